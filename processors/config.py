@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from processors.positions import Site
 from schemas.errors import UserError
 from schemas.mapping import InputMapping, MappingSettings
 from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
 from sdgad_core.manifest import Manifest, read_manifest
+from sdgad_io import values
+from sdgad_io.kafka.site import Site
 from sdgad_io.kafka.topics import Shape, Topics
 
 
@@ -20,6 +21,7 @@ class Config:
     mapping: MappingSettings
     model: Path | None
     check_crcs: bool = True  # off for the embedded broker, whose commit markers have none
+    pushed: Manifest | None = None  # the registry's live model, while there is no site
 
     @cached_property
     def topics(self) -> Topics:
@@ -45,19 +47,28 @@ class Config:
     @property
     def names_fields(self) -> bool:
         """Whether this worker could found a site."""
-        return self.mapping.given or self.manifest is not None
+        return self.mapping.given or self.manifest is not None or self.pushed is not None
 
     def input_mapping(self, site: Site | None, shape: Shape, history: int) -> InputMapping:
         """The settings, over the bundle's mapping, over the one that the site began with."""
         default = site.mapping if site else InputMapping()
-        if self.manifest:
-            default = InputMapping.from_dict(self.manifest.mapping).over(default)
-            if self.manifest.layout.history > history:
+        if manifest := self.manifest or (None if site else self.pushed):
+            default = InputMapping.from_dict(manifest.mapping).over(default)
+            if manifest.layout.history > history:
                 raise UserError(
-                    f"The model looks back {self.manifest.layout.history} interactions, and "
+                    f"The model looks back {manifest.layout.history} interactions, and "
                     f"--history keeps {history}."
                 )
         mapping = self.mapping.resolve(default)
         if site:
             site.check(mapping, history, shape)
         return mapping
+
+    def alerts_from(self, mapping: InputMapping) -> int:
+        """The event time at which alerts begin."""
+        if (text := self.worker.alert_after) is None:
+            return values.EARLIEST
+        try:
+            return values.time(text, mapping.time_unit)
+        except ValueError as problem:
+            raise UserError(f"--alert-after {problem}; found {text!r}.") from None

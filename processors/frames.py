@@ -5,26 +5,20 @@ A batch travels as one `HalvesFrame` to each state partition, which answers with
 ride through one of those partitions as `cargo`, unopened.
 """
 
-from enum import IntEnum
 from typing import TypeVar
 
 import msgspec
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from schemas.errors import UserError
 from sdgad_core.layout import Layout
-from sdgad_io.rows import Rows
+from sdgad_io.rows import Kind, Rows
 
 FORMAT_VERSION = 1
 SLOT = np.dtype("<i4")
 NODE = np.dtype("<i8")
-
-
-class Kind(IntEnum):
-    """What an event asks of the roles."""
-
-    SCORE = 0
 
 
 class HalvesFrame(Struct, array_like=True):
@@ -82,7 +76,7 @@ def pack_cargo(rows: Rows) -> bytes:
     return msgspec.msgpack.encode([rows.events.tobytes(), *(c.ravel().tolist() for c in text)])
 
 
-def unpack_cargo(layout: Layout, value: bytes) -> Rows:
+def unpack_cargo(layout: Layout, value: bytes, kinds: NDArray[np.uint8]) -> Rows:
     cargo = msgspec.msgpack.decode(value, type=_Cargo)
     size = len(cargo.ids)
     return Rows(
@@ -91,4 +85,5 @@ def unpack_cargo(layout: Layout, value: bytes) -> Rows:
         np.array(cargo.endpoints, object).reshape(size, 2),
         np.array(cargo.categories, object).reshape(size, len(layout.categorical)),
         np.array(cargo.passthrough, object),
+        kinds,
     )

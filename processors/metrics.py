@@ -5,7 +5,7 @@ from prometheus_client import Counter, Gauge, Histogram
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 SEQUENCED = Counter("sdgad_events_sequenced", "Events put into batches.")
-SKIPPED = Counter("sdgad_records_skipped", "Input records that are not events.", ["reason"])
+SKIPPED = Counter("sdgad_records_skipped", "Input records that are rightly not scored.", ["reason"])
 DEAD_LETTERS = Counter("sdgad_dead_letters", "Input records that were refused.", ["reason"])
 BATCHES_AHEAD = Gauge("sdgad_batches_ahead", "The sequencer's lead over the slowest partition.")
 BATCH_EVENTS = Histogram(
@@ -15,7 +15,10 @@ RECORDS_RESTORED = Counter("sdgad_records_restored", "Changelog records read bac
 SCORED = Counter("sdgad_events_scored", "Events scored.")
 LATE = Counter("sdgad_events_late", "Events older than an endpoint's newest interaction.")
 ALERTS = Counter("sdgad_alerts", "Alerts published.")
-MODEL = Gauge("sdgad_model_info", "The model that scores.", ["version", "device"])
+WITHHELD = Counter("sdgad_alerts_withheld", "Flagged events from before --alert-after.")
+MODEL_REFUSED = Gauge(
+    "sdgad_model_refused", "1 while the registry's choice is unusable.", ["model"]
+)
 MODEL_SECONDS = Histogram("sdgad_model_seconds", "Time in a call to the model.", buckets=_SECONDS)
 CHECKPOINT_SECONDS = Histogram(
     "sdgad_checkpoint_seconds", "Time in a checkpoint.", ["role"], buckets=_SECONDS

@@ -9,12 +9,13 @@ from processors import frames, metrics
 from processors.checkpoint import Checkpoints
 from processors.config import Config
 from processors.frames import NODE, ContextsFrame, HalvesFrame
-from processors.positions import Position, Site
+from processors.positions import Position
 from processors.stage import Link, Slice
 from schemas.errors import UserError
 from sdgad_core.batch import Halves
 from sdgad_core.neighborhoods import advance
 from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.site import Site
 
 _MAX_UNCOMMITTED_BYTES = 16 << 20
 
@@ -62,7 +63,7 @@ class Neighborhoods:
         applied = self._table.applied()
         for records in self._link.read(self._changelog, 0 if applied is None else applied + 1):
             self._table.write(
-                ((key, value) for _, key, value in records if key), records[-1].offset
+                ((key, value) for _, key, value, _ in records if key), records[-1].offset
             )
             metrics.RECORDS_RESTORED.inc(len(records))
         return {self._source: self._offset}

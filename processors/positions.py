@@ -1,50 +1,14 @@
 """Position records: where each owner stands. They, not group offsets, are the truth."""
 
-import uuid
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from schemas.errors import UserError
-from schemas.mapping import InputMapping
-from sdgad_core.layout import Layout
-from sdgad_io.columns import layout_of
-from sdgad_io.kafka.topics import Shape
+from sdgad_io.kafka.site import Site
 
 FORMAT_VERSION = 1
-
-
-class Site(Struct, frozen=True):
-    """What is fixed when a site first starts. Every position of the sequencer repeats it."""
-
-    id: str
-    mapping: InputMapping
-    history: int
-    shape: Shape
-
-    @classmethod
-    def found(cls, mapping: InputMapping, history: int, shape: Shape) -> "Site":
-        return cls(uuid.uuid4().hex[:12], mapping, history, shape)
-
-    @property
-    def layout(self) -> Layout:
-        return layout_of(self.mapping, self.history)
-
-    def check(self, mapping: InputMapping, history: int, shape: Shape) -> None:
-        """Refuses settings under which the stored state would be misread."""
-        for what, stored, asked in (
-            ("numeric features", sorted(self.mapping.numeric), sorted(mapping.numeric)),
-            ("categorical features", sorted(self.mapping.categorical), sorted(mapping.categorical)),
-            ("--bipartite", self.mapping.bipartite, mapping.bipartite),
-            ("--history", self.history, history),
-            ("state and scorer partitions", tuple(self.shape), tuple(shape)),
-        ):
-            if stored != asked:
-                raise UserError(
-                    f"This site's state was built with {what} {stored}, not {asked}. "
-                    "To change that, rebuild it under a new --prefix."
-                )
 
 
 class _Versioned(Struct, frozen=True, kw_only=True):

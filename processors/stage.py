@@ -26,6 +26,7 @@ class Slice(NamedTuple):
     asked_at: float  # monotonic seconds
     arrived_at: float
     wall_clock: int  # microseconds since 1970, on arrival
+    warming: Sequence[int] = ()  # the offsets of the records with the warming header
 
 
 class Link(Protocol):

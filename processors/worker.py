@@ -1,32 +1,40 @@
 """A worker process: one role or all three, each a Faust app on one event loop."""
 
 import asyncio
-import fcntl
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import structlog
 from confluent_kafka import KafkaException
+from prometheus_client import REGISTRY
 
-from processors import positions
 from processors.config import Config
 from processors.faust_bridge.app import RoleApp
 from processors.faust_bridge.tables import TablePartition, neighborhoods_table
-from processors.http import serve_http
-from processors.positions import SequencerPosition, Site
 from processors.role import Role
+from processors.scorer.drift_metrics import DriftMetrics
+from processors.scorer.following import Follower
+from processors.scorer.serving import Serving
 from processors.scorer.stage import ScorerStage
 from processors.sequencer.stage import Sequencer
-from schemas.errors import UserError
+from sdgad_core.bundle import Bundle
+from sdgad_io.http import Health, serve_http
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.site import Site, find_site
 from sdgad_io.kafka.topics import find_shape
+from sdgad_io.locks import exclusive
+from sdgad_io.registry import Registry
 
 Found = TypeVar("Found")
 
-_NO_FIELDS = "the fields to store: give the sequencer --model, or mapping settings"
+_NO_FIELDS = "the fields to store: push a model, or give the sequencer --model or mapping settings"
+_NO_MODEL = "a model: run `sdgad model push` or `sdgad trainer`, or give --model"
+# A standby is ready, and so is a role that waits for another: a rollout must not wait for it.
+_READY = {"running", "standby", "waiting"}
 
 log = structlog.get_logger()
 
@@ -38,14 +46,13 @@ class _Stopped(Exception):
 class Worker:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._names_fields = config.names_fields  # reads the bundle, so damage is reported first
+        self._pinned = Bundle.load(config.model) if config.model else None
         self._cluster = Cluster(config.kafka)
         self._shape = find_shape(self._cluster)
-        self._model_for = None
-        if config.model and config.worker.role in (None, "scorer"):
-            from processors.scorer.loading import load_model  # the other roles do without torch
+        if config.worker.role in (None, "scorer"):
+            from processors.scorer.loading import Loader  # the other roles do without torch
 
-            self._model_for = load_model(config.model, config.scoring)
+            self._loader = Loader(config.scoring)
         topics = config.topics
         sources = {
             "sequencer": topics.inputs,
@@ -61,13 +68,22 @@ class Worker:
 
     async def run(self) -> None:
         """Returns once `stop` is set and every role has checkpointed. One failure stops all."""
-        settings = self._config.worker
-        async with serve_http(settings.http_host, settings.http_port, self.roles):
+        async with serve_http(self._config.worker, self._health):
             outcomes = await asyncio.gather(*map(self._serve, self.roles), return_exceptions=True)
         for outcome in outcomes:
             if outcome and not isinstance(outcome, _Stopped):
                 raise outcome
         log.info("stopped")
+
+    def _health(self) -> Health:
+        return Health(
+            alive=not any(role.stalled for role in self.roles),
+            ready=all(role.state in _READY for role in self.roles),
+            states={
+                role.name: f"waiting for {role.waiting_for}" if role.waiting_for else role.state
+                for role in self.roles
+            },
+        )
 
     async def _serve(self, role: Role) -> None:
         prepare = {
@@ -83,11 +99,8 @@ class Worker:
             self.stop.set()
 
     async def _sequencer(self, role: Role, resources: ExitStack) -> RoleApp:
-        config = self._config
-        if self._names_fields:
-            site = await asyncio.to_thread(self._find_site)
-        else:
-            site = await self._wait(role, _NO_FIELDS, self._find_site)
+        registry = await asyncio.to_thread(Registry, self._cluster)
+        config, site = await self._wait(role, _NO_FIELDS, partial(self._find_fields, registry))
         # A standby learns of a mistake now, too.
         config.input_mapping(site, self._shape, config.scoring.history)
         role.open_stage = lambda link, inputs: Sequencer(config, self._shape, link, inputs)
@@ -97,7 +110,7 @@ class Worker:
         from processors.neighborhoods import Neighborhoods
 
         config = self._config
-        data_dir = resources.enter_context(_exclusive(Path(config.worker.data_dir)))
+        data_dir = resources.enter_context(exclusive(Path(config.worker.data_dir), "worker"))
         site = await self._site(role)
         # Under the site's id, so that state from an earlier site with this prefix is never read.
         app = RoleApp(config, role, data_dir / f"{config.kafka.prefix}-{site.id}")
@@ -111,30 +124,60 @@ class Worker:
 
     async def _scorer(self, role: Role, resources: ExitStack) -> RoleApp:
         config = self._config
-        model_for = await self._wait(role, "a model: give it --model", lambda: self._model_for)
+        serving = await (
+            self._pin(role, self._pinned) if self._pinned else self._follow(role, resources)
+        )
         site = await self._site(role)
-        model = model_for(site)
+        REGISTRY.register(drift := DriftMetrics(serving))
+        resources.callback(REGISTRY.unregister, drift)
         role.open_stage = lambda link, owned: ScorerStage(
-            config, site, link, model, owned[0].number
+            config, site, link, serving, owned[0].number
         )
         return RoleApp(config, role, Path(config.worker.data_dir))
 
+    async def _pin(self, role: Role, bundle: Bundle) -> Callable[[], Serving]:
+        serving = Serving(self._loader.load(bundle, await self._site(role)))
+        return lambda: serving
+
+    async def _follow(self, role: Role, resources: ExitStack) -> Callable[[], Serving]:
+        registry = await asyncio.to_thread(Registry, self._cluster)
+
+        def live_version() -> str | None:
+            registry.refresh()
+            return registry.pointers.live
+
+        await self._wait(role, _NO_MODEL, live_version)
+        follower = Follower(registry, partial(self._loader.load, site=await self._site(role)))
+        first = await self._wait(role, "a model that it can use", follower.refresh)
+        resources.enter_context(follower.in_background())
+        return lambda: follower.serving or first
+
     async def _site(self, role: Role) -> Site:
-        missing = "the sequencer's first start" if self._names_fields else _NO_FIELDS
-        site = await self._wait(role, missing, self._find_site)
+        missing = "the sequencer's first start"
+        if not self._config.names_fields:
+            missing += f", which needs {_NO_FIELDS}"
+        site = await self._wait(role, missing, partial(find_site, self._cluster))
         site.check(site.mapping, site.history, self._shape)
         return site
 
-    def _find_site(self) -> Site | None:
-        partition = Partition(self._config.topics.sequencer_positions, 0)
-        with suppress(KafkaException):
-            for records in self._cluster.read(partition, 0, self._cluster.stable_end(partition)):
-                return positions.decode(records[-1].value or b"", SequencerPosition).site
-        return None
+    def _find_fields(self, registry: Registry) -> tuple[Config, Site | None] | None:
+        """The site or else, if this worker can found one, what it is to be founded with."""
+        config, site = self._config, find_site(self._cluster)
+        if not (site or self._pinned):
+            registry.refresh()
+            live = next(registry.live_bundles(), None)
+            config = replace(config, pushed=live.manifest if live else None)
+        return (config, site) if site or config.names_fields else None
 
     async def _wait(self, role: Role, what: str, look: Callable[[], Found | None]) -> Found:
         """A waiting role stays out of its group, so that it holds no partition back."""
-        while (found := await asyncio.to_thread(look)) is None:
+
+        def attempt() -> Found | None:
+            with suppress(KafkaException):
+                return look()
+            return None
+
+        while (found := await asyncio.to_thread(attempt)) is None:
             if not role.waiting_for:
                 role.waiting_for = what
                 log.info(f"waiting for {what}", role=role.name)
@@ -143,17 +186,3 @@ class Worker:
                 raise _Stopped
         role.waiting_for = None
         return found
-
-
-@contextmanager
-def _exclusive(directory: Path) -> Iterator[Path]:
-    with ExitStack() as held:
-        try:
-            directory.mkdir(parents=True, exist_ok=True)
-            lock = held.enter_context((directory / "lock").open("w"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"Another worker is using {directory}. Set --data-dir.") from None
-        except OSError as error:
-            raise UserError(f"Cannot use {directory} as --data-dir: {error.strerror}.") from error
-        yield directory

@@ -7,14 +7,16 @@ from typing import Any
 
 import msgspec
 
-from schemas.messages import Alert, Interaction, Score
+from schemas.messages import Alert, Interaction, Label, Score
+from schemas.registry import RegistryRecord
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
-_TOPICS = {"interactions": Interaction, "scores": Score, "alerts": Alert}
+_TOPICS = {"interactions": Interaction, "labels": Label, "scores": Score, "alerts": Alert}
 
 
 def json_schemas() -> dict[str, dict[str, Any]]:
-    return {topic: _schema(message) for topic, message in _TOPICS.items()}
+    models = {"$schema": _DIALECT} | msgspec.json.schema(RegistryRecord)
+    return {topic: _schema(message) for topic, message in _TOPICS.items()} | {"models": models}
 
 
 def _schema(message: type) -> dict[str, Any]:

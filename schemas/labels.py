@@ -1,31 +1,18 @@
 """Labels that come apart from their events, and when an event without one counts as normal."""
 
-import re
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from schemas.durations import microseconds
 from schemas.errors import UserError
 from schemas.mapping import InputMapping, by_name
-
-_DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z]+)")
-_SECONDS = {
-    spelling: seconds
-    for seconds, names in {
-        1: ("s", "second"),
-        60: ("min", "minute"),
-        3600: ("h", "hour"),
-        86_400: ("d", "day"),
-        604_800: ("w", "week"),
-    }.items()
-    for spelling in (*names, f"{names[-1]}s")
-}
 
 
 class LabelSettings(Struct, frozen=True, kw_only=True):
     label_fields: Annotated[
         tuple[str, ...],
-        Meta(description="The label list's own names: id=FIELD,label=FIELD,labeled_at=FIELD."),
+        Meta(description="The labels' own names: id=FIELD,label=FIELD,labeled_at=FIELD."),
     ] = ()
     maturity: Annotated[
         str | None, Meta(description="Age at which an unlabelled event is normal, such as 30d.")
@@ -56,11 +43,4 @@ class LabelSettings(Struct, frozen=True, kw_only=True):
         """In microseconds."""
         if self.maturity is None:
             return None
-        text = self.maturity.strip().lower()
-        match = _DURATION.fullmatch("0s" if text == "0" else text)
-        if not match or match[2] not in _SECONDS:
-            raise UserError(
-                "--maturity takes a number and a unit (s, min, h, d or w), such as 30d; "
-                f"found {self.maturity!r}."
-            )
-        return round(float(match[1]) * _SECONDS[match[2]] * 1_000_000)
+        return microseconds("--maturity", self.maturity, zero=True)

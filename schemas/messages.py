@@ -20,6 +20,17 @@ class Interaction(Struct, kw_only=True):
     time: Annotated[str | float, Meta(description="ISO 8601, or seconds since 1970.")]
 
 
+class Label(Struct, kw_only=True):
+    """A verdict on an event, under the default names. The latest for an id wins."""
+
+    id: Annotated[str | int, Meta(description="The event's id.")]
+    label: Annotated[int | bool | str, Meta(description="1 or true for fraud; 0 or false if not.")]
+    labeled_at: Annotated[
+        str | float | None,
+        Meta(description="Read like an event's time. Without it, the record's timestamp is used."),
+    ] = None
+
+
 class Score(Struct, kw_only=True, gc=False):
     """One event's score, keyed by its id."""
 

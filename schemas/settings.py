@@ -39,8 +39,15 @@ class KafkaSettings(Struct, frozen=True, kw_only=True):
     input_topics: Annotated[
         tuple[_Topic, ...], Meta(description="Your own topics, read beside PREFIX.interactions.")
     ] = ()
+    label_topics: Annotated[
+        tuple[_Topic, ...], Meta(description="Your own topics, read beside PREFIX.labels.")
+    ] = ()
     alerts_topic: Annotated[_Topic | None, Meta(description="In place of PREFIX.alerts.")] = None
     scores_topic: Annotated[_Topic | None, Meta(description="In place of PREFIX.scores.")] = None
+    shadow_scores_topic: Annotated[
+        _Topic | None, Meta(description="In place of PREFIX.shadow-scores.")
+    ] = None
+    models_topic: Annotated[_Topic | None, Meta(description="In place of PREFIX.models.")] = None
     dead_letters_topic: Annotated[
         _Topic | None, Meta(description="In place of PREFIX.dead-letters.")
     ] = None
@@ -52,23 +59,37 @@ class KafkaSettings(Struct, frozen=True, kw_only=True):
     ] = 10.0
 
 
-class WorkerSettings(Struct, frozen=True, kw_only=True):
-    role: Annotated[
-        Literal["sequencer", "neighborhoods", "scorer"] | None,
-        Meta(description="Run one role, not all three."),
-    ] = None
+class RegistrySettings(Struct, frozen=True, kw_only=True):
+    keep_models: Annotated[
+        int, Meta(ge=1, le=1000, description="Newest versions kept, beside those in use.")
+    ] = 10
+
+
+class ServiceSettings(Struct, frozen=True, kw_only=True):
+    """What a worker and the trainer share."""
+
     data_dir: Annotated[str, Meta(description="Local state; one per process.")] = "./sdgad-data"
     http_host: Annotated[str, Meta(description="Address of the HTTP server.")] = "127.0.0.1"
     http_port: Annotated[
         int, Meta(ge=0, le=65535, description="Port of /healthz, /readyz and /metrics; 0 is off.")
     ] = 8080
-    emit_scores: Annotated[bool, Meta(description="Also publish every event's score.")] = False
-    reorder_window_ms: Annotated[
-        int, Meta(ge=0, description="How long the sequencer waits for earlier events.")
-    ] = 20
     max_clock_skew_s: Annotated[
         int, Meta(ge=0, description="An event further ahead of the clock is a dead letter.")
     ] = 3600
+
+
+class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
+    role: Annotated[
+        Literal["sequencer", "neighborhoods", "scorer"] | None,
+        Meta(description="Run one role, not all three."),
+    ] = None
+    emit_scores: Annotated[bool, Meta(description="Also publish every event's score.")] = False
+    alert_after: Annotated[
+        str | None, Meta(description="Events before this time, read like --time, raise no alert.")
+    ] = None
+    reorder_window_ms: Annotated[
+        int, Meta(ge=0, description="How long the sequencer waits for earlier events.")
+    ] = 20
     batch_size: Annotated[
         int, Meta(ge=1, description="Most events in a batch, and in a call to the model.")
     ] = 2048

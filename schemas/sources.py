@@ -3,6 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args
@@ -17,9 +18,11 @@ from schemas.settings import (
     FileSettings,
     KafkaSettings,
     LogSettings,
+    RegistrySettings,
     ScoringSettings,
     WorkerSettings,
 )
+from schemas.trainer import TrainerSettings
 from schemas.training import TrainingSettings
 
 GROUPS: tuple[type[Struct], ...] = (
@@ -30,6 +33,8 @@ GROUPS: tuple[type[Struct], ...] = (
     ScoringSettings,
     KafkaSettings,
     WorkerSettings,
+    TrainerSettings,
+    RegistrySettings,
     LogSettings,
 )
 _PREFIX = "SDGAD_"
@@ -113,6 +118,8 @@ class Sources:
 
 
 def _from_text(setting: Setting, value: Any) -> Any:
+    if isinstance(value, date):  # TOML reads a time that has no quotes
+        return value.isoformat()
     if not isinstance(value, str):
         return value
     match setting.shape:

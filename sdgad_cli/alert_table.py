@@ -10,15 +10,18 @@ _ROW = "{:<19}  {:<12}  {:<12}  {:<12}  {:<6}  {}"
 _INDENT = " " * 21  # to the second column
 
 
+def decode_alert(value: bytes) -> Alert:
+    try:
+        return msgspec.json.decode(value, type=Alert)
+    except msgspec.DecodeError as error:
+        raise UserError(f"The topic holds a record that is no alert: {error}.") from error
+
+
 class AlertTable:
     def __init__(self) -> None:
         self._headed = False
 
-    def show(self, value: bytes) -> None:
-        try:
-            alert = msgspec.json.decode(value, type=Alert)
-        except msgspec.DecodeError as error:
-            raise UserError(f"The topic holds a record that is no alert: {error}.") from error
+    def show(self, alert: Alert, remark: str = "") -> None:
         if not self._headed:
             click.secho(
                 _ROW.format("TIME (UTC)", "ID", "SRC", "DST", "SCORE", "DETAILS"), bold=True
@@ -35,13 +38,13 @@ class AlertTable:
             alert.src,
             alert.dst,
             f"{alert.score:.4f}",
-            " ".join(details + ["(late)"] * alert.late),
+            " ".join([*details, *["(late)"] * alert.late, remark]),
         )
-        click.echo(_printable(line).rstrip())
+        click.echo(printable(line).rstrip())
         for reason in alert.reasons:
-            click.secho(f"{_INDENT}- {_printable(reason.text)}", dim=True)
+            click.secho(f"{_INDENT}- {printable(reason.text)}", dim=True)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Users' text must not reach the terminal as escape sequences."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

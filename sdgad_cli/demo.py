@@ -19,10 +19,10 @@ from processors.config import Config
 from processors.worker import Worker
 from schemas.errors import UserError
 from schemas.mapping import InputMapping, MappingSettings
-from schemas.messages import Alert, Score
+from schemas.messages import Score
 from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
 from schemas.training import TrainingSettings
-from sdgad_cli.alert_table import AlertTable
+from sdgad_cli.alert_table import AlertTable, decode_alert
 from sdgad_cli.progress import progress_bars
 from sdgad_io.columns import layout_of
 from sdgad_io.files import EventFile, read_messages, write_table
@@ -126,13 +126,15 @@ def _send_and_watch(
 
 def _watch(cluster: Cluster, config: Config, events: int, tally: _Tally, over: Event) -> None:
     table, heard_at = AlertTable(), time.monotonic()
-    for records in follow(cluster, [config.topics.scores, config.topics.alerts], from_start=True):
+    for records, _ in follow(
+        cluster, [config.topics.scores, config.topics.alerts], from_start=True
+    ):
         now = time.monotonic()
         for topic, value in records:
             heard_at = now
             if topic == config.topics.alerts:
-                table.show(value)
-                tally.alerts.add(msgspec.json.decode(value, type=Alert).id)
+                table.show(alert := decode_alert(value))
+                tally.alerts.add(alert.id)
             else:
                 score = msgspec.json.decode(value, type=Score)
                 tally.latencies.append(now - tally.sent_at[score.id])

@@ -5,16 +5,22 @@ import sys
 from typing import Any
 
 import click
+from confluent_kafka import KafkaException
 
 from schemas.errors import UserError
 from sdgad_cli import stream_commands
+from sdgad_cli.alerts import alerts
 from sdgad_cli.evaluate import evaluate
 from sdgad_cli.inject import inject
+from sdgad_cli.model import model
 from sdgad_cli.score import score
 from sdgad_cli.simulate import simulate
 from sdgad_cli.threshold import threshold
 from sdgad_cli.train import train
+from sdgad_cli.trainer import trainer
 from sdgad_core.errors import ModelError
+
+_ON_FILES = [simulate, inject, train, threshold, score, evaluate]
 
 
 class _Commands(click.Group):
@@ -25,13 +31,15 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (UserError, ModelError) as error:
             raise click.ClickException(str(error)) from error
+        except KafkaException as error:
+            raise click.ClickException(f"Kafka answered: {error.args[0].str()}") from error
         finally:
             signal.signal(signal.SIGTERM, former)
 
 
 @click.group(
     cls=_Commands,
-    commands=[simulate, inject, train, threshold, score, evaluate, *stream_commands.COMMANDS],
+    commands=[*_ON_FILES, *stream_commands.COMMANDS, alerts, trainer, model],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="sdgad")

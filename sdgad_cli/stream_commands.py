@@ -1,4 +1,4 @@
-"""The commands that talk to Kafka."""
+"""The commands that set up a site and run its stream."""
 
 from pathlib import Path
 
@@ -45,7 +45,12 @@ def create(partitions: int | None, kafka: KafkaSettings) -> None:
 
 
 @click.command()
-@click.option("--model", type=PATH, metavar="DIR", help="The bundle to score with.")
+@click.option(
+    "--model",
+    type=PATH,
+    metavar="DIR",
+    help="A bundle to score with, in place of the registry's models.",
+)
 @with_settings(
     settings=WorkerSettings, kafka=KafkaSettings, scoring=ScoringSettings, mapping=MappingSettings
 )
@@ -104,10 +109,12 @@ def _exit_unfinished(kafka: KafkaSettings) -> None:
     help="Events a second.  [default: as fast as possible]",
 )
 @click.option("--model", type=PATH, metavar="DIR", help="A bundle whose input mapping to use.")
+@click.option("--warm", is_flag=True, help="Only fill accounts' histories: no scores, no alerts.")
 @with_settings(kafka=KafkaSettings, mapping=MappingSettings, files=FileSettings)
 def replay(
     file: Path,
     rate: float | None,
+    warm: bool,
     model: Path | None,
     kafka: KafkaSettings,
     mapping: MappingSettings,
@@ -131,28 +138,8 @@ def replay(
     with progress_bars() as progress:
         named = [mapping.id] if mapping.id else []
         chunks = read_messages(file, resolved, files, progress, require=named)
-        sent = publish(cluster, chain.from_iterable(chunks), rate)
-    click.echo(f"Published {sent:,} events to {topic}.")
+        sent = publish(cluster, chain.from_iterable(chunks), rate, warm)
+    click.echo(f"Published {sent:,} events to {topic}{', as history' * warm}.")
 
 
-@click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print each alert as it was published.")
-@click.option("--new", is_flag=True, help="Skip the alerts that the topic already holds.")
-@with_settings(kafka=KafkaSettings)
-def alerts(as_json: bool, new: bool, kafka: KafkaSettings) -> None:
-    """Follow the alerts topic until interrupted."""
-    from contextlib import suppress
-
-    from sdgad_cli.alert_table import AlertTable
-    from sdgad_io.kafka.cluster import Cluster
-    from sdgad_io.kafka.follow import follow
-    from sdgad_io.kafka.topics import Topics
-
-    show = click.echo if as_json else AlertTable().show
-    with suppress(KeyboardInterrupt):
-        for records in follow(Cluster(kafka), [Topics.of(kafka).alerts], from_start=not new):
-            for _, value in records:
-                show(value)
-
-
-COMMANDS = [demo, topics, worker, replay, alerts]
+COMMANDS = [demo, topics, worker, replay]

@@ -54,7 +54,9 @@ def threshold(
         choice = curve.choose_best_f1() if best_f1 else curve.choose(wanted)
     manifest = with_threshold(bundle.manifest, choice)
     replace(bundle, manifest=manifest).save(model)
-    click.echo(f"Wrote model {manifest.version} to {model}. Restart workers to use it.")
+    click.echo(
+        f"Wrote model {manifest.version} to {model}. `sdgad model push` takes it to workers."
+    )
     say(threshold_lines(manifest))
 
 

@@ -1,17 +1,20 @@
-"""A trained model as data: a JSON manifest and safetensors weights. Loading one runs no code."""
+"""A trained model as data: a JSON manifest and safetensors weights. Loading one runs no code.
+
+Only building the network needs torch, so roles and commands that just move bundles do without it.
+"""
 
 import json
-import os
-import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import safetensors.torch
-
+from sdgad_core.durable import write_durably
 from sdgad_core.errors import ModelError
 from sdgad_core.manifest import MANIFEST_FILE, Manifest, read_verified
-from sdgad_core.model import SDGAD
+
+if TYPE_CHECKING:
+    from sdgad_core.model import SDGAD
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,19 @@ class Bundle:
             former = Manifest.from_json(manifest.read_bytes())
         try:
             directory.mkdir(parents=True, exist_ok=True)
-            _write_atomically(directory / self.manifest.weights_file, self.weights)
-            _write_atomically(manifest, self.manifest.to_json())
+            write_durably(directory / self.manifest.weights_file, self.weights)
+            write_durably(manifest, self.manifest.to_json())
             if former.weights_file != self.manifest.weights_file:
                 (directory / former.weights_file).unlink(missing_ok=True)
         except OSError as error:
             raise ModelError(f"Cannot save the model in {directory}: {error.strerror}.") from error
 
-    def build(self) -> SDGAD:
+    def build(self) -> "SDGAD":
         """A network of the caller's own, on the CPU, ready to score."""
+        import safetensors.torch
+
+        from sdgad_core.model import SDGAD
+
         model = SDGAD(self.manifest.layout, self.manifest.architecture)
         try:
             model.load_state_dict(safetensors.torch.load(self.weights))
@@ -53,7 +60,9 @@ class Bundle:
         return model.eval().requires_grad_(False)
 
 
-def serialise(model: SDGAD) -> bytes:
+def serialise(model: "SDGAD") -> bytes:
+    import safetensors.torch
+
     state = model.state_dict()
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in state.items()})
 
@@ -64,15 +73,3 @@ def _is_foreign(manifest: Path) -> bool:
         return "format_version" not in json.loads(manifest.read_bytes())
     except (OSError, ValueError, TypeError):
         return False
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -12,6 +12,8 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.errors import ModelError
+
 Records = NDArray[np.void]
 
 SECOND = 1_000_000
@@ -33,6 +35,23 @@ class Layout:
     numeric: tuple[str, ...]
     categorical: tuple[str, ...]
     history: int
+
+    def check_holds(self, wanted: "Layout") -> None:
+        """Refuses a model's layout that needs more than is stored under this one."""
+        if wanted.history > self.history:
+            raise ModelError(
+                f"The model needs a --history of {wanted.history} interactions per account, but "
+                f"only {self.history} are kept."
+            )
+        for kind, names, stored in (
+            ("numeric", wanted.numeric, self.numeric),
+            ("categorical", wanted.categorical, self.categorical),
+        ):
+            if missing := [name for name in names if name not in stored]:
+                raise ModelError(
+                    f"The model needs the {kind} feature {missing[0]!r}, but the stored {kind} "
+                    f"features are: {', '.join(stored) or 'none'}."
+                )
 
     @cached_property
     def event(self) -> np.dtype[np.void]:

@@ -33,6 +33,8 @@ class Manifest:
     weights_checksum: str
     # What other thresholds flag in that part, so that another can be chosen without the data.
     curve: dict[str, list[float]] = field(default_factory=dict, repr=False)
+    # How that part's scores and features were spread: what drift is measured against.
+    reference: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def version(self) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sdgad_core.batch import Batch
 from sdgad_core.bundle import Bundle
+from sdgad_core.drift import Seen
 from sdgad_core.errors import ModelError
 from sdgad_core.layout import Layout
 from sdgad_core.reasons import Cause, Explainer, Typical
@@ -46,6 +47,7 @@ class Scorer:
         self._explainer = Explainer(
             bundle.manifest.layout.history, Typical.of(model.preparation, layout)
         )
+        self.vocabulary = model.preparation.categorical.vocabulary()
         self._model = model.to(self.device)
         self._threads = threads
 
@@ -57,6 +59,10 @@ class Scorer:
         if torch.get_num_threads() != self._threads:
             torch.set_num_threads(self._threads)
         return self._model.score(self._select(batch, self.device)).cpu().numpy()
+
+    def seen(self, batch: Batch, scores: NDArray[np.float64]) -> Seen:
+        numeric, categorical = batch.events["numeric"].T, batch.events["categorical"].T
+        return Seen(scores, numeric[self._select.numeric], categorical[self._select.categorical])
 
     def explain(self, batch: Batch) -> list[list[Cause]]:
         """Up to three causes of each event's score. It costs several scorings, so pass alerts."""

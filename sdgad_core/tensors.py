@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sdgad_core.batch import Batch
-from sdgad_core.errors import ModelError
 from sdgad_core.layout import Layout
 
 
@@ -79,13 +78,9 @@ class Selection:
     """Picks a model's features, by name, out of batches that may hold more."""
 
     def __init__(self, wanted: Layout, stored: Layout) -> None:
-        if wanted.history > stored.history:
-            raise ModelError(
-                f"The model needs a --history of {wanted.history} interactions per account, but "
-                f"only {stored.history} are kept."
-            )
-        self._numeric = _places("numeric", wanted.numeric, stored.numeric)
-        self._categorical = _places("categorical", wanted.categorical, stored.categorical)
+        stored.check_holds(wanted)
+        self.numeric = _places(wanted.numeric, stored.numeric)
+        self.categorical = _places(wanted.categorical, stored.categorical)
 
     def __call__(self, batch: Batch, device: torch.device) -> TensorBatch:
         def upload(column: NDArray[Any]) -> Tensor:
@@ -99,29 +94,24 @@ class Selection:
                 id=upload(events["id"]),
                 nodes=upload(np.column_stack([events["src"], events["dst"]])),
                 time=upload(events["time"]),
-                numeric=upload(events["numeric"][..., self._numeric]),
-                categorical=upload(events["categorical"][..., self._categorical]),
+                numeric=upload(events["numeric"][..., self.numeric]),
+                categorical=upload(events["categorical"][..., self.categorical]),
                 stop=upload(contexts["stop"]),
                 size=upload(contexts["size"]),
                 first_seen=upload(contexts["first_seen"]),
                 counts=upload(contexts["counts"]),
-                mean=upload(contexts["mean"][..., self._numeric]),
-                spread=upload(contexts["spread"][..., self._numeric]),
+                mean=upload(contexts["mean"][..., self.numeric]),
+                spread=upload(contexts["spread"][..., self.numeric]),
             ),
             Entries(
                 peer=upload(entries["peer"]),
                 time=upload(entries["time"]),
                 outgoing=upload(entries["outgoing"]),
-                numeric=upload(entries["numeric"][..., self._numeric]),
-                categorical=upload(entries["categorical"][..., self._categorical]),
+                numeric=upload(entries["numeric"][..., self.numeric]),
+                categorical=upload(entries["categorical"][..., self.categorical]),
             ),
         )
 
 
-def _places(kind: str, wanted: tuple[str, ...], stored: tuple[str, ...]) -> NDArray[np.intp]:
-    if missing := [name for name in wanted if name not in stored]:
-        raise ModelError(
-            f"The model needs the {kind} feature {missing[0]!r}, but the stored {kind} features "
-            f"are: {', '.join(stored) or 'none'}."
-        )
+def _places(wanted: tuple[str, ...], stored: tuple[str, ...]) -> NDArray[np.intp]:
     return np.array([stored.index(name) for name in wanted], np.intp)

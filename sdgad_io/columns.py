@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 from schemas.mapping import InputMapping, TimeUnit
 from sdgad_core.layout import Layout
 from sdgad_io import values
-from sdgad_io.rows import Objects, Rows
+from sdgad_io.rows import Kind, Objects, Rows
 
 MAX_PASSTHROUGH_BYTES = 65_536
 
@@ -72,7 +72,9 @@ def to_rows(
         events["categorical"][:, place] = np.where(categories[:, place] == "", 0, hash_words(words))
 
     passthrough = reader.objects(mapping.passthrough, size)
-    return Rows(events, np.array(ids, object), endpoints, categories, passthrough), reader.faults
+    kinds = np.full(size, Kind.SCORE, np.uint8)
+    rows = Rows(events, np.array(ids, object), endpoints, categories, passthrough, kinds)
+    return rows, reader.faults
 
 
 def to_labels(

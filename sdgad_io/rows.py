@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,13 @@ from sdgad_core.layout import Records
 Objects = NDArray[np.object_]
 
 
+class Kind(IntEnum):
+    """What an event asks of the roles."""
+
+    SCORE = 0
+    WARM = 1  # it enters histories, and is not scored
+
+
 @dataclass(frozen=True)
 class Rows:
     events: Records  # [N] of Layout.event
@@ -20,6 +28,7 @@ class Rows:
     endpoints: Objects  # [N, 2] of str
     categories: Objects  # [N, C] of str, empty where missing
     passthrough: Objects  # [N] of bytes: a JSON object
+    kinds: NDArray[np.uint8]  # [N] of Kind
 
     def __len__(self) -> int:
         return len(self.events)
@@ -30,5 +39,5 @@ class Rows:
 
     @staticmethod
     def concatenate(parts: Sequence["Rows"]) -> "Rows":
-        events, *text = zip(*(vars(part).values() for part in parts), strict=True)
-        return Rows(join(events), *(np.concatenate(column) for column in text))
+        events, *others = zip(*(vars(part).values() for part in parts), strict=True)
+        return Rows(join(events), *(np.concatenate(column) for column in others))

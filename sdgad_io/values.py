@@ -86,8 +86,8 @@ def time(value: Any, unit: TimeUnit) -> int:
     if value is None or value != value:
         raise ValueError("is missing")
     if isinstance(value, date):
-        moment = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
-        result = _microseconds(moment)
+        at = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
+        result = since_epoch(at)
         if not EARLIEST <= result <= LATEST:
             raise ValueError("is outside the years 1700 to 2250")
         return result
@@ -102,18 +102,22 @@ def iso_times(words: Sequence[str]) -> list[int]:
     """`time` for many plain ISO 8601 times at once. It raises for anything else."""
     if not all(isinstance(word, str) and word[4:5] == "-" for word in words):
         raise ValueError("is not ISO 8601")
-    result = list(map(_microseconds, map(datetime.fromisoformat, words)))
+    result = list(map(since_epoch, map(datetime.fromisoformat, words)))
     if min(result) < EARLIEST or max(result) > LATEST:
         raise ValueError("is outside the years 1700 to 2250")
     return result
 
 
 def iso_time(microseconds: int) -> str:
-    return (_EPOCH + microseconds * _MICROSECOND).isoformat().replace("+00:00", "Z")
+    return moment(microseconds).isoformat().replace("+00:00", "Z")
 
 
-def _microseconds(moment: datetime) -> int:
-    return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
+def moment(microseconds: int) -> datetime:
+    return _EPOCH + microseconds * _MICROSECOND
+
+
+def since_epoch(at: datetime) -> int:
+    return (at - (_EPOCH if at.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
 
 
 def _parse_time(word: str) -> datetime | float | None:

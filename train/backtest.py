@@ -1,5 +1,6 @@
 """Replays a file through the neighborhoods and the model, as the stream would."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -90,26 +91,33 @@ def replay(
     source: EventSource, scorer: Scorer, newest: int, top: int = 0, progress: Progress = silent
 ) -> Replay:
     """Older events only enter histories. Contexts are kept for the `top` highest scores alone."""
-    graph = MemoryGraph(source.layout)
-    advance = progress("Evaluating", len(source))
     scores, times, rows = np.empty(newest), np.empty(newest, np.int64), np.empty(newest, np.int64)
     leaders = np.empty(0, np.intp)
     batches: list[Batch] = []
-    start = newest - len(source)  # of the chunk, counted from the first scored event
+    for places, file_rows, batch in newest_batches(source, newest, progress):
+        scores[places] = scorer.score(batch)
+        times[places], rows[places] = batch.events["time"], file_rows
+        best = _highest(scores[places], top)
+        leaders = np.concatenate([leaders, places[best]])
+        kept = _highest(scores[leaders], top)
+        leaders, batches = leaders[kept], [Batch.concatenate([*batches, batch[best]])[kept]]
+    return Replay(scores, times, rows, leaders, batches[0])
+
+
+def newest_batches(
+    source: EventSource, newest: int, progress: Progress = silent
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.int64], Batch]]:
+    """The newest events: their places among those, their rows in the file, and their contexts."""
+    graph = MemoryGraph(source.layout)
+    advance = progress("Evaluating", len(source))
+    start = newest - len(source)  # of the chunk, counted from the first of the newest
     for chunk in source.chunks(CHUNK):
         batch, skip = graph.observe(chunk.events), max(-start, 0)
         if skip < len(batch):
-            batch = batch[skip:] if skip else batch
-            places = np.arange(start + skip, start + skip + len(batch))
-            scores[places] = scorer.score(batch)
-            times[places], rows[places] = batch.events["time"], chunk.rows[skip:]
-            best = _highest(scores[places], top)
-            leaders = np.concatenate([leaders, places[best]])
-            kept = _highest(scores[leaders], top)
-            leaders, batches = leaders[kept], [Batch.concatenate([*batches, batch[best]])[kept]]
+            places = np.arange(start + skip, start + len(batch))
+            yield places, chunk.rows[skip:], batch[skip:] if skip else batch
         start += len(chunk.events)
         advance(len(chunk.events))
-    return Replay(scores, times, rows, leaders, batches[0])
 
 
 def _highest(scores: Floats, count: int) -> NDArray[np.intp]:

@@ -10,6 +10,7 @@ from schemas.mapping import InputMapping
 from schemas.settings import ScoringSettings
 from schemas.training import TrainingSettings
 from sdgad_core.bundle import Bundle
+from sdgad_core.drift import Reference, Seen
 from sdgad_core.encoders import encoder_named
 from sdgad_core.inputs import Preparation
 from sdgad_core.scoring import resolve_device
@@ -20,7 +21,7 @@ from train.corruptions import corrupt
 from train.examples import Sample, capacity, collect, draw, read_events, read_labels
 from train.material import Exam, Lessons, Prepared, finite
 from train.packaging import Judged, package
-from train.parts import divide
+from train.parts import Parts, divide
 from train.recipe import Recipe, recipe_for
 from train.search import Search
 
@@ -36,14 +37,16 @@ def fit(
     settings: TrainingSettings,
     scoring: ScoringSettings,
     progress: Progress = silent,
+    parts: Parts | None = None,
 ) -> Bundle:
+    """`parts` stand in for the settings' split. Events before them only enter histories."""
     # Mistakes in the settings surface before the long work.
     device = resolve_device(scoring.device)
     recipe = recipe_for(settings, source.layout)
     torch.set_num_threads(scoring.threads)
 
     random, limit = np.random.default_rng(settings.seed), capacity(source.layout)
-    parts = divide(len(source), settings.split)
+    parts = parts or divide(len(source), settings.split)
     labels = read_labels(source, parts.validation.stop)
     training, validation = (draw(labels, part, limit, random) for part in parts[:2])
     _check(training, recipe, mapping.label)
@@ -81,7 +84,14 @@ def fit(
         "corruption": corruption,
         "steps": steps,
     }
-    judged = Judged(part, scores, sample.labels, sample.weights, int(events.events.time.max()))
+    reference = Reference.of(
+        Seen(scores, events.events.numeric.cpu().numpy(), events.events.categorical.cpu().numpy()),
+        sample.weights,
+        trained_on=batch.events.numeric[:, : len(training.positions)].cpu().numpy(),
+        vocabulary=model.preparation.categorical.vocabulary(),
+    )
+    until = int(events.events.time.max())
+    judged = Judged(part, scores, sample.labels, sample.weights, until, reference)
     return package(model, judged, mapping, settings, notes)
 
 

@@ -10,6 +10,7 @@ from schemas.mapping import InputMapping
 from schemas.thresholds import ThresholdSettings
 from schemas.training import TrainingSettings
 from sdgad_core.bundle import Bundle, serialise
+from sdgad_core.drift import Reference
 from sdgad_core.manifest import Manifest, checksum
 from sdgad_core.model import SDGAD
 from train.metrics import Floats, Labels, ranking_quality
@@ -26,6 +27,7 @@ class Judged(NamedTuple):
     labels: Labels
     weights: Floats  # how many of the part's events each stands for
     until: int | None = None  # the time of the newest event that training saw
+    reference: Reference | None = None
 
 
 def package(
@@ -39,7 +41,7 @@ def package(
 
     `notes` say how the model was trained, and must be fit for JSON.
     """
-    part, scores, labels, weights, until = judged
+    part, scores, labels, weights, until, reference = judged
     curve = Curve.of(scores, labels, weights).compact()
     try:
         choice = curve.choose(settings)
@@ -63,6 +65,7 @@ def package(
         tuned_until=until,
         weights_checksum=checksum(serialised),
         curve=curve.to_dict(),
+        reference=reference.to_dict() if reference else {},
         **recorded(curve, choice, ranking),
     )
     return Bundle(manifest, serialised)

@@ -19,7 +19,7 @@ from aiokafka.record import MemoryRecords
 
 from processors.stage import Slice
 from schemas.errors import UserError
-from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.records import WARMING_HEADER, Partition
 
 _RESPONSE_BYTES = 16 << 20
 _BACKOFF = 0.1
@@ -98,8 +98,9 @@ class SliceFetcher:
                 end = reader.next_fetch_offset
                 found = [record.offset for record in records]
                 values = [record.value for record in records]
+                warming = [record.offset for record in records if WARMING_HEADER in record.headers]
                 slices.append(
-                    Slice(partition, start, end, found, values, end >= stable_end, *times)
+                    Slice(partition, start, end, found, values, end >= stable_end, *times, warming)
                 )
         if len(slices) < len(offsets):
             await self._back_off()

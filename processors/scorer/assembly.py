@@ -72,11 +72,11 @@ class Assembly:
 
     def _join(self, parts: list[ContextsFrame]) -> tuple[Rows, Batch]:
         layout = self._layout
-        rows = frames.unpack_cargo(layout, b"".join(part.cargo for part in parts))
         entries = [np.frombuffer(part.entries, layout.entry) for part in parts]
         contexts = join([np.frombuffer(part.contexts, layout.context) for part in parts])
         starts = np.cumsum([0, *map(len, entries[:-1])])
         contexts["stop"] += np.repeat(starts, [len(part.kinds) for part in parts])
-        slots = np.frombuffer(b"".join(part.slots for part in parts), SLOT)
-        in_order = contexts.take(np.argsort(slots)).reshape(-1, 2)
-        return rows, Batch(rows.events, in_order, join(entries))
+        order = np.argsort(np.frombuffer(b"".join(part.slots for part in parts), SLOT))
+        kinds = np.frombuffer(b"".join(part.kinds for part in parts), np.uint8).take(order[::2])
+        rows = frames.unpack_cargo(layout, b"".join(part.cargo for part in parts), kinds)
+        return rows, Batch(rows.events, contexts.take(order).reshape(-1, 2), join(entries))

@@ -1,54 +1,70 @@
 """A bundle, made ready to score a site's batches."""
 
 import threading
-from collections.abc import Callable
-from pathlib import Path
-from typing import TypeVar
 
+import numpy as np
 import structlog
+from numpy.typing import NDArray
 
 from processors import metrics
-from processors.positions import Site
-from processors.scorer.stage import Model
-from schemas.errors import UserError
-from schemas.mapping import InputMapping
+from processors.scorer.serving import Model, Watch
 from schemas.settings import ScoringSettings
 from sdgad_core.batch import Batch
 from sdgad_core.bundle import Bundle
+from sdgad_core.drift import Drift, Reference
+from sdgad_core.errors import ModelError
+from sdgad_core.layout import Layout
+from sdgad_core.reasons import Cause
 from sdgad_core.scoring import Scorer, resolve_device
+from sdgad_io.kafka.site import Site, check_model
+
+_WARMING_EVENTS = 8
 
 log = structlog.get_logger()
 
-Result = TypeVar("Result")
+
+class Loader:
+    """Reports a bad device at once. The site and the bundles may become known much later."""
+
+    def __init__(self, settings: ScoringSettings) -> None:
+        self._device = resolve_device(settings.device)
+        self._threads = settings.threads
+        # Partitions take turns: side by side, they would trade the GIL at every operation.
+        self._turn = threading.Lock()
+
+    def load(self, bundle: Bundle, site: Site) -> Model:
+        """The model has scored and explained a batch before any event waits for it."""
+        manifest = bundle.manifest
+        check_model(manifest, site.mapping, site.history)
+        scorer = Scorer(bundle, site.layout, self._device, self._threads)
+        trial = _blank(site.layout)
+        if not np.isfinite(scorer.score(trial)).all():
+            raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
+        scorer.explain(trial)
+
+        watch = None
+        if manifest.reference:
+            reference = Reference.from_dict(manifest.reference)
+            drift = Drift(reference, scorer.vocabulary, manifest.threshold)
+            features = manifest.layout.numeric + manifest.layout.categorical
+            watch = Watch(drift, features, manifest.metrics["alert_rate"])
+
+        def score(batch: Batch) -> NDArray[np.float64]:
+            with self._turn, metrics.MODEL_SECONDS.time():
+                scores = scorer.score(batch)
+                if watch:
+                    watch.drift.observe(scorer.seen(batch, scores))
+                return scores
+
+        def explain(batch: Batch) -> list[list[Cause]]:
+            with self._turn, metrics.MODEL_SECONDS.time():
+                return scorer.explain(batch)
+
+        log.info("loaded the model", version=manifest.version, device=str(self._device))
+        return Model(manifest.version, manifest.threshold, score, explain, str(self._device), watch)
 
 
-def load_model(directory: Path, settings: ScoringSettings) -> Callable[[Site], Model]:
-    """Reports a bad bundle or device at once. The site may become known much later."""
-    bundle, device = Bundle.load(directory), resolve_device(settings.device)
-    manifest = bundle.manifest
-
-    def for_site(site: Site) -> Model:
-        bipartite = InputMapping.from_dict(manifest.mapping).bipartite
-        if bipartite != site.mapping.bipartite:
-            raise UserError(
-                f"The model was trained with --bipartite {bipartite}, and this site's state was "
-                f"built with {site.mapping.bipartite}."
-            )
-        scorer = Scorer(bundle, site.layout, device, settings.threads)
-        metrics.MODEL.labels(manifest.version, str(device)).set(1)
-        log.info("loaded the model", version=manifest.version, device=str(device))
-        turn = threading.Lock()
-
-        def in_turn(call: Callable[[Batch], Result], batch: Batch) -> Result:
-            # Partitions take turns: side by side, they would trade the GIL at every operation.
-            with turn, metrics.MODEL_SECONDS.time():
-                return call(batch)
-
-        return Model(
-            manifest.version,
-            manifest.threshold,
-            lambda batch: in_turn(scorer.score, batch),
-            lambda batch: in_turn(scorer.explain, batch),
-        )
-
-    return for_site
+def _blank(layout: Layout) -> Batch:
+    """Events between new accounts."""
+    events = np.zeros(_WARMING_EVENTS, layout.event)
+    return Batch(events, np.zeros((len(events), 2), layout.context), np.zeros(0, layout.entry))

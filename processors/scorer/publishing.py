@@ -1,8 +1,8 @@
 """Scores to the records of the public topics."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from math import isnan
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,12 +17,16 @@ from sdgad_io.values import iso_time
 _encode = msgspec.json.Encoder().encode
 
 
-class Scored(NamedTuple):
+@dataclass(frozen=True)
+class Scored:
     rows: Rows
     scores: NDArray[np.float64]  # [N]
     late: NDArray[np.bool_]  # [N]
     model: str
     threshold: float
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Scored":
+        return replace(self, rows=self.rows[rows], scores=self.scores[rows], late=self.late[rows])
 
     @property
     def flagged(self) -> NDArray[np.bool_]:
@@ -39,9 +43,9 @@ def scores(topic: str, scored: Scored) -> Iterator[Outgoing]:
 def alerts(
     topic: str, scored: Scored, reasons: Sequence[list[Reason]], layout: Layout
 ) -> Iterator[Outgoing]:
-    """`reasons` has an item for each flagged event."""
+    """An alert for each of these events."""
     rows = scored.rows
-    for row, why in zip(np.flatnonzero(scored.flagged), reasons, strict=True):
+    for row, why in enumerate(reasons):
         numbers = [None if isnan(x) else x for x in rows.events["numeric"][row].tolist()]
         words = [word or None for word in rows.categories[row]]
         src, dst = rows.endpoints[row]

@@ -1,41 +1,40 @@
 """The scorer's stage: every R-th batch. It holds no table."""
 
+from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import prometheus_client
 
 from processors import frames, metrics
 from processors.checkpoint import Checkpoints
 from processors.config import Config
 from processors.frames import ContextsFrame
-from processors.positions import Position, Site
+from processors.positions import Position
 from processors.scorer import publishing
 from processors.scorer.assembly import Assembly
 from processors.scorer.publishing import Scored
+from processors.scorer.serving import Model, Serving
 from processors.stage import Link, Slice
 from sdgad_core.batch import Batch
-from sdgad_core.reasons import Cause
 from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.site import Site
 from sdgad_io.reasons import reasons_for
-from sdgad_io.rows import Rows
-
-
-class Model(NamedTuple):
-    version: str
-    threshold: float
-    score: Callable[[Batch], NDArray[np.float64]]
-    explain: Callable[[Batch], list[list[Cause]]]
+from sdgad_io.rows import Kind, Rows
 
 
 class ScorerStage:
-    def __init__(self, config: Config, site: Site, link: Link, model: Model, number: int) -> None:
+    """It asks `serving` before each batch, which is how a new model takes over."""
+
+    def __init__(
+        self, config: Config, site: Site, link: Link, serving: Callable[[], Serving], number: int
+    ) -> None:
         self._config = config
         self._layout = site.layout
         self._mapping = config.input_mapping(site, site.shape, site.history)
+        self._alerts_from = config.alerts_from(self._mapping)
         self._shape = site.shape
-        self._model = model
+        self._serving = serving
         self._source = Partition(config.topics.contexts, number)
         self._checkpoints = Checkpoints[Position](
             "scorer",
@@ -44,7 +43,7 @@ class ScorerStage:
             config.checkpoint_interval,
         )
         self._output: list[Outgoing] = []
-        self._tally = np.zeros(3, np.int64)  # events, late events and alerts, since the checkpoint
+        self._uncounted = Counter[prometheus_client.Counter]()  # until the next checkpoint
 
     def recover(self) -> dict[Partition, int]:
         position = self._checkpoints.recover(Position)
@@ -79,20 +78,38 @@ class ScorerStage:
             batch=self._assembly.next_batch, offset=self._assembly.oldest_offset(self._offset)
         )
         self._checkpoints.commit(now, position, self._output, {self._source: position.offset})
-        counters = (metrics.SCORED, metrics.LATE, metrics.ALERTS)
-        for counter, amount in zip(counters, self._tally.tolist(), strict=True):
+        for counter, amount in self._uncounted.items():
             counter.inc(amount)
         self._output, self._committed_batch = [], position.batch
-        self._tally[:] = 0
+        self._uncounted.clear()
 
     def _score(self, rows: Rows, batch: Batch) -> None:
-        model, topics, layout = self._model, self._config.topics, self._layout
-        scored = Scored(rows, model.score(batch), batch.late, model.version, model.threshold)
-        flagged = np.flatnonzero(scored.flagged)
-        if len(flagged):
-            causes = model.explain(batch[flagged])
-            reasons = reasons_for(causes, rows[flagged], self._mapping, layout)
-            self._output += publishing.alerts(topics.alerts, scored, reasons, layout)
+        wanted = np.flatnonzero(rows.kinds == Kind.SCORE)
+        if warming := len(rows) - len(wanted):
+            self._uncounted[metrics.SKIPPED.labels("warming")] += warming
+            rows, batch = rows[wanted], batch[wanted]
+        if not len(rows):
+            return
+        (live, shadow), topics = self._serving(), self._config.topics
+        scored = _scored(live, rows, batch)
+        self._alert(live, scored, batch)
         if self._config.worker.emit_scores:
             self._output += publishing.scores(topics.scores, scored)
-        self._tally += len(rows), scored.late.sum(), len(flagged)
+        if shadow:
+            self._output += publishing.scores(topics.shadow_scores, _scored(shadow, rows, batch))
+        self._uncounted[metrics.SCORED] += len(rows)
+        self._uncounted[metrics.LATE] += int(scored.late.sum())
+
+    def _alert(self, model: Model, scored: Scored, batch: Batch) -> None:
+        due = np.flatnonzero(scored.flagged & (batch.events["time"] >= self._alerts_from))
+        self._uncounted[metrics.ALERTS] += len(due)
+        self._uncounted[metrics.WITHHELD] += int(scored.flagged.sum()) - len(due)
+        if len(due):
+            alerts, topic = scored[due], self._config.topics.alerts
+            causes = model.explain(batch[due])
+            reasons = reasons_for(causes, alerts.rows, self._mapping, self._layout)
+            self._output += publishing.alerts(topic, alerts, reasons, self._layout)
+
+
+def _scored(model: Model, rows: Rows, batch: Batch) -> Scored:
+    return Scored(rows, model.score(batch), batch.late, model.version, model.threshold)

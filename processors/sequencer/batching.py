@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from processors import frames
-from processors.frames import NODE, SLOT, HalvesFrame, Kind
+from processors.frames import NODE, SLOT, HalvesFrame
 from schemas.errors import UserError
 from sdgad_core.batch import split
 from sdgad_core.layout import Layout
@@ -52,7 +52,7 @@ class Batcher:
                 slots = np.flatnonzero(homes[halves] == partition)
                 frame = HalvesFrame(
                     batch,
-                    kinds=bytes([Kind.SCORE]) * len(slots),
+                    kinds=rows.kinds.take(start + slots // 2).tobytes(),
                     slots=slots.astype(SLOT).tobytes(),
                     nodes=nodes[halves].take(slots).astype(NODE).tobytes(),
                     entries=entries[halves].take(slots).tobytes(),

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from processors.positions import InputPosition
-from processors.sequencer.decoding import Decoder, Reject
 from processors.stage import Slice
 from sdgad_core.batch import join
-from sdgad_io.rows import Rows
+from sdgad_io.kafka.decoding import Decoder, Reject
+from sdgad_io.rows import Kind, Rows
 
 LOOKAHEAD = 8
 AT_ONCE = np.iinfo(np.int64).min // 2  # a turn before any time
@@ -64,7 +64,11 @@ class Buffer:
             self.checked_at = fetched.asked_at
         if not fetched.offsets:
             return
-        rows, offsets, sizes, rejects = decoder.decode(fetched)
+        rows, offsets, sizes, rejects, _ = decoder.decode(
+            fetched.partition, fetched.offsets, fetched.values, fetched.wall_clock
+        )
+        if fetched.warming:
+            rows.kinds[np.isin(offsets, fetched.warming)] = Kind.WARM
         waiting = np.empty(len(rows), _WAITING)
         waiting["offset"], waiting["size"] = offsets, sizes
         # A producer's fast clock must not make its records wait for the future.

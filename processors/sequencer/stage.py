@@ -7,13 +7,14 @@ import structlog
 from processors import metrics, positions
 from processors.checkpoint import Checkpoints
 from processors.config import Config
-from processors.positions import InputPosition, Position, SequencerPosition, Site
+from processors.positions import InputPosition, Position, SequencerPosition
 from processors.sequencer.batching import Batcher
 from processors.sequencer.buffer import Buffer
-from processors.sequencer.decoding import Decoder, Reject
 from processors.sequencer.merge import release
 from processors.stage import Link, Slice
+from sdgad_io.kafka.decoding import Decoder, Reject
 from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.site import Site
 from sdgad_io.kafka.topics import Shape
 
 _BUFFERED_EVENTS = 65_536  # over all partitions
@@ -71,6 +72,8 @@ class Sequencer:
         return not self._buffers[partition].full
 
     def feed(self, fetched: Slice) -> None:
+        if fetched.partition.topic != self._config.topics.interactions:
+            fetched = fetched._replace(warming=())  # no header lets a live payment go unscored
         self._buffers[fetched.partition].add(fetched, self._decoder)
 
     def step(self, now: float) -> float:

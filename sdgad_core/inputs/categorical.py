@@ -1,6 +1,8 @@
 """Categorical features: how common and how risky a value is, and whether the endpoint uses it."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sdgad_core.inputs.history import History
@@ -43,6 +45,9 @@ class CategoricalInputs(nn.Module):
             expected = counts * anomalous.float().mean()
             self.rarity[feature] = (len(ranks) / (counts + 1)).log()
             self.risk[feature] = ((found + _PRIOR_ANOMALIES) / (expected + _PRIOR_ANOMALIES)).log()
+
+    def vocabulary(self) -> NDArray[np.int64]:
+        return self.hashes.cpu().numpy()
 
     def forward(self, history: History) -> Summary:
         rank = self._look_up(history.events.categorical)  # [C, N]

@@ -46,7 +46,8 @@ class Aside:
         shape = len(rows), 2 + events["categorical"].shape[1]
         text: Objects = np.array(table["text"].to_pylist(), object).reshape(shape)
         ids = np.array(table["id"].to_pylist(), object)
-        return Rows(events, ids, text[:, :2], text[:, 2:], np.full(len(rows), b"{}", object))
+        passthrough, kinds = np.full(len(rows), b"{}", object), np.zeros(len(rows), np.uint8)
+        return Rows(events, ids, text[:, :2], text[:, 2:], passthrough, kinds)
 
     def _columns_of(self, part: Part) -> pa.RecordBatch:
         columns = {"id": pa.array(part.rows.ids, pa.string())} | part.extras

@@ -47,7 +47,9 @@ def _encode(part: Part, mapping: InputMapping, has_ids: bool) -> pa.RecordBatch:
             if isinstance(record.get(field), str):
                 record[field] = _as_number(record[field])
     records = pa.array(map(msgspec.json.encode, part.page.records), pa.binary())
-    return with_keys(part, id=pa.array(part.rows.ids, pa.string()), record=records)
+    return with_keys(
+        part.rows.events, part.positions, id=pa.array(part.rows.ids, pa.string()), record=records
+    )
 
 
 def _as_number(cell: str) -> Any:

@@ -6,10 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from schemas.errors import UserError
-from sdgad_io.files.reading import Part
+from sdgad_core.layout import Records
 
 _MEMORY_LIMIT = "384MB"
 _THREADS = 2
@@ -29,13 +31,12 @@ def spilling(folder: Path) -> Iterator[None]:
     except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise UserError(
             f"Cannot sort the events in {folder.parent}: {error}. "
-            "Set TMPDIR to a folder with more room."
+            "Make room there or, for a command on a file, set TMPDIR."
         ) from error
 
 
-def with_keys(part: Part, **payload: pa.Array) -> pa.RecordBatch:
-    events = part.rows.events
-    keys = {"time": events["time"], "hash": events["id"], "position": part.positions}
+def with_keys(events: Records, positions: NDArray[np.int64], **payload: pa.Array) -> pa.RecordBatch:
+    keys = {"time": events["time"], "hash": events["id"], "position": positions}
     return pa.record_batch(keys | payload)
 
 

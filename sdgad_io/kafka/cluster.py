@@ -13,6 +13,7 @@ from confluent_kafka import (
     KafkaException,
     Message,
     Producer,
+    TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
@@ -32,6 +33,10 @@ _log = logging.getLogger("librdkafka")
 _log.addFilter(Repeats())
 
 
+class Unreachable(UserError):
+    """No broker answers. A command gives up, and a service waits."""
+
+
 class Cluster:
     """Making one proves that a broker answers."""
 
@@ -46,11 +51,16 @@ class Cluster:
             topics = self.admin.list_topics(timeout=self.settings.connect_timeout_s).topics
         except KafkaException as error:
             self.admin.poll(0)
-            raise UserError(
+            raise Unreachable(
                 f"Cannot reach Kafka at {','.join(self.settings.brokers)}: {self._last_error}. "
                 "Set --brokers, or start a local broker with `make kafka`."
             ) from error
         return {name: len(topic.partitions) for name, topic in topics.items() if not topic.error}
+
+    def topic_ids(self, names: list[str]) -> dict[str, str]:
+        """A topic that is deleted and made again gets a new id, and its offsets start anew."""
+        asked = self.admin.describe_topics(TopicCollection(names), request_timeout=_REQUEST_TIMEOUT)
+        return {name: str(answer.result().topic_id) for name, answer in asked.items()}
 
     def producer(self, **overrides: Any) -> Producer:
         return Producer(
@@ -113,7 +123,8 @@ class Cluster:
                 for message in consumer.consume(5000, 0.02):
                     offset, error = message.offset() or 0, message.error()
                     if error is None:
-                        records.append(Stored(offset, message.key(), message.value()))
+                        _, timestamp = message.timestamp()
+                        records.append(Stored(offset, message.key(), message.value(), timestamp))
                         start = offset + 1
                     elif error.code() == KafkaError._PARTITION_EOF:
                         start = offset

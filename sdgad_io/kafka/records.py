@@ -3,6 +3,10 @@
 from typing import NamedTuple
 
 ANY_PARTITION = -1
+# On a record of PREFIX.interactions, this header says that it is only history.
+WARMING_HEADER = ("sdgad-kind", b"warm")
+
+Headers = dict[str, str | bytes | None]
 
 
 class Partition(NamedTuple):
@@ -15,13 +19,14 @@ class Partition(NamedTuple):
 
 class Outgoing(NamedTuple):
     topic: str
-    value: bytes
+    value: bytes | None
     key: bytes | None = None
     partition: int = ANY_PARTITION
-    headers: dict[str, str | bytes | None] | None = None
+    headers: Headers | None = None
 
 
 class Stored(NamedTuple):
     offset: int
     key: bytes | None
     value: bytes | None
+    timestamp: int = 0  # milliseconds since 1970

@@ -1,6 +1,7 @@
 """The site's topics: their names, their settings, and making and finding them."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,8 +34,12 @@ class Shape(NamedTuple):
 class Topics:
     interactions: str
     inputs: tuple[str, ...]  # `interactions`, and the user's own topics, which are only read
+    labels: str
+    label_inputs: tuple[str, ...]  # likewise
     alerts: str
     scores: str
+    shadow_scores: str
+    models: str
     dead_letters: str
     frames: str
     contexts: str
@@ -46,12 +51,16 @@ class Topics:
     @classmethod
     def of(cls, settings: KafkaSettings) -> "Topics":
         prefix = settings.prefix
-        interactions = f"{prefix}.interactions"
+        interactions, labels = f"{prefix}.interactions", f"{prefix}.labels"
         topics = cls(
             interactions=interactions,
             inputs=tuple(dict.fromkeys((interactions, *settings.input_topics))),
+            labels=labels,
+            label_inputs=tuple(dict.fromkeys((labels, *settings.label_topics))),
             alerts=settings.alerts_topic or f"{prefix}.alerts",
             scores=settings.scores_topic or f"{prefix}.scores",
+            shadow_scores=settings.shadow_scores_topic or f"{prefix}.shadow-scores",
+            models=settings.models_topic or f"{prefix}.models",
             dead_letters=settings.dead_letters_topic or f"{prefix}.dead-letters",
             frames=f"{prefix}.frames",
             contexts=f"{prefix}.contexts",
@@ -60,7 +69,8 @@ class Topics:
             neighborhoods_positions=f"{prefix}.neighborhoods-positions",
             scorer_positions=f"{prefix}.scorer-positions",
         )
-        names = [*(spec.name for spec in topics.specs(1, settings)), *topics.inputs[1:]]
+        names = [spec.name for spec in topics.specs(1, settings)]
+        names += [*topics.inputs[1:], *topics.label_inputs[1:]]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise UserError(f"The topic {repeated[0]} is named for two purposes; each needs one.")
         return topics
@@ -78,18 +88,21 @@ class Topics:
         }
         # Recovery reads these from their start, and only closed segments are compacted.
         changelog = frame | {"cleanup.policy": "compact", "segment.bytes": str(128 * _MIB)}
-        positions = public | {"cleanup.policy": "compact", "segment.bytes": str(4 * _MIB)}
+        compacted = public | {"cleanup.policy": "compact", "segment.bytes": str(4 * _MIB)}
         return [
             TopicSpec(self.interactions, partitions, public),
+            TopicSpec(self.labels, partitions, public),
             TopicSpec(self.alerts, partitions, public),
             TopicSpec(self.scores, partitions, public),
+            TopicSpec(self.shadow_scores, partitions, public),
+            TopicSpec(self.models, 1, compacted),
             TopicSpec(self.dead_letters, 1, public),
             TopicSpec(self.frames, partitions, transit),
             TopicSpec(self.contexts, partitions, transit),
             TopicSpec(self.changelog, partitions, changelog),
-            TopicSpec(self.sequencer_positions, 1, positions),
-            TopicSpec(self.neighborhoods_positions, partitions, positions),
-            TopicSpec(self.scorer_positions, partitions, positions),
+            TopicSpec(self.sequencer_positions, 1, compacted),
+            TopicSpec(self.neighborhoods_positions, partitions, compacted),
+            TopicSpec(self.scorer_positions, partitions, compacted),
         ]
 
 
@@ -131,12 +144,16 @@ def require_topics(cluster: Cluster, names: list[str]) -> dict[str, int]:
     return found
 
 
+def require_inputs(found: Collection[str], names: tuple[str, ...], flag: str) -> None:
+    if missing := [name for name in names if name not in found]:
+        raise UserError(f"The input topic {missing[0]} does not exist. Check {flag}.")
+
+
 def find_shape(cluster: Cluster) -> Shape:
     """Checks that all of a worker's topics are there, and that their partitions pair up."""
     topics = Topics.of(cluster.settings)
     found = require_topics(cluster, [spec.name for spec in topics.specs(1, cluster.settings)])
-    if missing := [name for name in topics.inputs if name not in found]:
-        raise UserError(f"The input topic {missing[0]} does not exist. Check --input-topics.")
+    require_inputs(found, topics.inputs, "--input-topics")
     for name, partner in (
         (topics.changelog, topics.frames),
         (topics.neighborhoods_positions, topics.frames),

@@ -13,9 +13,11 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import msgspec
 from confluent_kafka.admin import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -79,10 +81,12 @@ def backtest(file, model, out):
 
 
 class Worker:
-    def __init__(self, site, name, flags, environment):
+    """`sdgad worker` or `sdgad trainer`."""
+
+    def __init__(self, site, name, flags, environment, command="worker"):
         self.data_dir, self.log_file = site.folder / name, site.folder / f"{name}.log"
         self.port = free_port()
-        self.command = [SDGAD, "worker", "--data-dir", self.data_dir, "--http-port", self.port]
+        self.command = [SDGAD, command, "--data-dir", self.data_dir, "--http-port", self.port]
         self.command = [str(word) for word in (*self.command, *flags)]
         self.environment = site.environment | environment
         self.start()
@@ -197,6 +201,28 @@ class Site:
         self.workers.append(Worker(self, f"worker-{len(self.workers)}", flags, environment))
         return self.workers[-1]
 
+    def trainer(self, *flags):
+        """Every trainer of a site has the same disk."""
+        trainer = Worker(self, "trainer", ("--archive-interval-s", 0.2, *flags), {}, "trainer")
+        self.cleanup.callback(trainer.kill)
+        return trainer
+
+    def train_once(self, *flags, check=True):
+        return self.run("trainer", "--once", "--data-dir", "trainer", *flags, check=check)
+
+    def models(self):
+        return [
+            json.loads(line) for line in self.run("model", "list", "--json").stdout.splitlines()
+        ]
+
+    def send(self, topic, records, partition=0):
+        """In order. A dictionary goes as JSON."""
+        producer = self.cluster.producer(compression_type="lz4")
+        for record in records:
+            value = msgspec.json.encode(record) if isinstance(record, dict) else record
+            produce(producer, Outgoing(topic, value, None, partition))
+        assert producer.flush(600) == 0
+
     def add_inputs(self, *partition_counts):
         names = [f"{self.prefix}-bank-{n}" for n in range(len(partition_counts))]
         new = [
@@ -227,17 +253,24 @@ class Site:
 
     def assert_equals(self, expected, seconds=180):
         """Stops the workers, then checks every score and alert. Returns the worst difference."""
-        self.scores.wait_for(len(expected), seconds)
+        return self.assert_follows(defaultdict(lambda: expected, any=expected), seconds)
+
+    def assert_follows(self, backtests, seconds=180):
+        """The same where models change: each score is that of the version that it names."""
+        ids = sorted(next(iter(backtests.values())))
+        self.scores.wait_for(len(ids), seconds)
         for worker in self.workers:
             worker.wait_until_working()
         assert [worker.terminate() for worker in self.workers] == [0] * len(self.workers)
         scores = [json.loads(value) for value in self.committed(self.topics.scores)]
-        assert sorted(score["id"] for score in scores) == sorted(expected)
+        assert sorted(score["id"] for score in scores) == ids
         assert not any(score["late"] for score in scores)
-        worst = max(abs(score["score"] - expected[score["id"]][0]) for score in scores)
+        expected = {(s["id"], s["model"]): backtests[s["model"]][s["id"]] for s in scores}
+        worst = max(abs(s["score"] - expected[s["id"], s["model"]][0]) for s in scores)
         assert worst <= 1e-5
-        alerts = [json.loads(value)["id"] for value in self.committed(self.topics.alerts)]
-        assert sorted(alerts) == sorted(id_ for id_, (_, flagged) in expected.items() if flagged)
+        alerts = map(json.loads, self.committed(self.topics.alerts))
+        flagged = sorted(key for key, (_, flagged) in expected.items() if flagged)
+        assert sorted((alert["id"], alert["model"]) for alert in alerts) == flagged
         return worst
 
     def survive_faults(self, model, events, *flags):

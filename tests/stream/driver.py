@@ -12,7 +12,8 @@ from processors import positions
 from processors.config import Config
 from processors.neighborhoods import Neighborhoods
 from processors.positions import SequencerPosition
-from processors.scorer.stage import Model, ScorerStage
+from processors.scorer.serving import Model, Serving
+from processors.scorer.stage import ScorerStage
 from processors.sequencer.stage import Sequencer
 from processors.stage import Disowned, Slice
 from schemas.mapping import MappingSettings
@@ -77,6 +78,7 @@ class Driver:
         self.topics = self.config.topics
         self.inputs = [Partition(self.topics.interactions, n) for n in range(inputs)]
         self.model = Model("v1", 0.9, fingerprint, lambda batch: [[] for _ in range(len(batch))])
+        self.shadow = None
         self.kafka = MemoryKafka()
         self.tables = defaultdict(MemoryTable)
         self.owners = [
@@ -133,8 +135,11 @@ class Driver:
                 self.config, self.position.site, link, self.tables[number], number
             )
         else:
-            stage = ScorerStage(self.config, self.position.site, link, self.model, number)
+            stage = ScorerStage(self.config, self.position.site, link, self.serving, number)
         return Running(stage, link, stage.recover())
+
+    def serving(self):
+        return Serving(self.model, self.shadow)
 
     def kill(self, owner):
         return self.running.pop(owner, None)

@@ -16,7 +16,7 @@ def released(driver):
     sent = [frames.decode(r.value, HalvesFrame) for r in driver.kafka.records(driver.topics.frames)]
     cargo = [frame.cargo for frame in sorted(sent, key=lambda frame: frame.batch) if frame.cargo]
     layout = driver.position.site.layout
-    return [id_ for value in cargo for id_ in frames.unpack_cargo(layout, value).ids]
+    return [id_ for value in cargo for id_ in frames.unpack_cargo(layout, value, None).ids]
 
 
 def scatter(driver, records, random):

@@ -1,23 +1,23 @@
-"""An input slice to events, and to the records that are none."""
+"""Input records to events, and to rejects. The sequencer and the trainer both read them here."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from processors.stage import Slice
 from schemas.mapping import InputMapping
 from sdgad_core.layout import SECOND, Layout
 from sdgad_io import json_records
 from sdgad_io.columns import Fault, to_rows
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Headers, Outgoing, Partition
 from sdgad_io.rows import Rows
 
 MAX_DEAD_LETTER_BYTES = 1_048_576
 
 
 class Reject(NamedTuple):
-    """A record that is no event: a dead letter or, without a fault, a tombstone."""
+    """A record that cannot be used: a dead letter or, without a fault, a tombstone."""
 
     partition: Partition
     offset: int
@@ -25,7 +25,7 @@ class Reject(NamedTuple):
     fault: Fault | None
 
     def dead_letter(self, topic: str) -> Outgoing:
-        headers: dict[str, str | bytes | None] = {
+        headers: Headers = {
             "error": str(self.fault),
             "topic": self.partition.topic,
             "partition": str(self.partition.number),
@@ -41,6 +41,7 @@ class Decoded(NamedTuple):
     offsets: NDArray[np.int64]  # [N]
     sizes: NDArray[np.int64]  # [N]: bytes of each record
     rejects: list[Reject]
+    records: list[json_records.Record]  # [N], as they were parsed
 
 
 class Decoder:
@@ -51,8 +52,13 @@ class Decoder:
         problem = f"is more than {max_skew_s} s ahead of the clock"
         self._too_early = Fault("future_time", mapping.time, problem)
 
-    def decode(self, fetched: Slice) -> Decoded:
-        partition, offsets, values = fetched.partition, fetched.offsets, fetched.values
+    def decode(
+        self,
+        partition: Partition,
+        offsets: Sequence[int],
+        values: Sequence[bytes | None],
+        wall_clock: int,
+    ) -> Decoded:
         texts = [value or b"" for value in values]
         records, unreadable = json_records.parse(texts)
         rows, faults = to_rows(
@@ -61,15 +67,24 @@ class Decoder:
             self._layout,
             default_id=lambda row: f"{partition.topic}:{partition.number}:{offsets[row]}",
         )
-        ahead = np.flatnonzero(rows.events["time"] > fetched.wall_clock + self._max_skew)
+        ahead = np.flatnonzero(rows.events["time"] > wall_clock + self._max_skew)
         faults = dict.fromkeys(ahead.tolist(), self._too_early) | faults | unreadable
 
-        rejects = [
-            Reject(partition, offsets[row], texts[row], None if values[row] is None else fault)
-            for row, fault in sorted(faults.items())
-        ]
         good = np.delete(np.arange(len(texts)), list(faults))
+        if faults:
+            rows, records = rows[good], [records[row] for row in good.tolist()]
         sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-        return Decoded(
-            rows[good] if faults else rows, np.array(offsets, np.int64)[good], sizes[good], rejects
-        )
+        rejects = rejects_of(partition, offsets, values, faults)
+        return Decoded(rows, np.array(offsets, np.int64)[good], sizes[good], rejects, records)
+
+
+def rejects_of(
+    partition: Partition,
+    offsets: Sequence[int],
+    values: Sequence[bytes | None],
+    faults: dict[int, Fault],
+) -> list[Reject]:
+    return [
+        Reject(partition, offsets[row], values[row] or b"", None if values[row] is None else fault)
+        for row, fault in sorted(faults.items())
+    ]

@@ -1,0 +1,75 @@
+"""Keeps a scorer's models in step with the registry, off the hot path."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import structlog
+from confluent_kafka import KafkaException
+
+from processors import metrics
+from processors.scorer.serving import Model, Serving
+from sdgad_core.bundle import Bundle
+from sdgad_io.registry import Registry
+
+_PAUSE = 0.25  # seconds between looks at the registry
+
+log = structlog.get_logger()
+
+
+class Follower:
+    def __init__(self, registry: Registry, load: Callable[[Bundle], Model]) -> None:
+        self._registry = registry
+        self._load = load
+        self._stale = True
+        self.serving: Serving | None = None
+
+    def refresh(self) -> Serving | None:
+        """A live version that is refused leaves its place to the one before it."""
+        self._stale |= self._registry.refresh()
+        if self._stale:
+            usable = filter(None, map(self._model, self._registry.succession))
+            if live := next(usable, self.serving and self.serving.live):
+                self._serve(live, self._registry.pointers.shadow)
+            self._stale = False
+        return self.serving
+
+    @contextmanager
+    def in_background(self) -> Iterator[None]:
+        over = threading.Event()
+        thread = threading.Thread(target=self._follow, args=[over], name="registry", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            over.set()
+            thread.join(2)  # longer only if the broker is silent
+
+    def _follow(self, over: threading.Event) -> None:
+        while not over.wait(_PAUSE):
+            try:
+                self.refresh()
+            except KafkaException as error:
+                log.warning("cannot read the registry; the model stays", error=str(error))
+                over.wait(5)
+
+    def _serve(self, live: Model, shadow_version: str | None) -> None:
+        shadow = self._model(shadow_version) if shadow_version else None
+        serving = Serving(live, None if shadow is live else shadow)
+        if serving != self.serving:
+            self.serving = serving
+            log.info("serving", live=live.version, shadow=serving.shadow and shadow_version)
+        metrics.MODEL_REFUSED.labels("live").set(live.version != self._registry.pointers.live)
+        metrics.MODEL_REFUSED.labels("shadow").set(bool(shadow_version and not shadow))
+
+    def _model(self, version: str) -> Model | None:
+        for model in self.serving or ():
+            if model and model.version == version:
+                return model
+        try:
+            return self._load(self._registry.bundle(version))
+        except KafkaException:
+            raise
+        except Exception as error:  # noqa: BLE001 (whatever a bundle does, scoring goes on)
+            log.error("refused a model", version=version, error=str(error))
+            return None

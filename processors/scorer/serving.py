@@ -1,0 +1,33 @@
+"""The models as the scorer's stage sees them, free of torch."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.batch import Batch
+from sdgad_core.drift import Drift
+from sdgad_core.reasons import Cause
+
+
+class Watch(NamedTuple):
+    drift: Drift  # of what `Model.score` has seen
+    features: tuple[str, ...]
+    alert_rate: float  # on the part that the model was tuned on
+
+
+class Model(NamedTuple):
+    version: str
+    threshold: float
+    score: Callable[[Batch], NDArray[np.float64]]
+    explain: Callable[[Batch], list[list[Cause]]]
+    device: str = "cpu"
+    watch: Watch | None = None
+
+
+class Serving(NamedTuple):
+    """It is replaced whole, so a batch meets one live model and one shadow."""
+
+    live: Model
+    shadow: Model | None = None

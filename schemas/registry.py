@@ -1,0 +1,67 @@
+"""The records of PREFIX.models. A version is its chunks, and then its entry."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+Outcome = Literal["promoted", "shadowed", "passed", "rejected"]
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """A candidate beside the live model, on events that neither was fitted on."""
+
+    live: str
+    live_ap: float
+    live_alert_rate: float
+    confidence: float  # the share of resamplings of the anomalies in which the candidate is ahead
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    """One visit to the gate."""
+
+    outcome: Outcome
+    reason: str
+    window_start: datetime
+    window_end: datetime
+    events: int
+    positives: int
+    unlabelled_as_normal: bool
+    ap: float | None  # None where the window lacks a class
+    alert_rate: float
+    comparison: Comparison | None  # None for a first model
+
+
+class _Record(Struct, frozen=True, kw_only=True, tag=str.lower):
+    format_version: Literal[1] = 1
+
+
+class Chunk(_Record, frozen=True, kw_only=True):
+    """A piece of a bundle's manifest and weights, which follow one another."""
+
+    version: str
+    number: int
+    data: bytes
+
+
+class Entry(_Record, frozen=True, kw_only=True):
+    """A stored version."""
+
+    version: str
+    pushed_at: datetime
+    source: Literal["push", "trainer"]
+    chunks: int
+    manifest_bytes: int
+    sha256: str
+    decisions: tuple[Decision, ...] = ()  # oldest first
+
+
+class Pointers(_Record, frozen=True, kw_only=True):
+    """The versions that scorers use."""
+
+    live: str | None = None
+    shadow: str | None = None
+    previous: tuple[str, ...] = ()  # where each further rollback leads
+
+
+RegistryRecord = Chunk | Entry | Pointers

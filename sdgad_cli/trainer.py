@@ -1,0 +1,54 @@
+"""`sdgad trainer`."""
+
+import click
+
+from schemas.labels import LabelSettings
+from schemas.mapping import MappingSettings
+from schemas.settings import KafkaSettings, RegistrySettings, ScoringSettings
+from schemas.trainer import TrainerSettings
+from schemas.training import TrainingSettings
+from sdgad_cli.options import with_settings
+
+
+@click.command()
+@click.option("--once", is_flag=True, help="Catch up, train, apply the gate and exit.")
+@with_settings(
+    settings=TrainerSettings,
+    labelling=LabelSettings,
+    kafka=KafkaSettings,
+    registry=RegistrySettings,
+    mapping=MappingSettings,
+    training=TrainingSettings,
+    scoring=ScoringSettings,
+)
+def trainer(
+    once: bool,
+    settings: TrainerSettings,
+    labelling: LabelSettings,
+    kafka: KafkaSettings,
+    registry: RegistrySettings,
+    mapping: MappingSettings,
+    training: TrainingSettings,
+    scoring: ScoringSettings,
+) -> None:
+    """Archive events and labels, retrain, and let a better model take over."""
+    import signal
+    import sys
+
+    if not once:
+        # It may stop anywhere: whatever was not yet durable is read again.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: sys.exit(0))
+
+    import structlog
+
+    from train.trainer.config import Config
+
+    config = Config(kafka, settings, registry, mapping, labelling, training, scoring)
+
+    from train.trainer.service import Trainer
+
+    if once:
+        Trainer(config, click.echo).run_once()
+    else:
+        Trainer(config, structlog.get_logger().info).serve()

@@ -1,0 +1,68 @@
+"""The one file that says what the archive holds. Replacing it is the archive's commit."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from schemas.errors import UserError
+from schemas.mapping import InputMapping
+from sdgad_core.durable import write_durably
+
+FORMAT_VERSION = 1
+INDEX_FILE = "index.json"
+
+Name = Literal["interactions", "labels", "alerts"]
+NAMES: tuple[Name, ...] = ("interactions", "labels", "alerts")
+
+
+class Segment(Struct, frozen=True):
+    """One Parquet file. Its times are of the column that retention goes by."""
+
+    table: Name
+    number: int
+    rows: int
+    oldest: int
+    newest: int
+
+    @property
+    def file(self) -> str:
+        return f"{self.table}/{self.number:010}.parquet"
+
+
+class Round(Struct, frozen=True):
+    """When the last candidate was trained."""
+
+    at: float = 0.0  # seconds since 1970, by the wall clock
+    labels: int = 0  # `Index.labels`, then
+
+
+class _Versioned(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+
+
+class Index(_Versioned, frozen=True, kw_only=True):
+    mapping: InputMapping
+    segments: tuple[Segment, ...] = ()  # each table's in the order of their rows' arrival
+    written: int = 0  # segments, ever: the next one's number
+    offsets: dict[str, int] = {}  # the next to archive, by TOPIC_ID:PARTITION
+    labels: int = 0  # ever archived, on their own or in an interaction
+    last_round: Round = Round()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Index | None":
+        path = folder / INDEX_FILE
+        try:
+            text = path.read_bytes()
+            found = msgspec.json.decode(text, type=_Versioned).format_version
+            if found != FORMAT_VERSION:
+                raise UserError(f"{path} has format {found}; this version reads {FORMAT_VERSION}.")
+            return msgspec.json.decode(text, type=cls)
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot read {path}: {error}. Restore it from a backup.") from error
+
+    def write(self, folder: Path) -> None:
+        write_durably(folder / INDEX_FILE, msgspec.json.encode(self))

@@ -1,0 +1,137 @@
+"""The archive's files. Each change writes new segments, then the index, then removes old ones.
+
+A crash before the index is replaced leaves files that it does not name, and the offsets from which
+they were read. The next start removes the files, and reads the records again.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from msgspec.structs import replace
+
+from schemas.errors import UserError
+from schemas.mapping import InputMapping
+from sdgad_core.durable import write_durably
+from sdgad_io.archive.index import INDEX_FILE, NAMES, Index, Name, Round, Segment
+from sdgad_io.archive.tables import CLOCKS
+from sdgad_io.values import EARLIEST
+
+SEGMENT_ROWS = 250_000
+
+_SMALL_ROWS = SEGMENT_ROWS // 4
+_MERGED_AT_ONCE = 16
+
+
+class Archive:
+    """The caller holds the folder's lock."""
+
+    def __init__(self, folder: Path, mapping: InputMapping) -> None:
+        self.folder = folder
+        self.scratch = folder / "scratch"
+        index = Index.read(folder)
+        if index is None and any(folder.glob("*/*.parquet")):
+            raise UserError(f"{folder} has lost its {INDEX_FILE}. Restore it from a backup.")
+        self.index = index or Index(mapping=mapping)
+        self.check(mapping)
+        self._written = self.index.written
+        with self._writing():
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            for name in (*NAMES, self.scratch.name):
+                (folder / name).mkdir(exist_ok=True)
+        self._commit(mapping=mapping)
+
+    def check(self, mapping: InputMapping) -> None:
+        stored = self.index.mapping
+        for kind in ("numeric", "categorical"):
+            kept, asked = sorted(getattr(stored, kind)), sorted(getattr(mapping, kind))
+            if kept != asked:
+                raise UserError(
+                    f"The archive in {self.folder} has the {kind} features {kept}, not {asked}. "
+                    "To start another from what Kafka still holds, set --data-dir."
+                )
+
+    def segments(self, table: Name) -> list[Segment]:
+        return [segment for segment in self.index.segments if segment.table == table]
+
+    def rows(self, table: Name) -> int:
+        return sum(segment.rows for segment in self.segments(table))
+
+    @property
+    def newest(self) -> int | None:
+        """The newest event's time."""
+        return max((segment.newest for segment in self.segments("interactions")), default=None)
+
+    def read(self, segment: Segment, columns: list[str] | None = None) -> pa.Table:
+        path = self.folder / segment.file
+        try:
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                return file.read(columns, use_threads=False)
+        except (OSError, pa.ArrowException) as error:
+            raise UserError(f"Cannot read {path}: {error}. Restore it from a backup.") from error
+
+    def scan(self, table: Name, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """In the order of arrival."""
+        return (self.read(segment, columns) for segment in self.segments(table))
+
+    def append(self, table: Name, parts: Sequence[pa.Table], offsets: Mapping[str, int]) -> None:
+        """The rows, and the offsets that follow them, become durable together."""
+        parts = [part for part in parts if len(part)]
+        labels = sum(pc.count(part["label"]).as_py() for part in parts if table != "alerts")
+        # A quiet topic would otherwise leave thousands of tiny files a day.
+        small = [*takewhile(lambda s: s.rows < _SMALL_ROWS, self.segments(table)[::-1])][::-1]
+        merged = small if parts and len(small) >= _MERGED_AT_ONCE else []
+        segments = [segment for segment in self.index.segments if segment not in merged]
+        if parts:
+            segments.append(self._write(table, pa.concat_tables([*map(self.read, merged), *parts])))
+        self._commit(
+            segments=tuple(segments),
+            offsets=self.index.offsets | dict(offsets),
+            labels=self.index.labels + labels,
+        )
+
+    def rewrite(self, segment: Segment, rows: pa.Table | None) -> None:
+        """Puts these rows, if there are any, in the segment's place."""
+        segments = list(self.index.segments)
+        place = segments.index(segment)
+        segments[place : place + 1] = [self._write(segment.table, rows)] if rows else []
+        self._commit(segments=tuple(segments))
+
+    def note_round(self, at: float) -> None:
+        self._commit(last_round=Round(at, self.index.labels))
+
+    def _write(self, table: Name, rows: pa.Table) -> Segment:
+        times = pc.min_max(pc.fill_null(rows[CLOCKS[table]].cast(pa.int64()), EARLIEST)).as_py()
+        segment = Segment(table, self._written, len(rows), times["min"], times["max"])
+        self._written += 1
+        content = pa.BufferOutputStream()
+        pq.write_table(rows, content, compression="zstd", write_page_checksum=True)
+        with self._writing():
+            write_durably(self.folder / segment.file, memoryview(content.getvalue()))
+        return segment
+
+    def _commit(self, **changes: Any) -> None:
+        index = replace(self.index, written=self._written, **changes)
+        with self._writing():
+            index.write(self.folder)
+            self.index = index
+            named = {self.folder / segment.file for segment in index.segments}
+            for name in NAMES:
+                for path in set((self.folder / name).glob("*[0-9].parquet*")) - named:
+                    path.unlink()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(
+                f"Cannot write the archive in {self.folder}: {error.strerror}. Nothing is lost "
+                "while Kafka still holds it."
+            ) from error

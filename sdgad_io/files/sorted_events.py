@@ -1,0 +1,58 @@
+"""Any number of events as a source: sorted once, and kept in a scratch folder."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from sdgad_core.layout import Layout
+from sdgad_io.files.sorting import in_time_order, spilling, with_keys
+from sdgad_io.source import Chunk
+
+_SORTED_ROWS = 65_536
+
+
+class SortedEvents:
+    """With `distinct`, of the events with one time and id only that of the lowest row stays."""
+
+    def __init__(
+        self, layout: Layout, chunks: Iterable[Chunk], folder: Path, distinct: bool = False
+    ) -> None:
+        self.layout = layout
+        # The event is opaque here, since NumPy copies records field by field.
+        event = f"V{layout.event.itemsize}"
+        self._stored = np.dtype([("event", event), ("label", "<f4"), ("row", "<i8")])
+        self._file = folder / "events"
+        self._size = 0
+        width, last = self._stored.itemsize, None
+        with spilling(folder), self._file.open("wb") as file:
+            for batch in in_time_order(map(self._pack, chunks), folder, _SORTED_ROWS):
+                packed = batch["stored"].cast(pa.binary(width))
+                stored = np.frombuffer(packed.buffers()[1], f"V{width}", len(packed))
+                if distinct:
+                    events = stored.view(self._stored)["event"].view(layout.event)
+                    keys = np.column_stack([events["time"], events["id"]])
+                    new = np.append(keys[0].tolist() != last, (keys[1:] != keys[:-1]).any(axis=1))
+                    stored, last = stored[new], keys[-1].tolist()
+                file.write(stored.tobytes())
+                self._size += len(stored)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def chunks(self, size: int) -> Iterator[Chunk]:
+        with self._file.open("rb") as events:
+            for start in range(0, len(self), size):
+                stored = np.fromfile(events, self._stored, min(size, len(self) - start))
+                event, label, row = (stored[name].copy() for name in ("event", "label", "row"))
+                yield Chunk(event.view(self.layout.event), label, row)
+
+    def _pack(self, chunk: Chunk) -> pa.RecordBatch:
+        """Each event as one run of bytes for the sort to carry."""
+        stored = np.empty(len(chunk.events), self._stored)
+        stored["event"] = chunk.events.view(self._stored["event"])
+        stored["label"], stored["row"] = chunk.labels, chunk.rows
+        buffers = [None, pa.py_buffer(stored.tobytes())]
+        packed = pa.Array.from_buffers(pa.binary(stored.itemsize), len(stored), buffers)
+        return with_keys(chunk.events, chunk.rows, stored=packed)

@@ -1,0 +1,61 @@
+"""The records of a label topic to labels, and to rejects."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.labels import LabelSettings
+from schemas.mapping import InputMapping
+from sdgad_io import json_records
+from sdgad_io.columns import Column, ColumnReader, Fault
+from sdgad_io.kafka.decoding import Reject, rejects_of
+from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.labels import UNDATED
+from sdgad_io.rows import Objects
+
+
+class Labels(NamedTuple):
+    ids: Objects  # [N] of str
+    labels: NDArray[np.float64]  # [N]: 1 or 0
+    times: NDArray[np.int64]  # [N]: `labeled_at` or, without it, the record's timestamp
+    offsets: NDArray[np.int64]  # [N]
+
+
+class LabelDecoder:
+    def __init__(self, mapping: InputMapping, settings: LabelSettings) -> None:
+        self._spellings = settings.spellings(mapping)
+        self._unit = mapping.time_unit
+
+    def decode(self, partition: Partition, stored: Sequence[Stored]) -> tuple[Labels, list[Reject]]:
+        offsets, _, values, timestamps = zip(*stored, strict=True)
+        records, unreadable = json_records.parse([value or b"" for value in values])
+        fields = {role: names[0] for role, names in self._spellings.items()}
+        readers = {
+            role: ColumnReader({names[0]: _first_given(records, names)})
+            for role, names in self._spellings.items()
+        }
+        ids = readers["id"].text(fields["id"], "bad_id")
+        readers["id"].require(fields["id"], ids, "bad_id")
+        labels = readers["label"].labels(fields["label"])
+        times = readers["labeled_at"].optional_times(fields["labeled_at"], self._unit, UNDATED)
+        times = np.where(times == UNDATED, 1000 * np.array(timestamps), times)
+
+        # Taking no label for fraud, as a chargeback list does, would make a misspelling poison.
+        no_label = Fault("bad_label", fields["label"], "is missing")
+        faults = dict.fromkeys(np.flatnonzero(np.isnan(labels)).tolist(), no_label)
+        for reader in reversed(readers.values()):
+            faults |= reader.faults
+        faults |= unreadable
+        good = np.delete(np.arange(len(stored)), list(faults))
+        found = (np.array(ids, object), labels, times, np.array(offsets))
+        rejects = rejects_of(partition, offsets, values, faults)
+        return Labels._make(column[good] for column in found), rejects
+
+
+def _first_given(records: Sequence[json_records.Record], names: list[str]) -> Column:
+    column, *others = json_records.to_columns(records, names).values()
+    for other in others:
+        column = [b if a is None else a for a, b in zip(column, other, strict=True)]
+    return column

@@ -1,0 +1,74 @@
+"""What is fixed when a site first starts, and how every other process learns it."""
+
+import uuid
+
+import msgspec
+from msgspec import Struct
+
+from schemas.errors import UserError
+from schemas.mapping import InputMapping
+from sdgad_core.errors import ModelError
+from sdgad_core.layout import Layout
+from sdgad_core.manifest import Manifest
+from sdgad_io.columns import layout_of
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.topics import Shape, Topics
+
+
+class Site(Struct, frozen=True):
+    """Every position of the sequencer repeats it."""
+
+    id: str
+    mapping: InputMapping
+    history: int
+    shape: Shape
+
+    @classmethod
+    def found(cls, mapping: InputMapping, history: int, shape: Shape) -> "Site":
+        return cls(uuid.uuid4().hex[:12], mapping, history, shape)
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(self.mapping, self.history)
+
+    def check(self, mapping: InputMapping, history: int, shape: Shape) -> None:
+        """Refuses settings under which the stored state would be misread."""
+        for what, stored, asked in (
+            ("numeric features", sorted(self.mapping.numeric), sorted(mapping.numeric)),
+            ("categorical features", sorted(self.mapping.categorical), sorted(mapping.categorical)),
+            ("--bipartite", self.mapping.bipartite, mapping.bipartite),
+            ("--history", self.history, history),
+            ("state and scorer partitions", tuple(self.shape), tuple(shape)),
+        ):
+            if stored != asked:
+                raise UserError(
+                    f"This site's state was built with {what} {stored}, not {asked}. "
+                    "To change that, rebuild it under a new --prefix."
+                )
+
+
+class _Position(Struct):
+    site: Site
+
+
+def find_site(cluster: Cluster) -> Site | None:
+    """None until the first sequencer has started."""
+    partition = Partition(Topics.of(cluster.settings).sequencer_positions, 0)
+    for records in cluster.read(partition, 0, cluster.stable_end(partition)):
+        try:
+            return msgspec.json.decode(records[-1].value or b"", type=_Position).site
+        except msgspec.DecodeError as error:
+            raise UserError(f"A position record in {partition} is damaged: {error}.") from error
+    return None
+
+
+def check_model(manifest: Manifest, mapping: InputMapping, history: int) -> None:
+    """Refuses a model that needs what a site with these fields does not keep."""
+    layout_of(mapping, history).check_holds(manifest.layout)
+    bipartite = InputMapping.from_dict(manifest.mapping).bipartite
+    if bipartite != mapping.bipartite:
+        raise ModelError(
+            f"The model was trained with --bipartite {bipartite}, and this site's state was "
+            f"built with {mapping.bipartite}."
+        )

@@ -1,0 +1,36 @@
+"""Kafka transactions for a process that can afford to wait for each."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from sdgad_io.kafka.cluster import Cluster
+
+TIMEOUT = 60.0
+
+_FENCED = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
+
+
+class Transactions:
+    """Making one fences whoever used the id before, and settles what they left open."""
+
+    def __init__(self, cluster: Cluster, transactional_id: str) -> None:
+        self._producer = cluster.producer(
+            transactional_id=transactional_id, transaction_timeout_ms=int(TIMEOUT * 1000)
+        )
+        self._producer.init_transactions(TIMEOUT)
+
+    @contextmanager
+    def open(self, topic: str) -> Iterator[Producer]:
+        """After an error, make a new `Transactions`: that aborts what this one began."""
+        self._producer.list_topics(topic, timeout=TIMEOUT)  # or the first send waits a second
+        self._producer.begin_transaction()
+        yield self._producer
+        self._producer.commit_transaction(TIMEOUT)
+
+
+def is_fenced(error: KafkaException) -> bool:
+    problem: KafkaError = error.args[0]
+    # A send after the fencing reports only that the producer has failed for good.
+    return problem.code() in _FENCED or problem.code() == KafkaError._FATAL

@@ -1,0 +1,135 @@
+"""Changes to the registry. Each is one transaction, made on top of all the ones before it."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Literal, TypeVar
+
+import msgspec
+from confluent_kafka import KafkaException
+from msgspec.structs import replace
+
+from schemas.errors import UserError
+from schemas.registry import Chunk, Decision, Entry
+from sdgad_core.bundle import Bundle
+from sdgad_core.manifest import checksum
+from sdgad_io.kafka.cluster import produce
+from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.transactions import Transactions, is_fenced
+from sdgad_io.registry.reading import POINTERS_KEY, Registry, chunk_key, entry_key
+
+MAX_BUNDLE_BYTES = 256 << 20
+
+_CHUNK_BYTES = 512 << 10  # in base64, well within Kafka's usual limit for a record
+_ATTEMPTS = 8
+
+Result = TypeVar("Result")
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Edit:
+    """The registry as it will be."""
+
+    def __init__(self, registry: Registry) -> None:
+        self.pointers = registry.pointers
+        self.entries = registry.entries
+        self._before = registry.entries
+        self._payloads: dict[str, bytes] = {}
+
+    def add(self, bundle: Bundle, source: Literal["push", "trainer"], keep: int) -> None:
+        """Adding a version again mends its chunks. All but the newest `keep` are pruned."""
+        version, manifest = bundle.manifest.version, bundle.manifest.to_json()
+        if (size := len(manifest) + len(bundle.weights)) > MAX_BUNDLE_BYTES:
+            raise UserError(f"The bundle has {size:,} bytes; the limit is {MAX_BUNDLE_BYTES:,}.")
+        self._payloads[version] = payload = manifest + bundle.weights
+        former = self.entries.pop(version, None)
+        self.entries[version] = Entry(
+            version=version,
+            pushed_at=datetime.now(UTC),
+            source=former.source if former else source,
+            chunks=-(-size // _CHUNK_BYTES),
+            manifest_bytes=len(manifest),
+            sha256=checksum(payload),
+            decisions=former.decisions if former else (),
+        )
+        self._prune(keep)
+
+    def record(self, version: str, decision: Decision) -> None:
+        entry = self._entry(version)
+        if decision not in entry.decisions[-1:]:
+            self.entries[version] = replace(entry, decisions=(*entry.decisions, decision))
+
+    def promote(self, version: str) -> None:
+        self._entry(version)
+        live, shadow = self.pointers.live, self.pointers.shadow
+        previous = tuple(v for v in (live, *self.pointers.previous) if v and v != version)
+        shadow = None if shadow == version else shadow
+        self.pointers = replace(self.pointers, live=version, shadow=shadow, previous=previous)
+
+    def shadow(self, version: str | None) -> None:
+        if version and self._entry(version).version == self.pointers.live:
+            raise UserError(f"Model {version} is live, so it cannot be the shadow too.")
+        self.pointers = replace(self.pointers, shadow=version)
+
+    def roll_back(self) -> str:
+        """The version that is left is forgotten, so a second rollback cannot bring it back."""
+        if not self.pointers.previous:
+            raise UserError(
+                "There is no earlier live model to roll back to. `sdgad model promote VERSION` "
+                "makes any stored one live."
+            )
+        version, *rest = self.pointers.previous
+        self.promote(version)
+        self.pointers = replace(self.pointers, previous=tuple(rest))
+        return version
+
+    def records(self) -> Iterator[tuple[bytes, bytes | None]]:
+        """In an order in which a reader never meets a pointer to what it lacks."""
+        for version, payload in self._payloads.items():
+            for number, start in enumerate(range(0, len(payload), _CHUNK_BYTES)):
+                data = payload[start : start + _CHUNK_BYTES]
+                chunk = Chunk(version=version, number=number, data=data)
+                yield chunk_key(version, number), _encode(chunk)
+        for version, entry in self.entries.items():
+            if entry != self._before.get(version):
+                yield entry_key(version), _encode(entry)
+        yield POINTERS_KEY, _encode(self.pointers)
+        for version in self._before.keys() - self.entries.keys():
+            yield entry_key(version), None
+            for number in range(self._before[version].chunks):
+                yield chunk_key(version, number), None
+
+    def _prune(self, keep: int) -> None:
+        pointers = self.pointers
+        kept = {pointers.live, pointers.shadow, *pointers.previous[:1], *list(self.entries)[-keep:]}
+        self.entries = {v: entry for v, entry in self.entries.items() if v in kept}
+        self.pointers = replace(pointers, previous=tuple(v for v in pointers.previous if v in kept))
+
+    def _entry(self, version: str) -> Entry:
+        if version not in self.entries:
+            raise UserError(f"The registry has no model {version}. `sdgad model list` shows all.")
+        return self.entries[version]
+
+
+def edit(registry: Registry, change: Callable[[Edit], Result]) -> Result:
+    """All editors share one transactional id, so one that was overtaken fails, and starts again."""
+    cluster, partition = registry.cluster, registry.partition
+    for attempt in range(_ATTEMPTS):
+        try:
+            transactions = Transactions(cluster, f"{cluster.settings.prefix}.registry")
+            # The last editor's commit may still lie beyond the last stable offset.
+            registry.refresh(cluster.high_watermark(partition))
+            result = change(draft := Edit(registry))
+            with transactions.open(partition.topic) as producer:
+                for key, value in draft.records():
+                    produce(producer, Outgoing(partition.topic, value, key, partition.number))
+        except KafkaException as error:
+            if not is_fenced(error):
+                raise
+            time.sleep(random.uniform(0, 0.1 * 2**attempt))
+        else:
+            registry.refresh(cluster.high_watermark(partition))
+            return result
+    raise UserError(f"Others keep changing {partition.topic}, and nothing was changed. Try again.")

@@ -1,0 +1,128 @@
+"""A copy of what the registry's topic says. Bundles stay on the topic until they are asked for."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+import structlog
+
+from schemas.errors import UserError
+from schemas.registry import Chunk, Entry, Pointers, RegistryRecord
+from sdgad_core.bundle import Bundle
+from sdgad_core.errors import ModelError
+from sdgad_core.manifest import Manifest, checksum
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.kafka.topics import Topics, require_topics
+
+POINTERS_KEY = b"pointers"
+
+_decode = msgspec.json.Decoder(RegistryRecord).decode
+
+log = structlog.get_logger()
+
+
+def entry_key(version: str) -> bytes:
+    return f"entry/{version}".encode()
+
+
+def chunk_key(version: str, number: int) -> bytes:
+    return f"chunk/{version}/{number}".encode()
+
+
+class Registry:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.partition = Partition(Topics.of(cluster.settings).models, 0)
+        require_topics(cluster, [self.partition.topic])
+        self.pointers = Pointers()
+        self._entries: dict[bytes, Entry] = {}
+        self._chunks: dict[bytes, int] = {}  # their offsets, which compaction keeps
+        self._offset = 0
+        self.refresh()
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        """By version, oldest first."""
+        ordered = sorted(self._entries.values(), key=lambda entry: entry.pushed_at)
+        return {entry.version: entry for entry in ordered}
+
+    @property
+    def succession(self) -> tuple[str, ...]:
+        """The live version, and then those that stand in for it if it cannot be used."""
+        return (self.pointers.live, *self.pointers.previous) if self.pointers.live else ()
+
+    def refresh(self, end: int | None = None) -> bool:
+        """Whether anything was new."""
+        before = self._offset
+        end = self.cluster.stable_end(self.partition) if end is None else end
+        for records in self.cluster.read(self.partition, self._offset, end):
+            for record in records:
+                self._apply(record)
+            self._offset = records[-1].offset + 1
+        self._offset = max(self._offset, end)
+        return self._offset > before
+
+    def find(self, name: str) -> str:
+        """The version that `name` is the start of."""
+        matches = [version for version in self.entries if name and version.startswith(name)]
+        if len(matches) != 1:
+            raise UserError(
+                f"{self.partition.topic} has {len(matches) or 'no'} versions that start with "
+                f"{name!r}. `sdgad model list` shows them all."
+            )
+        return matches[0]
+
+    def bundle(self, version: str) -> Bundle:
+        try:
+            return self._assemble(version)
+        except ModelError as problem:
+            raise ModelError(
+                f"Cannot use model {version} in {self.partition.topic}: {problem}."
+            ) from problem
+
+    def live_bundles(self) -> Iterator[Bundle]:
+        """Those of the succession that are intact."""
+        for version in self.succession:
+            with suppress(ModelError):
+                yield self.bundle(version)
+
+    def _assemble(self, version: str) -> Bundle:
+        if not (entry := self._entries.get(entry_key(version))):
+            raise ModelError("it is not there")
+        keys = [chunk_key(version, number) for number in range(entry.chunks)]
+        pieces = dict.fromkeys(keys, b"")
+        if offsets := [self._chunks[key] for key in keys if key in self._chunks]:
+            for records in self.cluster.read(self.partition, min(offsets), max(offsets) + 1):
+                for record in records:
+                    if record.key in pieces and isinstance(chunk := self._read(record), Chunk):
+                        pieces[record.key] = chunk.data
+        payload = b"".join(pieces.values())
+        if checksum(payload) != entry.sha256:
+            raise ModelError("it is damaged: it does not match its checksum")
+        manifest = Manifest.from_json(payload[: entry.manifest_bytes])
+        weights = payload[entry.manifest_bytes :]
+        if (manifest.version, manifest.weights_checksum) != (version, checksum(weights)):
+            raise ModelError("it is damaged: it holds another version's parts")
+        return Bundle(manifest, weights)
+
+    def _apply(self, record: Stored) -> None:
+        key = record.key or b""
+        if record.value is None:
+            self._entries.pop(key, None)
+            self._chunks.pop(key, None)
+        elif key.startswith(b"chunk/"):
+            self._chunks[key] = record.offset
+        elif isinstance(found := self._read(record), Pointers):
+            self.pointers = found
+        elif isinstance(found, Entry):
+            self._entries[entry_key(found.version)] = found
+
+    def _read(self, record: Stored) -> RegistryRecord | None:
+        try:
+            found: RegistryRecord = _decode(record.value or b"")
+        except (ValueError, RecursionError) as error:
+            at = f"{self.partition}@{record.offset}"
+            log.warning("a registry record is damaged or too new", at=at, error=str(error))
+            return None
+        return found

@@ -1,0 +1,1 @@
+"""The trainer: it archives the topics, trains candidates, and lets the better ones take over."""

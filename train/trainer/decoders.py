@@ -1,0 +1,55 @@
+"""Each kind of topic that the trainer reads, from its records to the archive's rows."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from schemas.labels import LabelSettings
+from schemas.mapping import InputMapping
+from sdgad_io import json_records
+from sdgad_io.archive import tables
+from sdgad_io.columns import ColumnReader, layout_of, to_labels
+from sdgad_io.kafka.decoding import Decoder, Reject, rejects_of
+from sdgad_io.kafka.label_decoding import LabelDecoder
+from sdgad_io.kafka.records import Partition, Stored
+from train.trainer import metrics
+
+
+class Rows(NamedTuple):
+    table: pa.Table
+    rejects: list[Reject]
+
+
+class Decoders:
+    def __init__(self, mapping: InputMapping, labelling: LabelSettings, max_skew_s: int) -> None:
+        self._label = mapping.label
+        self._layout = layout_of(mapping, history=1)
+        self._events = Decoder(mapping, self._layout, max_skew_s)
+        self._labels = LabelDecoder(mapping, labelling)
+
+    def interactions(self, partition: Partition, stored: Sequence[Stored]) -> Rows:
+        offsets, _, values, _ = zip(*stored, strict=True)
+        found = self._events.decode(partition, offsets, values, time.time_ns() // 1000)
+        # The sequencer reads no label, so a bad one costs the event only its label.
+        own, faults = to_labels(json_records.to_columns(found.records, [self._label]), self._label)
+        metrics.BAD_OWN_LABELS.inc(len(faults))
+        table = tables.interactions(found.rows, own, self._layout, partition, found.offsets)
+        return Rows(table, found.rejects)
+
+    def labels(self, partition: Partition, stored: Sequence[Stored], as_of: int | None) -> Rows:
+        found, rejects = self._labels.decode(partition, stored)
+        return Rows(tables.labels(found, as_of, partition), rejects)
+
+    def alerts(self, partition: Partition, stored: Sequence[Stored]) -> Rows:
+        offsets, _, values, _ = zip(*stored, strict=True)
+        records, unreadable = json_records.parse([value or b"" for value in values])
+        reader = ColumnReader(json_records.to_columns(records, ["id", "time"]))
+        table = tables.alerts(
+            reader.text("id", "bad_id"), reader.times("time", "s"), partition, offsets
+        )
+        faults = reader.faults | unreadable
+        good = np.delete(np.arange(len(stored)), list(faults))
+        return Rows(table.take(good), rejects_of(partition, offsets, values, faults))

@@ -1,0 +1,18 @@
+"""What the trainer's `/metrics` shows."""
+
+from prometheus_client import Counter, Gauge
+
+ARCHIVED = Counter("sdgad_trainer_archived", "Rows added to the archive.", ["table"])
+REJECTED = Counter("sdgad_trainer_rejected", "Records that were not archived.", ["table", "reason"])
+MISSED = Counter(
+    "sdgad_trainer_offsets_missed", "Offsets that Kafka removed before they were read."
+)
+BAD_OWN_LABELS = Counter("sdgad_trainer_bad_own_labels", "Events whose own label is unreadable.")
+ARCHIVE_ROWS = Gauge("sdgad_trainer_archive_rows", "Rows that the archive holds.", ["table"])
+UNKNOWN_IDS = Gauge("sdgad_trainer_unknown_label_ids", "Labelled ids that no archived event has.")
+QUALITY = Gauge(
+    "sdgad_trainer_live_quality", "Of published alerts, on matured events.", ["measure"]
+)
+DECISIONS = Counter("sdgad_trainer_decisions", "Candidates judged at the gate.", ["outcome"])
+FAILURES = Counter("sdgad_trainer_failures", "Trainings that gave no candidate.")
+LAST_ROUND = Gauge("sdgad_trainer_last_round_timestamp_seconds", "When it last trained.")

@@ -1,0 +1,183 @@
+"""The trainer's process: archive, take stock, and hold a round when one is due."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+import structlog
+from confluent_kafka import KafkaException
+
+from sdgad_core.scoring import resolve_device
+from sdgad_io.archive.index import NAMES
+from sdgad_io.archive.retention import expire
+from sdgad_io.archive.snapshot import Snapshot, snapshot
+from sdgad_io.archive.store import Archive
+from sdgad_io.http import Health, serve_http_aside
+from sdgad_io.kafka.cluster import Cluster, Unreachable
+from sdgad_io.locks import exclusive
+from sdgad_io.registry import Registry
+from sdgad_io.registry.wording import decision_line
+from train.recipe import recipe_for
+from train.trainer import metrics
+from train.trainer.config import Config, Fields
+from train.trainer.decoders import Decoders
+from train.trainer.intake import Intake, require_trainers_topics
+from train.trainer.quality import live_quality
+from train.trainer.rounds import Failed, Round, Verdict, shadow_on_trial
+from train.trainer.window import Waiting
+
+_NO_FIELDS = "the fields to archive: start a worker, push a model, or give mapping settings"
+_REST = 10  # between two readings of the whole archive, in times that one takes
+
+log = structlog.get_logger()
+
+
+class Trainer:
+    """`say` is given each finding, as a sentence."""
+
+    def __init__(self, config: Config, say: Callable[[str], object]) -> None:
+        self._config = config
+        self._say = say
+        resolve_device(config.scoring.device)
+        self._cluster = Cluster(config.kafka)
+        require_trainers_topics(self._cluster)
+        self._registry = Registry(self._cluster)
+        self._state = "starting"
+        self._reviewed: object = None
+        self._rest_until = 0.0
+
+    def run_once(self) -> None:
+        with ExitStack() as held:
+            held.enter_context(exclusive(self._config.folder, "trainer"))
+            if not (opened := self._open(held)):
+                return
+            archive, intake = opened
+            tally = self._catch_up(archive, intake)
+            self._say(
+                f"Archived {tally['interactions']:,} new events and {tally['labels']:,} new "
+                f"labels; {tally['bad interactions']:,} events and {tally['bad labels']:,} labels "
+                "were malformed."
+            )
+            self._review(archive, train=True)
+
+    def serve(self) -> None:
+        """For ever. A broker's outage is waited out, and a failed training waits its turn."""
+        pause = self._config.trainer.archive_interval_s
+        with (
+            exclusive(self._config.folder, "trainer"),
+            serve_http_aside(self._config.trainer, self._health),
+        ):
+            while True:
+                try:
+                    with ExitStack() as held:
+                        opened = self._open(held)
+                        while opened:
+                            self._catch_up(*opened)
+                            self._review_if_due(opened[0])
+                            time.sleep(pause)
+                except (KafkaException, Unreachable) as error:
+                    self._state = "waiting for Kafka"
+                    log.warning(self._state, error=str(error))
+                time.sleep(pause)
+
+    def _health(self) -> Health:
+        return Health(alive=True, ready=True, states={"trainer": self._state})
+
+    def _open(self, held: ExitStack) -> tuple[Archive, Intake] | None:
+        config = self._config
+        if not (fields := config.fields(self._registry)):
+            self._wait_for(_NO_FIELDS)
+            return None
+        recipe_for(config.training, fields.layout)  # a mistake shows now, not weeks later
+        archive = Archive(config.folder, fields.mapping)
+        decoders = Decoders(fields.mapping, config.labelling, config.trainer.max_clock_skew_s)
+        self._state, self._reviewed = "catching up", None
+        return archive, held.enter_context(closing(Intake(self._cluster, archive, decoders)))
+
+    def _catch_up(self, archive: Archive, intake: Intake) -> dict[str, int]:
+        tally = intake.catch_up()
+        expire(archive, self._config.trainer.periods().retention)
+        for table in NAMES:
+            metrics.ARCHIVE_ROWS.labels(table).set(archive.rows(table))
+        metrics.LAST_ROUND.set(archive.index.last_round.at)
+        return tally
+
+    def _review_if_due(self, archive: Archive) -> None:
+        settings, index = self._config.trainer, archive.index
+        self._registry.refresh()
+        new_labels, enough = index.labels - index.last_round.labels, settings.retrain_after_labels
+        due = (
+            time.time() >= index.last_round.at + settings.periods().retrain / 1e6
+            or (enough is not None and new_labels >= enough)
+            or shadow_on_trial(self._config, self._registry)
+        )
+        situation = index.written, due, self._registry.pointers
+        if situation == self._reviewed or time.monotonic() < self._rest_until:
+            return
+        self._reviewed = situation
+        try:
+            self._review(archive, train=due)
+        except Failed as failure:
+            metrics.FAILURES.inc()
+            self._state = "idle"
+            log.error("no candidate; the live model stays", error=str(failure))
+
+    def _review(self, archive: Archive, train: bool) -> None:
+        config = self._config
+        if archive.newest is None:
+            wanted = f"{config.trainer.min_positives:,} positive labels (--min-positives)"
+            self._wait_for(f"events, and {wanted}: the archive has no events yet")
+            return
+        fields = config.fields(self._registry)  # a site may have been founded since the start
+        assert fields
+        archive.check(fields.mapping)
+        began, maturity = time.monotonic(), config.labelling.mature_after()
+        with snapshot(archive, fields.layout, fields.mapping.bipartite, maturity) as data:
+            self._rest_until = began + _REST * (time.monotonic() - began)
+            self._take_stock(data)
+            try:
+                if train:
+                    self._hold_round(archive, fields, data)
+                self._state = "idle"
+            except Waiting as what:
+                self._wait_for(str(what))
+
+    def _take_stock(self, data: Snapshot) -> None:
+        tally, known = data.source.tally, len(data.labels) - data.source.tally.unknown
+        metrics.UNKNOWN_IDS.set(tally.not_found)
+        self._say(
+            f"The archive has {len(data.labels):,} events; {known:,} are labelled or mature, "
+            f"{(data.labels == 1).sum():,} of them positive. {tally.not_found:,} labelled ids are "
+            "unknown, and are kept."
+        )
+        metrics.QUALITY.clear()
+        if quality := live_quality(data, self._config.trainer.periods().quality):
+            metrics.QUALITY.labels("precision").set(quality.precision)
+            metrics.QUALITY.labels("recall").set(quality.recall)
+            self._say(str(quality))
+
+    def _hold_round(self, archive: Archive, fields: Fields, data: Snapshot) -> None:
+        this = Round(self._config, self._registry, fields, data)
+        self._registry.refresh()
+        if shadow_on_trial(self._config, self._registry):
+            self._announce(this.judge_shadow())
+            return
+        parts = this.plan()
+        self._state = "training"
+        log.info(self._state, **{name: len(part) for name, part in parts._asdict().items()})
+        # Whatever the verdict, this data has had its turn. Only a crash or an outage repeats it.
+        try:
+            self._announce(this.judge(this.train(parts), parts))
+        except (Waiting, Failed):
+            archive.note_round(time.time())
+            raise
+        archive.note_round(time.time())
+
+    def _announce(self, verdict: Verdict) -> None:
+        metrics.DECISIONS.labels(verdict.decision.outcome).inc()
+        self._say(decision_line(*verdict))
+
+    def _wait_for(self, what: str) -> None:
+        if self._state != (state := f"waiting for {what}"):
+            self._state = state
+            self._say(f"Waiting for {what}.")
