@@ -5,7 +5,6 @@ import sys
 from typing import Any
 
 import click
-from confluent_kafka import KafkaException
 
 from schemas.errors import UserError
 from sdgad_cli import stream_commands
@@ -31,8 +30,6 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (UserError, ModelError) as error:
             raise click.ClickException(str(error)) from error
-        except KafkaException as error:
-            raise click.ClickException(f"Kafka answered: {error.args[0].str()}") from error
         finally:
             signal.signal(signal.SIGTERM, former)
 

@@ -2,14 +2,16 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 from msgspec import Struct, inspect
 
-from schemas.settings import LogSettings
+from schemas.errors import UserError
+from schemas.settings import KafkaSettings, LogSettings
 from schemas.sources import Setting, Sources, describe
 
 Command = Callable[..., None]
@@ -30,7 +32,9 @@ def with_settings(**groups: type[Struct]) -> Callable[[Command], Command]:
             flags = {setting.key: arguments.pop(setting.key) for setting in settings}
             sources = Sources(flags, os.environ, config)
             configure_logs(sources.load(LogSettings).log_level)
-            command(**arguments, **{name: sources.load(group) for name, group in groups.items()})
+            loaded = {name: sources.load(group) for name, group in groups.items()}
+            with _kafka_errors() if KafkaSettings in groups.values() else nullcontext():
+                command(**arguments, **loaded)
 
         result: Command = load_and_run
         result = click.option("--config", type=PATH, help="A TOML file of settings.")(result)
@@ -39,6 +43,16 @@ def with_settings(**groups: type[Struct]) -> Callable[[Command], Command]:
         return result
 
     return decorate
+
+
+@contextmanager
+def _kafka_errors() -> Iterator[None]:
+    from confluent_kafka import KafkaException
+
+    try:
+        yield
+    except KafkaException as error:
+        raise UserError(f"Kafka answered: {error.args[0].str()}") from error
 
 
 def _option(setting: Setting) -> Callable[[Command], Command]:

@@ -44,7 +44,7 @@ class Archive:
         with self._writing():
             shutil.rmtree(self.scratch, ignore_errors=True)
             for name in (*NAMES, self.scratch.name):
-                (folder / name).mkdir(exist_ok=True)
+                (folder / name).mkdir(parents=True, exist_ok=True)
         self._commit(mapping=mapping)
 
     def check(self, mapping: InputMapping) -> None:

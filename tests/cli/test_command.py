@@ -2,8 +2,6 @@ import json
 import os
 from pathlib import Path
 
-import msgspec
-
 from schemas.json_schema import json_schemas
 from schemas.messages import Alert
 from schemas.sources import GROUPS, describe
@@ -47,6 +45,6 @@ def test_the_alert_table_shows_control_characters_as_text(capsys):
         reasons=[],
         schema_version=1,
     )
-    AlertTable().show(msgspec.json.encode(alert))
+    AlertTable().show(alert)
     _, row = capsys.readouterr().out.splitlines()
     assert row.split()[2:] == ["1\\n2", "\\x1b[2J", "Café", "0.5000", "amount=1.5", "(late)"]

@@ -72,6 +72,13 @@ def sdgad(*arguments, check=True, **options):
     return done
 
 
+def one_message(done):
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    (message,) = (line for line in done.stderr.splitlines() if not line.startswith("{"))
+    return message
+
+
 def backtest(file, model, out):
     """What `sdgad score` gives: id to (score, flagged)."""
     sdgad("score", file, "--model", model, "--out", out, "--device", "cpu")
@@ -184,7 +191,7 @@ class Site:
         self.workers, self.cleanup = [], ExitStack()
 
     def __enter__(self):
-        self.scores = Subscriber(self, self.topics.scores)
+        self.scores = self.subscribe(self.topics.scores)
         return self
 
     def __exit__(self, failed, *_):
@@ -193,6 +200,9 @@ class Site:
             if failed:
                 print(worker.command, worker.log[-6000:], sep="\n")
         self.cleanup.close()
+
+    def subscribe(self, topic):
+        return Subscriber(self, topic)
 
     def run(self, *arguments, check=True):
         return sdgad(*arguments, check=check, env=self.environment, cwd=self.folder)

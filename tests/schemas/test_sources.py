@@ -1,9 +1,11 @@
+import inspect
+
 import pytest
 
 from schemas.errors import UserError
 from schemas.mapping import MappingSettings
 from schemas.settings import FileSettings, ScoringSettings
-from schemas.sources import GROUPS, Sources, describe
+from schemas.sources import GROUPS, Sources
 from schemas.training import TrainingSettings
 
 
@@ -55,5 +57,9 @@ def test_a_missing_or_damaged_file_is_refused(config, content):
 
 
 def test_no_two_groups_share_a_key():
-    keys = [setting.key for group in GROUPS for setting in describe(group)]
+    """Groups may inherit a setting from one base; no two classes may define one."""
+    classes = {base for group in GROUPS for base in group.__mro__}
+    keys = [
+        key for defining in classes for key in inspect.get_annotations(defining) if key[0] != "_"
+    ]
     assert len(keys) == len(set(keys))

@@ -21,7 +21,7 @@ from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
 from sdgad_core.neighborhoods import MemoryGraph
 from sdgad_io import json_records
 from sdgad_io.columns import to_rows
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import WARMING_HEADER, Outgoing, Partition
 from sdgad_io.kafka.topics import Shape
 from tests.stream.memory_kafka import Crash, MemoryKafka, MemoryLink, MemoryTable
 
@@ -93,10 +93,13 @@ class Driver:
         self.down = set()  # owners that are not run
         self.hazard = lambda moment: None
 
-    def produce(self, *records, partition=0):
+    def produce(self, *records, partition=0, warm=False, topic=None):
+        headers = dict([WARMING_HEADER]) if warm else None
         for record in records:
             value = json.dumps(record).encode() if isinstance(record, dict) else record
-            self.kafka.append(Outgoing(self.topics.interactions, value, None, partition))
+            self.kafka.append(
+                Outgoing(topic or self.topics.interactions, value, None, partition, headers)
+            )
 
     def run(self, seconds, tick=0.005):
         for _ in range(round(seconds / tick)):
@@ -165,10 +168,9 @@ class Driver:
         end = min(start + self.fetch_size, available)
         records = self.kafka.stored(partition, start, end)
         offsets, values = [r.offset for r in records], [r.value for r in records]
-        wall_clock = round((NOW + self.now) * 1e6)
-        return Slice(
-            partition, start, end, offsets, values, end == available, self.now, self.now, wall_clock
-        )
+        times = self.now, self.now, round((NOW + self.now) * 1e6)
+        warming = [at for at in offsets if self.kafka.logs[partition][at].headers]
+        return Slice(partition, start, end, offsets, values, end == available, *times, warming)
 
     @property
     def position(self):

@@ -8,7 +8,7 @@ import numpy as np
 
 from schemas.json_schema import json_schemas
 from schemas.mapping import MappingSettings
-from sdgad_cli.alert_table import AlertTable
+from sdgad_cli.alert_table import AlertTable, decode_alert
 from sdgad_core.reasons import Explainer, Typical
 from tests.stream.driver import NOW, Driver, payment, payments
 
@@ -80,7 +80,7 @@ def test_the_table_shows_each_reason_on_a_line_of_plain_text(capsys):
     (alert,) = driver.alerts
     alert["reasons"].append(alert["reasons"][0] | {"text": "category is \x1b[2J\nx"})
     capsys.readouterr()
-    AlertTable().show(json.dumps(alert).encode())
+    AlertTable().show(decode_alert(json.dumps(alert).encode()))
     assert [line.strip() for line in capsys.readouterr().out.splitlines()[2:]] == [
         "- amount is 100; this src has no usual value yet",
         "- category is \\x1b[2J\\nx",

@@ -1,0 +1,93 @@
+"""The trainer's archive holds each record once, whatever happens to the process or the topics."""
+
+import json
+import random
+import signal
+import subprocess
+import sys
+import time
+from itertools import count
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from confluent_kafka import TopicPartition
+
+from sdgad_io.kafka.topics import create_topics
+from tests.kafka.site import one_message, wait_until
+
+
+def archived(folder, table, column="id"):
+    """By reading the folder as a user would, with no regard for the index."""
+    files = Path(folder, table).glob("*.parquet")
+    return sorted(value for file in files for value in pq.read_table(file)[column].to_pylist())
+
+
+def event(n):
+    return {"id": f"e{n}", "src": "ann", "dst": "shop", "time": 1000 + n}
+
+
+def test_a_kill_at_each_step_loses_and_doubles_nothing(site, broker, tmp_path):
+    def archive(fatal):
+        command = ["-m", "tests.kafka.dying_intake", broker, site.prefix, tmp_path, str(fatal)]
+        return subprocess.run([sys.executable, *command], cwd=Path(__file__).parents[2]).returncode
+
+    for n in count():
+        site.send(site.topics.interactions, [event(n), b"junk"], partition=n % 4)
+        site.send(site.topics.labels, [{"id": f"e{n}", "label": 1}, f"bad {n}".encode()], n % 2)
+        if (status := archive(fatal=n)) == 0:
+            break
+        assert status == -signal.SIGKILL
+        assert archive(fatal=-1) == 0
+    assert n >= 14
+    ids = sorted(f"e{k}" for k in range(n + 1))
+    assert archived(tmp_path, "interactions") == archived(tmp_path, "labels") == ids
+    dead = sorted(f"bad {k}".encode() for k in range(n + 1))
+    assert sorted(site.committed(site.topics.dead_letters)) == dead
+
+
+def test_the_service_survives_kills_and_agrees_with_the_sequencer_on_what_is_an_event(
+    site, payments
+):
+    bad = [b"{", None, {"src": "a"}, event(0) | {"time": 4e9}, event(1) | {"amount": "x"}]
+    site.scatter(
+        [json.dumps(r).encode() if isinstance(r, dict) else r for r in bad], site.add_inputs(2)
+    )
+    worker = site.worker("--model", payments.model)
+    trainer, chance = site.trainer("--min-positives", 9999), random.Random(0)
+    folder = trainer.data_dir / f"{site.prefix}-archive"
+    for start in range(0, 20_000, 5000):
+        wait_until(lambda: "positive labels" in trainer.states.get("trainer", ""), "it to wait")
+        site.send(site.topics.interactions, payments.records[start : start + 5000])
+        time.sleep(chance.uniform(0, 0.4))
+        trainer.crash_and_restart(lose_disk=False)
+    rows = "sdgad_trainer_archive_rows"
+    wait_until(lambda: trainer.metric(rows, table="interactions") >= 20_000, "the archive")
+    assert "Another trainer is using" in one_message(site.train_once(check=False))
+    assert trainer.terminate() == 0
+
+    assert archived(folder, "interactions") == sorted(payments.expected)
+    site.assert_equals(payments.expected)
+    assert len(site.committed(site.topics.dead_letters)) == 4
+    assert worker.process.returncode == 0
+    group = site.cluster.consumer(group_id=f"{site.prefix}.trainer")
+    assert group.committed([TopicPartition(site.topics.interactions, 0)], 30)[0].offset == 20_000
+    group.close()
+
+
+def test_the_archive_outlives_the_topics(site, tmp_path):
+    topic, folder = site.topics.interactions, tmp_path / "trainer" / f"{site.prefix}-archive"
+    site.send(topic, map(event, range(3)))
+    assert "Waiting for the fields" in site.train_once().stdout
+    assert "Archived 3 new events" in site.train_once("--src", "src").stdout
+
+    site.send(topic, map(event, range(3, 6)))
+    for outcome in site.cluster.admin.delete_records([TopicPartition(topic, 0, 5)]).values():
+        outcome.result()
+    assert '"offsets": 2, "event": "Kafka removed records' in site.train_once().stderr
+
+    site.cluster.admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: topic not in site.cluster.partition_counts(), "the deletion")
+    create_topics(site.cluster, None)
+    site.send(topic, [event(6)])
+    site.train_once()
+    assert archived(folder, "interactions") == ["e0", "e1", "e2", "e5", "e6"]

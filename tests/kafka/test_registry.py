@@ -1,0 +1,189 @@
+"""The registry, and workers that follow it."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from schemas.errors import UserError
+from sdgad_core.bundle import Bundle
+from sdgad_core.errors import ModelError
+from sdgad_core.manifest import checksum
+from sdgad_io.kafka.cluster import produce
+from sdgad_io.kafka.records import Outgoing
+from sdgad_io.registry import Registry, edit
+from tests.kafka.site import SDGAD, backtest, one_message, sdgad, wait_until
+
+SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/models.json").read_text())
+
+
+def variant(bundle, weights=None, **changes):
+    weights = weights or bundle.weights
+    return Bundle(replace(bundle.manifest, weights_checksum=checksum(weights), **changes), weights)
+
+
+def add(registry, bundle, keep=10, promote=False):
+    def change(draft):
+        draft.add(bundle, "push", keep)
+        if promote:
+            draft.promote(bundle.manifest.version)
+
+    edit(registry, change)
+    return bundle.manifest.version
+
+
+def overwrite(site, key, value):
+    producer = site.cluster.producer()
+    produce(producer, Outgoing(site.topics.models, value, key.encode(), 0))
+    assert producer.flush(60) == 0
+
+
+@pytest.fixture
+def bundle(payments):
+    return Bundle.load(payments.model)
+
+
+def test_the_commands(site, payments, bundle, tmp_path):
+    def statuses():
+        return [model["status"] for model in site.models()]
+
+    first, other = bundle.manifest.version, variant(bundle, seed=1)
+    other.save(tmp_path / "other")
+    assert "no live model" in one_message(site.run("model", "pull", "--out", "x", check=False))
+    assert f"{first}, which is live" in site.run("model", "push", payments.model).stdout
+    assert "Next: sdgad model promote" in site.run("model", "push", "other").stdout
+    assert statuses() == ["live", "stored"]
+    site.run("model", "shadow", other.manifest.version[:8])
+    assert statuses() == ["live", "shadow"]
+    site.run("model", "promote")
+    assert statuses() == ["previous", "live"]
+    site.run("model", "pull", "--out", "pulled")
+    assert Bundle.load(tmp_path / "pulled") == other
+    site.run("model", "rollback")
+    _, *rows = site.run("model", "list").stdout.splitlines()
+    assert [row.split()[:2] for row in rows] == [
+        [first, "live"],
+        [other.manifest.version, "stored"],
+    ]
+    for arguments, cause in (
+        (["rollback"], "no earlier live model"),
+        (["promote", "xyz"], "no versions that start with 'xyz'"),
+        (["shadow", first], "is live, so it cannot be the shadow"),
+        (["shadow"], "either a VERSION or --off"),
+        (["push", "nowhere"], "no such directory"),
+        (["list", "--prefix", "unheard-of"], "Run `sdgad topics create`"),
+    ):
+        assert cause in one_message(site.run("model", *arguments, check=False))
+    for value in site.committed(site.topics.models):
+        jsonschema.validate(json.loads(value), SCHEMA)
+
+
+def test_pruning_spares_the_live_shadow_and_previous_versions(site, bundle):
+    registry = Registry(site.cluster)
+    _, previous, live = (add(registry, variant(bundle, seed=n), promote=True) for n in range(3))
+    shadow = add(registry, variant(bundle, seed=3))
+    edit(registry, lambda draft: draft.shadow(shadow))
+    *_, newer, newest = (add(registry, variant(bundle, seed=n), keep=2) for n in range(4, 8))
+    fresh = Registry(site.cluster)
+    assert list(fresh.entries) == [previous, live, shadow, newer, newest]
+    assert fresh.succession == (live, previous)
+    assert fresh.bundle(previous) == variant(bundle, seed=1)
+    log = site.cluster.read(fresh.partition, 0, site.cluster.stable_end(fresh.partition))
+    left = {record.key: record.value for records in log for record in records}
+    assert sum(value is not None for value in left.values()) == 2 * 5 + 1
+
+
+def test_a_bundle_of_many_chunks_is_checked_and_a_second_push_mends_it(site, bundle):
+    registry, large = Registry(site.cluster), variant(bundle, bytes(range(256)) * 12_000)
+    version = add(registry, large)
+    assert registry.entries[version].chunks > 5
+    assert registry.bundle(version) == large
+    for damage in (b"junk", None):
+        overwrite(site, f"chunk/{version}/3", damage)
+        with pytest.raises(ModelError, match=f"Cannot use model {version}.*damaged"):
+            Registry(site.cluster).bundle(version)
+    add(registry, large)
+    assert Registry(site.cluster).bundle(version) == large
+    with pytest.raises(UserError, match="the limit is 268,435,456"):
+        add(registry, variant(bundle, bytes(257 << 20)))
+
+
+def test_editors_at_the_same_time_lose_no_change(site, bundle):
+    def push(seed):
+        return add(Registry(site.cluster), variant(bundle, seed=seed), promote=True)
+
+    with ThreadPoolExecutor(4) as threads:
+        versions = list(threads.map(push, range(4)))
+    assert sorted(Registry(site.cluster).succession) == sorted(versions)
+
+
+def test_promotion_and_rollback_under_load_lose_and_repeat_nothing(site, payments, tmp_path):
+    second = tmp_path / "second"
+    sdgad("train", payments.file, "--numeric", "amount", "--steps", 60, "--out", second)
+    old, new = (Bundle.load(model).manifest.version for model in (payments.model, second))
+    backtests = {old: payments.expected, new: backtest(payments.file, second, tmp_path / "s.csv")}
+    worker = site.worker()
+    wait_until(lambda: "waiting for a model" in worker.states.get("scorer", ""), "it to wait")
+    site.run("model", "push", payments.model)
+    site.run("model", "push", second)
+    worker.wait_until_working()
+    unsent = iter(payments.records)
+
+    def send_until(version, topic):
+        """The stream runs on, a little at a time, until that version's scores come."""
+        seen = topic.count()
+
+        def step():
+            site.send(site.topics.interactions, [next(unsent) for _ in range(20)])
+            topic.count()
+            return any(version.encode() in message.value() for message in topic.values[seen:])
+
+        wait_until(step, f"model {version}")
+
+    shadow = site.subscribe(site.topics.shadow_scores)
+    send_until(old, site.scores)
+    for command, version, topic in (
+        (["shadow", new], new, shadow),
+        (["promote", new], new, site.scores),
+        (["rollback"], old, site.scores),
+    ):
+        command = [SDGAD, "model", *command]
+        with subprocess.Popen(command, env=site.environment, stdout=subprocess.DEVNULL) as change:
+            send_until(version, topic)
+        assert change.returncode == 0
+    site.send(site.topics.interactions, unsent)
+    site.assert_follows(backtests)
+    for score in map(json.loads, site.committed(site.topics.shadow_scores)):
+        assert score["model"] == new
+        assert score["score"] == pytest.approx(backtests[new][score["id"]][0], abs=1e-5)
+
+
+def test_a_damaged_or_incompatible_model_is_refused_and_the_old_one_goes_on(
+    site, payments, bundle, tmp_path
+):
+    registry, good = Registry(site.cluster), bundle.manifest.version
+    site.run("model", "push", payments.model)
+    worker = site.worker().wait_until_working()
+    wider = variant(bundle, layout=replace(bundle.manifest.layout, numeric=("fee",)))
+    wider.save(tmp_path / "wider")
+    refusal = site.run("model", "push", "wider", "--promote", check=False)
+    assert "needs the numeric feature 'fee'" in one_message(refusal)
+
+    damaged = add(registry, variant(bundle, seed=9))
+    overwrite(site, f"chunk/{damaged}/0", b"junk")
+    for version in (add(registry, wider), add(registry, variant(bundle, b"no tensors")), damaged):
+        edit(registry, lambda draft, version=version: draft.promote(version))
+        line = f'"version": "{version}", "error"'
+        wait_until(lambda line=line: line in worker.log, "the refusal")
+    overwrite(site, "pointers", b"junk")
+    site.send(site.topics.interactions, payments.records[:10_000])
+    site.scores.wait_for(10_000)
+    assert worker.metric("sdgad_model_refused", model="live") == 1
+    assert worker.metric("sdgad_model_info", model="live", version=good) == 1
+    worker.crash_and_restart(lose_disk=False)
+    site.send(site.topics.interactions, payments.records[10_000:])
+    site.assert_follows({good: payments.expected})
