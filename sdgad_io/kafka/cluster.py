@@ -1,6 +1,7 @@
 """The site's Kafka cluster: every confluent-kafka client is made here."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
@@ -29,6 +30,7 @@ MAX_PUBLIC_BYTES = 1_048_576 + 8192
 FRAME_OVERHEAD = 4096
 
 _REQUEST_TIMEOUT = 30.0
+_LEADER_PAUSES = (0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _log = logging.getLogger("librdkafka")
 _log.addFilter(Repeats())
 
@@ -134,13 +136,16 @@ class Cluster:
                     yield records
 
     def _offset(self, partition: Partition, spec: OffsetSpec, isolation: IsolationLevel) -> int:
-        try:
-            return self._ask_offset(partition, spec, isolation)
-        except KafkaException:
-            # librdkafka keeps the leaders that it has cached, even after they have moved or
-            # restarted, or a partition was added. Listing the topics renews them.
-            self.admin.list_topics(timeout=_REQUEST_TIMEOUT)
-            return self._ask_offset(partition, spec, isolation)
+        """A partition is without a leader for a moment after its creation, and at an election."""
+        for pause in _LEADER_PAUSES:
+            try:
+                return self._ask_offset(partition, spec, isolation)
+            except KafkaException:
+                time.sleep(pause)
+                # librdkafka keeps the leaders that it has cached, even after they have moved or
+                # restarted, or a partition was added. Listing the topics renews them.
+                self.admin.list_topics(timeout=_REQUEST_TIMEOUT)
+        return self._ask_offset(partition, spec, isolation)
 
     def _ask_offset(self, partition: Partition, spec: OffsetSpec, isolation: IsolationLevel) -> int:
         (answer,) = self.admin.list_offsets(

@@ -90,13 +90,13 @@ class Registry:
     def _assemble(self, version: str) -> Bundle:
         if not (entry := self._entries.get(entry_key(version))):
             raise ModelError("it is not there")
-        keys = [chunk_key(version, number) for number in range(entry.chunks)]
-        pieces = dict.fromkeys(keys, b"")
-        if offsets := [self._chunks[key] for key in keys if key in self._chunks]:
-            for records in self.cluster.read(self.partition, min(offsets), max(offsets) + 1):
-                for record in records:
-                    if record.key in pieces and isinstance(chunk := self._read(record), Chunk):
-                        pieces[record.key] = chunk.data
+        keys = (chunk_key(version, number) for number in range(entry.chunks))
+        pieces = {self._chunks[key]: b"" for key in keys if key in self._chunks}
+        start, last = min(pieces, default=0), max(pieces, default=-1)
+        for records in self.cluster.read(self.partition, start, last + 1):
+            for record in records:
+                if record.offset in pieces and isinstance(chunk := self._read(record), Chunk):
+                    pieces[record.offset] = chunk.data
         payload = b"".join(pieces.values())
         if checksum(payload) != entry.sha256:
             raise ModelError("it is damaged: it does not match its checksum")

@@ -46,9 +46,8 @@ def test_after_warming_live_scores_equal_the_files(site, payments, tmp_path):
 def test_drift_shows_a_feature_that_goes_missing_and_a_new_category(site, payments):
     site.run("model", "push", payments.model)
     events = [json.loads(record) for record in payments.records[:4000]]
-    changed = [
-        e | {"amount": None} if n % 4 else e | {"category": "crypto"} for n, e in enumerate(events)
-    ]
+    changes = [{"category": "crypto"}, *[{"category": "transfer", "amount": None}] * 3]
+    changed = [event | changes[n % 4] for n, event in enumerate(events)]
     worker = site.worker()
     site.send(site.topics.interactions, changed)
     wait_until(lambda: worker.metric("sdgad_events_scored_total") == 4000, "the scores")
