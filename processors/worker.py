@@ -124,33 +124,21 @@ class Worker:
 
     async def _scorer(self, role: Role, resources: ExitStack) -> RoleApp:
         config = self._config
-        serving = await (
-            self._pin(role, self._pinned) if self._pinned else self._follow(role, resources)
-        )
         site = await self._site(role)
+        config.alerts_from(config.input_mapping(site, site.shape, site.history))  # before any wait
+        load = partial(self._loader.load, site=site)
+        if self._pinned:
+            serving = _always(Serving(load(self._pinned)))
+        else:
+            follower = Follower(await asyncio.to_thread(Registry, self._cluster), load)
+            await self._wait(role, _NO_MODEL, follower.refresh)
+            serving = resources.enter_context(follower.in_background())
         REGISTRY.register(drift := DriftMetrics(serving))
         resources.callback(REGISTRY.unregister, drift)
         role.open_stage = lambda link, owned: ScorerStage(
             config, site, link, serving, owned[0].number
         )
         return RoleApp(config, role, Path(config.worker.data_dir))
-
-    async def _pin(self, role: Role, bundle: Bundle) -> Callable[[], Serving]:
-        serving = Serving(self._loader.load(bundle, await self._site(role)))
-        return lambda: serving
-
-    async def _follow(self, role: Role, resources: ExitStack) -> Callable[[], Serving]:
-        registry = await asyncio.to_thread(Registry, self._cluster)
-
-        def live_version() -> str | None:
-            registry.refresh()
-            return registry.pointers.live
-
-        await self._wait(role, _NO_MODEL, live_version)
-        follower = Follower(registry, partial(self._loader.load, site=await self._site(role)))
-        first = await self._wait(role, "a model that it can use", follower.refresh)
-        resources.enter_context(follower.in_background())
-        return lambda: follower.serving or first
 
     async def _site(self, role: Role) -> Site:
         missing = "the sequencer's first start"
@@ -186,3 +174,7 @@ class Worker:
                 raise _Stopped
         role.waiting_for = None
         return found
+
+
+def _always(serving: Serving) -> Callable[[], Serving]:
+    return lambda: serving

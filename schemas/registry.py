@@ -55,6 +55,10 @@ class Entry(_Record, frozen=True, kw_only=True):
     sha256: str
     decisions: tuple[Decision, ...] = ()  # oldest first
 
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.decisions[-1].outcome if self.decisions else None
+
 
 class Pointers(_Record, frozen=True, kw_only=True):
     """The versions that scorers use."""

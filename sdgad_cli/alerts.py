@@ -83,7 +83,10 @@ def _show_folded(
 
 def _note(untold: Iterator[tuple["Fold", int]]) -> None:
     for fold, more in untold:
-        line = f"{more:,} more of {fold.account} folded into {fold.first.id}."
+        line = (
+            f"{more:,} more of {fold.account} folded into {fold.first.id}, with a top score of "
+            f"{fold.top_score:.4f}: {' '.join(fold.ids[-more:])}"
+        )
         click.echo(printable(line), err=True)
 
 

@@ -132,7 +132,14 @@ def rollback(kafka: KafkaSettings) -> None:
     """Go back to the model that was live before. Each repeat goes one further back."""
     from sdgad_io.registry import edit
 
-    left, live = edit(_open(kafka), lambda draft: (draft.pointers.live, draft.roll_back()))
+    registry = _open(kafka)
+
+    def change(draft: "Edit") -> tuple[str | None, str]:
+        left, live = draft.pointers.live, draft.roll_back()
+        _check_fits(registry, registry.bundle(live))
+        return left, live
+
+    left, live = edit(registry, change)
     click.echo(f"Model {live} is live again, in place of {left}.")
 
 

@@ -12,6 +12,11 @@ from sdgad_cli.options import with_settings
 
 @click.command()
 @click.option("--once", is_flag=True, help="Catch up, train, apply the gate and exit.")
+@click.option(
+    "--reread",
+    is_flag=True,
+    help="First archive anew all that Kafka holds, as after a wrong mapping.",
+)
 @with_settings(
     settings=TrainerSettings,
     labelling=LabelSettings,
@@ -23,6 +28,7 @@ from sdgad_cli.options import with_settings
 )
 def trainer(
     once: bool,
+    reread: bool,
     settings: TrainerSettings,
     labelling: LabelSettings,
     kafka: KafkaSettings,
@@ -49,6 +55,6 @@ def trainer(
     from train.trainer.service import Trainer
 
     if once:
-        Trainer(config, click.echo).run_once()
+        Trainer(config, click.echo, reread).run_once()
     else:
-        Trainer(config, structlog.get_logger().info).serve()
+        Trainer(config, structlog.get_logger().info, reread).serve()

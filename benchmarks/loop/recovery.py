@@ -1,8 +1,6 @@
 """A new kind of fraud starts halfway, labels are late, and nobody touches the site.
 
 python -m benchmarks.loop.recovery
-
-Afterwards every label is shuffled, and the candidate that this gives goes to the gate.
 """
 
 import json
@@ -121,12 +119,6 @@ def main(events: int, seed: int) -> None:
         site.run("model", "pull", first["version"], "--out", "frozen")
         write_table(payments(table), file := Path(folder, "all.parquet"))
         report(table, live, backtest(file, Path(folder, "frozen"), Path(folder, "frozen.csv")))
-
-        shuffled = np.random.default_rng(seed).permutation(table["label"].to_numpy())
-        later = np.full(len(table), table["labeled_at"].to_numpy().max() + 1)
-        labels = pa.table({"id": table["id"], "label": shuffled, "labeled_at": later})
-        site.send(site.topics.labels, labels.to_pylist())
-        click.echo(f"\nWith shuffled labels:\n{site.train_once(*_LOOP).stdout}")
 
 
 if __name__ == "__main__":

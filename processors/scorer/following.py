@@ -35,12 +35,15 @@ class Follower:
         return self.serving
 
     @contextmanager
-    def in_background(self) -> Iterator[None]:
+    def in_background(self) -> Iterator[Callable[[], Serving]]:
+        """Once there is a model, there always is one. It yields the way to the current ones."""
+        first = self.serving
+        assert first
         over = threading.Event()
         thread = threading.Thread(target=self._follow, args=[over], name="registry", daemon=True)
         thread.start()
         try:
-            yield
+            yield lambda: self.serving or first
         finally:
             over.set()
             thread.join(2)  # longer only if the broker is silent

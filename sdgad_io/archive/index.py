@@ -12,6 +12,7 @@ from sdgad_core.durable import write_durably
 
 FORMAT_VERSION = 1
 INDEX_FILE = "index.json"
+RESTORE = "Restore the whole folder from a backup, or move it away to start from what Kafka holds."
 
 Name = Literal["interactions", "labels", "alerts"]
 NAMES: tuple[Name, ...] = ("interactions", "labels", "alerts")
@@ -47,6 +48,7 @@ class Index(_Versioned, frozen=True, kw_only=True):
     segments: tuple[Segment, ...] = ()  # each table's in the order of their rows' arrival
     written: int = 0  # segments, ever: the next one's number
     offsets: dict[str, int] = {}  # the next to archive, by TOPIC_ID:PARTITION
+    superseded: dict[str, int] = {}  # likewise: rows from these offsets on are being removed
     labels: int = 0  # ever archived, on their own or in an interaction
     last_round: Round = Round()
 
@@ -62,7 +64,7 @@ class Index(_Versioned, frozen=True, kw_only=True):
         except FileNotFoundError:
             return None
         except (OSError, ValueError) as error:
-            raise UserError(f"Cannot read {path}: {error}. Restore it from a backup.") from error
+            raise UserError(f"Cannot read {path}: {error}. {RESTORE}") from error
 
     def write(self, folder: Path) -> None:
         write_durably(folder / INDEX_FILE, msgspec.json.encode(self))

@@ -4,6 +4,7 @@ A crash before the index is replaced leaves files that it does not name, and the
 they were read. The next start removes the files, and reads the records again.
 """
 
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from msgspec.structs import replace
 from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from sdgad_core.durable import write_durably
-from sdgad_io.archive.index import INDEX_FILE, NAMES, Index, Name, Round, Segment
+from sdgad_io.archive.index import INDEX_FILE, NAMES, RESTORE, Index, Name, Round, Segment
 from sdgad_io.archive.tables import CLOCKS
 from sdgad_io.values import EARLIEST
 
@@ -27,6 +28,7 @@ SEGMENT_ROWS = 250_000
 
 _SMALL_ROWS = SEGMENT_ROWS // 4
 _MERGED_AT_ONCE = 16
+_OWN_FILE = re.compile(r"\d{10}\.parquet|\.\d{10}\.parquet\.\w+")
 
 
 class Archive:
@@ -36,18 +38,18 @@ class Archive:
         self.folder = folder
         self.scratch = folder / "scratch"
         index = Index.read(folder)
-        if index is None and any(folder.glob("*/*.parquet")):
-            raise UserError(f"{folder} has lost its {INDEX_FILE}. Restore it from a backup.")
+        self._check_files(index)
         self.index = index or Index(mapping=mapping)
-        self.check(mapping)
+        self._check_features(mapping)
         self._written = self.index.written
         with self._writing():
             shutil.rmtree(self.scratch, ignore_errors=True)
             for name in (*NAMES, self.scratch.name):
                 (folder / name).mkdir(parents=True, exist_ok=True)
         self._commit(mapping=mapping)
+        self._drop_superseded()
 
-    def check(self, mapping: InputMapping) -> None:
+    def _check_features(self, mapping: InputMapping) -> None:
         stored = self.index.mapping
         for kind in ("numeric", "categorical"):
             kept, asked = sorted(getattr(stored, kind)), sorted(getattr(mapping, kind))
@@ -74,7 +76,7 @@ class Archive:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
                 return file.read(columns, use_threads=False)
         except (OSError, pa.ArrowException) as error:
-            raise UserError(f"Cannot read {path}: {error}. Restore it from a backup.") from error
+            raise UserError(f"Cannot read {path}: {error}. {RESTORE}") from error
 
     def scan(self, table: Name, columns: list[str] | None = None) -> Iterator[pa.Table]:
         """In the order of arrival."""
@@ -103,8 +105,43 @@ class Archive:
         segments[place : place + 1] = [self._write(segment.table, rows)] if rows else []
         self._commit(segments=tuple(segments))
 
+    def rewind(self, offsets: Mapping[str, int]) -> None:
+        """Forgets the rows from these offsets on, so that they are read again."""
+        self._commit(offsets=self.index.offsets | dict(offsets), superseded=dict(offsets))
+        self._drop_superseded()
+
     def note_round(self, at: float) -> None:
         self._commit(last_round=Round(at, self.index.labels))
+
+    def _drop_superseded(self) -> None:
+        if not (starts := self.index.superseded):
+            return
+        keys, offsets = pa.array(starts.keys()), pa.array(starts.values())
+        for segment in self.index.segments:
+            rows = self.read(segment)
+            ends = offsets.take(pc.index_in(rows["log"], keys))
+            kept = rows.filter(pc.fill_null(pc.less(rows["offset"], ends), True))
+            if len(kept) < len(rows):
+                self.rewrite(segment, kept)
+        self._commit(superseded={})
+
+    def _check_files(self, index: Index | None) -> None:
+        """A crash leaves one new file at most. With more, the index is not this archive's."""
+        found = {path for path in self._files() if path.suffix == ".parquet"}
+        if index is None and found:
+            raise UserError(f"{self.folder} has lost its {INDEX_FILE}. {RESTORE}")
+        if index and (
+            not found >= {self.folder / segment.file for segment in index.segments}
+            or any(int(path.stem) > index.written for path in found)
+        ):
+            raise UserError(
+                f"The files in {self.folder} are not those of its {INDEX_FILE}. {RESTORE}"
+            )
+
+    def _files(self) -> set[Path]:
+        """Segments and their drafts, but nothing that a user has put there."""
+        paths = (path for name in NAMES for path in self.folder.glob(f"{name}/*"))
+        return {path for path in paths if _OWN_FILE.fullmatch(path.name)}
 
     def _write(self, table: Name, rows: pa.Table) -> Segment:
         times = pc.min_max(pc.fill_null(rows[CLOCKS[table]].cast(pa.int64()), EARLIEST)).as_py()
@@ -121,10 +158,8 @@ class Archive:
         with self._writing():
             index.write(self.folder)
             self.index = index
-            named = {self.folder / segment.file for segment in index.segments}
-            for name in NAMES:
-                for path in set((self.folder / name).glob("*[0-9].parquet*")) - named:
-                    path.unlink()
+            for path in self._files() - {self.folder / segment.file for segment in index.segments}:
+                path.unlink()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

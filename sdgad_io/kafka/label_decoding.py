@@ -24,8 +24,14 @@ class Labels(NamedTuple):
 
 
 class LabelDecoder:
-    def __init__(self, mapping: InputMapping, settings: LabelSettings) -> None:
+    """With `standard`, the default names are read too, whatever others the settings give."""
+
+    def __init__(self, mapping: InputMapping, settings: LabelSettings, standard: bool) -> None:
         self._spellings = settings.spellings(mapping)
+        if standard:
+            for role, names in LabelSettings().spellings(mapping).items():
+                self._spellings[role] += names
+        self._needs_time = "labeled_at" in settings.named() and not standard
         self._unit = mapping.time_unit
 
     def decode(self, partition: Partition, stored: Sequence[Stored]) -> tuple[Labels, list[Reject]]:
@@ -40,14 +46,18 @@ class LabelDecoder:
         readers["id"].require(fields["id"], ids, "bad_id")
         labels = readers["label"].labels(fields["label"])
         times = readers["labeled_at"].optional_times(fields["labeled_at"], self._unit, UNDATED)
-        times = np.where(times == UNDATED, 1000 * np.array(timestamps), times)
 
         # Taking no label for fraud, as a chargeback list does, would make a misspelling poison.
-        no_label = Fault("bad_label", fields["label"], "is missing")
-        faults = dict.fromkeys(np.flatnonzero(np.isnan(labels)).tolist(), no_label)
-        for reader in reversed(readers.values()):
-            faults |= reader.faults
+        no_label = Fault("bad_label", fields["label"], "is missing, or is not 1, 0, true or false")
+        no_time = Fault("bad_time", fields["labeled_at"], "is missing")
+        faults = dict.fromkeys(
+            np.flatnonzero((times == UNDATED) & self._needs_time).tolist(), no_time
+        )
+        faults |= readers["labeled_at"].faults
+        faults |= dict.fromkeys(np.flatnonzero(np.isnan(labels)).tolist(), no_label)
+        faults |= readers["id"].faults
         faults |= unreadable
+        times = np.where(times == UNDATED, 1000 * np.array(timestamps), times)
         good = np.delete(np.arange(len(stored)), list(faults))
         found = (np.array(ids, object), labels, times, np.array(offsets))
         rejects = rejects_of(partition, offsets, values, faults)

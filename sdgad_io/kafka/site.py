@@ -48,18 +48,37 @@ class Site(Struct, frozen=True):
                 )
 
 
+class _Input(Struct):
+    topic: str
+
+
 class _Position(Struct):
     site: Site
+    inputs: list[_Input] = []
 
 
 def find_site(cluster: Cluster) -> Site | None:
     """None until the first sequencer has started."""
+    position = _sequencers_position(cluster)
+    return position.site if position else None
+
+
+def sequenced_topics(cluster: Cluster) -> set[str]:
+    """Every topic that has been an input."""
+    position = _sequencers_position(cluster)
+    return {at.topic for at in position.inputs} if position else set()
+
+
+def _sequencers_position(cluster: Cluster) -> _Position | None:
+    """A recent one."""
     partition = Partition(Topics.of(cluster.settings).sequencer_positions, 0)
-    for records in cluster.read(partition, 0, cluster.stable_end(partition)):
-        try:
-            return msgspec.json.decode(records[-1].value or b"", type=_Position).site
-        except msgspec.DecodeError as error:
-            raise UserError(f"A position record in {partition} is damaged: {error}.") from error
+    end = cluster.stable_end(partition)
+    for start in (max(end - 100, 0), 0):
+        for records in cluster.read(partition, start, end):
+            try:
+                return msgspec.json.decode(records[-1].value or b"", type=_Position)
+            except msgspec.DecodeError as error:
+                raise UserError(f"A position in {partition} is damaged: {error}.") from error
     return None
 
 

@@ -80,10 +80,11 @@ class Topics:
         public = {"max.message.bytes": str(MAX_PUBLIC_BYTES)}
         frame = {"max.message.bytes": str(settings.max_frame_bytes + FRAME_OVERHEAD)}
         # The sequencer's lead is bounded, so only the newest frames are ever needed again.
+        # No age removes them, because a scorer may wait weeks for its first model.
         transit = frame | {
             "cleanup.policy": "delete",
             "retention.bytes": str(2048 * settings.max_frame_bytes),
-            "retention.ms": str(7 * 86_400_000),
+            "retention.ms": "-1",
             "segment.bytes": str(128 * _MIB),
         }
         # Recovery reads these from their start, and only closed segments are compacted.

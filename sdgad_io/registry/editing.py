@@ -104,6 +104,8 @@ class Edit:
     def _prune(self, keep: int) -> None:
         pointers = self.pointers
         kept = {pointers.live, pointers.shadow, *pointers.previous[:1], *list(self.entries)[-keep:]}
+        # The newest that awaits a person's word outlasts the rejected ones that follow it.
+        kept |= set([v for v, e in self.entries.items() if e.outcome == "passed"][-1:])
         self.entries = {v: entry for v, entry in self.entries.items() if v in kept}
         self.pointers = replace(pointers, previous=tuple(v for v in pointers.previous if v in kept))
 

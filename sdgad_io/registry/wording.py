@@ -5,7 +5,7 @@ from schemas.registry import Decision
 _OUTCOMES = {
     "promoted": "is live",
     "shadowed": "is the shadow",
-    "passed": "passed the gate, and awaits `sdgad model promote`",
+    "passed": "passed the gate, and awaits `sdgad model promote {version}`",
     "rejected": "was rejected",
 }
 
@@ -13,8 +13,9 @@ _OUTCOMES = {
 def decision_line(version: str, decision: Decision) -> str:
     start, end = (f"{at:%Y-%m-%d %H:%M}" for at in (decision.window_start, decision.window_end))
     unlabelled = " Unlabelled events counted as normal." * decision.unlabelled_as_normal
+    outcome = _OUTCOMES[decision.outcome].format(version=version)
     return (
-        f"Model {version} {_OUTCOMES[decision.outcome]}: {decision.reason}. It was judged on "
+        f"Model {version} {outcome}: {decision.reason}. It was judged on "
         f"{decision.events:,} events, {decision.positives:,} of them positive, from {start} to "
         f"{end} UTC.{unlabelled}"
     )

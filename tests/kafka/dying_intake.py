@@ -43,4 +43,4 @@ if __name__ == "__main__":
     os.replace, intake.produce = mortal(os.replace), mortal(produce)
     intake.Intake._commit = mortal(intake.Intake._commit)
     store._MERGED_AT_ONCE = 2
-    intake.Intake(cluster, archive, Decoders(mapping, LabelSettings(), 3600)).catch_up()
+    intake.Intake(cluster, archive, Decoders(mapping, LabelSettings(), 3600, "")).catch_up()

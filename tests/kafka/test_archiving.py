@@ -89,5 +89,21 @@ def test_the_archive_outlives_the_topics(site, tmp_path):
     wait_until(lambda: topic not in site.cluster.partition_counts(), "the deletion")
     create_topics(site.cluster, None)
     site.send(topic, [event(6)])
-    site.train_once()
+    site.send(site.topics.labels, [{"txn": "e6", "label": 1}])
+    assert "--label-fields" in site.train_once().stderr
+    assert archived(folder, "labels") == []
+    site.train_once("--label-fields", "id=txn", "--reread")
     assert archived(folder, "interactions") == ["e0", "e1", "e2", "e5", "e6"]
+    assert archived(folder, "labels") == ["e6"]
+    assert len(site.committed(site.topics.dead_letters)) == 1
+
+
+def test_a_trainer_that_started_first_takes_the_mapping_of_the_site(site, payments):
+    site.run("model", "push", payments.model)
+    trainer = site.trainer()
+    wait_until(lambda: "no events yet" in trainer.states.get("trainer", ""), "it to wait")
+    site.add_inputs(1)
+    site.worker("--role", "sequencer", "--src", "payer")
+    wait_until(lambda: "which is not archived" in trainer.log, "it to find the site")
+    site.send(site.topics.interactions, [{"payer": "ann", "dst": "shop", "time": 1}])
+    wait_until(lambda: trainer.metric("sdgad_trainer_archived_total") == 1, "the event")

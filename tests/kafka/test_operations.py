@@ -23,6 +23,9 @@ def test_topics_create_is_safe_to_repeat_and_leaves_the_users_topics_alone(site)
     changelog = ConfigResource("topic", f"{site.prefix}2.neighborhoods-changelog")
     config = site.cluster.admin.describe_configs([changelog])[changelog].result()
     assert config["cleanup.policy"].value == "compact"
+    contexts = ConfigResource("topic", f"{site.prefix}2.contexts")
+    config = site.cluster.admin.describe_configs([contexts])[contexts].result()
+    assert config["retention.ms"].value == "-1"
     assert "3 partitions, not 8" in one_message(site.run(*flags, "--partitions", 8, check=False))
 
 
@@ -48,6 +51,7 @@ def test_a_mistake_gives_one_message(site, payments, tmp_path):
         (("worker", "--prefix", "unheard-of"), "Run `sdgad topics create`"),
         (("worker", "--input-topics", "unheard-of"), "input topic unheard-of does not exist"),
         (("worker", "--input-topics", site.topics.alerts), "named for two purposes"),
+        (("worker", "--src", "a", "--alert-after", "soon", "--http-port", 0), "--alert-after is"),
         (("replay", payments.file, "--src", "payer"), "no column 'payer'"),
         (("replay", payments.file, "--id", "reference"), "no column 'reference'"),
     ):

@@ -127,7 +127,7 @@ def test_promotion_and_rollback_under_load_lose_and_repeat_nothing(site, payment
     old, new = (Bundle.load(model).manifest.version for model in (payments.model, second))
     backtests = {old: payments.expected, new: backtest(payments.file, second, tmp_path / "s.csv")}
     worker = site.worker()
-    wait_until(lambda: "waiting for a model" in worker.states.get("scorer", ""), "it to wait")
+    wait_until(lambda: "push a model" in worker.states.get("scorer", ""), "it to wait")
     site.run("model", "push", payments.model)
     site.run("model", "push", second)
     worker.wait_until_working()

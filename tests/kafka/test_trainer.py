@@ -34,7 +34,7 @@ def chargebacks(events):
     return [{"id": event["id"], "label": 1, "labeled_at": event["time"] + 3600} for event in fraud]
 
 
-def run_once(site, steps=150, seed=0, **settings):
+def run_once(site, steps=150, alert_rate=None, **settings):
     """In this process, which spares loading torch each time. Returns its last line."""
     said = []
     config = Config(
@@ -43,7 +43,7 @@ def run_once(site, steps=150, seed=0, **settings):
         RegistrySettings(),
         MappingSettings(numeric=("amount",), categorical=("category",)),
         LabelSettings(),
-        TrainingSettings(steps=steps, seed=seed, alert_rate=0.01),
+        TrainingSettings(steps=steps, alert_rate=alert_rate),
         ScoringSettings(device="cpu"),
     )
     Trainer(config, said.append).run_once()
@@ -54,7 +54,7 @@ def run_once(site, steps=150, seed=0, **settings):
 def weak(site, events):
     """The version of a live model that has hardly been trained."""
     site.send(site.topics.interactions, events[:17_000])
-    assert "is live: there is no live model" in run_once(site, steps=1)
+    assert "is live: there is no live model" in run_once(site, steps=1, alert_rate=0.02)
     return Registry(site.cluster).pointers.live
 
 
@@ -124,6 +124,7 @@ def test_a_better_candidate_takes_over_and_cannot_undo_its_rollback(site, weak):
     (decision,) = model["decisions"]
     assert decision["ap"] > decision["comparison"]["live_ap"] + 0.01
     assert (model["status"], decision["comparison"]["live"]) == ("live", weak)
+    assert Registry(site.cluster).bundle(model["version"]).manifest.threshold_target == 0.02
     site.run("model", "rollback")
     assert f"give model {model['version']} again" in run_once(site)
     assert Registry(site.cluster).pointers.live == weak
@@ -143,8 +144,10 @@ def test_a_candidate_trained_on_shuffled_labels_is_rejected(site, payments, even
 
 
 def test_manual_promotion_leaves_the_pointers_alone(site, weak):
-    assert "awaits `sdgad model promote`" in run_once(site, promotion="manual")
+    command = run_once(site, promotion="manual").split("`")[1]
     assert [model["status"] for model in site.models()] == ["live", "stored"]
+    site.run(*command.split()[1:])
+    assert [model["status"] for model in site.models()] == ["previous", "live"]
 
 
 @pytest.mark.parametrize(("bound", "outcome"), [(0.05, "promoted"), (1e-6, "rejected")])

@@ -26,10 +26,12 @@ def stored(records, timestamp=0):
 
 
 class Filing:
-    def __init__(self, folder, mapping=MAPPING, label_fields=()):
+    def __init__(self, folder, mapping=MAPPING, label_fields=(), labels_topic="ours"):
         self.archive, self.mapping = Archive(folder, mapping), mapping
         self.layout = layout_of(mapping, 4)
-        self.decoders = Decoders(mapping, LabelSettings(label_fields=label_fields), 3600)
+        self.decoders = Decoders(
+            mapping, LabelSettings(label_fields=label_fields), 3600, labels_topic
+        )
 
     def events(self, *records):
         return self._file("interactions", self.decoders.interactions(PARTITION, stored(records)))

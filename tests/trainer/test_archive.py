@@ -78,14 +78,36 @@ def test_a_label_stays_as_long_as_its_event_and_an_unknown_one_for_the_retention
     assert filing.ids("labels") == []
 
 
+def test_a_stray_event_does_not_cost_the_archive(filing):
+    filing.events(*(event(n, 1) for n in range(1000)), event("probe", 999))
+    expire(filing.archive, 10 * DAY)
+    assert filing.archive.rows("interactions") == 1001
+    filing.events(*(event(n, 999) for n in range(10)))
+    expire(filing.archive, 10 * DAY)
+    assert filing.archive.rows("interactions") == 11
+
+
+@pytest.mark.parametrize("later", [2, 20])
+def test_an_older_index_is_refused_and_removes_nothing(filing, tmp_path, later):
+    filing.events(event("first", 1))
+    older = (tmp_path / "index.json").read_bytes()
+    for n in range(later):
+        filing.events(event(n, 2))
+    files = set(tmp_path.glob("*/*"))
+    (tmp_path / "index.json").write_bytes(older)
+    with pytest.raises(UserError, match="are not those of its index"):
+        Filing(tmp_path)
+    assert set(tmp_path.glob("*/*")) == files
+
+
 def test_what_a_crash_left_is_removed_and_a_users_own_files_are_not(filing, tmp_path):
     filing.events(event("a", 1))
     left = ["interactions/0000000001.parquet", "labels/.0000000002.parquet.1f", "scratch/events"]
-    for name in (*left, "interactions/notes.txt"):
+    for name in (*left, "interactions/export-2024.parquet"):
         (tmp_path / name).write_bytes(b"half")
     assert Filing(tmp_path).ids("interactions") == ["a"]
     assert not any((tmp_path / name).exists() for name in left)
-    assert (tmp_path / "interactions/notes.txt").exists()
+    assert (tmp_path / "interactions/export-2024.parquet").exists()
 
 
 def test_an_archive_that_cannot_be_trusted_is_refused_and_left_alone(filing, tmp_path):

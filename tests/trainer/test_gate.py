@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
+from structlog.testing import capture_logs
 
 from schemas.trainer import TrainerSettings
 from sdgad_core.layout import DAY, HOUR, Layout
@@ -100,7 +101,9 @@ def test_the_rankings_ap_is_scikit_learns_with_ties_and_copies(seed):
 
 def parts_of(labels, maturing=True, **settings):
     settings = TrainerSettings(**{"min_positives": 1} | settings)
-    return divide_window(hourly(labels), settings, (0.5, 0.25, 0.25), maturing)
+    return divide_window(
+        hourly(labels), settings, (0.5, 0.25, 0.25), 20 * DAY if maturing else None
+    )
 
 
 def test_the_window_slides_and_its_split_counts_the_normal_events():
@@ -112,18 +115,32 @@ def test_too_little_data_says_what_is_lacking():
     with pytest.raises(Waiting, match=r"100 positive labels.*last 10d hold 4, among 241 events"):
         parts_of(LABELS, window="10d", min_positives=100)
     chargebacks = np.where(LABELS, 1, np.nan)
-    with pytest.raises(Waiting, match="events to mature"):
+    with pytest.raises(Waiting, match="normal events: .* labelled normal or mature$"):
         parts_of(chargebacks)
+    with pytest.raises(Waiting, match="unless --window is longer than --maturity"):
+        parts_of(chargebacks, window="20d")
     assert parts_of(chargebacks, maturing=False).test == range(1463, SIZE)
+    with pytest.raises(Waiting, match=r"older positive labels: of the 10 .* only 0 come before"):
+        parts_of([0] * 100 + [1] * 10, min_positives=10)
+
+
+def test_chargebacks_after_a_labelled_history_without_maturity_are_used_or_remarked_on():
+    chargebacks = np.where(LABELS, 1, np.nan)
+    with capture_logs() as logs:
+        assert parts_of([*LABELS[:500], *chargebacks], False, window="365d").validation.start > 1000
+        assert not logs
+        parts_of([*LABELS, *chargebacks[:1000]], False, window="365d")
+    assert "With --maturity" in logs[0]["event"]
 
 
 def test_live_quality_leaves_out_what_precedes_the_first_alert_and_what_is_too_young():
-    labels = [1, 1, 1, 0, 0, 1, 1, np.nan, 0, 1, np.nan]
-    alerts = [0, 0, 1, 1, 0, 0, 0, 1, 0, 1, 1]
+    labels = [1, 1, 1, 0, 0, 1, 1, np.nan, 1, 0, np.nan]
+    alerts = [0, 0, 1, 1, 0, 0, 0, 1, 1, 0, 1]
     data = hourly(labels, alerted=np.array(alerts, bool))
-    quality = live_quality(data, DAY)
+    quality = live_quality(data, DAY, maturing=True)
     assert (quality.precision, quality.recall) == (1 / 2, 1 / 3)
-    assert live_quality(data, 4 * HOUR).recall == 0
-    assert live_quality(hourly(labels), DAY) is None
-    chargebacks = live_quality(hourly([1, np.nan, 1], alerted=np.array([1, 1, 0], bool)), DAY)
-    assert "precision unknown, recall 50.0%" in str(chargebacks)
+    assert live_quality(data, 2 * HOUR, maturing=True).recall == 0
+    assert live_quality(data, DAY, maturing=False).precision == 2 / 3
+    assert live_quality(hourly(labels), DAY, maturing=True) is None
+    chargebacks = hourly([1, np.nan, 1], alerted=np.array([1, 1, 0], bool))
+    assert "precision unknown, recall 50.0%" in str(live_quality(chargebacks, DAY, maturing=False))

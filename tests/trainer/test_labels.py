@@ -48,9 +48,7 @@ def test_a_malformed_label_is_rejected_with_its_cause(filing):
     ) == [
         "not_json: the record is not valid JSON",
         "bad_id: id is missing",
-        "bad_label: label is missing",
-        "bad_label: label is not 1, 0, true, false or empty",
-        "bad_label: label is not 1, 0, true, false or empty",
+        *["bad_label: label is missing, or is not 1, 0, true or false"] * 3,
         "bad_time: labeled_at is neither ISO 8601 nor a number",
         "bad_id: id is neither text nor a number",
         "None",  # a tombstone
@@ -68,6 +66,16 @@ def test_label_fields_follow_the_mapping_the_defaults_or_their_own_setting(tmp_p
     filing.events(event("a", 1))
     filing.labels(*({"case": {"txn": "a"}, "verdict": v, "at": at} for v, at in ((1, 9), (0, 8))))
     assert filing.standing() == "1"
+
+
+def test_the_standard_names_always_work_on_our_topic_and_named_ones_are_needed_on_others(tmp_path):
+    fields = ("id=txn", "labeled_at=at")
+    records = label("a", 1), {"txn": "a", "label": 1}, {"txn": "a", "label": 1, "at": 2}
+    assert Filing(tmp_path / "a", label_fields=fields, labels_topic="topic").labels(*records) == []
+    assert Filing(tmp_path / "b", label_fields=fields).labels(*records) == [
+        "bad_id: txn is missing",
+        "bad_time: at is missing",
+    ]
 
 
 def test_an_events_own_label_counts_until_the_topic_overrules_it(filing):

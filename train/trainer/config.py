@@ -23,10 +23,11 @@ class Fields(NamedTuple):
 
     mapping: InputMapping
     history: int
+    founded: bool = False  # they are a site's, and will not change
 
     @property
     def layout(self) -> Layout:
-        return layout_of(*self)
+        return layout_of(self.mapping, self.history)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Config:
         if site := find_site(registry.cluster):
             mapping = self.mapping.resolve(site.mapping)
             site.check(mapping, site.history, site.shape)
-            return Fields(mapping, site.history)
+            return Fields(mapping, site.history, founded=True)
         registry.refresh()
         if live := next(registry.live_bundles(), None):
             default = InputMapping.from_dict(live.manifest.mapping)

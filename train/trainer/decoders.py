@@ -24,11 +24,14 @@ class Rows(NamedTuple):
 
 
 class Decoders:
-    def __init__(self, mapping: InputMapping, labelling: LabelSettings, max_skew_s: int) -> None:
+    def __init__(
+        self, mapping: InputMapping, labelling: LabelSettings, max_skew_s: int, labels_topic: str
+    ) -> None:
         self._label = mapping.label
         self._layout = layout_of(mapping, history=1)
         self._events = Decoder(mapping, self._layout, max_skew_s)
-        self._labels = LabelDecoder(mapping, labelling)
+        self._labels_topic = labels_topic
+        self._labels = {ours: LabelDecoder(mapping, labelling, ours) for ours in (False, True)}
 
     def interactions(self, partition: Partition, stored: Sequence[Stored]) -> Rows:
         offsets, _, values, _ = zip(*stored, strict=True)
@@ -40,7 +43,9 @@ class Decoders:
         return Rows(table, found.rejects)
 
     def labels(self, partition: Partition, stored: Sequence[Stored], as_of: int | None) -> Rows:
-        found, rejects = self._labels.decode(partition, stored)
+        found, rejects = self._labels[partition.topic == self._labels_topic].decode(
+            partition, stored
+        )
         return Rows(tables.labels(found, as_of, partition), rejects)
 
     def alerts(self, partition: Partition, stored: Sequence[Stored]) -> Rows:

@@ -13,10 +13,9 @@ from sdgad_core.scoring import Scorer
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.values import iso_time, moment
 from train.backtest import newest_batches
-from train.examples import Sample
 from train.metrics import Floats
 from train.summary import percent
-from train.trainer.window import Waiting, labelled_until
+from train.trainer.window import Waiting, taken_as_normal
 
 CONFIDENCE = 0.95
 
@@ -54,12 +53,7 @@ class Gate:
             if manifest and manifest.tuned_until is not None:
                 start = max(start, int(np.searchsorted(times, manifest.tuned_until, "right")))
         labels = self.data.labels[start:]
-        anomalous, normal = labels == 1, labels == 0
-        if not self.maturing:  # as in training, up to the newest label
-            judged = labels[: max(labelled_until(self.data) - start, 0)]
-            normal[: len(judged)] = Sample(
-                np.arange(len(judged)), judged, np.ones(len(judged))
-            ).normal
+        anomalous, normal = labels == 1, taken_as_normal(labels, self.maturing)
 
         since = iso_time(int(times[max(start - 1, 0)]))
         needed = self.settings.gate_min_positives

@@ -4,6 +4,7 @@ The archive's index holds the offsets that it has reached. The group's offsets f
 transaction with the labels' dead letters, and so say which of those have been published.
 """
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from train.trainer import metrics
 from train.trainer.decoders import Decoders, Rows
 
 _MAX_PENDING_BYTES = 64 << 20
+_MAPPED_BY = {"interactions": "the mapping", "labels": "--label-fields or --time-unit"}
 
 Decode = Callable[[Partition, Sequence[Stored]], Rows]
 
@@ -69,8 +71,8 @@ class Intake:
     def close(self) -> None:
         self._group.close()
 
-    def catch_up(self) -> Counter[str]:
-        """Archives all that the topics held when it was called.
+    def catch_up(self, reread: bool = False) -> Counter[str]:
+        """Archives all that the topics held when it was called; with `reread`, anew.
 
         Returns the new rows by table, and the rejects as "bad TABLE".
         """
@@ -91,6 +93,8 @@ class Intake:
             ends(topics.inputs),
         )
         self._join([*labels, *alerts, *events])
+        if reread:
+            self._archive.rewind({self._key(p): self._cluster.start(p) for p in (*labels, *events)})
         self._copy("interactions", events, self._decoders.interactions)
         self._copy("labels", labels, partial(self._decoders.labels, as_of=self._archive.newest))
         self._copy("alerts", alerts, self._decoders.alerts)
@@ -128,6 +132,7 @@ class Intake:
                 rows, rejects = decode(partition, records)
                 if records[0].offset < archived:
                     rows = rows.filter(pc.field("offset") >= archived)
+                rows = rows.append_column("log", pa.repeat(self._key(partition), len(rows)))
                 pending.add(Rows(rows, [reject for reject in rejects if reject.offset >= told]))
                 pending.offsets[partition] = records[-1].offset + 1
                 end = max(end, records[-1].offset + 1)
@@ -157,9 +162,14 @@ class Intake:
         if faulty:
             at = f"{faulty[0].partition}@{faulty[0].offset}"
             log.warning(f"bad {table}", count=len(faulty), first=at, error=str(faulty[0].fault))
+        if len(faulty) > rows and table in _MAPPED_BY:
+            log.warning(
+                f"Most {table} are malformed. If the cause is {_MAPPED_BY[table]}, mend that and "
+                "start the trainer once with --reread."
+            )
 
     def _commit(self, offsets: dict[Partition, int], dead: list[Reject]) -> None:
-        topic = self._topics.dead_letters
+        topic, began = self._topics.dead_letters, time.monotonic()
         try:
             with self._transactions.open(topic) as producer:
                 for reject in dead:
@@ -168,7 +178,8 @@ class Intake:
                 group = self._group.consumer_group_metadata()
                 producer.send_offsets_to_transaction(places, group, TIMEOUT)
         except KafkaException as error:
-            if is_fenced(error):
+            # The broker also fences a transaction that it has timed out.
+            if is_fenced(error) and time.monotonic() - began < TIMEOUT:
                 raise UserError("Another trainer has taken over; a site has one.") from error
             raise
         self._committed |= {self._key(partition): at for partition, at in offsets.items()}

@@ -33,13 +33,14 @@ class Quality(NamedTuple):
         )
 
 
-def live_quality(data: Snapshot, span: int) -> Quality | None:
-    """Over `span`, up to the newest normal event: after it, only fraud may have its label yet.
+def live_quality(data: Snapshot, span: int, maturing: bool) -> Quality | None:
+    """Over the newest `span` that has matured: after it, fraud has its label sooner than the rest.
 
     Nothing before the first alert counts, since no model may have been scoring then.
     """
-    normals = np.flatnonzero(data.labels == 0)
-    stop = int(normals[-1]) + 1 if len(normals) else labelled_until(data)
+    stop = labelled_until(data.labels)
+    if maturing and (unknown := np.isnan(data.labels)).any():
+        stop = int(unknown.argmax())
     if not data.alerted[:stop].any():
         return None
     until = int(data.times[stop - 1])
@@ -49,7 +50,7 @@ def live_quality(data: Snapshot, span: int) -> Quality | None:
         int(data.times[start]),
         until,
         caught=int(np.sum(alerted & (labels == 1))),
-        false_alarms=int(np.sum(alerted & (labels == 0))) if len(normals) else None,
+        false_alarms=int(np.sum(alerted & (labels == 0))) if (labels == 0).any() else None,
         missed=int(np.sum(~alerted & (labels == 1))),
     )
 

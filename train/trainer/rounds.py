@@ -10,8 +10,11 @@ from msgspec.structs import replace
 
 from schemas.errors import UserError
 from schemas.registry import Decision, Outcome
+from schemas.thresholds import DEFAULT_ALERT_RATE
+from schemas.training import TrainingSettings
 from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
+from sdgad_core.manifest import Manifest
 from sdgad_core.scoring import Scorer
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.kafka.site import check_model
@@ -48,16 +51,17 @@ class Round:
 
     def plan(self) -> Parts:
         """Raises `Waiting` now, where the gate would after the training."""
-        config = self.config
-        parts = divide_window(self.data, config.trainer, config.training.split, config.maturing)
+        config, maturity = self.config, self.config.labelling.mature_after()
+        parts = divide_window(self.data, config.trainer, config.training.split, maturity)
         live = self._live()
         self._gate.window(parts.test.start, live and live.manifest)
         return parts
 
     def train(self, parts: Parts) -> Bundle:
-        source, config = self.data.source, self.config
+        source, config, live = self.data.source, self.config, self._live()
+        settings = _keeping_budget(config.training, live.manifest) if live else config.training
         try:
-            return fit(source, self.fields.mapping, config.training, config.scoring, parts=parts)
+            return fit(source, self.fields.mapping, settings, config.scoring, parts=parts)
         except (UserError, ModelError) as error:
             raise Failed(str(error)) from error
 
@@ -84,7 +88,7 @@ class Round:
         """The same gate on all that has come since, with the alert rate of its time as shadow."""
         live, version = self._live(), self.registry.pointers.shadow or ""
         entry = self.registry.entries.get(version)
-        if not (entry and entry.decisions and entry.decisions[-1].outcome == "shadowed"):
+        if not (entry and entry.outcome == "shadowed"):
             raise Waiting(f"shadow {version}, which was set by hand, to be promoted or turned off")
         since, times = since_epoch(entry.decisions[-1].window_end), self.data.times
         if times[-1] < (until := since + self.config.trainer.periods().shadow):
@@ -138,7 +142,16 @@ class Round:
         return None
 
     def _contender(self, bundle: Bundle) -> Contender:
-        check_model(bundle.manifest, *self.fields)
+        check_model(bundle.manifest, self.fields.mapping, self.fields.history)
         scoring = self.config.scoring
         scorer = Scorer(bundle, self.fields.layout, scoring.device, scoring.threads)
         return Contender(bundle.manifest, scorer)
+
+
+def _keeping_budget(settings: TrainingSettings, live: Manifest) -> TrainingSettings:
+    """Analysts are staffed for the live model's alert rate or precision, if one was asked for."""
+    rule, target = live.threshold_rule, live.threshold_target
+    for_want_of_labels = target == DEFAULT_ALERT_RATE and "ap" not in live.metrics
+    if settings.precision or settings.alert_rate or for_want_of_labels:
+        return settings
+    return replace(settings, **{rule: target}) if rule in ("precision", "alert_rate") else settings

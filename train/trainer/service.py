@@ -14,6 +14,8 @@ from sdgad_io.archive.snapshot import Snapshot, snapshot
 from sdgad_io.archive.store import Archive
 from sdgad_io.http import Health, serve_http_aside
 from sdgad_io.kafka.cluster import Cluster, Unreachable
+from sdgad_io.kafka.site import sequenced_topics
+from sdgad_io.kafka.topics import Topics
 from sdgad_io.locks import exclusive
 from sdgad_io.registry import Registry
 from sdgad_io.registry.wording import decision_line
@@ -33,9 +35,10 @@ log = structlog.get_logger()
 
 
 class Trainer:
-    """`say` is given each finding, as a sentence."""
+    """`say` is given each finding, as a sentence. `reread` applies to the first catch-up."""
 
-    def __init__(self, config: Config, say: Callable[[str], object]) -> None:
+    def __init__(self, config: Config, say: Callable[[str], object], reread: bool = False) -> None:
+        self._reread = reread
         self._config = config
         self._say = say
         resolve_device(config.scoring.device)
@@ -49,16 +52,16 @@ class Trainer:
     def run_once(self) -> None:
         with ExitStack() as held:
             held.enter_context(exclusive(self._config.folder, "trainer"))
-            if not (opened := self._open(held)):
+            if not (fields := self._fields()):
                 return
-            archive, intake = opened
+            archive, intake = self._open(fields, held)
             tally = self._catch_up(archive, intake)
             self._say(
                 f"Archived {tally['interactions']:,} new events and {tally['labels']:,} new "
                 f"labels; {tally['bad interactions']:,} events and {tally['bad labels']:,} labels "
                 "were malformed."
             )
-            self._review(archive, train=True)
+            self._review(archive, fields, train=True)
 
     def serve(self) -> None:
         """For ever. A broker's outage is waited out, and a failed training waits its turn."""
@@ -69,12 +72,8 @@ class Trainer:
         ):
             while True:
                 try:
-                    with ExitStack() as held:
-                        opened = self._open(held)
-                        while opened:
-                            self._catch_up(*opened)
-                            self._review_if_due(opened[0])
-                            time.sleep(pause)
+                    if fields := self._fields():
+                        self._work(fields, pause)
                 except (KafkaException, Unreachable) as error:
                     self._state = "waiting for Kafka"
                     log.warning(self._state, error=str(error))
@@ -83,26 +82,41 @@ class Trainer:
     def _health(self) -> Health:
         return Health(alive=True, ready=True, states={"trainer": self._state})
 
-    def _open(self, held: ExitStack) -> tuple[Archive, Intake] | None:
-        config = self._config
-        if not (fields := config.fields(self._registry)):
+    def _work(self, fields: Fields, pause: float) -> None:
+        """Until a site is founded, or a model pushed, with other fields."""
+        with ExitStack() as held:
+            archive, intake = self._open(fields, held)
+            while fields.founded or self._fields() == fields:
+                self._catch_up(archive, intake)
+                self._review_if_due(archive, fields)
+                time.sleep(pause)
+
+    def _fields(self) -> Fields | None:
+        if not (fields := self._config.fields(self._registry)):
             self._wait_for(_NO_FIELDS)
-            return None
+        return fields
+
+    def _open(self, fields: Fields, held: ExitStack) -> tuple[Archive, Intake]:
+        config, topics = self._config, Topics.of(self._config.kafka)
+        for topic in sorted(sequenced_topics(self._cluster) - set(topics.inputs)):
+            log.warning(f"Workers have read {topic}, which is not archived: see --input-topics.")
         recipe_for(config.training, fields.layout)  # a mistake shows now, not weeks later
         archive = Archive(config.folder, fields.mapping)
-        decoders = Decoders(fields.mapping, config.labelling, config.trainer.max_clock_skew_s)
+        decoders = Decoders(
+            fields.mapping, config.labelling, config.trainer.max_clock_skew_s, topics.labels
+        )
         self._state, self._reviewed = "catching up", None
         return archive, held.enter_context(closing(Intake(self._cluster, archive, decoders)))
 
     def _catch_up(self, archive: Archive, intake: Intake) -> dict[str, int]:
-        tally = intake.catch_up()
+        tally, self._reread = intake.catch_up(self._reread), False
         expire(archive, self._config.trainer.periods().retention)
         for table in NAMES:
             metrics.ARCHIVE_ROWS.labels(table).set(archive.rows(table))
         metrics.LAST_ROUND.set(archive.index.last_round.at)
         return tally
 
-    def _review_if_due(self, archive: Archive) -> None:
+    def _review_if_due(self, archive: Archive, fields: Fields) -> None:
         settings, index = self._config.trainer, archive.index
         self._registry.refresh()
         new_labels, enough = index.labels - index.last_round.labels, settings.retrain_after_labels
@@ -116,21 +130,18 @@ class Trainer:
             return
         self._reviewed = situation
         try:
-            self._review(archive, train=due)
+            self._review(archive, fields, train=due)
         except Failed as failure:
             metrics.FAILURES.inc()
             self._state = "idle"
             log.error("no candidate; the live model stays", error=str(failure))
 
-    def _review(self, archive: Archive, train: bool) -> None:
+    def _review(self, archive: Archive, fields: Fields, train: bool) -> None:
         config = self._config
         if archive.newest is None:
             wanted = f"{config.trainer.min_positives:,} positive labels (--min-positives)"
             self._wait_for(f"events, and {wanted}: the archive has no events yet")
             return
-        fields = config.fields(self._registry)  # a site may have been founded since the start
-        assert fields
-        archive.check(fields.mapping)
         began, maturity = time.monotonic(), config.labelling.mature_after()
         with snapshot(archive, fields.layout, fields.mapping.bipartite, maturity) as data:
             self._rest_until = began + _REST * (time.monotonic() - began)
@@ -151,7 +162,9 @@ class Trainer:
             "unknown, and are kept."
         )
         metrics.QUALITY.clear()
-        if quality := live_quality(data, self._config.trainer.periods().quality):
+        if quality := live_quality(
+            data, self._config.trainer.periods().quality, self._config.maturing
+        ):
             metrics.QUALITY.labels("precision").set(quality.precision)
             metrics.QUALITY.labels("recall").set(quality.recall)
             self._say(str(quality))
