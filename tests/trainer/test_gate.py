@@ -115,7 +115,7 @@ def test_too_little_data_says_what_is_lacking():
     with pytest.raises(Waiting, match=r"100 positive labels.*last 10d hold 4, among 241 events"):
         parts_of(LABELS, window="10d", min_positives=100)
     chargebacks = np.where(LABELS, 1, np.nan)
-    with pytest.raises(Waiting, match="normal events: .* labelled normal or mature$"):
+    with pytest.raises(Waiting, match=r"normal events: .* labelled normal or mature$"):
         parts_of(chargebacks)
     with pytest.raises(Waiting, match="unless --window is longer than --maturity"):
         parts_of(chargebacks, window="20d")
