@@ -1,30 +1,29 @@
 """How busy an endpoint is at each horizon, how old it is, and the rhythm of its interactions."""
 
-import math
-
 import torch
 
 from sdgad_core.inputs.history import History, log_seconds, seconds
 from sdgad_core.inputs.shapes import Columns, Summary
 
-_LOOKS_BACK = (1, 2, 3, 4, 8, 16, 32)
-_PAUSE = math.log(1800)  # a longer gap ends a session
+LOOKS_BACK = (1, 2, 3, 4, 8, 16, 32)
+PAUSE = 1799  # seconds: a gap of half an hour ends a session
 # Under a logarithm, this is where a decayed count fades into "none". It also absorbs denormals.
-_FEW = 0.1
+FEW = 0.1
 
 
 def summary(history: History) -> Summary:
     events, past, present = history.events, history.past, history.present
     # Each entry but the newest is followed by a gap. The newest adds a 0, so none is ever empty.
     followed = torch.cat([present[:-1], torch.zeros_like(present[:1])])
-    gaps = log_seconds(seconds(past.time.diff(dim=0, append=past.time[-1:]))).mul_(followed)
+    lengths = seconds(past.time.diff(dim=0, append=past.time[-1:])).mul_(followed)
+    gaps = log_seconds(lengths)
     pairs = (history.size - 1).clamp_(min=1)
     usual_gap = gaps.sum(0) / pairs
     context = {
-        "velocity": (events.counts + _FEW).log_(),
+        "velocity": (events.counts + FEW).log_(),
         "known": present[-1],
         "life": log_seconds(seconds(events.time - events.first_seen)),
-        "ages": history.age_at([-back for back in _LOOKS_BACK if back <= len(present)]),
+        "ages": history.age_at([-back for back in LOOKS_BACK if back <= len(present)]),
         "since_sent": history.since(history.outgoing),
         "since_received": history.since(history.incoming),
         "last_was_sent": history.outgoing[-1],
@@ -35,7 +34,8 @@ def summary(history: History) -> Summary:
         "gap_deviation": (gaps - usual_gap).abs_().mul_(followed).sum(0) / pairs,
         "longest_gap": gaps.amax(0),
         "simultaneous": (followed - gaps.sign()).sum(0) / pairs,
-        "pauses": (gaps - _PAUSE).relu_().sign_().sum(0) / pairs,
+        # Not by the logarithm, whose last bit differs between devices.
+        "pauses": (lengths >= PAUSE).sum(0) / pairs,
     }
     return Summary({}, context)
 

@@ -9,7 +9,7 @@ from sdgad_core.inputs.history import History
 from sdgad_core.inputs.shapes import Columns, Summary
 
 _VOCABULARY = 512  # values kept for each feature; all others share one more place
-_NAMED = 16  # the commonest values also get a column each
+NAMED = 16  # the commonest values also get a column each
 _MIN_COUNT = 10
 _PRIOR_ANOMALIES = 3.0  # draws a rare value's risk toward the average
 
@@ -39,7 +39,7 @@ class CategoricalInputs(nn.Module):
             self.hashes[feature, : len(kept)] = kept
             self.ranks[feature, : len(kept)] = ranks
 
-        for feature, ranks in enumerate(self._look_up(values)):
+        for feature, ranks in enumerate(self.look_up(values)):
             counts = ranks.bincount(minlength=_VOCABULARY + 1)
             found = ranks[anomalous].bincount(minlength=_VOCABULARY + 1)
             expected = counts * anomalous.float().mean()
@@ -50,12 +50,12 @@ class CategoricalInputs(nn.Module):
         return self.hashes.cpu().numpy()
 
     def forward(self, history: History) -> Summary:
-        rank = self._look_up(history.events.categorical)  # [C, N]
+        rank = self.look_up(history.events.categorical)  # [C, N]
         same = _same(history)
         event = {
             "rarity": self.rarity.gather(1, rank)[:, None],
             "risk": self.risk.gather(1, rank)[:, None],
-            "named": rank[:, None] == torch.arange(_NAMED, device=rank.device).view(-1, 1, 1, 1),
+            "named": rank[:, None] == torch.arange(NAMED, device=rank.device).view(-1, 1, 1, 1),
             "share_same": history.share(same),
             "last_was_same": same[:, -1],
             "since_same": history.since(same),
@@ -64,10 +64,10 @@ class CategoricalInputs(nn.Module):
 
     def entries(self, history: History) -> Columns:
         past = history.past.categorical
-        risk = self.risk.gather(1, self._look_up(past.flatten(1))).view(past.shape)
+        risk = self.risk.gather(1, self.look_up(past.flatten(1))).view(past.shape)
         return {"same": _same(history), "risk": risk / 3}
 
-    def _look_up(self, values: Tensor) -> Tensor:
+    def look_up(self, values: Tensor) -> Tensor:
         places = torch.searchsorted(self.hashes, values.contiguous()).clamp_(max=_VOCABULARY - 1)
         known = self.hashes.gather(1, places) == values
         return self.ranks.gather(1, places).where(known, _VOCABULARY)

@@ -6,8 +6,8 @@ from torch import Tensor
 from sdgad_core.inputs.history import History, log_seconds
 from sdgad_core.inputs.shapes import Columns, Summary
 
-_CIRCLE = 12  # the newest entries whose peers are all compared with each other
-_LOW_BITS = 2**31 - 1
+CIRCLE = 12  # the newest entries whose peers are all compared with each other
+LOW_BITS = 2**31 - 1
 
 
 def summary(history: History) -> Summary:
@@ -18,7 +18,7 @@ def summary(history: History) -> Summary:
 
     peers = _short_peers(history)
     repeats = _equal(peers[:-1], peers[1:]) * present[:-1]
-    circle, within = peers[-_CIRCLE:], present[-_CIRCLE:]
+    circle, within = peers[-CIRCLE:], present[-CIRCLE:]
     own, shared = _occurrences(circle, circle), _occurrences(circle, circle.flip(1))
     event = {
         "met": met.amax(0),
@@ -32,7 +32,7 @@ def summary(history: History) -> Summary:
         "to_itself": nodes == nodes.flip(0),
     }
     context = {
-        "distinct_peers": (within / own).sum(0) / history.size.clamp(1, _CIRCLE),
+        "distinct_peers": (within / own).sum(0) / history.size.clamp(1, CIRCLE),
         "repeated_peers": repeats.sum(0) / (history.size - 1).clamp_(min=1),
     }
     return Summary(event, context)
@@ -53,7 +53,7 @@ def _met(history: History) -> Tensor:
 
 def _short_peers(history: History) -> Tensor:
     """31 bits of a hash tell a few dozen peers apart, and leave -1 free to stand for no entry."""
-    return (history.past.peer.int() & _LOW_BITS) | (history.present.int() - 1)
+    return (history.past.peer.int() & LOW_BITS) | (history.present.int() - 1)
 
 
 def _occurrences(peers: Tensor, among: Tensor) -> Tensor:

@@ -1,11 +1,12 @@
 """Both endpoints' last interactions, with what several kinds of input need of them."""
 
+import torch
 from torch import Tensor
 
 from sdgad_core.layout import SECOND
 from sdgad_core.tensors import TensorBatch
 
-_NEVER = 280 * 86_400.0  # seconds: the age of what did not happen, and the most of what did
+NEVER = 280 * 86_400.0  # seconds: the age of what did not happen, and the most of what did
 
 
 class History:
@@ -19,19 +20,19 @@ class History:
         self.incoming = self.present - self.outgoing
         # Differences are taken in int64: as float32, a time of today is good to two minutes.
         self.microseconds = self.events.time - self.past.time
-        self.ages = seconds(self.microseconds).clamp_(max=_NEVER)
+        self.ages = seconds(self.microseconds).clamp_(max=NEVER)
 
     def share(self, mask: Tensor) -> Tensor:
         return mask.sum(-3) / self.size.clamp(min=1)
 
     def since(self, mask: Tensor) -> Tensor:
         """The log age of the newest entry that `mask` marks."""
-        return log_seconds(self.ages.add(1 - mask, alpha=_NEVER).amin(-3).clamp_(max=_NEVER))
+        return log_seconds(self.ages.add(1 - mask, alpha=NEVER).amin(-3).clamp_(max=NEVER))
 
     def age_at(self, places: list[int]) -> Tensor:
         """The log ages of these entries."""
-        ages = self.ages[places].add_(1 - self.present[places], alpha=_NEVER)
-        return log_seconds(ages.clamp_(max=_NEVER))
+        ages, present = (torch.stack([t[p] for p in places]) for t in (self.ages, self.present))
+        return log_seconds(ages.add_(1 - present, alpha=NEVER).clamp_(max=NEVER))
 
 
 def seconds(microseconds: Tensor) -> Tensor:

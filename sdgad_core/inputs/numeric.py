@@ -6,12 +6,12 @@ from torch import Tensor, nn
 from sdgad_core.inputs.history import History
 from sdgad_core.inputs.shapes import Columns, Summary
 
-_LIMIT = 5.0  # standard deviations
-_RECENT = 4  # entries
-_LARGEST = 1e19  # whose square a float32 holds
+LIMIT = 5.0  # standard deviations
+RECENT = 4  # entries
+LARGEST = 1e19  # whose square a float32 holds
 # A past value is good to one part in 1e7. No divisor is a smaller share of it than this,
 # so that its last bit cannot move a score.
-_RESOLUTION = 1 / 16
+RESOLUTION = 1 / 16
 
 
 class NumericInputs(nn.Module):
@@ -35,12 +35,12 @@ class NumericInputs(nn.Module):
     def forward(self, history: History) -> Summary:
         events, past, present = history.events, history.past.numeric, history.present
         center, scale = self.center[:, None, None], self.scale[:, None, None]
-        coarse = scale.hypot(center * _RESOLUTION)
+        coarse = scale.hypot(center * RESOLUTION)
         value = events.numeric[:, None].asinh()  # [F, 1, N]
         usual, spread = events.mean, events.spread.double()  # [F, 2, N]
         # Adding in quadrature is flat at a spread of 0, where a square root leaves the most noise.
         leeway = spread.hypot(coarse / 4)
-        recent = self._standardised(past[:, -_RECENT:]).mul_(present[-_RECENT:])
+        recent = self._standardised(past[:, -RECENT:]).mul_(present[-RECENT:])
         # An absent entry becomes NaN, as a missing value is, and neither can be the highest.
         highest = (past / present * present).nan_to_num_(-torch.inf).amax(1, keepdim=True)
         event = {
@@ -53,7 +53,7 @@ class NumericInputs(nn.Module):
             "leeway": _bounded((leeway / coarse).log()),
             "no_usual": usual.isnan(),
             "last_value": recent[:, -1],
-            "recent_values": recent.sum(1) / history.size.clamp(1, _RECENT),
+            "recent_values": recent.sum(1) / history.size.clamp(1, RECENT),
             "highest_value": self._standardised(highest)[:, 0] * present[-1],
         }
         return Summary(event, context)
@@ -64,17 +64,17 @@ class NumericInputs(nn.Module):
     def _standardised(self, values: Tensor) -> Tensor:
         """Of [F, entries, 2, N]."""
         center = self.center[:, None, None, None]
-        coarse = self.scale[:, None, None, None].hypot(center * _RESOLUTION)
+        coarse = self.scale[:, None, None, None].hypot(center * RESOLUTION)
         return _bounded(_asinh(values).sub_(center.float()).div_(coarse.float()))
 
 
 def _asinh(values: Tensor) -> Tensor:
     """On a CPU, torch's own takes one value at a time."""
-    size = values.abs().clamp_(max=_LARGEST)
+    size = values.abs().clamp_(max=LARGEST)
     square = size.square()
     return (square / (square + 1).sqrt_().add_(1)).add_(size).log1p_().copysign_(values)
 
 
 def _bounded(standardised: Tensor) -> Tensor:
     """A missing value becomes an average one."""
-    return standardised.clamp_(-_LIMIT, _LIMIT).nan_to_num_()
+    return standardised.clamp_(-LIMIT, LIMIT).nan_to_num_()

@@ -9,18 +9,16 @@ its newest instant starts at `split`. A context is a window on that log, so a ho
 consecutive events share their entries.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.compiling import compiled
 from sdgad_core.layout import HORIZONS, USUAL_HORIZON
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
-Function = TypeVar("Function", bound=Callable[..., object])
 
 _RATES = 1 / np.array(HORIZONS)
 _USUAL = HORIZONS.index(USUAL_HORIZON)
@@ -53,11 +51,7 @@ class Views(NamedTuple):
     spread: NDArray[np.float32]
 
 
-def _compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
-
-
-@_compiled
+@compiled
 def walk(
     limit: int,
     pool: Pool,
@@ -157,7 +151,7 @@ def walk(
     return log[:high], kept[:written]
 
 
-@_compiled
+@compiled
 def _holds(ids: Ints, entries: NDArray[np.int32], wanted: int) -> bool:
     for entry in entries:  # noqa: SIM110 (numba compiles no generators)
         if ids[entry] == wanted:
@@ -165,20 +159,20 @@ def _holds(ids: Ints, entries: NDArray[np.int32], wanted: int) -> bool:
     return False
 
 
-@_compiled
+@compiled
 def _copy(source: Floats, target: Floats) -> None:
     target[:] = 0
     _merge(source, target)
 
 
-@_compiled
+@compiled
 def _merge(source: Floats, target: Floats) -> None:
     for direction in range(2):
         for place in range(source.shape[1]):
             target[direction, place] += source[direction, place]
 
 
-@_compiled
+@compiled
 def _decay(summary: Floats, elapsed: int) -> None:
     for horizon in range(_MOMENTS):
         factor = np.exp(-elapsed * _RATES[horizon])
@@ -189,7 +183,7 @@ def _decay(summary: Floats, elapsed: int) -> None:
                     summary[direction, place] *= factor
 
 
-@_compiled
+@compiled
 def _add(summary: Floats, pool: Pool, entry: int, age: int, sign: float) -> None:
     """Adds an entry of this age to a summary, or with a `sign` of -1 takes it out."""
     direction = int(pool.outgoing[entry])
@@ -206,7 +200,7 @@ def _add(summary: Floats, pool: Pool, entry: int, age: int, sign: float) -> None
             summary[direction, place + 2] += weight * value * value
 
 
-@_compiled
+@compiled
 def _describe(
     views: Views, half: int, summary: Floats, age: int, whole: Floats, direction: int
 ) -> None:
