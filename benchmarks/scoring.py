@@ -1,55 +1,109 @@
-"""The model alone, from contexts in host memory to scores in host memory.
+"""The model alone, from contexts in host memory to scores in host memory, beside eager PyTorch.
 
-python -m benchmarks.scoring FILE --model DIR [--device cuda]
+python -m benchmarks.scoring [--device cuda] [--encoder tcl --size paper] [--half-precision]
+
+It imports only the core, so it runs on a bare PyTorch image. Speed does not depend on the weights,
+so they are untrained, and the payments are random.
 """
 
+import argparse
 import statistics
 import time
-from pathlib import Path
+from collections.abc import Callable
 
-import click
+import numpy as np
+import torch
 
-from schemas.mapping import InputMapping
-from schemas.settings import ScoringSettings
 from sdgad_core.batch import Batch
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle import Bundle, serialise
+from sdgad_core.layout import DAY, Layout
+from sdgad_core.manifest import Manifest, checksum
+from sdgad_core.model import SDGAD, blocks
 from sdgad_core.neighborhoods import MemoryGraph
+from sdgad_core.presets import PRESETS
 from sdgad_core.scoring import Scorer
-from sdgad_io.columns import layout_of
-from sdgad_io.files import EventFile
+from sdgad_core.tensors import Selection
 
 _EVENTS = 131_072
-_MAX_CALLS = 200
+_MAX_CALLS = 100
+_PASSES = 5
 
 
-def rates(scorer: Scorer, events: Batch, size: int) -> tuple[float, float]:
-    """Events per CPU second and per wall second: the medians of five passes."""
-    batches = [events[at : at + size] for at in range(0, len(events), size)[:_MAX_CALLS]]
-    count, passes = sum(map(len, batches)), []
-    scorer.score(batches[0])
-    for _ in range(5):
-        cpu, wall = time.process_time(), time.perf_counter()
-        for batch in batches:
-            scorer.score(batch)
-        passes.append((count / (time.process_time() - cpu), count / (time.perf_counter() - wall)))
-    return statistics.median(p[0] for p in passes), statistics.median(p[1] for p in passes)
+def payments(layout: Layout) -> Batch:
+    """As in MOOC, a few payers are active at a time, payees are few, and histories are full."""
+    random, events = np.random.default_rng(0), np.zeros(2 * _EVENTS, layout.event)
+    events["id"] = np.arange(len(events))
+    events["src"] = events["id"] // 200 + random.integers(0, 50, len(events))
+    events["dst"] = -1 - random.integers(0, 100, len(events))
+    events["time"] = np.sort(random.integers(0, 30 * DAY, len(events)))
+    events["numeric"] = random.lognormal(3, 1, events["numeric"].shape)
+    return MemoryGraph(layout).observe(events)[_EVENTS:]
 
 
-@click.command(help=__doc__)
-@click.argument("file", type=click.Path(exists=True, path_type=Path))
-@click.option("--model", required=True, type=click.Path(path_type=Path))
-@click.option("--device", default="cpu", show_default=True)
-def main(file: Path, model: Path, device: str) -> None:
-    bundle = Bundle.load(model)
-    mapping = InputMapping.from_dict(bundle.manifest.mapping)
-    layout = layout_of(mapping, ScoringSettings().history)
-    with EventFile(file, mapping, layout, labelled=False) as source:
-        events = MemoryGraph(layout).observe(next(source.chunks(_EVENTS)).events)
-    scorer = Scorer(bundle, layout, device)
-    click.echo(f"{'batch':>8}{'per CPU second':>16}{'per wall second':>17}   on {scorer.device}")
+def bundle_of(model: SDGAD) -> Bundle:
+    weights = serialise(model)
+    manifest = Manifest(
+        layout=model.preparation.layout,
+        architecture=model.architecture,
+        mapping={},
+        threshold=0.5,
+        split=(1, 0, 0),
+        seed=0,
+        tuned_on="training",
+        metrics={},
+        weights_checksum=checksum(weights),
+    )
+    return Bundle(manifest, weights)
+
+
+def eager(model: SDGAD, device: torch.device) -> Callable[[Batch], object]:
+    """The same network, one torch operation after another."""
+    select = Selection(model.preparation.layout, model.preparation.layout)
+
+    @torch.inference_mode()
+    def score(batch: Batch) -> object:
+        tensors = select(batch, device)
+        parts = (model.preparation(tensors[rows]) for rows in blocks(len(batch), device))
+        likelihoods = torch.cat([model(inputs).log_likelihood.mean(0) for inputs in parts])
+        return model.calibration(likelihoods).cpu().numpy()
+
+    return score
+
+
+def rate(score: Callable[[Batch], object], batches: list[Batch]) -> float:
+    score(batches[0])
+    began = time.perf_counter()
+    for batch in batches:
+        score(batch)
+    return sum(map(len, batches)) / (time.perf_counter() - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--encoder", default="compact")
+    parser.add_argument("--size", default="small")
+    parser.add_argument("--half-precision", action="store_true")
+    options = parser.parse_args()
+
+    preset = PRESETS[options.encoder, options.size]
+    layout = Layout(("a", "b", "c", "d"), (), preset.history)
+    events, model = payments(layout), SDGAD(layout, preset.architecture).eval()
+    sample = Selection(layout, layout)(events[:4096], torch.device("cpu"))
+    model.preparation.fit(sample, torch.arange(len(sample)) % 50 == 0)
+    scorer = Scorer(bundle_of(model), layout, options.device, 1, options.half_precision)
+    plain = eager(model.to(scorer.device), scorer.device)
+
+    print(
+        f"Events a second on {scorer.device}, one thread; medians of {_PASSES} alternating passes"
+    )
+    print(f"{'batch':>8}{'sdgad':>12}{'eager':>12}{'ratio':>8}")
     for size in 40, 256, 2048, 16_384:
-        cpu, wall = rates(scorer, events, size)
-        click.echo(f"{size:>8,}{cpu:>16,.0f}{wall:>17,.0f}")
+        batches = [events[at : at + size] for at in range(0, len(events), size)[:_MAX_CALLS]]
+        passes = [(rate(scorer.score, batches), rate(plain, batches)) for _ in range(_PASSES)]
+        ours, theirs = map(statistics.median, zip(*passes, strict=True))
+        ratio = statistics.median(a / b for a, b in passes)
+        print(f"{size:>8,}{ours:>12,.0f}{theirs:>12,.0f}{ratio:>8.1f}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from processors.stage import Link, Slice
 from schemas.errors import UserError
 from sdgad_core.batch import Halves
 from sdgad_core.neighborhoods import advance
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Outgoing, Partition, Stored
 from sdgad_io.kafka.site import Site
 
 _MAX_UNCOMMITTED_BYTES = 16 << 20
@@ -30,6 +30,11 @@ class Table(Protocol):
 
     def write(self, records: Iterable[tuple[bytes, bytes | None]], applied: int) -> None:
         """Writes all or nothing. A value of `None` deletes."""
+
+
+def apply_changes(table: Table, changelog: Sequence[Stored]) -> None:
+    table.write(((key, value) for _, key, value, _ in changelog if key), changelog[-1].offset)
+    metrics.RECORDS_RESTORED.inc(len(changelog))
 
 
 class Neighborhoods:
@@ -62,10 +67,7 @@ class Neighborhoods:
         )
         applied = self._table.applied()
         for records in self._link.read(self._changelog, 0 if applied is None else applied + 1):
-            self._table.write(
-                ((key, value) for _, key, value, _ in records if key), records[-1].offset
-            )
-            metrics.RECORDS_RESTORED.inc(len(records))
+            apply_changes(self._table, records)
         return {self._source: self._offset}
 
     def wants(self, partition: Partition) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Protocol
 
 import structlog
 
@@ -18,6 +19,10 @@ OpenStage = Callable[[Link, Sequence[Partition]], Stage]
 log = structlog.get_logger()
 
 
+class Copy(Protocol):
+    def stop(self) -> None: ...
+
+
 class Role:
     def __init__(self, name: str, cluster: Cluster, sources: Sequence[str]) -> None:
         self.name = name
@@ -26,9 +31,11 @@ class Role:
         self.single_owner = name == "sequencer"  # a merge must see every partition
         self.waiting_for: str | None = None
         self.open_stage: OpenStage
+        self.open_standby: Callable[[int], Copy]  # for a role with a table
         self.changed = asyncio.Event()  # an owner has room again, or has failed
         self._cluster = cluster
         self._owners: list[Owner] | None = None  # none between assignments
+        self._standbys: list[Copy] = []
 
     @property
     def state(self) -> str:
@@ -52,17 +59,25 @@ class Role:
     def failure(self) -> BaseException | None:
         return next((owner.failure for owner in self._owners or () if owner.failure), None)
 
-    def assign(self, partitions: Sequence[Partition]) -> None:
+    def assign(self, assigned: Sequence[Partition]) -> None:
+        """A changelog partition that comes without its source is one to stand by for."""
+        partitions = [partition for partition in assigned if partition.topic in self.sources]
+        copied = sorted({p.number for p in assigned} - {p.number for p in partitions})
+        self._standbys = [self.open_standby(number) for number in copied]
         notify = partial(asyncio.get_running_loop().call_soon_threadsafe, self.changed.set)
         shares = [partitions] if self.single_owner else [[one] for one in partitions]
         self._owners = [self._own(share, notify) for share in shares if share]
         metrics.PARTITIONS.labels(self.name).set(len(partitions))
-        log.info("assigned", role=self.name, partitions=list(map(str, partitions)))
+        log.info("assigned", role=self.name, partitions=list(map(str, partitions)), copies=copied)
 
     async def release(self, grace: float = 0) -> dict[Partition, int]:
         """Stops every owner. Returns the offsets that they had reached."""
         owners, self._owners = self._owners or [], None
-        await asyncio.gather(*(asyncio.to_thread(owner.stop, grace) for owner in owners))
+        standbys, self._standbys = self._standbys, []
+        await asyncio.gather(
+            *(asyncio.to_thread(owner.stop, grace) for owner in owners),
+            *(asyncio.to_thread(standby.stop) for standby in standbys),
+        )
         metrics.PARTITIONS.labels(self.name).set(0)
         return _acknowledged(owners)
 

@@ -24,6 +24,7 @@ from processors.sequencer.stage import Sequencer
 from sdgad_core.bundle import Bundle
 from sdgad_io.http import Health, serve_http
 from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.site import Site, find_site
 from sdgad_io.kafka.topics import find_shape
 from sdgad_io.locks import exclusive
@@ -108,6 +109,7 @@ class Worker:
 
     async def _neighborhoods(self, role: Role, resources: ExitStack) -> RoleApp:
         from processors.neighborhoods import Neighborhoods
+        from processors.standby import Standby
 
         config = self._config
         data_dir = resources.enter_context(exclusive(Path(config.worker.data_dir), "worker"))
@@ -119,6 +121,9 @@ class Worker:
         )
         role.open_stage = lambda link, owned: Neighborhoods(
             config, site, link, TablePartition(store, owned[0].number), owned[0].number
+        )
+        role.open_standby = lambda number: Standby(
+            self._cluster, Partition(config.topics.changelog, number), TablePartition(store, number)
         )
         return app
 

@@ -24,6 +24,9 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
         str, Meta(pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     ] = "auto"
     threads: Annotated[int, Meta(ge=1, description="CPU threads for each call to the model.")] = 1
+    half_precision: Annotated[
+        bool, Meta(description="Score with the encoder in float16, which moves scores a little.")
+    ] = False
     history: Annotated[
         int, Meta(ge=1, le=256, description="Interactions kept per account: the largest L.")
     ] = 32
@@ -103,6 +106,9 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
         int, Meta(ge=1, description="Longest time that work stays uncommitted.")
     ] = 1000
     state_cache_mb: Annotated[int, Meta(ge=8, description="RocksDB's block cache.")] = 128
+    standbys: Annotated[
+        int, Meta(ge=0, le=8, description="Other workers that keep a copy of each state partition.")
+    ] = 0
     session_timeout_s: Annotated[
         float, Meta(ge=1, le=300, description="Silence after which a worker loses its partitions.")
     ] = 10.0

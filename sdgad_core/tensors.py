@@ -4,8 +4,9 @@ Events run along the last axis, the reverse of `Batch`. The other axes are short
 kernels are several times faster when the long one is innermost.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,8 @@ from torch import Tensor
 
 from sdgad_core.batch import Batch
 from sdgad_core.layout import Layout
+
+Part = Literal["events", "contexts", "entries"]
 
 
 class Events(NamedTuple):
@@ -83,32 +86,43 @@ class Selection:
         self.categorical = _places(wanted.categorical, stored.categorical)
 
     def __call__(self, batch: Batch, device: torch.device) -> TensorBatch:
-        def upload(column: NDArray[Any]) -> Tensor:
-            # A record's fields are strided and unaligned; the copy is neither.
-            return torch.from_numpy(column.T.copy()).to(device)
+        if not len(batch.entries):
+            batch = replace(batch, entries=np.zeros(1, batch.entries.dtype))
+        # A record's fields are strided and unaligned; the copy is neither.
+        return self.gather(
+            lambda part, name: torch.from_numpy(getattr(batch, part)[name].T.copy()).to(device)
+        )
 
-        events, contexts = batch.events, batch.contexts
-        entries = batch.entries if len(batch.entries) else np.zeros(1, batch.entries.dtype)
+    def gather(self, field: Callable[[Part, str], Tensor]) -> TensorBatch:
+        """`field` gives one field of a batch's records, with its axes reversed."""
+
+        def features(part: Part, name: str, places: NDArray[np.intp]) -> Tensor:
+            stored = field(part, name)
+            if places.tolist() == list(range(len(places))):
+                return stored[: len(places)]
+            # Indexing by an array would copy it to the device, in the middle of a graph.
+            return torch.stack([stored[place] for place in places.tolist()])
+
         return TensorBatch(
             Events(
-                id=upload(events["id"]),
-                nodes=upload(np.column_stack([events["src"], events["dst"]])),
-                time=upload(events["time"]),
-                numeric=upload(events["numeric"][..., self.numeric]),
-                categorical=upload(events["categorical"][..., self.categorical]),
-                stop=upload(contexts["stop"]),
-                size=upload(contexts["size"]),
-                first_seen=upload(contexts["first_seen"]),
-                counts=upload(contexts["counts"]),
-                mean=upload(contexts["mean"][..., self.numeric]),
-                spread=upload(contexts["spread"][..., self.numeric]),
+                id=field("events", "id"),
+                nodes=torch.stack([field("events", "src"), field("events", "dst")]),
+                time=field("events", "time"),
+                numeric=features("events", "numeric", self.numeric),
+                categorical=features("events", "categorical", self.categorical),
+                stop=field("contexts", "stop"),
+                size=field("contexts", "size"),
+                first_seen=field("contexts", "first_seen"),
+                counts=field("contexts", "counts"),
+                mean=features("contexts", "mean", self.numeric),
+                spread=features("contexts", "spread", self.numeric),
             ),
             Entries(
-                peer=upload(entries["peer"]),
-                time=upload(entries["time"]),
-                outgoing=upload(entries["outgoing"]),
-                numeric=upload(entries["numeric"][..., self.numeric]),
-                categorical=upload(entries["categorical"][..., self.categorical]),
+                peer=field("entries", "peer"),
+                time=field("entries", "time"),
+                outgoing=field("entries", "outgoing"),
+                numeric=features("entries", "numeric", self.numeric),
+                categorical=features("entries", "categorical", self.categorical),
             ),
         )
 

@@ -45,7 +45,9 @@ def assess(
     """What the file has kept aside decides what is told: `--baseline`, `--by` and text."""
     manifest, aside = bundle.manifest, data.file.aside
     threshold = manifest.threshold
-    scorer = Scorer(bundle, data.source.layout, scoring.device, scoring.threads)
+    scorer = Scorer(
+        bundle, data.source.layout, scoring.device, scoring.threads, scoring.half_precision
+    )
     labels = tested_labels(data.source, split or manifest.split)
     replayed = replay(data.source, scorer, len(labels), TOP_ALERTS if aside.text else 0, progress)
     scores, rows = replayed.scores, replayed.rows

@@ -39,7 +39,7 @@ def score_events(
     progress: Progress = silent,
 ) -> Floats:
     """Every event's score, in the file's own row order."""
-    scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads)
+    scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads, scoring.half_precision)
     graph = MemoryGraph(source.layout)
     advance = progress("Scoring", len(source))
     scores = np.empty(len(source))
@@ -57,7 +57,7 @@ def evaluate(
     progress: Progress = silent,
 ) -> Evaluation:
     """The metrics of the test part, under the bundle's split unless another is given."""
-    scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads)
+    scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads, scoring.half_precision)
     labels = tested_labels(source, split or bundle.manifest.split)
     scores = replay(source, scorer, len(labels), progress=progress).scores
     return measure(scores, labels, bundle.manifest.threshold)

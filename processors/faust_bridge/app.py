@@ -48,7 +48,7 @@ class RoleApp(faust.App):  # type: ignore[misc]
             datadir=directory,
             tabledir=directory.absolute(),
             TableManager=Tables,
-            table_standby_replicas=0,
+            table_standby_replicas=config.worker.standbys if role.name == "neighborhoods" else 0,
             topic_allow_declare=False,
             topic_disable_leader=True,
             stream_wait_empty=False,
@@ -97,8 +97,7 @@ class RoleApp(faust.App):  # type: ignore[misc]
         await super()._on_partitions_assigned(assigned, generation_id)
         self.rebalancing = False
         if not self.should_stop:
-            sources = self.role.sources
-            self.role.assign(sorted(Partition(*tp) for tp in assigned if tp.topic in sources))
+            self.role.assign(sorted(Partition(*tp) for tp in assigned))
 
     def _new_transport(self) -> SliceTransport:
         return SliceTransport(self.conf.broker_consumer, self)

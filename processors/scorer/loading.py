@@ -28,7 +28,7 @@ class Loader:
 
     def __init__(self, settings: ScoringSettings) -> None:
         self._device = resolve_device(settings.device)
-        self._threads = settings.threads
+        self._settings = settings
         # Partitions take turns: side by side, they would trade the GIL at every operation.
         self._turn = threading.Lock()
 
@@ -36,7 +36,8 @@ class Loader:
         """The model has scored and explained a batch before any event waits for it."""
         manifest = bundle.manifest
         check_model(manifest, site.mapping, site.history)
-        scorer = Scorer(bundle, site.layout, self._device, self._threads)
+        threads, half = self._settings.threads, self._settings.half_precision
+        scorer = Scorer(bundle, site.layout, self._device, threads, half)
         trial = _blank(site.layout)
         if not np.isfinite(scorer.score(trial)).all():
             raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")

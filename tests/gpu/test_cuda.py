@@ -112,6 +112,11 @@ def test_scores_agree(bundle, layout, batch, size):
     np.testing.assert_allclose(scorer.score(batch[:size]), expected, rtol=0, atol=1e-4)
 
 
+def test_half_precision_stays_close(bundle, layout, batch):
+    full, half = (Scorer(bundle, layout, CUDA, 1, on).score(batch) for on in (False, True))
+    assert 0 < np.abs(full - half).max() < 0.05
+
+
 def test_threads_share_a_scorer(bundle, layout, batch):
     scorer = Scorer(bundle, layout, CUDA)
     with ThreadPoolExecutor(4) as pool:

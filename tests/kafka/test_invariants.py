@@ -105,3 +105,31 @@ def test_a_model_of_fewer_fields_takes_over_the_state_with_no_rebuild(site, paym
     site.scores.wait_for(len(ids))
     assert second.metric("sdgad_records_restored_total") == 0  # SIGTERM had checkpointed
     site.assert_equals(expected | {id_: payments.expected[id_] for id_ in ids[:10_000]})
+
+
+def test_a_standby_keeps_a_copy_and_takes_over_in_mid_stream(site, payments):
+    site.environment["SDGAD_STANDBYS"] = "1"
+    site.worker("--role", "sequencer", "--model", payments.model, *SLOWLY)
+    site.worker("--role", "scorer", "--model", payments.model)
+    lost, survivor = (site.worker("--role", "neighborhoods") for _ in range(2))
+    wait_until(
+        lambda: [w.metric("sdgad_partitions_owned") for w in (lost, survivor)] == [2, 2],
+        "the partitions to be shared",
+    )
+    site.send(site.topics.interactions, payments.records[:5000])
+    site.scores.wait_for(5000)
+    restored = "sdgad_records_restored_total"
+    wait_until(
+        lambda: (
+            lost.metric(restored) + survivor.metric(restored)
+            == len(site.committed(site.topics.changelog))
+            > 0
+        ),
+        "each change to be copied, once",
+    )
+    site.send(site.topics.interactions, payments.records[5000:])
+    site.scores.wait_for(8000)
+    lost.kill()
+    site.workers.remove(lost)
+    site.scores.wait_for(len(payments.expected))
+    site.assert_equals(payments.expected)

@@ -144,7 +144,9 @@ class Round:
     def _contender(self, bundle: Bundle) -> Contender:
         check_model(bundle.manifest, self.fields.mapping, self.fields.history)
         scoring = self.config.scoring
-        scorer = Scorer(bundle, self.fields.layout, scoring.device, scoring.threads)
+        scorer = Scorer(
+            bundle, self.fields.layout, scoring.device, scoring.threads, scoring.half_precision
+        )
         return Contender(bundle.manifest, scorer)
 
 
