@@ -1,0 +1,111 @@
+"""Cost and latency on Apache Kafka: python -m benchmarks.speed COMMAND"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from benchmarks.speed.bench import alternate, bench
+from benchmarks.speed.latency import latency
+from benchmarks.speed.ours import ours
+from benchmarks.speed.restoring import restoring
+from benchmarks.speed.rivals import quix_python, rival
+from benchmarks.speed.workloads import Workloads
+
+_FAUST_EVENTS = 50_000
+_MILLION = 2_000_000, 1_000_000  # events and accounts
+
+_PATH = click.Path(resolve_path=True, path_type=Path)
+mooc_option = click.option("--mooc", type=_PATH, required=True, help="MOOC's file.")
+runs_option = click.option("--runs", default=3, show_default=True)
+
+
+@click.group(help=__doc__)
+@click.option(
+    "--work", type=_PATH, default=".benchmarks", help="For data, models and Quix Streams."
+)
+@click.pass_context
+def main(context: click.Context, work: Path) -> None:
+    context.obj = Workloads(work)
+
+
+@main.command()
+@mooc_option
+@click.option("--only", type=click.Choice(["mooc", "million"]), help="One workload, not both.")
+@runs_option
+@click.pass_obj
+def rivals(workloads: Workloads, mooc: Path, only: str | None, runs: int) -> None:
+    """The floor, stock Faust, Quix Streams and a worker, on the same records."""
+    makers = {
+        "mooc": partial(workloads.mooc, mooc),
+        "million": partial(workloads.simulated, *_MILLION),
+    }
+    quix = quix_python(workloads.folder)
+    with bench() as on:
+        for workload in (make() for name, make in makers.items() if only in (None, name)):
+            run = partial(rival, on, workload)
+            cases = {
+                "the floor": partial(run, "floor", sys.executable),
+                "stock Faust": partial(run, "stock_faust", sys.executable, _FAUST_EVENTS),
+                "Quix Streams": partial(run, "quix", quix),
+                "sdgad": partial(ours, on, workload),
+            }
+            alternate(workload.name, cases, runs)
+
+
+@main.command()
+@mooc_option
+@runs_option
+@click.pass_obj
+def layouts(workloads: Workloads, mooc: Path, runs: int) -> None:
+    """A worker on one core and on all, a process for each role, and more partitions."""
+    with bench() as on:
+        run = partial(ours, on, workloads.mooc(mooc))
+        cases = {
+            "one worker": run,
+            "one worker, free to use every core": partial(run, free=True),
+            "a process for each role": partial(run, apart=True),
+            "one worker, 16 partitions": partial(run, partitions=16),
+        }
+        alternate("MOOC", cases, runs)
+
+
+@main.command()
+@click.option("--events", default=200_000, show_default=True)
+@runs_option
+@click.pass_obj
+def scaling(workloads: Workloads, events: int, runs: int) -> None:
+    """Ten times the events, ten times the accounts, and one payee in half of all events."""
+    accounts = events // 10
+    sizes = (events, accounts), (10 * events, accounts), (events, events), (events, accounts, True)
+    loads = [workloads.simulated(*size) for size in sizes]
+    with bench() as on:
+        alternate("Simulated", {load.name: partial(ours, on, load) for load in loads}, runs)
+
+
+@main.command("latency")
+@mooc_option
+@click.option("--rate", "rates", multiple=True, default=[2000], help="Events a second; repeatable.")
+@click.option("--seconds", default=20, show_default=True)
+@runs_option
+@click.pass_obj
+def latency_(workloads: Workloads, mooc: Path, rates: list[int], seconds: int, runs: int) -> None:
+    """From a record's scheduled send to its committed score, at fixed rates."""
+    with bench() as on:
+        run = partial(latency, on, workloads.mooc(mooc), seconds=seconds)
+        alternate("MOOC", {f"{rate:,} events/s": partial(run, rate) for rate in rates}, runs)
+
+
+@main.command()
+@runs_option
+@click.pass_obj
+def restore(workloads: Workloads, runs: int) -> None:
+    """From a rebalance to the next score, onto an empty disk and with a standby."""
+    workload = workloads.simulated(*_MILLION)
+    with bench() as on:
+        alternate(workload.name, {"scores resume": partial(restoring, on, workload)}, runs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""A broker on cores of its own, and what each run costs it."""
+
+import os
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import psutil
+
+from sdgad_io.kafka.cluster import produce
+from sdgad_io.kafka.records import Outgoing
+from tests.kafka.site import Site, apache_kafka
+
+Figures = dict[str, float]
+
+CORES = sorted(os.sched_getaffinity(0))
+OWN_CORE = {CORES[-1]}  # of whatever is measured
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    return sum(process.cpu_times()[:2])
+
+
+def peak_bytes(process: psutil.Process) -> int:
+    """0 once it has exited."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int((status.partition("VmHWM:")[2] or "0").split()[0])
+
+
+def folder_bytes(folder: Path, pattern: str = "**/*") -> int:
+    return sum(path.stat().st_size for path in folder.glob(pattern) if path.is_file())
+
+
+def hold_to(process: psutil.Process, cores: set[int]) -> None:
+    for thread in process.threads():
+        os.sched_setaffinity(thread.id, cores)
+
+
+class Bench:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        children = psutil.Process().children(recursive=True)
+        (self.broker,) = (child for child in children if "kafka.Kafka" in child.cmdline())
+        self._logs = Path(self.broker.cmdline()[-1]).parent
+        hold_to(self.broker, set(CORES[:-1]) or OWN_CORE)
+
+    @contextmanager
+    def site(self, partitions: int = 4) -> Iterator[Site]:
+        """A new one, with an input topic. Its topics go with it, so that the disk does not fill."""
+        with TemporaryDirectory() as folder, Site(self.address, folder, partitions) as site:
+            site.add_inputs(partitions)
+            site.environment |= {"SDGAD_EMIT_SCORES": "false", "SDGAD_SESSION_TIMEOUT_S": "120"}
+            yield site
+        ours = [topic for topic in site.cluster.partition_counts() if site.prefix in topic]
+        for outcome in site.cluster.admin.delete_topics(ours).values():
+            outcome.result()
+
+    def publish(self, site: Site, records: Sequence[tuple[bytes, bytes]]) -> str:
+        topic, producer = site.environment["SDGAD_INPUT_TOPICS"], site.cluster.producer()
+        for key, value in records:
+            produce(producer, Outgoing(topic, value, key))
+        assert producer.flush(600) == 0
+        return topic
+
+    @contextmanager
+    def metering(self, site: Site, events: int) -> Iterator[Figures]:
+        """Fills in the broker's share of what happens meanwhile."""
+        figures, segments = {}, f"*/*{site.prefix}*/*.log"
+        cpu, size = cpu_seconds(self.broker), folder_bytes(self._logs, segments)
+        yield figures
+        figures["broker CPU µs per event"] = (cpu_seconds(self.broker) - cpu) / events * 1e6
+        figures["Kafka bytes per event"] = (folder_bytes(self._logs, segments) - size) / events
+
+
+@contextmanager
+def bench() -> Iterator[Bench]:
+    with apache_kafka() as address:
+        yield Bench(address)
+
+
+def alternate(title: str, cases: Mapping[str, Callable[[], Figures]], runs: int) -> None:
+    """Runs the cases in turn, `runs` times over, and prints each figure's median and range."""
+    results: dict[str, list[Figures]] = {name: [] for name in cases}
+    for _ in range(runs):
+        for name, case in cases.items():
+            results[name].append(case())
+            click.echo(
+                f"{name}: { {k: round(v, 1) for k, v in results[name][-1].items()} }", err=True
+            )
+    click.secho(f"\n{title}; median (lowest to highest) of {runs}", bold=True)
+    for name, measured in results.items():
+        click.echo(name)
+        for figure in measured[0]:
+            found = sorted(figures[figure] for figures in measured)
+            spread = f"({found[0]:,.1f} to {found[-1]:,.1f})"
+            click.echo(f"  {figure:<44}{statistics.median(found):>12,.1f}  {spread}")

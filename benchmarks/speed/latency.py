@@ -1,0 +1,51 @@
+"""From the moment at which a record is due to be sent, until its score can be read."""
+
+import time
+from contextlib import closing
+
+import msgspec
+import numpy as np
+import psutil
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+
+from benchmarks.speed.bench import OWN_CORE, Bench, Figures, cpu_seconds, hold_to
+from benchmarks.speed.ours import start
+from benchmarks.speed.workloads import Workload
+
+_SETTLING = 5  # seconds at the start, which are left out: the broker's code is still cold
+_TICK = 0.002
+
+
+class _Score(msgspec.Struct):
+    id: str
+
+
+def latency(bench: Bench, workload: Workload, rate: int, seconds: int) -> Figures:
+    """A sender that falls behind does not hide it, since its schedule is what counts."""
+    records = workload.records[: rate * (seconds + _SETTLING)]
+    places = {
+        str(msgspec.json.decode(v)[workload.mapping.id]): n for n, (_, v) in enumerate(records)
+    }
+    decode, arrivals = msgspec.json.Decoder(_Score).decode, np.empty(len(records))
+    with bench.site() as site, closing(site.cluster.consumer(fetch_wait_max_ms=5)) as consumer:
+        site.environment["SDGAD_EMIT_SCORES"] = "true"
+        (worker,) = start(site, workload).values()
+        hold_to(process := psutil.Process(worker.process.pid), OWN_CORE)
+        consumer.assign([TopicPartition(site.topics.scores, n, OFFSET_BEGINNING) for n in range(4)])
+        topic, producer = site.environment["SDGAD_INPUT_TOPICS"], site.cluster.producer(linger_ms=5)
+        producer.list_topics(topic)
+        began, cpu, sent, received = time.monotonic(), cpu_seconds(process), 0, 0
+        while received < len(records):
+            due = min(int((time.monotonic() - began) * rate) + 1, len(records))
+            for key, value in records[sent:due]:
+                producer.produce(topic, value, key)
+            sent = due
+            producer.poll(0)
+            scored = [places[decode(message.value()).id] for message in consumer.consume(10_000, 0)]
+            arrivals[scored] = time.monotonic() - began
+            received += len(scored)
+            time.sleep(_TICK)
+        load = (cpu_seconds(process) - cpu) / (time.monotonic() - began)
+    waits = (arrivals - np.arange(len(records)) / rate)[rate * _SETTLING :] * 1000
+    figures = {f"p{share:g}, ms": np.percentile(waits, share) for share in (50, 99, 99.9)}
+    return {name: float(x) for name, x in figures.items()} | {"worker's core in use, %": 100 * load}

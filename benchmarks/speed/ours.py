@@ -1,0 +1,77 @@
+"""Workers with default settings meet a workload as a backlog."""
+
+import time
+from collections.abc import Sequence
+
+import psutil
+
+from benchmarks.speed.bench import (
+    CORES,
+    OWN_CORE,
+    Bench,
+    Figures,
+    cpu_seconds,
+    folder_bytes,
+    hold_to,
+    peak_bytes,
+)
+from benchmarks.speed.workloads import Workload
+from tests.kafka.site import ROLES, Site, Worker
+
+
+def start(site: Site, workload: Workload, apart: bool = False) -> dict[str, Worker]:
+    """One worker, or one for each role. The last has the scorer."""
+    flags = {role: ("--role", role) for role in ROLES} if apart else {"worker": ()}
+    workers = {name: site.worker("--model", workload.model, *role) for name, role in flags.items()}
+    return {name: worker.wait_until_working() for name, worker in workers.items()}
+
+
+def wait_for_scores(scorer: Worker, events: int) -> None:
+    while scorer.metric("sdgad_events_scored_total") < events:
+        time.sleep(0.5)
+
+
+def drain(
+    bench: Bench, site: Site, workers: dict[str, Worker], records: Sequence, cores: set[int]
+) -> Figures:
+    processes = {name: psutil.Process(worker.process.pid) for name, worker in workers.items()}
+    # Frozen while the records are published, so that they idle on nobody's time.
+    for process in processes.values():
+        process.suspend()
+        hold_to(process, cores)
+    bench.publish(site, records)
+    events, scorer = len(records), list(workers.values())[-1]
+    with bench.metering(site, events) as figures:
+        before, began = {n: cpu_seconds(p) for n, p in processes.items()}, time.monotonic()
+        for process in processes.values():
+            process.resume()
+        wait_for_scores(scorer, events)
+        cpu = {name: cpu_seconds(process) - before[name] for name, process in processes.items()}
+        figures |= {
+            "events per CPU second": events / sum(cpu.values()),
+            "events per wall second": events / (time.monotonic() - began),
+            "peak memory, MB": sum(map(peak_bytes, processes.values())) / 1e6,
+            "alerts per 1,000 events": scorer.metric("sdgad_alerts_total") / events * 1000,
+            "late per 1,000 events": scorer.metric("sdgad_events_late_total") / events * 1000,
+        }
+    for name in cpu if len(cpu) > 1 else ():
+        figures[f"{name}: events per CPU second"] = events / cpu[name]
+        figures[f"{name}: peak memory, MB"] = peak_bytes(processes[name]) / 1e6
+    return figures
+
+
+def ours(
+    bench: Bench,
+    workload: Workload,
+    *,
+    partitions: int = 4,
+    apart: bool = False,
+    free: bool = False,
+) -> Figures:
+    """With `free`, the workers are not held to one core."""
+    with bench.site(partitions) as site:
+        workers = start(site, workload, apart)
+        figures = drain(bench, site, workers, workload.records, set(CORES) if free else OWN_CORE)
+        assert all(worker.terminate() == 0 for worker in workers.values())
+        state = sum(folder_bytes(worker.data_dir) for worker in workers.values())
+        return figures | {"disk bytes per event": state / len(workload.records)}

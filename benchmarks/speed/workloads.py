@@ -1,0 +1,67 @@
+"""The events that the benchmarks run on. Files and models are made once, and kept in a folder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow.compute as pc
+
+from schemas.mapping import InputMapping
+from sdgad_core.manifest import read_manifest
+from sdgad_io.files import read_messages, write_table
+from tests.kafka.site import sdgad
+from train.simulator import simulate
+
+_MOOC = ("--src", "u", "--dst", "i", "--time", "ts", "--numeric", "f0,f1,f2,f3")
+_SIMULATED = ("--numeric", "amount", "--categorical", "category")
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    file: Path
+    model: Path
+
+    @cached_property
+    def mapping(self) -> InputMapping:
+        return InputMapping.from_dict(read_manifest(self.model).mapping)
+
+    @cached_property
+    def records(self) -> list[tuple[bytes, bytes]]:
+        """In time order, each keyed by its payer."""
+        return list(self._keyed())
+
+    def _keyed(self) -> Iterator[tuple[bytes, bytes]]:
+        for chunk in read_messages(self.file, self.mapping):
+            for _, value in chunk:
+                yield str(msgspec.json.decode(value)[self.mapping.src]).encode(), value
+
+
+class Workloads:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def mooc(self, file: Path) -> Workload:
+        return Workload("MOOC", file, self._model("mooc", file, *_MOOC, "--split", "0.4,0.2,0.4"))
+
+    def simulated(self, events: int, accounts: int, hot: bool = False) -> Workload:
+        """With `hot`, every other event goes to one payee."""
+        name = f"{events:,} events, {accounts:,} accounts{', a hot payee' * hot}"
+        file = self.folder / f"{events}-{accounts}{'-hot' * hot}.parquet"
+        if not file.exists():
+            table = simulate(events, accounts)
+            if hot:
+                payees = pc.if_else(np.arange(events) % 2 == 0, "hot", table["dst"])
+                table = table.set_column(table.column_names.index("dst"), "dst", payees)
+            write_table(table, file)
+        # A model of other traffic would flag far more, and explaining its alerts would be measured.
+        return Workload(name, file, self._model(file.stem, file, *_SIMULATED, "--steps", "600"))
+
+    def _model(self, name: str, file: Path, *flags: str) -> Path:
+        if not (model := self.folder / f"{name}-model").exists():
+            sdgad("train", file, *flags, "--out", model)
+        return model
