@@ -9,8 +9,10 @@ demo: install
 
 install: .venv/installed
 
+# Two processes, each with a broker of its own. The jars are fetched first, so that they cannot race.
 test: lint
-	$(BIN)/pytest
+	-scripts/kafka/run --fetch
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
