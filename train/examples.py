@@ -93,6 +93,7 @@ def collect(
         real.append(batch[places[_within(positions, start, chunk)]])
         probed.append(batch[places[size:]])
         advance(size)
+    del graph  # the histories and a second copy of the examples need not be held together
     return Batch.concatenate(real + probed)
 
 
