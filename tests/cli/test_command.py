@@ -20,7 +20,7 @@ def test_help_loads_nothing_heavy():
 
 def test_the_published_schemas_are_those_of_the_messages():
     published = {path.stem: json.loads(path.read_text()) for path in DOCS.glob("schemas/*.json")}
-    assert published == json_schemas()
+    assert published == json.loads(json.dumps(json_schemas()))
 
 
 def test_every_setting_is_documented():
