@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from sdgad_cli.alert_table import printable
 from sdgad_io.labels import Tally
 from train.assessment import Assessment
 from train.baseline import Comparison
@@ -67,7 +68,9 @@ def _comparison_lines(found: Comparison) -> Iterator[str]:
 
 
 def _kind_lines(field: str, kinds: list[Kind]) -> Iterator[str]:
-    names = [_printable(kind.value) or "(empty)" for kind in kinds[:_SHOWN_KINDS]]
+    names = [
+        printable(kind.value[:_SHOWN_CHARACTERS]) or "(empty)" for kind in kinds[:_SHOWN_KINDS]
+    ]
     width = max(map(len, [field, *names]))
     yield "Each kind of anomaly against all normal events:"
     yield f"  {field:<{width}}{'Anomalies':>11}{'AUROC':>9}{'AP':>9}{'F1':>9}{'Recall':>9}"
@@ -76,8 +79,3 @@ def _kind_lines(field: str, kinds: list[Kind]) -> Iterator[str]:
         yield f"  {name:<{width}}{kind.positives:>11,}{shares}"
     if len(kinds) > len(names):
         yield f"  and {len(kinds) - len(names):,} rarer ones, which --json lists."
-
-
-def _printable(text: str) -> str:
-    """A user's text must not steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:_SHOWN_CHARACTERS])
