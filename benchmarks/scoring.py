@@ -92,7 +92,7 @@ def main() -> None:
     sample = Selection(layout, layout)(events[:4096], torch.device("cpu"))
     model.preparation.fit(sample, torch.arange(len(sample)) % 50 == 0)
     scorer = Scorer(bundle_of(model), layout, options.device, 1, options.half_precision)
-    plain = eager(model.to(scorer.device), scorer.device)
+    plain = eager(model.to(scorer.device), torch.device(scorer.device))
 
     print(
         f"Events a second on {scorer.device}, one thread; medians of {_PASSES} alternating passes"

@@ -10,11 +10,9 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from schemas.errors import UserError
-from sdgad_core.layout import Layout
-from sdgad_io.rows import Kind, Rows
+from sdgad_io.rows import Kind
 
 FORMAT_VERSION = 1
 SLOT = np.dtype("<i4")
@@ -40,14 +38,6 @@ class ContextsFrame(Struct, array_like=True):
     cargo: bytes
 
 
-class _Cargo(Struct, array_like=True):
-    events: bytes  # [N] of Layout.event
-    ids: list[str]
-    endpoints: list[str]
-    categories: list[str]
-    passthrough: list[bytes]
-
-
 Frame = TypeVar("Frame", HalvesFrame, ContextsFrame)
 
 _KINDS = bytes(list(Kind))
@@ -69,21 +59,3 @@ def decode(value: bytes | None, kind: type[Frame]) -> Frame:
             f"A frame holds an event of kind {unknown[0]}, which needs a newer version."
         )
     return frame
-
-
-def pack_cargo(rows: Rows) -> bytes:
-    text = (rows.ids, rows.endpoints, rows.categories, rows.passthrough)
-    return msgspec.msgpack.encode([rows.events.tobytes(), *(c.ravel().tolist() for c in text)])
-
-
-def unpack_cargo(layout: Layout, value: bytes, kinds: NDArray[np.uint8]) -> Rows:
-    cargo = msgspec.msgpack.decode(value, type=_Cargo)
-    size = len(cargo.ids)
-    return Rows(
-        np.frombuffer(cargo.events, layout.event),
-        np.array(cargo.ids, object),
-        np.array(cargo.endpoints, object).reshape(size, 2),
-        np.array(cargo.categories, object).reshape(size, len(layout.categorical)),
-        np.array(cargo.passthrough, object),
-        kinds,
-    )

@@ -51,7 +51,7 @@ class Worker:
         self._cluster = Cluster(config.kafka)
         self._shape = find_shape(self._cluster)
         if config.worker.role in (None, "scorer"):
-            from processors.scorer.loading import Loader  # the other roles do without torch
+            from processors.scorer.loading import Loader
 
             self._loader = Loader(config.scoring)
         topics = config.topics

@@ -96,9 +96,7 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
     batch_size: Annotated[
         int, Meta(ge=1, description="Most events in a batch, and in a call to the model.")
     ] = 2048
-    batch_wait_ms: Annotated[
-        int, Meta(ge=0, description="How long a batch may wait to fill, in sequencer and scorer.")
-    ] = 5
+    batch_wait_ms: Annotated[int, Meta(ge=0, description="How long a batch may wait to fill.")] = 5
     max_batches_ahead: Annotated[
         int, Meta(ge=4, description="How far the sequencer may lead the slowest role.")
     ] = 128

@@ -46,13 +46,10 @@ def dataset(
     scoring: ScoringSettings,
     progress: Progress,
 ) -> "Dataset":
+    from sdgad_core.devices import resolve_device
     from sdgad_io.files.dataset import Dataset
 
-    # Loading torch takes seconds, so it comes before the file only where a setting may be wrong.
-    if scoring.device.startswith("cuda"):
-        from sdgad_core.scoring import resolve_device
-
-        resolve_device(scoring.device)
+    resolve_device(scoring.device)  # a wrong one is refused before the file is read
     return Dataset(file, mapping, given, scoring.history, files, progress)
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from sdgad_core.errors import ModelError
 
+MAX_LOG_SCALE = 1.9  # of a coupling
+
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture:

@@ -51,6 +51,12 @@ class Batch:
         return late
 
     @staticmethod
+    def blank(layout: Layout, size: int) -> "Batch":
+        """Events between new accounts."""
+        events, contexts = np.zeros(size, layout.event), np.zeros((size, 2), layout.context)
+        return Batch(events, contexts, np.zeros(0, layout.entry))
+
+    @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":
         contexts = join([batch.contexts for batch in batches])
         starts = np.cumsum([0, *(len(batch.entries) for batch in batches[:-1])])

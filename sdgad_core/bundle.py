@@ -4,13 +4,17 @@ Only building the network needs torch, so roles and commands that just move bund
 """
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import safetensors.numpy
+
 from sdgad_core.durable import write_durably
 from sdgad_core.errors import ModelError
+from sdgad_core.fitted import Weights
 from sdgad_core.manifest import MANIFEST_FILE, Manifest, read_verified
 
 if TYPE_CHECKING:
@@ -43,6 +47,14 @@ class Bundle:
         except OSError as error:
             raise ModelError(f"Cannot save the model in {directory}: {error.strerror}.") from error
 
+    @contextmanager
+    def arrays(self) -> Iterator[Weights]:
+        """The weights by name. Within the block, one that is missing or misshapen is refused."""
+        try:
+            yield safetensors.numpy.load(self.weights)
+        except (KeyError, ValueError, safetensors.SafetensorError) as error:
+            raise self._misfit() from error
+
     def build(self) -> "SDGAD":
         """A network of the caller's own, on the CPU, ready to score."""
         import safetensors.torch
@@ -53,11 +65,14 @@ class Bundle:
         try:
             model.load_state_dict(safetensors.torch.load(self.weights))
         except (RuntimeError, safetensors.SafetensorError) as error:
-            raise ModelError(
-                f"The weights of model {self.manifest.version} do not fit this version of sdgad. "
-                "Train it again."
-            ) from error
+            raise self._misfit() from error
         return model.eval().requires_grad_(False)
+
+    def _misfit(self) -> ModelError:
+        return ModelError(
+            f"The weights of model {self.manifest.version} do not fit this version of sdgad. "
+            "Train it again."
+        )
 
 
 def serialise(model: "SDGAD") -> bytes:

@@ -8,9 +8,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from sdgad_core.architecture import MAX_LOG_SCALE
 from sdgad_core.stacked import StackedLinear
-
-_MAX_LOG_SCALE = 1.9
 
 
 class Coupling(nn.Module):
@@ -38,7 +37,7 @@ class Coupling(nn.Module):
 
     def _affine(self, fixed: Tensor) -> tuple[Tensor, Tensor]:
         raw, shift = self.output(self.hidden(fixed).relu_()).chunk(2, 1)
-        return _MAX_LOG_SCALE * raw.tanh(), shift
+        return MAX_LOG_SCALE * raw.tanh(), shift
 
 
 class Flow(nn.Module):

@@ -53,6 +53,14 @@ class Layout:
                     f"features are: {', '.join(stored) or 'none'}."
                 )
 
+    def places_of(self, wanted: "Layout") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The columns here of a model's numeric features, and of its categorical ones."""
+        self.check_holds(wanted)
+        return (
+            np.array([self.numeric.index(name) for name in wanted.numeric], np.intp),
+            np.array([self.categorical.index(name) for name in wanted.categorical], np.intp),
+        )
+
     @cached_property
     def event(self) -> np.dtype[np.void]:
         """One interaction."""

@@ -58,9 +58,7 @@ class SDGAD(nn.Module):
     @torch.inference_mode()
     def log_likelihood(self, batch: TensorBatch) -> Tensor:
         """For a batch of any size but 0, in bounded memory."""
-        parts = (
-            self.preparation.for_scoring(batch[rows]) for rows in blocks(len(batch), batch.device)
-        )
+        parts = (self.preparation(batch[rows]) for rows in blocks(len(batch), batch.device))
         return torch.cat([self.forward(inputs).log_likelihood.mean(0) for inputs in parts])
 
     def score(self, batch: TensorBatch) -> Tensor:

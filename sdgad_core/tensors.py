@@ -81,9 +81,7 @@ class Selection:
     """Picks a model's features, by name, out of batches that may hold more."""
 
     def __init__(self, wanted: Layout, stored: Layout) -> None:
-        stored.check_holds(wanted)
-        self.numeric = _places(wanted.numeric, stored.numeric)
-        self.categorical = _places(wanted.categorical, stored.categorical)
+        self.numeric, self.categorical = stored.places_of(wanted)
 
     def __call__(self, batch: Batch, device: torch.device) -> TensorBatch:
         if not len(batch.entries):
@@ -125,7 +123,3 @@ class Selection:
                 categorical=features("entries", "categorical", self.categorical),
             ),
         )
-
-
-def _places(wanted: tuple[str, ...], stored: tuple[str, ...]) -> NDArray[np.intp]:
-    return np.array([stored.index(name) for name in wanted], np.intp)

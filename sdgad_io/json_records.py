@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -32,7 +33,7 @@ def to_columns(records: Sequence[Record], fields: Iterable[str]) -> dict[str, Co
     return {
         field: [_nested(record, field) for record in records]
         if "." in field
-        else [record.get(field) for record in records]
+        else list(map(dict.get, records, repeat(field)))
         for field in fields
     }
 

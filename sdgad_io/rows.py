@@ -1,6 +1,5 @@
 """Events beside the text that their hashes stand for."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.batch import join
 from sdgad_core.layout import Records
 
 Objects = NDArray[np.object_]
@@ -36,8 +34,3 @@ class Rows:
     def __getitem__(self, rows: NDArray[Any]) -> "Rows":
         """The rows at these positions."""
         return Rows(*(column.take(rows, axis=0) for column in vars(self).values()))
-
-    @staticmethod
-    def concatenate(parts: Sequence["Rows"]) -> "Rows":
-        events, *others = zip(*(vars(part).values() for part in parts), strict=True)
-        return Rows(join(events), *(np.concatenate(column) for column in others))

@@ -10,10 +10,10 @@ from schemas.mapping import InputMapping
 from schemas.settings import ScoringSettings
 from schemas.training import TrainingSettings
 from sdgad_core.bundle import Bundle
+from sdgad_core.devices import resolve_device
 from sdgad_core.drift import Reference, Seen
 from sdgad_core.encoders import encoder_named
 from sdgad_core.inputs import Preparation
-from sdgad_core.scoring import resolve_device
 from sdgad_core.tensors import Selection, TensorBatch
 from sdgad_io.progress import Progress, silent
 from sdgad_io.source import EventSource
@@ -41,7 +41,7 @@ def fit(
 ) -> Bundle:
     """`parts` stand in for the settings' split. Events before them only enter histories."""
     # Mistakes in the settings surface before the long work.
-    device = resolve_device(scoring.device)
+    device = torch.device(resolve_device(scoring.device))
     recipe = recipe_for(settings, source.layout)
     torch.set_num_threads(scoring.threads)
 

@@ -12,8 +12,9 @@ from benchmarks.detection.sets import SPLIT, load
 from benchmarks.detection.trees import Trees
 from schemas.settings import ScoringSettings
 from schemas.training import TrainingSettings
+from sdgad_core.devices import resolve_device
 from sdgad_core.manifest import Manifest
-from sdgad_core.scoring import Scorer, resolve_device
+from sdgad_core.scoring import Scorer
 from sdgad_io.source import ArraySource
 from train.fitting import fit
 from train.injection import TYPES
@@ -27,7 +28,7 @@ def perform(run: Run, folder: Path, device: str) -> Result:
     _, validation, test = divide(len(source), SPLIT)
     visible = ArraySource(source.layout, events, thinned(labels, run.variant.labels, run.seed))
     settings = TrainingSettings(split=SPLIT, seed=run.seed, **run.variant.settings)
-    device = "cpu" if run.variant.trees else str(resolve_device(device))
+    device = "cpu" if run.variant.trees else resolve_device(device)
 
     model: Trees | Scorer
     started = time.perf_counter()

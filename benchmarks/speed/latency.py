@@ -20,18 +20,18 @@ class _Score(msgspec.Struct):
     id: str
 
 
-def latency(bench: Bench, workload: Workload, rate: int, seconds: int) -> Figures:
+def latency(bench: Bench, workload: Workload, rate: int, seconds: int, partitions: int = 4) -> Figures:
     """A sender that falls behind does not hide it, since its schedule is what counts."""
     records = workload.records[: rate * (seconds + _SETTLING)]
     places = {
         str(msgspec.json.decode(v)[workload.mapping.id]): n for n, (_, v) in enumerate(records)
     }
     decode, arrivals = msgspec.json.Decoder(_Score).decode, np.empty(len(records))
-    with bench.site() as site, closing(site.cluster.consumer(fetch_wait_max_ms=5)) as consumer:
+    with bench.site(partitions) as site, closing(site.cluster.consumer()) as consumer:
         site.environment["SDGAD_EMIT_SCORES"] = "true"
         (worker,) = start(site, workload).values()
         hold_to(process := psutil.Process(worker.process.pid), OWN_CORE)
-        consumer.assign([TopicPartition(site.topics.scores, n, OFFSET_BEGINNING) for n in range(4)])
+        consumer.assign([TopicPartition(site.topics.scores, n, OFFSET_BEGINNING) for n in range(partitions)])
         topic, producer = site.environment["SDGAD_INPUT_TOPICS"], site.cluster.producer(linger_ms=5)
         producer.list_topics(topic)
         began, cpu, sent, received = time.monotonic(), cpu_seconds(process), 0, 0

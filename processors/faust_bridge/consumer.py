@@ -13,7 +13,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
 from processors.faust_bridge.assignor import SingleOwnerAssignor
-from processors.faust_bridge.fetcher import SliceFetcher
+from processors.faust_bridge.fetcher import Patience, SliceFetcher
 from processors.stage import Slice
 from schemas.errors import UserError
 from sdgad_io.kafka.records import Partition
@@ -24,8 +24,11 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-# A fetch that finds nothing waits briefly while events flow, because the merge waits for it too.
-_BUSY_WAIT_MS, _IDLE_WAIT_MS, _BUSY_FOR = 10, 250, 2.0
+# The merge needs to hear that a partition is empty, so while events flow its fetches come back at
+# a steady beat, each with all that has gathered. The other roles ask for a record, and wait for it.
+_BEAT_BYTES, _SHORTEST_BEAT_MS, _LONGEST_BEAT_MS = 64 << 10, 5, 20
+_BRIEF, _PATIENT = Patience(1, 10), Patience(1, 250)
+_BUSY_FOR = 2.0  # seconds after the last record
 _FOREVER_MS = 2**31 - 1
 
 logging.getLogger("aiokafka").addFilter(Repeats())
@@ -86,19 +89,25 @@ class SliceConsumer(driver.Consumer):  # type: ignore[misc]
     async def _fetch_until_stopped(self, fetcher: Any) -> None:
         """Fetches the partitions whose owners have room, and no others."""
         role, busy_until = self.app.role, 0.0
+        window = self.app.config.worker.reorder_window_ms
+        beat = Patience(_BEAT_BYTES, min(max(window, _SHORTEST_BEAT_MS), _LONGEST_BEAT_MS))
         while not (self.should_stop or fetcher.should_stop):
             role.changed.clear()
             requests = role.requests()
             if not requests:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(role.changed.wait(), _IDLE_WAIT_MS / 1000)
+                    await asyncio.wait_for(role.changed.wait(), _PATIENT.wait_ms / 1000)
                 continue
-            busy = time.monotonic() < busy_until or len(requests) < role.partitions
-            wait_ms = _BUSY_WAIT_MS if busy else _IDLE_WAIT_MS
-            fetch = self._thread.slices.fetch(requests, self._slice_bytes, wait_ms)
+            if role.single_owner and time.monotonic() < busy_until:
+                patience = beat
+            else:  # a partition that is left out may soon have room
+                patience = _BRIEF if len(requests) < role.partitions else _PATIENT
+            fetch = self._thread.slices.fetch(requests, self._slice_bytes, patience)
             slices = await self._in_thread(fetch)
             if any(fetched.offsets for fetched in slices):
                 busy_until = time.monotonic() + _BUSY_FOR
+            if not role.single_owner:
+                slices = [fetched for fetched in slices if fetched.end > fetched.start]
             if slices and self.flow_active:
                 await self._deliver(slices)
 

@@ -10,26 +10,26 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import TopicPartition, errors
-from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
+from aiokafka.consumer.fetcher import READ_COMMITTED
 from aiokafka.protocol.fetch import FetchRequest
-from aiokafka.record import MemoryRecords
 
+from processors.faust_bridge.unpacking import unpack
 from processors.stage import Slice
 from schemas.errors import UserError
-from sdgad_io.kafka.records import WARMING_HEADER, Partition
+from sdgad_io.kafka.records import Partition
 
 _RESPONSE_BYTES = 16 << 20
 _BACKOFF = 0.1
 
 
-class _Records(PartitionRecords):  # type: ignore[misc]
-    """Skips aborted records and markers as aiokafka does, but wraps no record in an object."""
+class Patience(NamedTuple):
+    """A broker answers once it has this many bytes, or has waited this long."""
 
-    def _consumer_record(self, tp: Any, record: Any) -> Any:
-        return record
+    least_bytes: int
+    wait_ms: int
 
 
 class SliceFetcher:
@@ -40,7 +40,9 @@ class SliceFetcher:
         self._check_crcs = check_crcs
         self._in_flight: dict[int, asyncio.Task[list[Slice]]] = {}
 
-    async def fetch(self, offsets: Mapping[Partition, int], size: int, wait_ms: int) -> list[Slice]:
+    async def fetch(
+        self, offsets: Mapping[Partition, int], size: int, patience: Patience
+    ) -> list[Slice]:
         """The slices of the first broker to answer, each of about `size` bytes at most."""
         by_leader: dict[int | None, dict[Partition, int]] = defaultdict(dict)
         for partition, offset in offsets.items():
@@ -51,7 +53,7 @@ class SliceFetcher:
                 self._client.force_metadata_update()
             elif leader not in self._in_flight:
                 self._in_flight[leader] = asyncio.create_task(
-                    self._ask(leader, share, size, wait_ms)
+                    self._ask(leader, share, size, patience)
                 )
         if not self._in_flight:
             await asyncio.sleep(_BACKOFF)
@@ -61,13 +63,16 @@ class SliceFetcher:
         return [fetched for leader in answered for fetched in self._in_flight.pop(leader).result()]
 
     async def _ask(
-        self, leader: int, offsets: dict[Partition, int], size: int, wait_ms: int
+        self, leader: int, offsets: dict[Partition, int], size: int, patience: Patience
     ) -> list[Slice]:
         # Only the first partition with data may exceed `size`, so each must get to be first.
         topics = defaultdict(list)
         for (topic, number), offset in random.sample(list(offsets.items()), len(offsets)):
             topics[topic].append((number, offset, size))
-        request = FetchRequest(wait_ms, 1, _RESPONSE_BYTES, READ_COMMITTED, list(topics.items()))
+        least, wait_ms = patience
+        request = FetchRequest(
+            wait_ms, least, _RESPONSE_BYTES, READ_COMMITTED, list(topics.items())
+        )
         asked_at = time.monotonic()
         try:
             response = await self._client.send(leader, request)
@@ -84,21 +89,7 @@ class SliceFetcher:
                 if code:
                     _raise_if_lasting(errors.for_code(code), partition, start)
                     continue
-                reader = _Records(
-                    partition,
-                    MemoryRecords(data or b""),
-                    aborted,
-                    start,
-                    key_deserializer=None,
-                    value_deserializer=None,
-                    check_crcs=self._check_crcs,
-                    isolation_level=READ_COMMITTED,
-                )
-                records = list(reader._records_iterator)
-                end = reader.next_fetch_offset
-                found = [record.offset for record in records]
-                values = [record.value for record in records]
-                warming = [record.offset for record in records if WARMING_HEADER in record.headers]
+                end, found, values, warming = unpack(data or b"", start, aborted, self._check_crcs)
                 slices.append(
                     Slice(partition, start, end, found, values, end >= stable_end, *times, warming)
                 )

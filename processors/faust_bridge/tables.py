@@ -13,6 +13,10 @@ from faust.stores import rocksdb
 from faust.tables import TableManager
 from faust.types import TP
 
+# The changelog is the log. A crash loses a write together with its offset, and it is read again.
+_UNLOGGED = rocksdict.WriteOptions()
+_UNLOGGED.disable_wal = True
+
 
 class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
     """Faust gives each partition a 2 GiB cache and 192 MiB of write buffers."""
@@ -60,7 +64,7 @@ class TablePartition:
             else:
                 batch.put(key, value)
         batch.put(self._store.offset_key, str(applied).encode())
-        self._database.write(batch)
+        self._database.write(batch, _UNLOGGED)
 
     @property
     def _database(self) -> Any:

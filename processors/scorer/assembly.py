@@ -4,18 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from processors import frames
+from processors.cargo import Cargo
 from processors.frames import SLOT, ContextsFrame
 from sdgad_core.batch import Batch, join
 from sdgad_core.layout import Layout
 from sdgad_io.kafka.topics import Shape
-from sdgad_io.rows import Rows
 
 
 @dataclass
 class _Partial:
     offset: int  # of its first part
-    arrived_at: float = 0.0  # of its latest part
     halves: int = 0
     parts: dict[int, ContextsFrame] = field(default_factory=dict)
 
@@ -30,37 +28,29 @@ class Assembly:
     def oldest_offset(self, default: int) -> int:
         return min((partial.offset for partial in self._partials.values()), default=default)
 
-    def add(self, frame: ContextsFrame, offset: int, arrived_at: float) -> None:
+    def add(self, frame: ContextsFrame, offset: int) -> None:
         """A state partition that recovers sends its parts again; copies are dropped."""
         if frame.batch < self.next_batch:
             return
         partial = self._partials.setdefault(frame.batch, _Partial(offset))
         if frame.part not in partial.parts:
             partial.parts[frame.part] = frame
-            partial.arrived_at = arrived_at
             partial.halves += len(frame.kinds)
 
-    def take(self, size: int, stale_before: float) -> tuple[Rows, Batch] | None:
-        """Whole batches, merged up to `size` events, once that is reached or the first is stale."""
+    def take(self, size: int) -> tuple[Cargo, Batch] | None:
+        """Whole batches, merged up to `size` events. Under load, more of them are ready."""
         ready = self._ready()
         if not ready:
             return None
         events = np.cumsum([partial.halves // 2 for partial in ready])
-        if events[-1] < size and ready[0].arrived_at > stale_before:
-            return None
         taken = []
         for _ in range(max(1, int(np.searchsorted(events, size, "right")))):
             taken.append(self._join(list(self._partials.pop(self.next_batch).parts.values())))
             self.next_batch += self._shape.scorers
         if len(taken) == 1:
             return taken[0]
-        rows, batches = zip(*taken, strict=True)
-        return Rows.concatenate(rows), Batch.concatenate(batches)
-
-    @property
-    def ready_since(self) -> float | None:
-        ready = self._ready()
-        return ready[0].arrived_at if ready else None
+        cargo, batches = zip(*taken, strict=True)
+        return Cargo.concatenate(cargo), Batch.concatenate(batches)
 
     def _ready(self) -> list[_Partial]:
         ready: list[_Partial] = []
@@ -70,7 +60,7 @@ class Assembly:
                 return ready
             ready.append(partial)
 
-    def _join(self, parts: list[ContextsFrame]) -> tuple[Rows, Batch]:
+    def _join(self, parts: list[ContextsFrame]) -> tuple[Cargo, Batch]:
         layout = self._layout
         entries = [np.frombuffer(part.entries, layout.entry) for part in parts]
         contexts = join([np.frombuffer(part.contexts, layout.context) for part in parts])
@@ -78,5 +68,5 @@ class Assembly:
         contexts["stop"] += np.repeat(starts, [len(part.kinds) for part in parts])
         order = np.argsort(np.frombuffer(b"".join(part.slots for part in parts), SLOT))
         kinds = np.frombuffer(b"".join(part.kinds for part in parts), np.uint8).take(order[::2])
-        rows = frames.unpack_cargo(layout, b"".join(part.cargo for part in parts), kinds)
-        return rows, Batch(rows.events, contexts.take(order).reshape(-1, 2), join(entries))
+        cargo = Cargo.from_bytes(layout, b"".join(part.cargo for part in parts), kinds)
+        return cargo, Batch(cargo.events, contexts.take(order).reshape(-1, 2), join(entries))

@@ -11,11 +11,11 @@ from processors.scorer.serving import Model, Watch
 from schemas.settings import ScoringSettings
 from sdgad_core.batch import Batch
 from sdgad_core.bundle import Bundle
+from sdgad_core.devices import resolve_device
 from sdgad_core.drift import Drift, Reference
 from sdgad_core.errors import ModelError
-from sdgad_core.layout import Layout
 from sdgad_core.reasons import Cause
-from sdgad_core.scoring import Scorer, resolve_device
+from sdgad_core.scoring import Scorer
 from sdgad_io.kafka.site import Site, check_model
 
 _WARMING_EVENTS = 8
@@ -38,7 +38,7 @@ class Loader:
         check_model(manifest, site.mapping, site.history)
         threads, half = self._settings.threads, self._settings.half_precision
         scorer = Scorer(bundle, site.layout, self._device, threads, half)
-        trial = _blank(site.layout)
+        trial = Batch.blank(site.layout, _WARMING_EVENTS)
         if not np.isfinite(scorer.score(trial)).all():
             raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
         scorer.explain(trial)
@@ -61,11 +61,5 @@ class Loader:
             with self._turn, metrics.MODEL_SECONDS.time():
                 return scorer.explain(batch)
 
-        log.info("loaded the model", version=manifest.version, device=str(self._device))
-        return Model(manifest.version, manifest.threshold, score, explain, str(self._device), watch)
-
-
-def _blank(layout: Layout) -> Batch:
-    """Events between new accounts."""
-    events = np.zeros(_WARMING_EVENTS, layout.event)
-    return Batch(events, np.zeros((len(events), 2), layout.context), np.zeros(0, layout.entry))
+        log.info("loaded the model", version=manifest.version, device=self._device)
+        return Model(manifest.version, manifest.threshold, score, explain, self._device, watch)

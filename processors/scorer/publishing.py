@@ -8,10 +8,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.messages import ALERT_SCHEMA_VERSION, Alert, Reason, Score
+from processors.cargo import Cargo
+from schemas.mapping import InputMapping
+from schemas.messages import ALERT_SCHEMA_VERSION, Alert, Score
 from sdgad_core.layout import Layout
+from sdgad_core.reasons import Cause
 from sdgad_io.kafka.records import Outgoing
-from sdgad_io.rows import Rows
+from sdgad_io.reasons import reasons_for
 from sdgad_io.values import iso_time
 
 _encode = msgspec.json.Encoder().encode
@@ -19,14 +22,24 @@ _encode = msgspec.json.Encoder().encode
 
 @dataclass(frozen=True)
 class Scored:
-    rows: Rows
+    cargo: Cargo
     scores: NDArray[np.float64]  # [N]
     late: NDArray[np.bool_]  # [N]
     model: str
     threshold: float
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Scored":
-        return replace(self, rows=self.rows[rows], scores=self.scores[rows], late=self.late[rows])
+        return replace(self, cargo=self.cargo[rows], scores=self.scores[rows], late=self.late[rows])
+
+    @staticmethod
+    def concatenate(parts: Sequence["Scored"]) -> "Scored":
+        """All are by one model."""
+        return replace(
+            parts[0],
+            cargo=Cargo.concatenate([part.cargo for part in parts]),
+            scores=np.concatenate([part.scores for part in parts]),
+            late=np.concatenate([part.late for part in parts]),
+        )
 
     @property
     def flagged(self) -> NDArray[np.bool_]:
@@ -34,18 +47,18 @@ class Scored:
 
 
 def scores(topic: str, scored: Scored) -> Iterator[Outgoing]:
-    columns = (scored.rows.ids, scored.scores, scored.flagged, scored.late)
-    for id_, score, flagged, late in zip(*(column.tolist() for column in columns), strict=True):
+    columns = (column.tolist() for column in (scored.scores, scored.flagged, scored.late))
+    for id_, score, flagged, late in zip(scored.cargo.ids, *columns, strict=True):
         message = Score(id=id_, score=score, flagged=flagged, late=late, model=scored.model)
         yield Outgoing(topic, _encode(message), id_.encode())
 
 
 def alerts(
-    topic: str, scored: Scored, reasons: Sequence[list[Reason]], layout: Layout
+    topic: str, scored: Scored, causes: Sequence[list[Cause]], mapping: InputMapping, layout: Layout
 ) -> Iterator[Outgoing]:
     """An alert for each of these events."""
-    rows = scored.rows
-    for row, why in enumerate(reasons):
+    rows = scored.cargo.open()
+    for row, why in enumerate(reasons_for(causes, rows, mapping, layout)):
         numbers = [None if isnan(x) else x for x in rows.events["numeric"][row].tolist()]
         words = [word or None for word in rows.categories[row]]
         src, dst = rows.endpoints[row]

@@ -1,12 +1,13 @@
 """The scorer's stage: every R-th batch. It holds no table."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import prometheus_client
 
 from processors import frames, metrics
+from processors.cargo import Cargo
 from processors.checkpoint import Checkpoints
 from processors.config import Config
 from processors.frames import ContextsFrame
@@ -19,12 +20,11 @@ from processors.stage import Link, Slice
 from sdgad_core.batch import Batch
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
-from sdgad_io.reasons import reasons_for
-from sdgad_io.rows import Kind, Rows
+from sdgad_io.rows import Kind
 
 
 class ScorerStage:
-    """It asks `serving` before each batch, which is how a new model takes over."""
+    """It asks `serving` before each step, which is how a new model takes over."""
 
     def __init__(
         self, config: Config, site: Site, link: Link, serving: Callable[[], Serving], number: int
@@ -58,20 +58,22 @@ class ScorerStage:
 
     def feed(self, fetched: Slice) -> None:
         for offset, value in zip(fetched.offsets, fetched.values, strict=True):
-            self._assembly.add(frames.decode(value, ContextsFrame), offset, fetched.arrived_at)
+            self._assembly.add(frames.decode(value, ContextsFrame), offset)
         self._offset = fetched.end
 
     def step(self, now: float) -> float:
-        settings, wait = self._config.worker, self._config.batch_wait
-        while taken := self._assembly.take(settings.batch_size, stale_before=now - wait):
-            self._score(*taken)
+        settings, serving = self._config.worker, self._serving()
+        flagged = []
+        while taken := self._assembly.take(settings.batch_size):
+            flagged += self._score(serving, *taken)
+        if flagged:
+            self._alert(serving.live, *zip(*flagged, strict=True))
 
         uncommitted = self._assembly.next_batch - self._committed_batch
         behind = 4 * uncommitted >= settings.max_batches_ahead
         if self._output or behind or now >= self._checkpoints.due_at:
             self.checkpoint(now)
-        ready_since = self._assembly.ready_since
-        return self._checkpoints.due_at if ready_since is None else ready_since + wait
+        return self._checkpoints.due_at
 
     def checkpoint(self, now: float) -> None:
         position = Position(
@@ -83,33 +85,39 @@ class ScorerStage:
         self._output, self._committed_batch = [], position.batch
         self._uncounted.clear()
 
-    def _score(self, rows: Rows, batch: Batch) -> None:
-        wanted = np.flatnonzero(rows.kinds == Kind.SCORE)
-        if warming := len(rows) - len(wanted):
+    def _score(self, serving: Serving, cargo: Cargo, batch: Batch) -> list[tuple[Scored, Batch]]:
+        """Returns the events that call for alerts, if there are any."""
+        wanted = np.flatnonzero(cargo.kinds == Kind.SCORE)
+        if warming := len(cargo) - len(wanted):
             self._uncounted[metrics.SKIPPED.labels("warming")] += warming
-            rows, batch = rows[wanted], batch[wanted]
-        if not len(rows):
-            return
-        (live, shadow), topics = self._serving(), self._config.topics
-        scored = _scored(live, rows, batch)
-        self._alert(live, scored, batch)
+            cargo, batch = cargo[wanted], batch[wanted]
+        if not len(cargo):
+            return []
+        (live, shadow), topics = serving, self._config.topics
+        scored = _scored(live, cargo, batch)
         if self._config.worker.emit_scores:
             self._output += publishing.scores(topics.scores, scored)
         if shadow:
-            self._output += publishing.scores(topics.shadow_scores, _scored(shadow, rows, batch))
-        self._uncounted[metrics.SCORED] += len(rows)
-        self._uncounted[metrics.LATE] += int(scored.late.sum())
+            self._output += publishing.scores(topics.shadow_scores, _scored(shadow, cargo, batch))
 
-    def _alert(self, model: Model, scored: Scored, batch: Batch) -> None:
         due = np.flatnonzero(scored.flagged & (batch.events["time"] >= self._alerts_from))
+        self._uncounted[metrics.SCORED] += len(cargo)
+        self._uncounted[metrics.LATE] += int(scored.late.sum())
         self._uncounted[metrics.ALERTS] += len(due)
         self._uncounted[metrics.WITHHELD] += int(scored.flagged.sum()) - len(due)
-        if len(due):
-            alerts, topic = scored[due], self._config.topics.alerts
-            causes = model.explain(batch[due])
-            reasons = reasons_for(causes, alerts.rows, self._mapping, self._layout)
-            self._output += publishing.alerts(topic, alerts, reasons, self._layout)
+        return [(scored[due], batch[due])] if len(due) else []
+
+    def _alert(self, model: Model, scored: Sequence[Scored], batches: Sequence[Batch]) -> None:
+        """Together, since explaining one event costs as much as a dozen more."""
+        causes = model.explain(Batch.concatenate(batches))
+        self._output += publishing.alerts(
+            self._config.topics.alerts,
+            Scored.concatenate(scored),
+            causes,
+            self._mapping,
+            self._layout,
+        )
 
 
-def _scored(model: Model, rows: Rows, batch: Batch) -> Scored:
-    return Scored(rows, model.score(batch), batch.late, model.version, model.threshold)
+def _scored(model: Model, cargo: Cargo, batch: Batch) -> Scored:
+    return Scored(cargo, model.score(batch), batch.late, model.version, model.threshold)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from processors import frames
+from processors.cargo import Cargo
 from processors.frames import NODE, SLOT, HalvesFrame
 from schemas.errors import UserError
 from sdgad_core.batch import split
 from sdgad_core.layout import Layout
 from sdgad_io.columns import MAX_PASSTHROUGH_BYTES
-from sdgad_io.rows import Rows
 from sdgad_io.values import MAX_TEXT
 
 _FRAME_HEADER = 64
@@ -37,40 +37,40 @@ class Batcher:
                 f"{needed} bytes, and --max-frame-bytes is {max_bytes}."
             )
 
-    def cut(self, rows: Rows, first: int) -> Iterator[tuple[int, list[bytes]]]:
+    def cut(self, cargo: Cargo, first: int) -> Iterator[tuple[int, list[bytes]]]:
         """For each batch from number `first`: its size, and its frame for each state partition."""
-        nodes, entries = split(self._layout, rows.events)
+        nodes, entries = split(self._layout, cargo.events)
         homes = (nodes.view(np.uint64) % self._partitions).astype(np.intp)
         start = 0
         for batch in count(first):
-            if start == len(rows):
+            if start == len(cargo):
                 return
-            size, cargo = self._fit(rows, homes[2 * start :], start)
+            size, packed = self._fit(cargo, homes[2 * start :], start)
             halves = slice(2 * start, 2 * (start + size))
             parts = []
             for partition in range(self._partitions):
                 slots = np.flatnonzero(homes[halves] == partition)
                 frame = HalvesFrame(
                     batch,
-                    kinds=rows.kinds.take(start + slots // 2).tobytes(),
+                    kinds=cargo.kinds.take(start + slots // 2).tobytes(),
                     slots=slots.astype(SLOT).tobytes(),
                     nodes=nodes[halves].take(slots).astype(NODE).tobytes(),
                     entries=entries[halves].take(slots).tobytes(),
-                    cargo=cargo if partition == batch % self._partitions else b"",
+                    cargo=packed if partition == batch % self._partitions else b"",
                 )
                 parts.append(frames.encode(frame))
             yield size, parts
             start += size
 
-    def _fit(self, rows: Rows, homes: NDArray[np.intp], start: int) -> tuple[int, bytes]:
+    def _fit(self, cargo: Cargo, homes: NDArray[np.intp], start: int) -> tuple[int, bytes]:
         """How many events from `start` fit, and their cargo."""
-        size = min(self._max_events, len(rows) - start)
+        size = min(self._max_events, len(cargo) - start)
         guess = self._room * (1 - _CARGO_SHARE) / self._contexts_bytes(homes, size)
         size = max(1, min(size, int(size * guess)))
         while True:
-            cargo = frames.pack_cargo(rows[np.arange(start, start + size)])
-            if self._contexts_bytes(homes, size) + len(cargo) <= self._room:
-                return size, cargo
+            packed = cargo.to_bytes(slice(start, start + size))
+            if self._contexts_bytes(homes, size) + len(packed) <= self._room:
+                return size, packed
             size //= 2
 
     def _contexts_bytes(self, homes: NDArray[np.intp], size: int) -> int:

@@ -7,15 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from processors.cargo import Cargo
 from processors.positions import InputPosition
 from processors.stage import Slice
 from sdgad_core.batch import join
+from sdgad_core.layout import SECOND, Records
 from sdgad_io.kafka.decoding import Decoder, Reject
-from sdgad_io.rows import Kind, Rows
+from sdgad_io.rows import Kind
 
 LOOKAHEAD = 8
 AT_ONCE = np.iinfo(np.int64).min // 2  # a turn before any time
 
+_DECODED_AT_ONCE = 1024  # few enough for their objects to stay in the processor's cache
 _BYTES_PER_RECORD = 1024  # a buffer of large records is full sooner
 _WAITING = np.dtype([("offset", "i8"), ("time", "i8"), ("size", "i8"), ("arrived_at", "f8")])
 
@@ -33,12 +36,12 @@ class Buffer:
         self._passed = position.passed
         # Held at the last commit, and not yet fetched again.
         self._owed = position.passed - np.array(position.held, np.int64)
-        self._rows: Rows | None = None
+        self._cargo: Cargo | None = None
         self._waiting = np.empty(0, _WAITING)
         self._rejects: deque[Reject] = deque()
         self._caught_up = False
         self.fetched = position.oldest
-        self.checked_at = -inf  # when the latest fetch that found it caught up was sent
+        self.clears_before = -inf  # events that arrived earlier need not wait for this partition
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -61,22 +64,12 @@ class Buffer:
             fetched = self._without_released(fetched)
         self.fetched, self._caught_up = fetched.end, fetched.caught_up
         if fetched.caught_up:
-            self.checked_at = fetched.asked_at
-        if not fetched.offsets:
-            return
-        rows, offsets, sizes, rejects, _ = decoder.decode(
-            fetched.partition, fetched.offsets, fetched.values, fetched.wall_clock
-        )
-        if fetched.warming:
-            rows.kinds[np.isin(offsets, fetched.warming)] = Kind.WARM
-        waiting = np.empty(len(rows), _WAITING)
-        waiting["offset"], waiting["size"] = offsets, sizes
-        # A producer's fast clock must not make its records wait for the future.
-        waiting["time"] = np.minimum(rows.events["time"], fetched.wall_clock)
-        waiting["arrived_at"] = fetched.arrived_at
-        self._rows = Rows.concatenate([self._rows, rows]) if self._rows else rows
-        self._waiting = join([self._waiting, waiting])
-        self._rejects.extend(rejects)
+            self.clears_before = min(fetched.asked_at, fetched.arrived_at - self._window / SECOND)
+        starts = range(0, len(fetched.offsets), _DECODED_AT_ONCE)
+        if decoded := [self._decode(fetched, start, decoder) for start in starts]:
+            cargo, waiting = zip(*decoded, strict=True)
+            self._cargo = Cargo.concatenate([self._cargo, *cargo] if self._cargo else cargo)
+            self._waiting = join([self._waiting, *waiting])
 
     def order(self) -> Order:
         """A record passes those that are later by at most the window, and otherwise queues."""
@@ -93,10 +86,11 @@ class Buffer:
             frontier = max(frontier, int(np.partition(turns, len(turns) // 2)[len(turns) // 2]))
         return Order(turns, max(frontier, AT_ONCE))
 
-    def take(self, chosen: NDArray[np.bool_]) -> Rows:
-        assert self._rows is not None
+    def take(self, chosen: NDArray[np.bool_]) -> Cargo:
+        cargo = self._cargo
+        assert cargo is not None
         self._passed = max(self._passed, int(self._waiting["offset"][chosen][-1]) + 1)
-        taken, self._rows = self._rows[np.flatnonzero(chosen)], self._rows[np.flatnonzero(~chosen)]
+        taken, self._cargo = cargo[np.flatnonzero(chosen)], cargo[np.flatnonzero(~chosen)]
         self._waiting = self._waiting.compress(~chosen)
         return taken
 
@@ -114,11 +108,28 @@ class Buffer:
         topic, number = self._position.topic, self._position.partition
         return InputPosition(topic, number, self._passed, distances.tolist()), rejects
 
+    def _decode(self, fetched: Slice, start: int, decoder: Decoder) -> tuple[Cargo, Records]:
+        some = slice(start, start + _DECODED_AT_ONCE)
+        rows, offsets, sizes, rejects, _ = decoder.decode(
+            fetched.partition, fetched.offsets[some], fetched.values[some], fetched.wall_clock
+        )
+        self._rejects.extend(rejects)
+        if fetched.warming:
+            rows.kinds[np.isin(offsets, fetched.warming)] = Kind.WARM
+        waiting = np.empty(len(rows), _WAITING)
+        waiting["offset"], waiting["size"] = offsets, sizes
+        # A producer's fast clock must not make its records wait for the future.
+        waiting["time"] = np.minimum(rows.events["time"], fetched.wall_clock)
+        waiting["arrived_at"] = fetched.arrived_at
+        return Cargo.of(rows), waiting
+
     def _strays(self, times: NDArray[np.int64]) -> NDArray[np.bool_]:
         """The records that are later, by more than the window, than most of the next few.
 
         Such a record has a wrong clock. If it waited for its time, it would block its partition.
         """
+        if (times >= np.maximum.accumulate(times) - self._window).all():
+            return np.zeros(len(times), bool)
         earlier, followers = np.zeros((2, len(times)), np.int8)
         for distance in range(1, min(LOOKAHEAD + 1, len(times))):
             earlier[:-distance] += times[distance:] < times[:-distance] - self._window

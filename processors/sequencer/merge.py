@@ -5,16 +5,16 @@ from math import inf
 
 import numpy as np
 
+from processors.cargo import Cargo
 from processors.sequencer.buffer import Buffer
-from sdgad_io.rows import Rows
 
 
-def release(buffers: Sequence[Buffer], ripe_before: float, limit: int) -> Rows | None:
+def release(buffers: Sequence[Buffer], limit: int) -> Cargo | None:
     """Takes up to `limit` events that nothing earlier is still expected to precede, by time.
 
     Every partition must clear an event, in one of two ways. Its buffer reaches past the event's
-    turn, which is how a backlog flows. Or a fetch sent after the event arrived found the
-    partition caught up, and the event arrived before `ripe_before`, which is how live events
+    turn, which is how a backlog flows. Or a fetch that was sent after the event arrived, and
+    answered at least the window after it, found the partition caught up, which is how live events
     flow. A cleared event takes all earlier ones with it, however new they are.
     """
     if not any(map(len, buffers)):
@@ -26,7 +26,7 @@ def release(buffers: Sequence[Buffer], ripe_before: float, limit: int) -> Rows |
     # The partitions whose frontier an event lies beyond are a prefix of them, sorted by frontier.
     frontiers = np.array([order.frontier for order in orders])
     by_frontier = np.argsort(frontiers)
-    checked = np.minimum([buffer.checked_at for buffer in buffers], ripe_before)[by_frontier]
+    checked = np.array([buffer.clears_before for buffer in buffers])[by_frontier]
     oldest_check = np.concatenate([[inf], np.minimum.accumulate(checked)])
     cleared = arrivals < oldest_check[np.searchsorted(frontiers[by_frontier], turns)]
     if not cleared.any():
@@ -36,7 +36,7 @@ def release(buffers: Sequence[Buffer], ripe_before: float, limit: int) -> Rows |
     if chosen.sum() > limit:
         chosen[np.argsort(turns, kind="stable")[limit:]] = False
     shares = np.split(chosen, np.cumsum([len(buffer) for buffer in buffers[:-1]], dtype=int))
-    rows = Rows.concatenate(
+    cargo = Cargo.concatenate(
         [buffer.take(share) for buffer, share in zip(buffers, shares, strict=True) if share.any()]
     )
-    return rows[np.argsort(rows.events["time"], kind="stable")]
+    return cargo[np.argsort(cargo.events["time"], kind="stable")]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import structlog
 
 from processors import metrics, positions
+from processors.cargo import Cargo
 from processors.checkpoint import Checkpoints
 from processors.config import Config
 from processors.positions import InputPosition, Position, SequencerPosition
@@ -19,7 +20,7 @@ from sdgad_io.kafka.topics import Shape
 
 _BUFFERED_EVENTS = 65_536  # over all partitions
 _BATCHES_PER_COMMIT = 8
-_POLL = 0.005  # while events wait
+_POLL = 0.005  # while events wait for the other roles
 
 log = structlog.get_logger()
 
@@ -80,21 +81,12 @@ class Sequencer:
         settings, buffers = self._config.worker, list(self._buffers.values())
         credit = min(self._credit(), _BATCHES_PER_COMMIT)
         due = sum(map(len, buffers)) >= settings.batch_size or now >= self._cut_at
-        ripe_before = now - settings.reorder_window_ms / 1000
-        if (
-            credit > 0
-            and due
-            and (rows := release(buffers, ripe_before, credit * settings.batch_size))
-        ):
-            self._cut_at = now + self._config.batch_wait
-            for size, parts in self._batcher.cut(rows, self._batch):
-                topic = self._config.topics.frames
-                self._frames += [Outgoing(topic, part, None, q) for q, part in enumerate(parts)]
-                self._sizes.append(size)
-                self._batch += 1
-        if self._frames or now >= self._checkpoints.due_at or any(b.has_rejects for b in buffers):
+        limit = max(credit, 0) * settings.batch_size if due else 0
+        cut = self._cut(release(buffers, limit), now) if limit else 0
+        if cut or now >= self._checkpoints.due_at or any(b.has_rejects for b in buffers):
             self.checkpoint(now)
-        return now + _POLL if any(map(len, buffers)) else self._checkpoints.due_at
+        held_back = cut == limit and any(map(len, buffers))  # or else they wait for a fetch
+        return now + _POLL if held_back else self._checkpoints.due_at
 
     def checkpoint(self, now: float) -> None:
         rejects: list[Reject] = []
@@ -112,6 +104,16 @@ class Sequencer:
         )
         _count(self._sizes, rejects)
         self._frames, self._sizes = [], []
+
+    def _cut(self, cargo: Cargo | None, now: float) -> int:
+        if cargo is None:
+            return 0
+        self._cut_at, topic = now + self._config.batch_wait, self._config.topics.frames
+        for size, parts in self._batcher.cut(cargo, self._batch):
+            self._frames += [Outgoing(topic, part, None, q) for q, part in enumerate(parts)]
+            self._sizes.append(size)
+            self._batch += 1
+        return len(cargo)
 
     def _credit(self) -> int:
         """How many more batches may be cut. This is what bounds the other roles' memory."""

@@ -2,13 +2,9 @@
 
 import torch
 
+from sdgad_core.input_constants import FEW, LOOKS_BACK, PAUSE
 from sdgad_core.inputs.history import History, log_seconds, seconds
 from sdgad_core.inputs.shapes import Columns, Summary
-
-LOOKS_BACK = (1, 2, 3, 4, 8, 16, 32)
-PAUSE = 1799  # seconds: a gap of half an hour ends a session
-# Under a logarithm, this is where a decayed count fades into "none". It also absorbs denormals.
-FEW = 0.1
 
 
 def summary(history: History) -> Summary:

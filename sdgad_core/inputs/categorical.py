@@ -5,11 +5,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from sdgad_core.input_constants import NAMED
 from sdgad_core.inputs.history import History
 from sdgad_core.inputs.shapes import Columns, Summary
 
 _VOCABULARY = 512  # values kept for each feature; all others share one more place
-NAMED = 16  # the commonest values also get a column each
 _MIN_COUNT = 10
 _PRIOR_ANOMALIES = 3.0  # draws a rare value's risk toward the average
 

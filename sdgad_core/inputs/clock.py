@@ -5,13 +5,12 @@ import math
 import torch
 from torch import Tensor, nn
 
+from sdgad_core.input_constants import SESSION, WEEK
 from sdgad_core.inputs.history import History
 from sdgad_core.inputs.shapes import Summary
 from sdgad_core.layout import DAY, HOUR, SECOND
 
-WEEK = 168  # hours
 _PRIOR_EVENTS = 15.0  # draws an hour with little evidence toward the average
-SESSION = 3 * 3600  # seconds; younger entries share the event's hour whatever the habit
 
 
 class ClockInputs(nn.Module):

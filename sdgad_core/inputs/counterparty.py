@@ -3,11 +3,9 @@
 import torch
 from torch import Tensor
 
+from sdgad_core.input_constants import CIRCLE, LOW_BITS
 from sdgad_core.inputs.history import History, log_seconds
 from sdgad_core.inputs.shapes import Columns, Summary
-
-CIRCLE = 12  # the newest entries whose peers are all compared with each other
-LOW_BITS = 2**31 - 1
 
 
 def summary(history: History) -> Summary:

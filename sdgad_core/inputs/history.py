@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor
 
+from sdgad_core.input_constants import NEVER
 from sdgad_core.layout import SECOND
 from sdgad_core.tensors import TensorBatch
-
-NEVER = 280 * 86_400.0  # seconds: the age of what did not happen, and the most of what did
 
 
 class History:

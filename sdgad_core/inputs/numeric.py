@@ -3,15 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from sdgad_core.input_constants import LARGEST, LIMIT, RECENT, RESOLUTION
 from sdgad_core.inputs.history import History
 from sdgad_core.inputs.shapes import Columns, Summary
-
-LIMIT = 5.0  # standard deviations
-RECENT = 4  # entries
-LARGEST = 1e19  # whose square a float32 holds
-# A past value is good to one part in 1e7. No divisor is a smaller share of it than this,
-# so that its last bit cannot move a score.
-RESOLUTION = 1 / 16
 
 
 class NumericInputs(nn.Module):

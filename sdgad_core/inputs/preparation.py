@@ -1,6 +1,5 @@
 """From a raw batch to named columns, and from those to what an encoder takes."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -66,18 +65,6 @@ class Preparation(nn.Module):
         topology = Topology(batch.events.id, batch.events.nodes, peers, ages, present)
         return Inputs(self.event_scaling(event), self.context_scaling(context), entries, topology)
 
-    def for_scoring(self, batch: TensorBatch) -> Inputs:
-        """`forward`, to within rounding, by the quickest way that the device has."""
-        if self.detailed or batch.device.type != "cpu":
-            return self.forward(batch)
-        from sdgad_core.inputs.compiled import summaries  # a GPU's image may lack numba
-
-        event, context = summaries(batch, self)
-        none = batch.events.nodes.new_empty((0, 2, len(batch)))
-        topology = Topology(batch.events.id, batch.events.nodes, none, none, none.float())
-        entries = event.new_empty((*none.shape, self.widths.entries))
-        return Inputs(event, context, entries, topology)
-
     def summary(self, history: History) -> Summary:
         parts = [activity.summary(history), counterparty.summary(history), self.clock(history)]
         if self.layout.numeric:
@@ -103,9 +90,7 @@ class Preparation(nn.Module):
 
 
 def _blank(layout: Layout) -> TensorBatch:
-    events, contexts = np.zeros(1, layout.event), np.zeros((1, 2), layout.context)
-    batch = Batch(events, contexts, np.zeros(0, layout.entry))
-    return Selection(layout, layout)(batch, torch.device("cpu"))
+    return Selection(layout, layout)(Batch.blank(layout, 1), torch.device("cpu"))
 
 
 def _spaced(rows: Tensor) -> Tensor:

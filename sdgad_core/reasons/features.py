@@ -1,15 +1,13 @@
 """Trials of features: the event's become the source's usual, and the destination's everyone's."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.layout import DST, SRC, Layout
+from sdgad_core.fitted import Fitted
+from sdgad_core.layout import DST, SRC
 from sdgad_core.reasons.trials import Cases, Places, Subject, Trials, commonest, facts
-
-if TYPE_CHECKING:  # wording a cause needs no torch
-    from sdgad_core.inputs import Preparation
 
 # A trial costs as much as scoring an event, so a wide mapping tries only its oddest features.
 _NUMBERS, _PROFILES, _CATEGORIES = 24, 1, 12
@@ -27,16 +25,9 @@ class Typical(NamedTuple):
     category: NDArray[np.int64]  # [C]
 
     @classmethod
-    def of(cls, preparation: "Preparation", stored: Layout) -> "Typical":
-        used, numeric = preparation.layout, preparation.numeric
-        hashes, ranks = preparation.categorical.hashes, preparation.categorical.ranks
-        return cls(
-            np.array([stored.numeric.index(name) for name in used.numeric], np.intp),
-            numeric.center.numpy(),
-            numeric.scale.numpy(),
-            np.array([stored.categorical.index(name) for name in used.categorical], np.intp),
-            hashes.gather(1, ranks.argmin(1, keepdim=True))[:, 0].numpy(),
-        )
+    def of(cls, fitted: Fitted, numeric_places: Places, categorical_places: Places) -> "Typical":
+        top = np.take_along_axis(fitted.hashes, fitted.ranks.argmin(1, keepdims=True), 1)[:, 0]
+        return cls(numeric_places, fitted.center, fitted.scale, categorical_places, top)
 
 
 def numbers(cases: Cases, typical: Typical) -> Trials:

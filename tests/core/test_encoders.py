@@ -157,10 +157,13 @@ def test_only_cawn_draws_on_the_events_id(encoder):
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_a_saved_bundle_scores_alike_on_a_longer_stored_history(encoder, tmp_path):
     model, stored = untrained(encoder=encoder), replace(LAYOUT, history=32)
-    bundle_of(model, encoder).save(tmp_path)
+    bundle_of(model).save(tmp_path)
     scores = Scorer(Bundle.load(tmp_path), stored).score(MemoryGraph(stored).observe(EVENTS))
     assert len(np.unique(scores)) == len(EVENTS)
-    np.testing.assert_allclose(scores, model.score(tensors_of(EVENTS)), rtol=0, atol=1e-9)
+    own = Scorer(bundle_of(model), LAYOUT).score(MemoryGraph(LAYOUT).observe(EVENTS))
+    np.testing.assert_allclose(scores, own, rtol=0, atol=1e-9)
+    if encoder != "compact":  # which is scored by other code: see test_compiled_model.py
+        np.testing.assert_allclose(scores, model.score(tensors_of(EVENTS)), rtol=0, atol=1e-9)
 
 
 def test_self_payments_and_late_events_centuries_apart_embed_soundly(model):

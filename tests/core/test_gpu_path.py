@@ -92,6 +92,6 @@ def test_a_block_neither_reads_the_device_nor_copies_from_the_host(encoder):
 
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_half_precision_moves_scores_only_a_little(encoder):
-    bundle, batch = bundle_of(untrained(encoder=encoder), encoder), batch_of(100)
+    bundle, batch = bundle_of(untrained(encoder=encoder)), batch_of(100)
     full, half = (Scorer(bundle, LAYOUT, half_precision=on).score(batch) for on in (False, True))
     assert 0 < np.abs(full - half).max() < 1e-2

@@ -193,7 +193,7 @@ def test_causes_depend_on_neither_batch_mates_nor_the_stored_history(encoder):
     # Untrained likelihoods barely differ, and it takes a steep score to give them causes.
     likelihoods = model.log_likelihood(tensors_of(events))
     model.calibration.boundary, model.calibration.scale = likelihoods.mean(), likelihoods.std() * 9
-    bundle = bundle_of(model, encoder)
+    bundle = bundle_of(model)
     longer, picked = replace(LAYOUT, history=20), np.r_[0:3, 40:400:24]
     batch = MemoryGraph(LAYOUT).observe(events)[picked]
     untouched = [array.tobytes() for array in vars(batch).values()]

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import torch
 
+from sdgad_core import devices
+from sdgad_core.devices import resolve_device
 from sdgad_core.errors import ModelError
 from sdgad_core.layout import Layout
 from sdgad_core.neighborhoods import MemoryGraph
-from sdgad_core.scoring import Scorer, resolve_device
+from sdgad_core.scoring import Scorer
 from tests.core.traffic import LAYOUT, bundle_of, traffic, untrained
 
 
@@ -78,6 +80,7 @@ def gpus(monkeypatch):
     def install(count):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+        monkeypatch.setattr(devices, "_has_driver", lambda: True)
 
     return install
 
@@ -88,7 +91,7 @@ def gpus(monkeypatch):
 )
 def test_a_name_resolves_to_a_device(gpus, count, name, device):
     gpus(count)
-    assert resolve_device(name) == torch.device(device)
+    assert resolve_device(name) == device
 
 
 @pytest.mark.parametrize(

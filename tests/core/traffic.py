@@ -46,11 +46,11 @@ def untrained(layout=LAYOUT, encoder="compact", seed=0):
     return model.eval()
 
 
-def bundle_of(model, encoder="compact"):
+def bundle_of(model):
     weights = serialise(model)
     manifest = Manifest(
         layout=model.preparation.layout,
-        architecture=Architecture(encoder=encoder),
+        architecture=model.architecture,
         mapping={"numeric": {"fee": "fee", "amount": "payload.amt"}},
         threshold=0.625,
         split=(0.7, 0.15, 0.15),

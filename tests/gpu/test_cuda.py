@@ -107,18 +107,18 @@ def test_a_model_trained_on_cuda_detects_on_the_cpu(bundle, layout, batch):
 @pytest.mark.parametrize("size", [0, 1, 40, SIZE])
 def test_scores_agree(bundle, layout, batch, size):
     scorer = Scorer(bundle, layout, "auto")
-    assert scorer.device.type == CUDA.type
+    assert scorer.device.startswith("cuda")
     expected = Scorer(bundle, layout, "cpu").score(batch)[:size]
     np.testing.assert_allclose(scorer.score(batch[:size]), expected, rtol=0, atol=1e-4)
 
 
 def test_half_precision_stays_close(bundle, layout, batch):
-    full, half = (Scorer(bundle, layout, CUDA, 1, on).score(batch) for on in (False, True))
+    full, half = (Scorer(bundle, layout, "cuda", 1, on).score(batch) for on in (False, True))
     assert 0 < np.abs(full - half).max() < 0.05
 
 
 def test_threads_share_a_scorer(bundle, layout, batch):
-    scorer = Scorer(bundle, layout, CUDA)
+    scorer = Scorer(bundle, layout, "cuda")
     with ThreadPoolExecutor(4) as pool:
         parts = pool.map(scorer.score, [batch[at : at + 1000] for at in range(0, SIZE, 1000)])
     expected = Scorer(bundle, layout, "cpu").score(batch)

@@ -25,7 +25,7 @@ def serving(bundle, records, history, **options):
 
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_scores_depend_on_neither_partitions_batches_nor_the_stored_history(encoder):
-    bundle, records = bundle_of(untrained(LAYOUT, encoder), encoder), payments(120, Random(0))
+    bundle, records = bundle_of(untrained(LAYOUT, encoder)), payments(120, Random(0))
     whole = serving(bundle, records, history=4, shape=(1, 1), batch_size=2048)
     pieces = serving(bundle, records, history=9, shape=(4, 3), batch_size=7)
     expected = dict(whole.backtest(records))

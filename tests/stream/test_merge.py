@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from processors import frames
+from processors.cargo import Cargo
 from processors.frames import HalvesFrame
 from tests.stream.driver import NOW, SEQUENCER, Driver, payment, payments
 
@@ -16,7 +17,7 @@ def released(driver):
     sent = [frames.decode(r.value, HalvesFrame) for r in driver.kafka.records(driver.topics.frames)]
     cargo = [frame.cargo for frame in sorted(sent, key=lambda frame: frame.batch) if frame.cargo]
     layout = driver.position.site.layout
-    return [id_ for value in cargo for id_ in frames.unpack_cargo(layout, value, None).ids]
+    return [id_ for value in cargo for id_ in Cargo.from_bytes(layout, value, None).ids]
 
 
 def scatter(driver, records, random):

@@ -161,13 +161,10 @@ def test_the_scorer_merges_ready_batches_up_to_its_size():
     driver.model = driver.model._replace(
         score=lambda batch: sizes.append(len(batch)) or fingerprint(batch)
     )
-    driver.retune(batch_size=60, batch_wait_ms=50)
+    driver.retune(batch_size=60)
     driver.down = set()
     driver.run(0.02)
-    assert len(sizes) == 1
-    assert 50 < sizes[0] <= 60
-    driver.run(0.05)
-    assert (len(sizes), sum(sizes)) == (2, 100)
+    assert sizes == [60, 40]
 
 
 def test_a_hot_account_reaches_the_changelog_once_a_checkpoint():

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import structlog
 from confluent_kafka import KafkaException
 
-from sdgad_core.scoring import resolve_device
+from sdgad_core.devices import resolve_device
 from sdgad_io.archive.index import NAMES
 from sdgad_io.archive.retention import expire
 from sdgad_io.archive.snapshot import Snapshot, snapshot

@@ -1,0 +1,49 @@
+"""A fetch's bytes to its committed records. aiokafka's own way runs Python for each record."""
+
+from bisect import bisect_left
+from operator import attrgetter
+from typing import NamedTuple
+
+from aiokafka.errors import CorruptRecordException
+from aiokafka.record import MemoryRecords
+
+from sdgad_io.kafka.records import WARMING_HEADER
+
+_offset, _value, _headers = map(attrgetter, ("offset", "value", "headers"))
+
+
+class Unpacked(NamedTuple):
+    end: int  # the offset to ask for next
+    offsets: list[int]
+    values: list[bytes | None]
+    warming: list[int]
+
+
+def unpack(
+    data: bytes, start: int, aborted: list[tuple[int, int]] | None, check_crcs: bool
+) -> Unpacked:
+    """`aborted` lists transactions, each by its producer and its first offset."""
+    batches, end = MemoryRecords(data), start
+    offsets: list[int] = []
+    values: list[bytes | None] = []
+    warming: list[int] = []
+    to_come = sorted(aborted or (), key=lambda transaction: -transaction[1])
+    aborting = set()
+    while batches.has_next():
+        batch = batches.next_batch()
+        if check_crcs and not batch.validate_crc():
+            raise CorruptRecordException(f"The batch at offset {end} fails its checksum.")
+        end = batch.next_offset
+        while to_come and to_come[-1][1] < end:
+            aborting.add(to_come.pop()[0])
+        if batch.is_control_batch:  # a producer has one transaction at a time, and this ends it
+            aborting.discard(batch.producer_id)
+        elif not (batch.is_transactional and batch.producer_id in aborting):
+            records = list(batch)
+            # The first batch may begin before the offset that was asked for.
+            del records[: bisect_left(records, start, key=_offset)]
+            offsets += map(_offset, records)
+            values += map(_value, records)
+            if any(map(_headers, records)):
+                warming += [record.offset for record in records if WARMING_HEADER in record.headers]
+    return Unpacked(end, offsets, values, warming)

@@ -1,0 +1,28 @@
+"""Scores a batch in blocks that stay in the processor's cache."""
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from sdgad_core.batch import Batch
+from sdgad_core.cpu.network import Network
+from sdgad_core.cpu.summaries import Summaries
+from sdgad_core.fitted import Fitted, Weights
+from sdgad_core.layout import Layout
+from sdgad_core.manifest import Manifest
+
+_BLOCK = 496  # events; at a power of two, all of an event's columns would share one cache set
+
+
+class CompiledModel:
+    def __init__(self, manifest: Manifest, weights: Weights, stored: Layout, threads: int) -> None:
+        self._summaries = Summaries(manifest.layout, stored, Fitted.of(weights))
+        self._network = Network(manifest.architecture, weights)
+        self._blas = ThreadpoolController().select(user_api="blas")
+        self._threads = threads
+        self.score(Batch.blank(stored, 1))  # loads the loops, and tries the weights' shapes
+
+    def score(self, batch: Batch) -> NDArray[np.float64]:
+        with self._blas.limit(limits=self._threads):
+            blocks = self._summaries.in_blocks(batch, _BLOCK)
+            return np.concatenate([self._network.score(columns) for columns in blocks])
