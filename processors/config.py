@@ -12,6 +12,8 @@ from sdgad_io import values
 from sdgad_io.kafka.site import Site
 from sdgad_io.kafka.topics import Shape, Topics
 
+_RESERVED_MB = 640  # for the program itself, and for events on their way
+
 
 @dataclass(frozen=True)
 class Config:
@@ -43,6 +45,19 @@ class Config:
     @property
     def batch_wait(self) -> float:
         return self.worker.batch_wait_ms / 1000
+
+    @property
+    def rocksdb_bytes(self) -> int:
+        return self._state_bytes * 3 // 4
+
+    @property
+    def uncommitted_bytes(self) -> int:
+        """The rest, over three: the producer and RocksDB each copy what a checkpoint writes."""
+        return self._state_bytes // 4 // 3
+
+    @property
+    def _state_bytes(self) -> int:
+        return (self.worker.memory_mb - _RESERVED_MB) << 20
 
     @property
     def names_fields(self) -> bool:

@@ -17,8 +17,6 @@ from sdgad_core.neighborhoods import advance
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
 from sdgad_io.kafka.site import Site
 
-_MAX_UNCOMMITTED_BYTES = 16 << 20
-
 
 class Table(Protocol):
     """One partition of the local copy of the changelog."""
@@ -55,7 +53,8 @@ class Neighborhoods:
         )
         # A checkpoint spans many batches, so a hot account reaches the changelog once.
         self._changed: dict[int, bytes] = {}
-        self._batch = self._offset = self._committed_batch = 0
+        self._room = config.uncommitted_bytes // site.shape.state
+        self._changed_bytes = self._batch = self._offset = self._committed_batch = 0
 
     def recover(self) -> dict[Partition, int]:
         if position := self._checkpoints.recover(Position):
@@ -81,23 +80,21 @@ class Neighborhoods:
     def step(self, now: float) -> float:
         # Committing well within the sequencer's lead keeps it from waiting for the timer.
         behind = 4 * (self._batch - self._committed_batch) >= self._config.worker.max_batches_ahead
-        typical_record = self._layout.history * self._layout.entry.itemsize
-        heavy = len(self._changed) * typical_record >= _MAX_UNCOMMITTED_BYTES
-        if behind or heavy or now >= self._checkpoints.due_at:
+        if behind or self._changed_bytes >= self._room or now >= self._checkpoints.due_at:
             self.checkpoint(now)
         return self._checkpoints.due_at
 
     def checkpoint(self, now: float) -> None:
         topic, number = self._changelog
-        records = [(_key(node), value) for node, value in self._changed.items()]
+        keys, values = _keys(list(self._changed)), self._changed.values()
         self._checkpoints.commit(
             now,
             Position(batch=self._batch, offset=self._offset),
-            [Outgoing(topic, value, key, number) for key, value in records],
+            [Outgoing(topic, value, key, number) for key, value in zip(keys, values, strict=True)],
             {self._source: self._offset},
-            store=lambda applied: self._table.write(records, applied),
+            store=lambda applied: self._table.write(zip(keys, values, strict=True), applied),
         )
-        self._changed, self._committed_batch = {}, self._batch
+        self._changed, self._changed_bytes, self._committed_batch = {}, 0, self._batch
 
     def _advance(self, frame: HalvesFrame) -> None:
         if frame.batch != self._batch:
@@ -109,6 +106,8 @@ class Neighborhoods:
             np.frombuffer(frame.nodes, NODE), np.frombuffer(frame.entries, self._layout.entry)
         )
         contexts, entries, records = advance(self._layout, halves, self._load)
+        replaced = filter(None, map(self._changed.get, records))
+        self._changed_bytes += sum(map(len, records.values())) - sum(map(len, replaced))
         self._changed |= records
         # Contexts are deterministic, so they need no transaction: the first copy wins.
         answer = ContextsFrame(
@@ -126,9 +125,10 @@ class Neighborhoods:
 
     def _load(self, nodes: list[int]) -> list[bytes | None]:
         changed = self._changed
-        stored = iter(self._table.get([_key(node) for node in nodes if node not in changed]))
+        stored = iter(self._table.get(_keys([node for node in nodes if node not in changed])))
         return [changed.get(node) or next(stored) for node in nodes]
 
 
-def _key(node: int) -> bytes:
-    return node.to_bytes(8, "little", signed=True)
+def _keys(nodes: list[int]) -> list[bytes]:
+    keys: list[bytes] = np.array(nodes, NODE).view(f"V{NODE.itemsize}").tolist()
+    return keys

@@ -116,9 +116,7 @@ class Worker:
         site = await self._site(role)
         # Under the site's id, so that state from an earlier site with this prefix is never read.
         app = RoleApp(config, role, data_dir / f"{config.kafka.prefix}-{site.id}")
-        store = neighborhoods_table(
-            app, config.topics.changelog, config.worker.state_cache_mb << 20
-        )
+        store = neighborhoods_table(app, config.topics.changelog, config.rocksdb_bytes)
         role.open_stage = lambda link, owned: Neighborhoods(
             config, site, link, TablePartition(store, owned[0].number), owned[0].number
         )

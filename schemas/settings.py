@@ -103,7 +103,9 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
     checkpoint_interval_ms: Annotated[
         int, Meta(ge=1, description="Longest time that work stays uncommitted.")
     ] = 1000
-    state_cache_mb: Annotated[int, Meta(ge=8, description="RocksDB's block cache.")] = 128
+    memory_mb: Annotated[
+        int, Meta(ge=768, description="The worker's memory. Its state gets all but 640 of it.")
+    ] = 1024
     standbys: Annotated[
         int, Meta(ge=0, le=8, description="Other workers that keep a copy of each state partition.")
     ] = 0

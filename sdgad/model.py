@@ -47,7 +47,7 @@ class Model:
         """
         import pandas as pd
 
-        from train.backtest import score_events
+        from train.file_scores import score_events
 
         with as_error():
             sources = sources_of(settings, MappingSettings, ScoringSettings)

@@ -43,7 +43,7 @@ def score(
         dataset(file, mapping, given, files, scoring, progress).unlabelled() as events,
     ):
         from sdgad_core.bundle import Bundle
-        from train.backtest import score_events
+        from train.file_scores import score_events
 
         bundle = Bundle.load(model)
         scores = score_events(events, bundle, scoring, batch_size, progress)

@@ -18,7 +18,7 @@ from train.examples import CHUNK, read_labels
 from train.metrics import Evaluation, Floats, Labels, measure
 from train.parts import Split, divide
 
-__all__ = ["Evaluation", "Replay", "evaluate", "replay", "score_events", "tested_labels"]
+__all__ = ["Evaluation", "Replay", "evaluate", "replay", "tested_labels"]
 
 
 class Replay(NamedTuple):
@@ -29,24 +29,6 @@ class Replay(NamedTuple):
     rows: NDArray[np.int64]  # in the file
     top: NDArray[np.intp]  # the places here of the highest scores, highest first
     top_batch: Batch  # those events with their contexts
-
-
-def score_events(
-    source: EventSource,
-    bundle: Bundle,
-    scoring: ScoringSettings,
-    batch_size: int,
-    progress: Progress = silent,
-) -> Floats:
-    """Every event's score, in the file's own row order."""
-    scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads, scoring.half_precision)
-    graph = MemoryGraph(source.layout)
-    advance = progress("Scoring", len(source))
-    scores = np.empty(len(source))
-    for chunk in source.chunks(batch_size):
-        scores[chunk.rows] = scorer.score(graph.observe(chunk.events))
-        advance(len(chunk.events))
-    return scores
 
 
 def evaluate(

@@ -7,14 +7,16 @@ from pathlib import Path
 import click
 
 from benchmarks.speed.bench import alternate, bench
+from benchmarks.speed.files import scoring
 from benchmarks.speed.latency import latency
 from benchmarks.speed.ours import ours
-from benchmarks.speed.restoring import restoring
+from benchmarks.speed.restoring import Takeovers
 from benchmarks.speed.rivals import quix_python, rival
 from benchmarks.speed.workloads import Workloads
 
 _FAUST_EVENTS = 50_000
-_MILLION = 2_000_000, 1_000_000  # events and accounts
+_MILLION = 1_200_000, 2_200_000  # events, and accounts to draw from: over a million take part
+_TEN_MILLION = 10_000_000, 1_000_000
 
 _PATH = click.Path(resolve_path=True, path_type=Path)
 mooc_option = click.option("--mooc", type=_PATH, required=True, help="MOOC's file.")
@@ -72,7 +74,7 @@ def layouts(workloads: Workloads, mooc: Path, runs: int) -> None:
 
 
 @main.command()
-@click.option("--events", default=200_000, show_default=True)
+@click.option("--events", default=100_000, show_default=True)
 @runs_option
 @click.pass_obj
 def scaling(workloads: Workloads, events: int, runs: int) -> None:
@@ -87,14 +89,23 @@ def scaling(workloads: Workloads, events: int, runs: int) -> None:
 @main.command("latency")
 @mooc_option
 @click.option("--rate", "rates", multiple=True, default=[2000], help="Events a second; repeatable.")
+@click.option("--partitions", "counts", multiple=True, default=[4], help="Repeatable.")
 @click.option("--seconds", default=20, show_default=True)
 @runs_option
 @click.pass_obj
-def latency_(workloads: Workloads, mooc: Path, rates: list[int], seconds: int, runs: int) -> None:
+def latency_(
+    workloads: Workloads, mooc: Path, rates: list[int], counts: list[int], seconds: int, runs: int
+) -> None:
     """From a record's scheduled send to its committed score, at fixed rates."""
     with bench() as on:
-        run = partial(latency, on, workloads.mooc(mooc), seconds=seconds)
-        alternate("MOOC", {f"{rate:,} events/s": partial(run, rate) for rate in rates}, runs)
+        run = partial(latency, on, workloads.mooc(mooc), seconds)
+        run(rates[0], counts[0])  # unmeasured: a new broker is still compiling its code
+        cases = {
+            f"{rate:,} events/s, partitions: {count}": partial(run, rate, count)
+            for count in counts
+            for rate in rates
+        }
+        alternate("MOOC", cases, runs)
 
 
 @main.command()
@@ -103,8 +114,19 @@ def latency_(workloads: Workloads, mooc: Path, rates: list[int], seconds: int, r
 def restore(workloads: Workloads, runs: int) -> None:
     """From a rebalance to the next score, onto an empty disk and with a standby."""
     workload = workloads.simulated(*_MILLION)
-    with bench() as on:
-        alternate(workload.name, {"scores resume": partial(restoring, on, workload)}, runs)
+    with bench() as on, on.site() as site:
+        alternate(workload.name, {"scores resume": Takeovers(on, site, workload, runs).run}, runs)
+
+
+@main.command()
+@mooc_option
+@runs_option
+@click.pass_obj
+def files(workloads: Workloads, mooc: Path, runs: int) -> None:
+    """`sdgad score` on MOOC and, once, on ten million events."""
+    alternate("sdgad score", {"MOOC": partial(scoring, mooc, workloads.mooc(mooc).model)}, runs)
+    large, model = workloads.simulated_file(*_TEN_MILLION), workloads.simulated(*_MILLION).model
+    alternate("sdgad score", {"ten million events": partial(scoring, large, model)}, 1)
 
 
 if __name__ == "__main__":

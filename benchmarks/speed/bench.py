@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,18 @@ def peak_bytes(process: psutil.Process) -> int:
     """0 once it has exited."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     return 1024 * int((status.partition("VmHWM:")[2] or "0").split()[0])
+
+
+def watch(child: psutil.Process) -> tuple[float, int]:
+    """Waits for it to succeed. Returns its CPU seconds and its peak memory."""
+    # The peak in `usage` would be this process's own, from before the child's exec.
+    peak = peak_bytes(child)
+    while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+        peak = max(peak, peak_bytes(child))
+        time.sleep(0.05)
+    _, status, usage = ended
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime, peak
 
 
 def folder_bytes(folder: Path, pattern: str = "**/*") -> int:

@@ -12,7 +12,7 @@ from benchmarks.speed.bench import OWN_CORE, Bench, Figures, cpu_seconds, hold_t
 from benchmarks.speed.ours import start
 from benchmarks.speed.workloads import Workload
 
-_SETTLING = 5  # seconds at the start, which are left out: the broker's code is still cold
+_SETTLING = 5  # seconds at the start, which are left out: clients are still connecting
 _TICK = 0.002
 
 
@@ -20,7 +20,7 @@ class _Score(msgspec.Struct):
     id: str
 
 
-def latency(bench: Bench, workload: Workload, rate: int, seconds: int, partitions: int = 4) -> Figures:
+def latency(bench: Bench, workload: Workload, seconds: int, rate: int, partitions: int) -> Figures:
     """A sender that falls behind does not hide it, since its schedule is what counts."""
     records = workload.records[: rate * (seconds + _SETTLING)]
     places = {
@@ -31,7 +31,9 @@ def latency(bench: Bench, workload: Workload, rate: int, seconds: int, partition
         site.environment["SDGAD_EMIT_SCORES"] = "true"
         (worker,) = start(site, workload).values()
         hold_to(process := psutil.Process(worker.process.pid), OWN_CORE)
-        consumer.assign([TopicPartition(site.topics.scores, n, OFFSET_BEGINNING) for n in range(partitions)])
+        consumer.assign(
+            [TopicPartition(site.topics.scores, n, OFFSET_BEGINNING) for n in range(partitions)]
+        )
         topic, producer = site.environment["SDGAD_INPUT_TOPICS"], site.cluster.producer(linger_ms=5)
         producer.list_topics(topic)
         began, cpu, sent, received = time.monotonic(), cpu_seconds(process), 0, 0

@@ -4,42 +4,52 @@ import json
 import time
 from datetime import datetime
 
-from benchmarks.speed.bench import Bench, Figures
+import psutil
+
+from benchmarks.speed.bench import Bench, Figures, peak_bytes
 from benchmarks.speed.ours import wait_for_scores
 from benchmarks.speed.workloads import Workload
 from tests.kafka.site import Site, Worker, wait_until
 
 _HELD_BACK = 2000  # events for each takeover
+_RESTORED = "sdgad_records_restored_total"
 
 
-def restoring(bench: Bench, workload: Workload) -> Figures:
+class Takeovers:
     """The changelog is not yet compacted, so each account is read as often as it was written."""
-    records, built = workload.records, len(workload.records) - 2 * _HELD_BACK
-    with bench.site() as site:
+
+    def __init__(self, bench: Bench, site: Site, workload: Workload, runs: int) -> None:
+        self._bench, self._site, self._records = bench, site, workload.records
+        self._scored = len(self._records) - 2 * runs * _HELD_BACK
         site.environment |= {"SDGAD_SESSION_TIMEOUT_S": "10", "SDGAD_STANDBYS": "1"}
         site.worker("--role", "sequencer", "--model", workload.model)
-        scorer = site.worker("--role", "scorer", "--model", workload.model)
+        self._scorer = site.worker("--role", "scorer", "--model", workload.model)
         first = _holder(site).wait_until_working()
-        bench.publish(site, records[:built])
-        wait_for_scores(scorer, built)
+        bench.publish(site, self._records[: self._scored])
+        wait_for_scores(self._scorer, self._scored)
         assert first.terminate() == 0
 
-        def resume(successor: Worker, scored: int, since: float) -> float:
-            """Seconds from the successor's assignment until a score comes."""
-            bench.publish(site, records[scored : scored + _HELD_BACK])
-            wait_until(lambda: scorer.metric("sdgad_events_scored_total") > scored, "a score", 600)
-            now = time.time()
-            wait_for_scores(scorer, scored + _HELD_BACK)
-            return now - min(at for at in _assignments(successor) if at > since)
-
-        second = _holder(site)
-        figures = {"onto an empty disk, s": resume(second, built, 0)}
-        restored = second.metric("sdgad_records_restored_total")
-        third = _holder(site).wait_until_working()
-        wait_until(lambda: third.metric("sdgad_records_restored_total") >= restored, "copies", 600)
-        second.kill()
-        figures["with a standby, s"] = resume(third, built + _HELD_BACK, time.time())
+    def run(self) -> Figures:
+        owner = _holder(self._site)
+        figures = {"onto an empty disk, s": self._resume(owner, since=0)}
+        restored = owner.metric(_RESTORED)
+        figures["peak memory, MB"] = peak_bytes(psutil.Process(owner.process.pid)) / 1e6
+        standby = _holder(self._site).wait_until_working()
+        wait_until(lambda: standby.metric(_RESTORED) >= restored, "copies", 600)
+        owner.kill()
+        figures["with a standby, s"] = self._resume(standby, since=time.time())
+        assert standby.terminate() == 0
         return figures | {"changelog records": restored}
+
+    def _resume(self, successor: Worker, since: float) -> float:
+        """Seconds from the successor's assignment until a score comes."""
+        scorer, scored = self._scorer, self._scored
+        self._scored += _HELD_BACK
+        self._bench.publish(self._site, self._records[scored : self._scored])
+        wait_until(lambda: scorer.metric("sdgad_events_scored_total") > scored, "a score", 600)
+        now = time.time()
+        wait_for_scores(scorer, self._scored)
+        return now - min(at for at in _assignments(successor) if at > since)
 
 
 def _holder(site: Site) -> Worker:

@@ -4,7 +4,6 @@ A program prints its CPU time and the clock at its first event, and exits after 
 """
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.speed.bench import OWN_CORE, Bench, Figures, folder_bytes, hold_to, peak_bytes
+from benchmarks.speed.bench import OWN_CORE, Bench, Figures, folder_bytes, hold_to, watch
 from benchmarks.speed.workloads import Workload
 from schemas.settings import ScoringSettings
 
@@ -50,16 +49,9 @@ def rival(
             child = subprocess.Popen(command, cwd=site.folder, stdout=subprocess.PIPE)
             hold_to(process := psutil.Process(child.pid), OWN_CORE)
             starting, began = map(float, child.stdout.readline().split())
-            # The peak in `usage` would be this process's own, from before the child's exec.
-            peak = peak_bytes(process)
-            while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
-                peak = max(peak, peak_bytes(process))
-                time.sleep(0.05)
-            _, status, usage = ended
-            assert status == 0
+            cpu, peak = watch(process)
             figures |= {
-                "events per CPU second": len(records)
-                / (usage.ru_utime + usage.ru_stime - starting),
+                "events per CPU second": len(records) / (cpu - starting),
                 "events per wall second": len(records) / (time.monotonic() - began),
                 "peak memory, MB": peak / 1e6,
                 "disk bytes per event": folder_bytes(site.folder) / len(records),

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from schemas.mapping import InputMapping
 from sdgad_core.manifest import read_manifest
@@ -50,7 +52,14 @@ class Workloads:
 
     def simulated(self, events: int, accounts: int, hot: bool = False) -> Workload:
         """With `hot`, every other event goes to one payee."""
-        name = f"{events:,} events, {accounts:,} accounts{', a hot payee' * hot}"
+        file = self.simulated_file(events, accounts, hot)
+        ends = pq.read_table(file, columns=["src", "dst"])
+        active = len(pc.unique(pa.chunked_array([*ends["src"].chunks, *ends["dst"].chunks])))
+        name = f"{events:,} events among {active:,} accounts{', a hot payee' * hot}"
+        # A model of other traffic would flag far more, and explaining its alerts would be measured.
+        return Workload(name, file, self._model(file.stem, file, *_SIMULATED, "--steps", "600"))
+
+    def simulated_file(self, events: int, accounts: int, hot: bool = False) -> Path:
         file = self.folder / f"{events}-{accounts}{'-hot' * hot}.parquet"
         if not file.exists():
             table = simulate(events, accounts)
@@ -58,8 +67,7 @@ class Workloads:
                 payees = pc.if_else(np.arange(events) % 2 == 0, "hot", table["dst"])
                 table = table.set_column(table.column_names.index("dst"), "dst", payees)
             write_table(table, file)
-        # A model of other traffic would flag far more, and explaining its alerts would be measured.
-        return Workload(name, file, self._model(file.stem, file, *_SIMULATED, "--steps", "600"))
+        return file
 
     def _model(self, name: str, file: Path, *flags: str) -> Path:
         if not (model := self.folder / f"{name}-model").exists():

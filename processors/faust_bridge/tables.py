@@ -14,7 +14,7 @@ from faust.tables import TableManager
 from faust.types import TP
 
 # The changelog is the log. A crash loses a write together with its offset, and it is read again.
-_UNLOGGED = rocksdict.WriteOptions()
+_UNLOGGED: Any = rocksdict.WriteOptions()  # its stubs take properties for methods
 _UNLOGGED.disable_wal = True
 
 
@@ -23,7 +23,11 @@ class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
 
     def __init__(self, cache_bytes: int) -> None:
         super().__init__(use_rocksdict=True)
-        self._cache = rocksdict.Cache(cache_bytes)  # one for the process
+        # One for the process. Write buffers are charged to it, and may take half.
+        self._cache = rocksdict.Cache(cache_bytes)
+        self._buffers = rocksdict.WriteBufferManager.new_write_buffer_manager_with_cache(
+            cache_bytes // 2, False, self._cache
+        )
 
     def as_options(self) -> rocksdict.Options:
         blocks = rocksdict.BlockBasedOptions()
@@ -34,7 +38,10 @@ class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
         options.create_if_missing(True)
         options.set_block_based_table_factory(blocks)
         options.set_compression_type(rocksdict.DBCompressionType.lz4())
-        options.set_write_buffer_size(16 << 20)
+        options.set_write_buffer_manager(self._buffers)
+        options.set_write_buffer_size(32 << 20)
+        options.set_memtable_whole_key_filtering(True)
+        options.set_memtable_prefix_bloom_ratio(0.02)
         options.set_max_write_buffer_number(2)
         options.set_max_open_files(256)
         options.set_keep_log_file_num(2)

@@ -8,7 +8,7 @@ from math import copysign, hypot, isnan, log, sqrt
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy import float32, int64
+from numpy import float32
 
 from sdgad_core.compiling import compiled, vectorised
 from sdgad_core.fitted import Fitted
@@ -33,6 +33,7 @@ Ints: TypeAlias = Any
 Flags: TypeAlias = Any
 Singles: TypeAlias = Any
 Doubles: TypeAlias = Any
+int64: Any = np.int64
 
 _LOG_NEVER = np.log(float32(NEVER) + float32(1))
 
@@ -224,7 +225,7 @@ def numeric(
     event = np.empty((3, features, 2, events), float32)
     context = np.zeros((6, features, 2, events), float32)
     for f, side in np.ndindex(features, 2):
-        center, scale = fitted.center[f], fitted.scale[f]
+        center, scale = float(fitted.center[f]), float(fitted.scale[f])
         coarse = hypot(scale, center * RESOLUTION)
         for n in range(events):
             value, usual = values[f, n], means[f, side, n]

@@ -41,7 +41,7 @@ class Network:
 
         event = _Pieces.of(weights, "event", 0)
         context = _Pieces.of(weights, "context", event.row.max() + 1)
-        pieces = _Pieces._make(map(np.concatenate, zip(event, context, strict=True)))
+        pieces = _Pieces._make(np.append(event[n], context[n]) for n in range(len(event)))
         self._rows = pieces.row.max() + 1
 
         # A piece that training never saw vary is constant, and so joins the bias. Many are.
@@ -77,8 +77,9 @@ class Network:
         own = self._own @ inputs[len(inputs) - self._own.shape[1] :]
         change = self._event @ inputs
         _activate(change, self._event_bias, own, self._own_bias, self._residual)
-        members = len(self._projection)
-        return self._projection @ change.reshape(members, -1, rows.shape[1]) + self._projection_bias
+        by_member = change.reshape(len(self._projection), -1, rows.shape[1])
+        points: Singles = self._projection @ by_member + self._projection_bias
+        return points
 
     def _flow(self, points: Singles) -> NDArray[np.float64]:
         """`Flow.log_likelihood`, as the members' mean."""
@@ -91,8 +92,8 @@ class Network:
             log_scale = MAX_LOG_SCALE * np.tanh(affine[:, :half])
             fixed, moved = affine[:, half:] + moved * np.exp(log_scale), fixed
             log_scales += log_scale
-        total: NDArray[np.float64] = _log_density(fixed, moved, log_scales)
-        return total / (members * dimensions) - math.log(2 * math.pi) / 2
+        mean: NDArray[np.float64] = _log_density(fixed, moved, log_scales) / (members * dimensions)
+        return mean - math.log(2 * math.pi) / 2
 
 
 @compiled

@@ -178,7 +178,10 @@ def produce(
     topic, value, key, partition, headers = record
     while True:
         try:
-            producer.produce(topic, value, key, partition, on_delivery=on_delivery, headers=headers)
+            if headers or on_delivery:
+                producer.produce(topic, value, key, partition, on_delivery, headers=headers)
+            else:  # keywords double the cost of the call
+                producer.produce(topic, value, key, partition)
         except BufferError:
             producer.poll(0.05)
         else:

@@ -35,11 +35,11 @@ def test_faust_would_split_the_inputs_and_ours_keeps_them_with_their_owner():
 def test_rocksdb_shares_one_bounded_cache_where_faust_gives_each_partition_gigabytes(site):
     assert RocksDBOptions().block_cache_size == 2 << 30
     site.worker("--role", "sequencer", "--numeric", "amount")
-    worker = site.worker("--role", "neighborhoods", "--state-cache-mb", 24).wait_until_working()
+    worker = site.worker("--role", "neighborhoods", "--memory-mb", 800).wait_until_working()
     assert worker.terminate() == 0
     logs = [path.read_text() for path in worker.data_dir.glob("*/*.db/LOG")]
     assert len(logs) == 4
-    assert all(f"capacity : {24 << 20}" in log for log in logs)
+    assert all(f"capacity : {120 << 20}" in log for log in logs)
 
 
 def test_aborted_records_are_never_scored_and_an_open_transaction_stalls_nobody(site, payments):

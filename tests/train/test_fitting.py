@@ -16,8 +16,9 @@ from sdgad_core.scoring import Scorer
 from sdgad_io.source import ArraySource
 from tests.core.traffic import LAYOUT, traffic
 from train import backtest, fitting, search
-from train.backtest import evaluate, score_events
+from train.backtest import evaluate
 from train.descent import Learnt, Schedule
+from train.file_scores import score_events
 from train.fitting import fit
 from train.metrics import Merit, measure
 
