@@ -10,7 +10,6 @@ from schemas.settings import FileSettings, KafkaSettings, ScoringSettings, Worke
 from sdgad_cli.options import PATH, with_settings
 
 _STOP_WITHIN = 20.0  # seconds; Kubernetes allows 30
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @click.command()
@@ -68,8 +67,11 @@ def worker(
     # Until the event loop takes these over, there is nothing to checkpoint.
     signal.signal(signal.SIGTERM, lambda *_: click.get_current_context().exit(0))
 
+    from processors.allocation import tune_allocation
+
+    tune_allocation()
+
     import asyncio
-    import gc
     import threading
 
     from processors.config import Config
@@ -86,8 +88,6 @@ def worker(
             asyncio.get_running_loop().add_signal_handler(number, stop, process)
         await process.run()
 
-    # A fetch makes thousands of objects and no cycles: the default spends a tenth of CPU on them.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     asyncio.run(run(Worker(Config(kafka, settings, scoring, mapping, model))))
 
 
