@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from schemas.errors import UserError
 from sdgad_core.batch import join
 from sdgad_core.layout import Layout, Records
 from sdgad_io.rows import Objects, Rows
@@ -65,5 +66,8 @@ class Cargo:
 
     @classmethod
     def from_bytes(cls, layout: Layout, value: bytes, kinds: NDArray[np.uint8]) -> "Cargo":
-        events, texts = msgspec.msgpack.decode(value, type=tuple[bytes, list[bytes]])
-        return cls(np.frombuffer(events, layout.event), np.fromiter(texts, object), kinds)
+        try:
+            events, texts = msgspec.msgpack.decode(value, type=tuple[bytes, list[bytes]])
+            return cls(np.frombuffer(events, layout.event), np.fromiter(texts, object), kinds)
+        except ValueError as error:
+            raise UserError(f"A frame's events are damaged: {error}.") from error

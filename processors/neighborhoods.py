@@ -1,6 +1,6 @@
 """The neighborhoods stage: one state partition's accounts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -36,7 +36,17 @@ def apply_changes(table: Table, changelog: Sequence[Stored]) -> None:
 
 
 class Neighborhoods:
-    def __init__(self, config: Config, site: Site, link: Link, table: Table, number: int) -> None:
+    """`room` says how many bytes of records it may hold uncommitted."""
+
+    def __init__(
+        self,
+        config: Config,
+        site: Site,
+        link: Link,
+        table: Table,
+        number: int,
+        room: Callable[[], int],
+    ) -> None:
         topics = config.topics
         self._config = config
         self._layout = site.layout
@@ -53,7 +63,7 @@ class Neighborhoods:
         )
         # A checkpoint spans many batches, so a hot account reaches the changelog once.
         self._changed: dict[int, bytes] = {}
-        self._room = config.uncommitted_bytes // site.shape.state
+        self._room = room
         self._changed_bytes = self._batch = self._offset = self._committed_batch = 0
 
     def recover(self) -> dict[Partition, int]:
@@ -73,14 +83,17 @@ class Neighborhoods:
         return True
 
     def feed(self, fetched: Slice) -> None:
-        for value in fetched.values:
+        for offset, value in zip(fetched.offsets, fetched.values, strict=True):
             self._advance(frames.decode(value, HalvesFrame))
+            self._offset = offset + 1
+            if self._changed_bytes >= self._room():
+                self.checkpoint(fetched.arrived_at)
         self._offset = fetched.end
 
     def step(self, now: float) -> float:
         # Committing well within the sequencer's lead keeps it from waiting for the timer.
         behind = 4 * (self._batch - self._committed_batch) >= self._config.worker.max_batches_ahead
-        if behind or self._changed_bytes >= self._room or now >= self._checkpoints.due_at:
+        if behind or now >= self._checkpoints.due_at:
             self.checkpoint(now)
         return self._checkpoints.due_at
 

@@ -117,8 +117,12 @@ class Worker:
         # Under the site's id, so that state from an earlier site with this prefix is never read.
         app = RoleApp(config, role, data_dir / f"{config.kafka.prefix}-{site.id}")
         store = neighborhoods_table(app, config.topics.changelog, config.rocksdb_bytes)
+
+        def room() -> int:
+            return config.uncommitted_bytes // (role.partitions or 1)
+
         role.open_stage = lambda link, owned: Neighborhoods(
-            config, site, link, TablePartition(store, owned[0].number), owned[0].number
+            config, site, link, TablePartition(store, owned[0].number), owned[0].number, room
         )
         role.open_standby = lambda number: Standby(
             self._cluster, Partition(config.topics.changelog, number), TablePartition(store, number)

@@ -104,7 +104,7 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
         int, Meta(ge=1, description="Longest time that work stays uncommitted.")
     ] = 1000
     memory_mb: Annotated[
-        int, Meta(ge=768, description="The worker's memory. Its state gets all but 640 of it.")
+        int, Meta(ge=768, description="A worker's memory: its state gets all but 640.")
     ] = 1024
     standbys: Annotated[
         int, Meta(ge=0, le=8, description="Other workers that keep a copy of each state partition.")

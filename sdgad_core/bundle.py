@@ -52,7 +52,7 @@ class Bundle:
         """The weights by name. Within the block, one that is missing or misshapen is refused."""
         try:
             yield safetensors.numpy.load(self.weights)
-        except (KeyError, ValueError, safetensors.SafetensorError) as error:
+        except (LookupError, ValueError, safetensors.SafetensorError) as error:
             raise self._misfit() from error
 
     def build(self) -> "SDGAD":

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.input_constants import WEEK
+from sdgad_core.layout import Layout
+
 Weights = Mapping[str, NDArray[Any]]  # by their names in `SDGAD.state_dict`
 
 
@@ -19,7 +22,16 @@ class Fitted(NamedTuple):
     risk: NDArray[np.float32]  # [C, V + 1]
 
     @classmethod
-    def of(cls, weights: Weights) -> "Fitted":
+    def of(cls, weights: Weights, layout: Layout) -> "Fitted":
+        """Compiled loops check no index, so whatever they index is checked here."""
         owners = ["clock"] + ["numeric"] * 2 + ["categorical"] * 4
         names = zip(owners, cls._fields, strict=True)
-        return cls._make(weights[f"preparation.{owner}.{name}"] for owner, name in names)
+        fitted = cls._make(weights[f"preparation.{owner}.{name}"] for owner, name in names)
+        numbers, categories = len(layout.numeric), len(layout.categorical)
+        known = fitted.hashes.shape[-1]
+        shapes = [(WEEK,), *[(numbers,)] * 2, *[(categories, known)] * 2]
+        shapes += [(categories, known + 1)] * 2
+        ranked = known > 0 and ((fitted.ranks >= 0) & (fitted.ranks <= known)).all()
+        if [array.shape for array in fitted] != shapes or not ranked:
+            raise ValueError("The fitted constants are not those of this layout.")
+        return fitted

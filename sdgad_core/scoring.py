@@ -32,14 +32,18 @@ class Scorer:
         self.device = resolve_device(device)
         self._numeric, self._categorical = places = layout.places_of(manifest.layout)
         with bundle.arrays() as weights:
-            fitted = Fitted.of(weights)
-            compact = manifest.architecture.encoder == "compact"
-            if compact and self.device == "cpu" and not half_precision:
+            fitted = Fitted.of(weights, manifest.layout)
+        if (manifest.architecture.encoder, self.device, half_precision) == (
+            "compact",
+            "cpu",
+            False,
+        ):
+            with bundle.arrays() as weights:
                 self._score: Score = CompiledModel(manifest, weights, layout, threads).score
-            else:
-                from sdgad_core.torch_scoring import in_torch  # which loads torch
+        else:
+            from sdgad_core.torch_scoring import in_torch  # which loads torch
 
-                self._score = in_torch(bundle, layout, self.device, threads, half_precision)
+            self._score = in_torch(bundle, layout, self.device, threads, half_precision)
         self._explainer = Explainer(manifest.layout.history, Typical.of(fitted, *places))
         self.vocabulary = fitted.hashes
 

@@ -16,7 +16,7 @@ _RESTORED = "sdgad_records_restored_total"
 
 
 class Takeovers:
-    """The changelog is not yet compacted, so each account is read as often as it was written."""
+    """Each run restores the same state, from a changelog that the broker may be compacting."""
 
     def __init__(self, bench: Bench, site: Site, workload: Workload, runs: int) -> None:
         self._bench, self._site, self._records = bench, site, workload.records
@@ -32,14 +32,17 @@ class Takeovers:
     def run(self) -> Figures:
         owner = _holder(self._site)
         figures = {"onto an empty disk, s": self._resume(owner, since=0)}
-        restored = owner.metric(_RESTORED)
+        figures["changelog records"] = owner.metric(_RESTORED)
         figures["peak memory, MB"] = peak_bytes(psutil.Process(owner.process.pid)) / 1e6
         standby = _holder(self._site).wait_until_working()
-        wait_until(lambda: standby.metric(_RESTORED) >= restored, "copies", 600)
+        copied = 0.0
+        while not copied or copied < standby.metric(_RESTORED):
+            copied = standby.metric(_RESTORED)
+            time.sleep(3)
         owner.kill()
         figures["with a standby, s"] = self._resume(standby, since=time.time())
         assert standby.terminate() == 0
-        return figures | {"changelog records": restored}
+        return figures
 
     def _resume(self, successor: Worker, since: float) -> float:
         """Seconds from the successor's assignment until a score comes."""

@@ -89,7 +89,12 @@ class SliceFetcher:
                 if code:
                     _raise_if_lasting(errors.for_code(code), partition, start)
                     continue
-                end, found, values, warming = unpack(data or b"", start, aborted, self._check_crcs)
+                try:
+                    end, found, values, warming = unpack(
+                        data or b"", start, aborted, self._check_crcs
+                    )
+                except UserError as error:
+                    raise UserError(f"{partition} is damaged. {error}") from None
                 slices.append(
                     Slice(partition, start, end, found, values, end >= stable_end, *times, warming)
                 )

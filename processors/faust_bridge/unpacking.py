@@ -4,9 +4,9 @@ from bisect import bisect_left
 from operator import attrgetter
 from typing import NamedTuple
 
-from aiokafka.errors import CorruptRecordException
 from aiokafka.record import MemoryRecords
 
+from schemas.errors import UserError
 from sdgad_io.kafka.records import WARMING_HEADER
 
 _offset, _value, _headers = map(attrgetter, ("offset", "value", "headers"))
@@ -32,7 +32,7 @@ def unpack(
     while batches.has_next():
         batch = batches.next_batch()
         if check_crcs and not batch.validate_crc():
-            raise CorruptRecordException(f"The batch at offset {end} fails its checksum.")
+            raise UserError(f"The batch at offset {end} fails its checksum.")
         end = batch.next_offset
         while to_come and to_come[-1][1] < end:
             aborting.add(to_come.pop()[0])

@@ -85,7 +85,8 @@ class Sequencer:
         cut = self._cut(release(buffers, limit), now) if limit else 0
         if cut or now >= self._checkpoints.due_at or any(b.has_rejects for b in buffers):
             self.checkpoint(now)
-        held_back = cut == limit and any(map(len, buffers))  # or else they wait for a fetch
+        # Any other events wait for a fetch, but a full buffer gets none.
+        held_back = any(len(buffer) and (cut == limit or buffer.full) for buffer in buffers)
         return now + _POLL if held_back else self._checkpoints.due_at
 
     def checkpoint(self, now: float) -> None:

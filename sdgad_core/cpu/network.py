@@ -63,6 +63,9 @@ class Network:
             (*layer(f"flow.couplings.{n}.hidden"), *layer(f"flow.couplings.{n}.output"))
             for n in range(architecture.couplings)
         ]
+        surplus = f"flow.couplings.{architecture.couplings}.hidden.weight" in weights
+        if surplus or not len(own) == len(bias) == len(added):  # `_activate` checks no index
+            raise ValueError("The weights are not those of this architecture.")
         self._boundary, self._scale = weights["calibration.boundary"], weights["calibration.scale"]
 
     def score(self, columns: Singles) -> NDArray[np.float64]:

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 import torch
 
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle import Bundle, serialise
 from sdgad_core.errors import ModelError
 from sdgad_core.manifest import FORMAT_VERSION, MANIFEST_FILE, read_manifest
+from sdgad_core.model import SDGAD
+from sdgad_core.scoring import Scorer
 from tests.core.traffic import LAYOUT, bundle_of, tensors_of, traffic, untrained
 
 
@@ -84,10 +86,20 @@ def test_a_newer_format_is_not_called_damage(tmp_path):
         read_manifest(tmp_path)
 
 
-def test_weights_of_another_shape_are_refused(saved):
-    other = bundle_of(untrained(replace(LAYOUT, numeric=())))
+@pytest.mark.parametrize("use", [Bundle.build, lambda bundle: Scorer(bundle, LAYOUT)])
+@pytest.mark.parametrize(
+    ("layout", "architecture"),
+    [
+        ({"numeric": ()}, {}),
+        ({"categorical": ()}, {}),
+        ({}, {"couplings": 3}),
+        ({}, {"couplings": 5}),
+    ],
+)
+def test_weights_of_another_shape_are_refused(saved, use, layout, architecture):
+    other = SDGAD(replace(LAYOUT, **layout), replace(saved.manifest.architecture, **architecture))
     with pytest.raises(ModelError, match="do not fit"):
-        Bundle(saved.manifest, other.weights).build()
+        use(Bundle(saved.manifest, serialise(other)))
 
 
 def test_saving_replaces_the_former_bundle_and_nothing_else(saved, tmp_path):

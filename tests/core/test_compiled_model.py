@@ -70,7 +70,7 @@ def test_the_columns_agree(layout):
     kinds = [join(kind, history.size.shape) for kind in model.preparation.summary(history)]
     expected = torch.cat(kinds, -1).movedim(-1, 0)
     with bundle_of(model).arrays() as weights:
-        summaries = Summaries(layout, STORED, Fitted.of(weights))
+        summaries = Summaries(layout, STORED, Fitted.of(weights, layout))
     for rows in (slice(None), slice(1), slice(7, 40)):
         found = np.concatenate(list(summaries.in_blocks(batch[rows], 700)), -1)
         np.testing.assert_allclose(found, expected[..., rows], rtol=0, atol=3e-6)

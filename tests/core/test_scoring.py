@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_info
 
 from sdgad_core import devices
 from sdgad_core.devices import resolve_device
@@ -70,8 +71,10 @@ def test_odd_events_get_sound_scores(bundle):
 def test_threads_share_a_scorer(bundle):
     scorer = Scorer(bundle, LAYOUT)
     batches = [MemoryGraph(LAYOUT).observe(traffic(300, seed=seed)[0]) for seed in range(12)]
+    before = threadpool_info()
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(scorer.score, batches))
+    assert threadpool_info() == before
     np.testing.assert_array_equal(together, list(map(scorer.score, batches)))
 
 

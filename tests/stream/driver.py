@@ -89,6 +89,7 @@ class Driver:
         self.running = {}
         self.now = 0.0
         self.fetch_size = 500
+        self.room = 1 << 20  # for a state partition's uncommitted records
         self.unanswered = set()  # partitions whose fetches do not return
         self.down = set()  # owners that are not run
         self.hazard = lambda moment: None
@@ -135,7 +136,12 @@ class Driver:
             return None
         elif role == "neighborhoods":
             stage = Neighborhoods(
-                self.config, self.position.site, link, self.tables[number], number
+                self.config,
+                self.position.site,
+                link,
+                self.tables[number],
+                number,
+                lambda: self.room,
             )
         else:
             stage = ScorerStage(self.config, self.position.site, link, self.serving, number)

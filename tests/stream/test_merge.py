@@ -59,6 +59,35 @@ def test_full_buffers_do_not_wait_for_the_window():
     assert released(driver)
 
 
+def test_a_sequencer_whose_buffers_stay_full_wakes_without_a_fetch():
+    driver = Driver(reorder_window_ms=10**9, batch_size=50_000)
+    driver.fetch_size = 200_000
+    driver.produce(*(payment(n, OLD + n / 1000) for n in range(140_000)))
+    sequencer = driver.start(SEQUENCER).stage
+    sequencer.feed(driver.fetch(driver.inputs[0], 0))
+    assert sequencer.step(driver.now) < driver.now + 0.1
+    assert not sequencer.wants(driver.inputs[0])
+
+
+@pytest.mark.parametrize(
+    ("asked_at", "answered_at", "clears"),
+    [(1.001, 1.021, True), (0.999, 1.5, False), (1.001, 1.019, False)],
+)
+def test_an_empty_fetch_clears_what_came_before_it_and_a_window_before_its_answer(
+    asked_at, answered_at, clears
+):
+    driver = Driver(inputs=2)
+    driver.produce(payment("live", NOW + 1))
+    driver.now, sequencer = 1.0, driver.start(SEQUENCER).stage
+    sequencer.feed(driver.fetch(driver.inputs[0], 0))
+    driver.now = 2.0
+    sequencer.feed(driver.fetch(driver.inputs[0], 1))
+    empty = driver.fetch(driver.inputs[1], 0)
+    sequencer.feed(empty._replace(asked_at=asked_at, arrived_at=answered_at))
+    sequencer.step(driver.now)
+    assert released(driver) == ["live"] * clears
+
+
 def test_a_record_passes_those_later_by_at_most_the_window():
     driver = Driver()
     driver.produce(payment("second", NOW - 0.001))

@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 
 from processors import frames, positions
+from processors.cargo import Cargo
 from processors.frames import HalvesFrame
 from processors.positions import Position
 from schemas.errors import UserError
@@ -15,6 +16,7 @@ from schemas.mapping import MappingSettings
 from schemas.settings import KafkaSettings, ScoringSettings
 from sdgad_io.kafka.topics import Shape
 from tests.stream.driver import NOW, SEQUENCER, Driver, fingerprint, payment, payments
+from tests.stream.memory_kafka import Crash
 
 SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
 
@@ -167,6 +169,27 @@ def test_the_scorer_merges_ready_batches_up_to_its_size():
     assert sizes == [60, 40]
 
 
+def test_records_past_the_room_are_committed_in_the_middle_of_a_slice():
+    driver, owner = Driver(shape=(1, 1), batch_size=10), ("neighborhoods", 0)
+    driver.down, driver.room = {owner}, 10_000
+    driver.produce(*(records := payments(400, Random(0), accounts=10_000)))
+    driver.run(0.1)
+    commits = []
+
+    def crash_after_two(moment):
+        commits.extend([moment] * (moment == "after the commit"))
+        if len(commits) == 2:
+            raise Crash
+
+    driver.hazard = crash_after_two
+    driver.turn(owner)
+    written = sum(len(record.value) for record in driver.kafka.records(driver.topics.changelog))
+    assert 2 * driver.room <= written < 4 * driver.room
+    driver.hazard, driver.down = lambda moment: None, set()
+    driver.run(0.2)
+    driver.assert_equals_backtest(records)
+
+
 def test_a_hot_account_reaches_the_changelog_once_a_checkpoint():
     driver = Driver(shape=(1, 1))
     for n in range(20):
@@ -244,6 +267,8 @@ def test_records_of_a_newer_format_or_damaged_are_refused():
     ):
         with pytest.raises(UserError, match=message):
             frames.decode(value, HalvesFrame)
+    with pytest.raises(UserError, match="damaged"):
+        Cargo.from_bytes(None, b"\x93\1\2\3", None)
     for value, message in (b'{"version": 2}', "format 2"), (b'{"version": 1}', "damaged"):
         with pytest.raises(UserError, match=message):
             positions.decode(value, Position)
