@@ -15,6 +15,7 @@ from benchmarks.speed.rivals import quix_python, rival
 from benchmarks.speed.workloads import Workloads
 
 _FAUST_EVENTS = 50_000
+_WARMING_SECONDS = 180  # of traffic, for which a new broker is still compiling its own code
 _MILLION = 1_200_000, 2_200_000  # events, and accounts to draw from: over a million take part
 _TEN_MILLION = 10_000_000, 1_000_000
 
@@ -98,8 +99,9 @@ def latency_(
 ) -> None:
     """From a record's scheduled send to its committed score, at fixed rates."""
     with bench() as on:
-        run = partial(latency, on, workloads.mooc(mooc), seconds)
-        run(rates[0], counts[0])  # unmeasured: a new broker is still compiling its code
+        workload = workloads.mooc(mooc)
+        latency(on, workload, _WARMING_SECONDS, rate=2000, partitions=4)
+        run = partial(latency, on, workload, seconds)
         cases = {
             f"{rate:,} events/s, partitions: {count}": partial(run, rate, count)
             for count in counts

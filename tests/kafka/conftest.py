@@ -14,7 +14,8 @@ def broker():
     if not (shutil.which("java") and shutil.which("mvn")):
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up("The Kafka tests need Java 17 or later and Maven: apt install default-jre maven")
-    with apache_kafka() as address:
+    # In a short life, Java's optimising compiler takes more CPU from the tests than it saves.
+    with apache_kafka(JDK_JAVA_OPTIONS="-XX:TieredStopAtLevel=1") as address:
         yield address
 
 

@@ -51,12 +51,14 @@ def wait_until(condition, what, seconds=180):
 
 
 @contextmanager
-def apache_kafka():
+def apache_kafka(**environment):
     """Yields the address of a new broker."""
     subprocess.run([KAFKA, "--fetch"], check=True)
     port = free_port()
-    ports = {"KAFKA_PORT": str(port), "KAFKA_CONTROLLER_PORT": str(free_port())}
-    with subprocess.Popen([KAFKA], env=os.environ | ports, stderr=subprocess.DEVNULL) as broker:
+    environment |= {"KAFKA_PORT": str(port), "KAFKA_CONTROLLER_PORT": str(free_port())}
+    with subprocess.Popen(
+        [KAFKA], env=os.environ | environment, stderr=subprocess.DEVNULL
+    ) as broker:
         try:
             Cluster(KafkaSettings(brokers=(f"127.0.0.1:{port}",), connect_timeout_s=120))
             yield f"127.0.0.1:{port}"
