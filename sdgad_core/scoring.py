@@ -33,11 +33,8 @@ class Scorer:
         self._numeric, self._categorical = places = layout.places_of(manifest.layout)
         with bundle.arrays() as weights:
             fitted = Fitted.of(weights, manifest.layout)
-        if (manifest.architecture.encoder, self.device, half_precision) == (
-            "compact",
-            "cpu",
-            False,
-        ):
+        compact = manifest.architecture.encoder == "compact"
+        if compact and self.device == "cpu" and not half_precision:
             with bundle.arrays() as weights:
                 self._score: Score = CompiledModel(manifest, weights, layout, threads).score
         else:
