@@ -20,6 +20,7 @@ class Position(_Versioned, frozen=True, kw_only=True):
 
     batch: int  # the next that it needs
     offset: int  # of the oldest frame that it needs
+    totals: dict[str, int] = {}  # a scorer's, since the site began: scored, late, alerts, warming
 
 
 class InputPosition(Struct, frozen=True):
@@ -39,6 +40,9 @@ class SequencerPosition(_Versioned, frozen=True, kw_only=True):
     site: Site
     batch: int  # the next to be cut
     inputs: list[InputPosition] = []
+    # Since the site began, by reason.
+    dead_letters: dict[str, int] = {}
+    skipped: dict[str, int] = {}
 
 
 AnyPosition = TypeVar("AnyPosition", Position, SequencerPosition)

@@ -4,6 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from schemas.inputs import InputSettings
+from schemas.security import SecuritySettings
+
 _TOPIC = r"^[A-Za-z0-9._-]{1,200}$"
 _Topic = Annotated[str, Meta(pattern=_TOPIC)]
 
@@ -32,7 +35,7 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     ] = 32
 
 
-class KafkaSettings(Struct, frozen=True, kw_only=True):
+class KafkaSettings(SecuritySettings, frozen=True, kw_only=True):
     brokers: Annotated[
         tuple[str, ...], Meta(min_length=1, description="Bootstrap servers, as HOST:PORT.")
     ] = ("localhost:9092",)
@@ -68,7 +71,7 @@ class RegistrySettings(Struct, frozen=True, kw_only=True):
     ] = 10
 
 
-class ServiceSettings(Struct, frozen=True, kw_only=True):
+class ServiceSettings(InputSettings, frozen=True, kw_only=True):
     """What a worker and the trainer share."""
 
     data_dir: Annotated[str, Meta(description="Local state; one per process.")] = "./sdgad-data"
@@ -76,9 +79,6 @@ class ServiceSettings(Struct, frozen=True, kw_only=True):
     http_port: Annotated[
         int, Meta(ge=0, le=65535, description="Port of /healthz, /readyz and /metrics; 0 is off.")
     ] = 8080
-    max_clock_skew_s: Annotated[
-        int, Meta(ge=0, description="An event further ahead of the clock is a dead letter.")
-    ] = 3600
 
 
 class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):

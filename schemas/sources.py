@@ -14,6 +14,7 @@ from msgspec import Struct, inspect
 from schemas.errors import UserError
 from schemas.labels import LabelSettings
 from schemas.mapping import MappingSettings
+from schemas.secret import Secret
 from schemas.settings import (
     FileSettings,
     KafkaSettings,
@@ -98,6 +99,11 @@ class Sources:
         for setting in describe(group):
             origin, value = self._find(setting)
             if value is None:
+                continue
+            if isinstance(setting.shape, inspect.CustomType):
+                if not isinstance(value, str):
+                    raise UserError(f"{origin} must be text. Put it in quotes.")
+                values[setting.key] = Secret(value)
                 continue
             try:
                 values[setting.key] = msgspec.convert(

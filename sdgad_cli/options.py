@@ -66,4 +66,5 @@ def _option(setting: Setting) -> Callable[[Command], Command]:
     if isinstance(shape, inspect.LiteralType):
         return click.option(setting.flag, type=click.Choice(shape.values), help=text)
     metavar = {inspect.IntType: "N", inspect.FloatType: "X", inspect.StrType: "TEXT"}
+    metavar[inspect.CustomType] = "SECRET"
     return click.option(setting.flag, metavar=metavar.get(type(shape), "A,B"), help=text)

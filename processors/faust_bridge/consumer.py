@@ -14,6 +14,7 @@ from faust.types import TP, Message
 
 from processors.faust_bridge.assignor import SingleOwnerAssignor
 from processors.faust_bridge.fetcher import Patience, SliceFetcher
+from processors.faust_bridge.security import client_options
 from processors.stage import Slice
 from schemas.errors import UserError
 from sdgad_io.kafka.records import Partition
@@ -64,6 +65,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             # A role that waits for another fetches nothing, and must keep its partitions.
             max_poll_interval_ms=_FOREVER_MS,
             metadata_max_age_ms=30_000,
+            **client_options(config.kafka),
         )
 
     async def on_start(self) -> None:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import prometheus_client
 
 from processors import frames, metrics
 from processors.cargo import Cargo
@@ -21,6 +20,14 @@ from sdgad_core.batch import Batch
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
 from sdgad_io.rows import Kind
+
+_COUNTERS = {
+    "scored": metrics.SCORED,
+    "late": metrics.LATE,
+    "alerts": metrics.ALERTS,
+    "withheld": metrics.WITHHELD,
+    "warming": metrics.SKIPPED.labels("warming"),
+}
 
 
 class ScorerStage:
@@ -43,13 +50,14 @@ class ScorerStage:
             config.checkpoint_interval,
         )
         self._output: list[Outgoing] = []
-        self._uncounted = Counter[prometheus_client.Counter]()  # until the next checkpoint
+        self._uncounted = Counter[str]()  # until the next checkpoint
 
     def recover(self) -> dict[Partition, int]:
         position = self._checkpoints.recover(Position)
         position = position or Position(batch=self._source.number, offset=0)
         self._assembly = Assembly(self._layout, self._shape, position.batch)
         self._offset, self._committed_batch = position.offset, position.batch
+        self._totals = Counter(position.totals)
         return {self._source: self._offset}
 
     def wants(self, partition: Partition) -> bool:
@@ -76,12 +84,15 @@ class ScorerStage:
         return self._checkpoints.due_at
 
     def checkpoint(self, now: float) -> None:
+        self._totals += self._uncounted
         position = Position(
-            batch=self._assembly.next_batch, offset=self._assembly.oldest_offset(self._offset)
+            batch=self._assembly.next_batch,
+            offset=self._assembly.oldest_offset(self._offset),
+            totals=dict(self._totals),
         )
         self._checkpoints.commit(now, position, self._output, {self._source: position.offset})
-        for counter, amount in self._uncounted.items():
-            counter.inc(amount)
+        for name, amount in self._uncounted.items():
+            _COUNTERS[name].inc(amount)
         self._output, self._committed_batch = [], position.batch
         self._uncounted.clear()
 
@@ -89,7 +100,7 @@ class ScorerStage:
         """Returns the events that call for alerts, if there are any."""
         wanted = np.flatnonzero(cargo.kinds == Kind.SCORE)
         if warming := len(cargo) - len(wanted):
-            self._uncounted[metrics.SKIPPED.labels("warming")] += warming
+            self._uncounted["warming"] += warming
             cargo, batch = cargo[wanted], batch[wanted]
         if not len(cargo):
             return []
@@ -101,10 +112,10 @@ class ScorerStage:
             self._output += publishing.scores(topics.shadow_scores, _scored(shadow, cargo, batch))
 
         due = np.flatnonzero(scored.flagged & (batch.events["time"] >= self._alerts_from))
-        self._uncounted[metrics.SCORED] += len(cargo)
-        self._uncounted[metrics.LATE] += int(scored.late.sum())
-        self._uncounted[metrics.ALERTS] += len(due)
-        self._uncounted[metrics.WITHHELD] += int(scored.flagged.sum()) - len(due)
+        self._uncounted["scored"] += len(cargo)
+        self._uncounted["late"] += int(scored.late.sum())
+        self._uncounted["alerts"] += len(due)
+        self._uncounted["withheld"] += int(scored.flagged.sum()) - len(due)
         return [(scored[due], batch[due])] if len(due) else []
 
     def _alert(self, model: Model, scored: Sequence[Scored], batches: Sequence[Batch]) -> None:

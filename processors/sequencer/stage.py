@@ -1,5 +1,6 @@
 """The sequencer's stage: one owner for every input partition."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import structlog
@@ -53,8 +54,9 @@ class Sequencer:
             site = Site.found(mapping, config.scoring.history, self._shape)
             position = SequencerPosition(site=site, batch=0)
         self._site, self._batch = position.site, position.batch
+        self._dead, self._skipped = Counter(position.dead_letters), Counter(position.skipped)
         layout = self._site.layout
-        self._decoder = Decoder(mapping, layout, settings.max_clock_skew_s)
+        self._decoder = Decoder(mapping, layout, settings)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
         )
@@ -96,13 +98,17 @@ class Sequencer:
             rejects += passed
         topic = self._config.topics.dead_letters
         dead_letters = [reject.dead_letter(topic) for reject in rejects if reject.fault]
-        inputs = list(self._positions.values())
-        self._checkpoints.commit(
-            now,
-            SequencerPosition(site=self._site, batch=self._batch, inputs=inputs),
-            [*self._frames, *dead_letters],
-            {partition: self._positions[partition].oldest for partition in self._inputs},
+        self._dead.update(reject.fault.reason for reject in rejects if reject.fault)
+        self._skipped.update(reject.skipped_as for reject in rejects if not reject.fault)
+        position = SequencerPosition(
+            site=self._site,
+            batch=self._batch,
+            inputs=list(self._positions.values()),
+            dead_letters=dict(self._dead),
+            skipped=dict(self._skipped),
         )
+        offsets = {partition: self._positions[partition].oldest for partition in self._inputs}
+        self._checkpoints.commit(now, position, [*self._frames, *dead_letters], offsets)
         _count(self._sizes, rejects)
         self._frames, self._sizes = [], []
 
@@ -133,7 +139,7 @@ def _count(sizes: list[int], rejects: list[Reject]) -> None:
         if reject.fault:
             metrics.DEAD_LETTERS.labels(reject.fault.reason).inc()
         else:
-            metrics.SKIPPED.labels("tombstone").inc()
+            metrics.SKIPPED.labels(reject.skipped_as).inc()
     if dead := [reject for reject in rejects if reject.fault]:
         at = f"{dead[0].partition}@{dead[0].offset}"
         log.warning("dead letters", count=len(dead), first=at, error=str(dead[0].fault))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from schemas.inputs import InputSettings
 from schemas.mapping import InputMapping
 from sdgad_core.layout import SECOND, Layout
 from sdgad_io import json_records
@@ -16,13 +17,18 @@ from sdgad_io.rows import Rows
 MAX_DEAD_LETTER_BYTES = 1_048_576
 
 
+class SchemaUnavailable(Exception):
+    """The Schema Registry cannot answer now. The same records must be decoded again later."""
+
+
 class Reject(NamedTuple):
-    """A record that cannot be used: a dead letter or, without a fault, a tombstone."""
+    """A record that cannot be used: a dead letter or, without a fault, one that is skipped."""
 
     partition: Partition
     offset: int
     value: bytes
     fault: Fault | None
+    skipped_as: str = "tombstone"  # one of a few fixed words, fit for a metric's label
 
     def dead_letter(self, topic: str) -> Outgoing:
         headers: Headers = {
@@ -45,7 +51,8 @@ class Decoded(NamedTuple):
 
 
 class Decoder:
-    def __init__(self, mapping: InputMapping, layout: Layout, max_skew_s: int) -> None:
+    def __init__(self, mapping: InputMapping, layout: Layout, settings: InputSettings) -> None:
+        max_skew_s = settings.max_clock_skew_s
         self._mapping = mapping
         self._layout = layout
         self._max_skew = max_skew_s * SECOND

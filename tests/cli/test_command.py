@@ -24,7 +24,7 @@ def test_the_published_schemas_are_those_of_the_messages():
 
 
 def test_every_setting_is_documented():
-    page = (DOCS / "settings.md").read_text()
+    page = "".join((DOCS / f"{name}.md").read_text() for name in ("settings", "security", "inputs"))
     settings = [setting for group in GROUPS for setting in describe(group)]
     assert [setting.flag for setting in settings if f"`{setting.flag}`" not in page] == []
 

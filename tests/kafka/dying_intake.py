@@ -9,6 +9,7 @@ import sys
 from itertools import count
 from pathlib import Path
 
+from schemas.inputs import InputSettings
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping
 from schemas.settings import KafkaSettings
@@ -43,4 +44,6 @@ if __name__ == "__main__":
     os.replace, intake.produce = mortal(os.replace), mortal(produce)
     intake.Intake._commit = mortal(intake.Intake._commit)
     store._MERGED_AT_ONCE = 2
-    intake.Intake(cluster, archive, Decoders(mapping, LabelSettings(), 3600, "")).catch_up()
+    intake.Intake(
+        cluster, archive, Decoders(mapping, LabelSettings(), InputSettings(), "")
+    ).catch_up()

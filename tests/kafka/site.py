@@ -53,7 +53,7 @@ def wait_until(condition, what, seconds=180):
 @contextmanager
 def apache_kafka(**environment):
     """Yields the address of a new broker."""
-    subprocess.run([KAFKA, "--fetch"], check=True)
+    subprocess.run([KAFKA, "--fetch"], check=True, stdout=subprocess.DEVNULL)
     port = free_port()
     environment |= {"KAFKA_PORT": str(port), "KAFKA_CONTROLLER_PORT": str(free_port())}
     with subprocess.Popen(
@@ -180,7 +180,7 @@ class Subscriber:
 class Site:
     def __init__(self, broker, folder, partitions=4):
         self.folder, self.prefix = Path(folder), f"site-{uuid.uuid4().hex[:8]}"
-        self.cluster = Cluster(KafkaSettings(brokers=(broker,), prefix=self.prefix))
+        self.cluster = Cluster(KafkaSettings(brokers=tuple(broker.split(",")), prefix=self.prefix))
         self.topics = Topics.of(self.cluster.settings)
         create_topics(self.cluster, partitions)
         self.environment = os.environ | {

@@ -3,6 +3,7 @@
 import json
 from contextlib import contextmanager
 
+from schemas.inputs import InputSettings
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping
 from sdgad_core.layout import DAY
@@ -30,7 +31,7 @@ class Filing:
         self.archive, self.mapping = Archive(folder, mapping), mapping
         self.layout = layout_of(mapping, 4)
         self.decoders = Decoders(
-            mapping, LabelSettings(label_fields=label_fields), 3600, labels_topic
+            mapping, LabelSettings(label_fields=label_fields), InputSettings(), labels_topic
         )
 
     def events(self, *records):

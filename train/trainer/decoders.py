@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from schemas.inputs import InputSettings
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping
 from sdgad_io import json_records
@@ -25,11 +26,15 @@ class Rows(NamedTuple):
 
 class Decoders:
     def __init__(
-        self, mapping: InputMapping, labelling: LabelSettings, max_skew_s: int, labels_topic: str
+        self,
+        mapping: InputMapping,
+        labelling: LabelSettings,
+        inputs: InputSettings,
+        labels_topic: str,
     ) -> None:
         self._label = mapping.label
         self._layout = layout_of(mapping, history=1)
-        self._events = Decoder(mapping, self._layout, max_skew_s)
+        self._events = Decoder(mapping, self._layout, inputs)
         self._labels_topic = labels_topic
         self._labels = {ours: LabelDecoder(mapping, labelling, ours) for ours in (False, True)}
 

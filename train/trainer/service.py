@@ -102,9 +102,7 @@ class Trainer:
             log.warning(f"Workers have read {topic}, which is not archived: see --input-topics.")
         recipe_for(config.training, fields.layout)  # a mistake shows now, not weeks later
         archive = Archive(config.folder, fields.mapping)
-        decoders = Decoders(
-            fields.mapping, config.labelling, config.trainer.max_clock_skew_s, topics.labels
-        )
+        decoders = Decoders(fields.mapping, config.labelling, config.trainer, topics.labels)
         self._state, self._reviewed = "catching up", None
         return archive, held.enter_context(closing(Intake(self._cluster, archive, decoders)))
 
