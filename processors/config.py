@@ -79,11 +79,20 @@ class Config:
             site.check(mapping, history, shape)
         return mapping
 
-    def alerts_from(self, mapping: InputMapping) -> int:
-        """The event time at which alerts begin."""
-        if (text := self.worker.alert_after) is None:
-            return values.EARLIEST
-        try:
-            return values.time(text, mapping.time_unit)
-        except ValueError as problem:
-            raise UserError(f"--alert-after {problem}; found {text!r}.") from None
+    def alerting(self, mapping: InputMapping) -> range:
+        """The event times at which alerts are raised."""
+        after, before = self.worker.alert_after, self.worker.alert_before
+        times = range(
+            values.EARLIEST if after is None else _time("--alert-after", after, mapping),
+            values.LATEST + 1 if before is None else _time("--alert-before", before, mapping),
+        )
+        if not times:
+            raise UserError("--alert-before must be later than --alert-after.")
+        return times
+
+
+def _time(flag: str, text: str, mapping: InputMapping) -> int:
+    try:
+        return values.time(text, mapping.time_unit)
+    except ValueError as problem:
+        raise UserError(f"{flag} {problem}; found {text!r}.") from None

@@ -16,7 +16,6 @@ from confluent_kafka import (
 )
 
 from processors.stage import Disowned
-from schemas.errors import UserError
 from sdgad_io.kafka.cluster import Cluster, produce
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
 
@@ -51,15 +50,12 @@ class KafkaLink:
     def start(self, partition: Partition) -> int:
         return self._cluster.start(partition)
 
+    def end(self, partition: Partition) -> int:
+        return self._cluster.high_watermark(partition)
+
     def read(self, partition: Partition, start: int) -> Iterator[list[Stored]]:
         # Not the last stable offset: the former owner's last commit may still lie beyond it.
-        end = self._cluster.high_watermark(partition)
-        if start > end:
-            raise UserError(
-                f"Local state has read {partition} up to offset {start}, but it ends at {end}. "
-                "Delete --data-dir to restore what Kafka has."
-            )
-        return self._cluster.read(partition, start, end, self._check)
+        return self._cluster.read(partition, start, self.end(partition), self._check)
 
     def latest(self, partitions: Sequence[Partition]) -> Mapping[Partition, bytes]:
         if self._follower is None:

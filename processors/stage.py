@@ -38,6 +38,9 @@ class Link(Protocol):
     def start(self, partition: Partition) -> int:
         """The oldest offset that retention has left."""
 
+    def end(self, partition: Partition) -> int:
+        """The high watermark."""
+
     def read(self, partition: Partition, start: int) -> Iterator[list[Stored]]:
         """The committed records from `start` to the high watermark."""
 

@@ -132,7 +132,7 @@ class Worker:
     async def _scorer(self, role: Role, resources: ExitStack) -> RoleApp:
         config = self._config
         site = await self._site(role)
-        config.alerts_from(config.input_mapping(site, site.shape, site.history))  # before any wait
+        config.alerting(config.input_mapping(site, site.shape, site.history))  # before any wait
         load = partial(self._loader.load, site=site)
         if self._pinned:
             serving = _always(Serving(load(self._pinned)))

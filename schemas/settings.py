@@ -90,6 +90,12 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
     alert_after: Annotated[
         str | None, Meta(description="Events before this time, read like --time, raise no alert.")
     ] = None
+    alert_before: Annotated[
+        str | None, Meta(description="Events from this time on raise no alert.")
+    ] = None
+    skip_lost_input: Annotated[
+        bool, Meta(description="At start, pass over input that Kafka no longer holds.")
+    ] = False
     reorder_window_ms: Annotated[
         int, Meta(ge=0, description="How long the sequencer waits for earlier events.")
     ] = 20

@@ -39,7 +39,7 @@ class ScorerStage:
         self._config = config
         self._layout = site.layout
         self._mapping = config.input_mapping(site, site.shape, site.history)
-        self._alerts_from = config.alerts_from(self._mapping)
+        self._alerting = config.alerting(self._mapping)
         self._shape = site.shape
         self._serving = serving
         self._source = Partition(config.topics.contexts, number)
@@ -111,7 +111,8 @@ class ScorerStage:
         if shadow:
             self._output += publishing.scores(topics.shadow_scores, _scored(shadow, cargo, batch))
 
-        due = np.flatnonzero(scored.flagged & (batch.events["time"] >= self._alerts_from))
+        times, alerting = batch.events["time"], self._alerting
+        due = np.flatnonzero(scored.flagged & (times >= alerting.start) & (times < alerting.stop))
         self._uncounted["scored"] += len(cargo)
         self._uncounted["late"] += int(scored.late.sum())
         self._uncounted["alerts"] += len(due)

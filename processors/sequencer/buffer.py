@@ -1,6 +1,7 @@
 """One input partition's records, between their fetch and their release."""
 
 from collections import deque
+from itertools import chain
 from math import inf
 from typing import NamedTuple
 
@@ -60,16 +61,20 @@ class Buffer:
         return max(len(self) + len(self._rejects), size // _BYTES_PER_RECORD) >= self._capacity
 
     def add(self, fetched: Slice, decoder: Decoder) -> None:
+        """If the decoder raises, nothing has changed."""
         if fetched.start < self._passed:
             fetched = self._without_released(fetched)
+        starts = range(0, len(fetched.offsets), _DECODED_AT_ONCE)
+        if decoded := [self._decode(fetched, start, decoder) for start in starts]:
+            cargo, waiting, rejects = zip(*decoded, strict=True)
+            self._cargo = Cargo.concatenate([self._cargo, *cargo] if self._cargo else cargo)
+            self._waiting = join([self._waiting, *waiting])
+            self._rejects.extend(chain.from_iterable(rejects))
+        if len(self._owed):
+            self._owed = self._owed[self._owed >= fetched.end]
         self.fetched, self._caught_up = fetched.end, fetched.caught_up
         if fetched.caught_up:
             self.clears_before = min(fetched.asked_at, fetched.arrived_at - self._window / SECOND)
-        starts = range(0, len(fetched.offsets), _DECODED_AT_ONCE)
-        if decoded := [self._decode(fetched, start, decoder) for start in starts]:
-            cargo, waiting = zip(*decoded, strict=True)
-            self._cargo = Cargo.concatenate([self._cargo, *cargo] if self._cargo else cargo)
-            self._waiting = join([self._waiting, *waiting])
 
     def order(self) -> Order:
         """A record passes those that are later by at most the window, and otherwise queues."""
@@ -108,12 +113,13 @@ class Buffer:
         topic, number = self._position.topic, self._position.partition
         return InputPosition(topic, number, self._passed, distances.tolist()), rejects
 
-    def _decode(self, fetched: Slice, start: int, decoder: Decoder) -> tuple[Cargo, Records]:
+    def _decode(
+        self, fetched: Slice, start: int, decoder: Decoder
+    ) -> tuple[Cargo, Records, list[Reject]]:
         some = slice(start, start + _DECODED_AT_ONCE)
         rows, offsets, sizes, rejects, _ = decoder.decode(
             fetched.partition, fetched.offsets[some], fetched.values[some], fetched.wall_clock
         )
-        self._rejects.extend(rejects)
         if fetched.warming:
             rows.kinds[np.isin(offsets, fetched.warming)] = Kind.WARM
         waiting = np.empty(len(rows), _WAITING)
@@ -121,7 +127,7 @@ class Buffer:
         # A producer's fast clock must not make its records wait for the future.
         waiting["time"] = np.minimum(rows.events["time"], fetched.wall_clock)
         waiting["arrived_at"] = fetched.arrived_at
-        return Cargo.of(rows), waiting
+        return Cargo.of(rows), waiting, rejects
 
     def _strays(self, times: NDArray[np.int64]) -> NDArray[np.bool_]:
         """The records that are later, by more than the window, than most of the next few.
@@ -140,6 +146,5 @@ class Buffer:
     def _without_released(self, fetched: Slice) -> Slice:
         offsets = np.array(fetched.offsets, np.int64)
         new = np.flatnonzero((offsets >= self._passed) | np.isin(offsets, self._owed))
-        self._owed = self._owed[self._owed >= fetched.end]
         values = [fetched.values[row] for row in new.tolist()]
         return fetched._replace(offsets=offsets[new].tolist(), values=values)

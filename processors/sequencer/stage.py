@@ -1,7 +1,8 @@
 """The sequencer's stage: one owner for every input partition."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
+from math import inf
 
 import structlog
 
@@ -14,7 +15,7 @@ from processors.sequencer.batching import Batcher
 from processors.sequencer.buffer import Buffer
 from processors.sequencer.merge import release
 from processors.stage import Link, Slice
-from sdgad_io.kafka.decoding import Decoder, Reject
+from sdgad_io.kafka.decoding import Decoder, Reject, SchemaUnavailable
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
 from sdgad_io.kafka.topics import Shape
@@ -22,6 +23,7 @@ from sdgad_io.kafka.topics import Shape
 _BUFFERED_EVENTS = 65_536  # over all partitions
 _BATCHES_PER_COMMIT = 8
 _POLL = 0.005  # while events wait for the other roles
+_SCHEMA_PAUSE = 1.0  # seconds between attempts on a Schema Registry that is away
 
 log = structlog.get_logger()
 
@@ -44,6 +46,9 @@ class Sequencer:
         self._frames: list[Outgoing] = []
         self._sizes: list[int] = []
         self._cut_at = 0.0
+        # Slices that wait for a schema. Their partitions stay silent, which holds the merge.
+        self._undecoded: deque[Slice] = deque()
+        self._decode_at = 0.0
 
     def recover(self) -> dict[Partition, int]:
         config, settings = self._config, self._config.worker
@@ -64,22 +69,21 @@ class Sequencer:
         # A topic that is no longer an input keeps its place, in case it becomes one again.
         self._positions = {Partition(at.topic, at.partition): at for at in position.inputs}
         capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
-        self._buffers = {}
-        for partition in self._inputs:
-            at = self._positions.get(partition)
-            at = at or InputPosition(*partition, passed=self._link.start(partition))
-            self._buffers[partition] = Buffer(at, capacity, settings.reorder_window_ms * 1000)
+        window = settings.reorder_window_ms * 1000
+        self._buffers = {p: Buffer(self._resume(p), capacity, window) for p in self._inputs}
         return {partition: buffer.fetched for partition, buffer in self._buffers.items()}
 
     def wants(self, partition: Partition) -> bool:
-        return not self._buffers[partition].full
+        return not (self._undecoded or self._buffers[partition].full)
 
     def feed(self, fetched: Slice) -> None:
         if fetched.partition.topic != self._config.topics.interactions:
             fetched = fetched._replace(warming=())  # no header lets a live payment go unscored
-        self._buffers[fetched.partition].add(fetched, self._decoder)
+        self._undecoded.append(fetched)
+        self._decode(fetched.arrived_at)
 
     def step(self, now: float) -> float:
+        self._decode(now)
         settings, buffers = self._config.worker, list(self._buffers.values())
         credit = min(self._credit(), _BATCHES_PER_COMMIT)
         due = sum(map(len, buffers)) >= settings.batch_size or now >= self._cut_at
@@ -89,7 +93,9 @@ class Sequencer:
             self.checkpoint(now)
         # Any other events wait for a fetch, but a full buffer gets none.
         held_back = any(len(buffer) and (cut == limit or buffer.full) for buffer in buffers)
-        return now + _POLL if held_back else self._checkpoints.due_at
+        if held_back:
+            return now + _POLL
+        return min(self._checkpoints.due_at, self._decode_at if self._undecoded else inf)
 
     def checkpoint(self, now: float) -> None:
         rejects: list[Reject] = []
@@ -111,6 +117,35 @@ class Sequencer:
         self._checkpoints.commit(now, position, [*self._frames, *dead_letters], offsets)
         _count(self._sizes, rejects)
         self._frames, self._sizes = [], []
+
+    def _decode(self, now: float) -> None:
+        while self._undecoded and now >= self._decode_at:
+            fetched = self._undecoded[0]
+            try:
+                self._buffers[fetched.partition].add(fetched, self._decoder)
+            except SchemaUnavailable as outage:
+                if not self._decode_at:
+                    log.warning("paused for the Schema Registry", error=str(outage))
+                self._decode_at = now + _SCHEMA_PAUSE
+            else:
+                self._undecoded.popleft()
+                self._decode_at = 0.0
+            metrics.PAUSED.set(bool(self._decode_at))
+
+    def _resume(self, partition: Partition) -> InputPosition:
+        start = self._link.start(partition)
+        at = self._positions.get(partition) or InputPosition(*partition, passed=start)
+        if not self._config.worker.skip_lost_input:
+            return at
+        if at.passed > self._link.end(partition):
+            log.warning("reading a recreated topic from its start", partition=str(partition))
+            return InputPosition(*partition, passed=start)
+        held = [distance for distance in at.held if at.passed - distance >= start]
+        if lost := max(start - at.passed, 0) + len(at.held) - len(held):
+            log.warning("skipping lost input", partition=str(partition), offsets=lost)
+            self._skipped["lost"] += lost
+            metrics.SKIPPED.labels("lost").inc(lost)
+        return InputPosition(*partition, max(at.passed, start), held)
 
     def _cut(self, cargo: Cargo | None, now: float) -> int:
         if cargo is None:

@@ -13,6 +13,7 @@ class Crash(Exception):
 class MemoryKafka:
     def __init__(self):
         self.logs = defaultdict(list)  # of Outgoing, with None for a transaction's marker
+        self.starts = defaultdict(int)
         self.epochs = defaultdict(int)
 
     def append(self, record):
@@ -43,7 +44,10 @@ class MemoryLink:
         self.epoch = self.kafka.epochs[self.name]
 
     def start(self, partition):
-        return 0
+        return self.kafka.starts[partition]
+
+    def end(self, partition):
+        return len(self.kafka.logs[partition])
 
     def read(self, partition, start):
         records = self.kafka.stored(partition, start)
