@@ -27,3 +27,4 @@ CHECKPOINT_SECONDS = Histogram(
     "sdgad_checkpoint_seconds", "Time in a checkpoint.", ["role"], buckets=_SECONDS
 )
 PARTITIONS = Gauge("sdgad_partitions_owned", "Partitions that this process owns.", ["role"])
+RESTARTS = Counter("sdgad_restarts", "Times that a role went back to its checkpoint.", ["role"])

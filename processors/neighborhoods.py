@@ -29,6 +29,9 @@ class Table(Protocol):
     def write(self, records: Iterable[tuple[bytes, bytes | None]], applied: int) -> None:
         """Writes all or nothing. A value of `None` deletes."""
 
+    def discard(self, reason: str) -> None:
+        """Empties it."""
+
 
 def apply_changes(table: Table, changelog: Sequence[Stored]) -> None:
     table.write(((key, value) for _, key, value, _ in changelog if key), changelog[-1].offset)
@@ -67,16 +70,14 @@ class Neighborhoods:
         self._changed_bytes = self._batch = self._offset = self._committed_batch = 0
 
     def recover(self) -> dict[Partition, int]:
-        if position := self._checkpoints.recover(Position):
-            self._batch = self._committed_batch = position.batch
-            self._offset = position.offset
+        position = self._checkpoints.recover(Position) or Position(batch=0, offset=0)
+        self._batch = self._committed_batch = position.batch
+        self._offset, self._logged = position.offset, position.changelog
         # Loads the compiled kernel now, so that the first event does not wait for it.
         advance(
             self._layout, Halves(np.empty(0, NODE), np.empty(0, self._layout.entry)), self._load
         )
-        applied = self._table.applied()
-        for records in self._link.read(self._changelog, 0 if applied is None else applied + 1):
-            apply_changes(self._table, records)
+        self._restore(position)
         return {self._source: self._offset}
 
     def wants(self, partition: Partition) -> bool:
@@ -100,14 +101,28 @@ class Neighborhoods:
     def checkpoint(self, now: float) -> None:
         topic, number = self._changelog
         keys, values = _keys(list(self._changed)), self._changed.values()
+        self._logged += len(keys)
         self._checkpoints.commit(
             now,
-            Position(batch=self._batch, offset=self._offset),
+            Position(batch=self._batch, offset=self._offset, changelog=self._logged),
             [Outgoing(topic, value, key, number) for key, value in zip(keys, values, strict=True)],
             {self._source: self._offset},
             store=lambda applied: self._table.write(zip(keys, values, strict=True), applied),
         )
         self._changed, self._changed_bytes, self._committed_batch = {}, 0, self._batch
+
+    def _restore(self, position: Position) -> None:
+        if (end := self._link.end(self._changelog)) < position.changelog:
+            raise UserError(
+                f"{self._changelog} has lost records: {position.changelog} were written, and it "
+                f"ends at offset {end}. Rebuild the site under a new --prefix."
+            )
+        applied = self._table.applied()
+        if applied is not None and applied >= end:  # as after Kafka was restored from a backup
+            self._table.discard("it is ahead of the changelog")
+            applied = None
+        for records in self._link.read(self._changelog, 0 if applied is None else applied + 1):
+            apply_changes(self._table, records)
 
     def _advance(self, frame: HalvesFrame) -> None:
         if frame.batch != self._batch:

@@ -9,7 +9,7 @@ import structlog
 from confluent_kafka import KafkaError, KafkaException
 
 from processors.kafka_link import KafkaLink
-from processors.stage import Disowned, Link, Slice, Stage
+from processors.stage import Disowned, Link, Slice, Stage, without_frames
 from schemas.errors import UserError
 from sdgad_io.kafka.records import Partition
 
@@ -97,7 +97,7 @@ class Owner:
             kind = UserError if problem.code() in _LASTING else Disowned
             self.failure = kind(f"Kafka refused {self.name}: {problem.str()}")
         except BaseException as error:  # noqa: BLE001 (the role raises it again)
-            self.failure = error.with_traceback(None) if isinstance(error, Disowned) else error
+            self.failure = without_frames(error)
         self._notify()
 
     def _work(self, stage: Stage) -> None:

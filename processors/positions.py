@@ -20,6 +20,7 @@ class Position(_Versioned, frozen=True, kw_only=True):
 
     batch: int  # the next that it needs
     offset: int  # of the oldest frame that it needs
+    changelog: int = 0  # how many records a state partition has written there
     totals: dict[str, int] = {}  # a scorer's, since the site began: scored, late, alerts, warming
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Protocol
 
 import structlog
@@ -20,6 +21,8 @@ log = structlog.get_logger()
 
 
 class Copy(Protocol):
+    failure: BaseException | None
+
     def stop(self) -> None: ...
 
 
@@ -32,6 +35,7 @@ class Role:
         self.waiting_for: str | None = None
         self.open_stage: OpenStage
         self.open_standby: Callable[[int], Copy]  # for a role with a table
+        self.tidy: Callable[[], None] = lambda: None  # now and then
         self.changed = asyncio.Event()  # an owner has room again, or has failed
         self._cluster = cluster
         self._owners: list[Owner] | None = None  # none between assignments
@@ -57,7 +61,8 @@ class Role:
 
     @property
     def failure(self) -> BaseException | None:
-        return next((owner.failure for owner in self._owners or () if owner.failure), None)
+        threads = chain[Owner | Copy](self._owners or (), self._standbys)
+        return next((thread.failure for thread in threads if thread.failure), None)
 
     def assign(self, assigned: Sequence[Partition]) -> None:
         """A changelog partition that comes without its source is one to stand by for."""

@@ -14,6 +14,11 @@ class Disowned(Exception):
     """This owner can commit no more. Whoever is next assigned the partition starts afresh."""
 
 
+def without_frames(error: BaseException) -> BaseException:
+    """The process goes on after `Disowned`, and a traceback would keep its databases open."""
+    return Disowned(*error.args) if isinstance(error, Disowned) else error
+
+
 class Slice(NamedTuple):
     """What one fetch found in one partition, which may be nothing."""
 

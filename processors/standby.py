@@ -1,13 +1,12 @@
 """A copy of another worker's state partition, kept fresh so that taking it over is quick."""
 
 import threading
-from contextlib import suppress
 
 import structlog
 from confluent_kafka import KafkaException
 
 from processors.neighborhoods import Table, apply_changes
-from processors.stage import Disowned
+from processors.stage import Disowned, without_frames
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 
@@ -23,6 +22,7 @@ class Standby:
         self._cluster = cluster
         self._changelog = changelog
         self._table = table
+        self.failure: BaseException | None = None
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"standby {changelog}", daemon=True)
         self._thread.start()
@@ -32,18 +32,23 @@ class Standby:
         self._thread.join()
 
     def _run(self) -> None:
+        try:
+            self._follow()
+        except BaseException as error:  # noqa: BLE001 (the role raises it again)
+            self.failure = without_frames(error)
+
+    def _follow(self) -> None:
         applied = self._table.applied()
         start = 0 if applied is None else applied + 1
-        with suppress(Disowned):
-            while not self._over.wait(_PAUSE):
-                try:
-                    end = self._cluster.stable_end(self._changelog)
-                    for records in self._cluster.read(self._changelog, start, end, self._check):
-                        apply_changes(self._table, records)
-                        start = records[-1].offset + 1
-                    start = max(start, end)
-                except KafkaException as error:
-                    log.warning("a standby is behind", of=str(self._changelog), error=str(error))
+        while not self._over.wait(_PAUSE):
+            try:
+                end = self._cluster.stable_end(self._changelog)
+                for records in self._cluster.read(self._changelog, start, end, self._check):
+                    apply_changes(self._table, records)
+                    start = records[-1].offset + 1
+                start = max(start, end)
+            except KafkaException as error:
+                log.warning("a standby is behind", of=str(self._changelog), error=str(error))
 
     def _check(self) -> None:
         if self._over.is_set():

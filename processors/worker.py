@@ -14,7 +14,8 @@ from prometheus_client import REGISTRY
 
 from processors.config import Config
 from processors.faust_bridge.app import RoleApp
-from processors.faust_bridge.tables import TablePartition, neighborhoods_table
+from processors.faust_bridge.disk import TablePartition, remove_stale_copies
+from processors.faust_bridge.tables import neighborhoods_table
 from processors.role import Role
 from processors.scorer.drift_metrics import DriftMetrics
 from processors.scorer.following import Follower
@@ -124,6 +125,7 @@ class Worker:
         role.open_stage = lambda link, owned: Neighborhoods(
             config, site, link, TablePartition(store, owned[0].number), owned[0].number, room
         )
+        role.tidy = partial(remove_stale_copies, store, site.shape.state)
         role.open_standby = lambda number: Standby(
             self._cluster, Partition(config.topics.changelog, number), TablePartition(store, number)
         )

@@ -1,8 +1,10 @@
 """A role as a Faust app: its consumer group, its agent, and its table."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import faust
 import structlog
 from faust.types import TP
 
+from processors import metrics
 from processors.config import Config
 from processors.faust_bridge.consumer import SliceTransport
 from processors.faust_bridge.tables import Tables
@@ -19,6 +22,8 @@ from sdgad_io.kafka.records import Partition
 
 _GRACE = 20.0  # seconds for the last checkpoint
 _TICK = 0.25
+_LONGEST_PAUSE = 15.0  # before starting again: each attempt makes the whole group rebalance
+_TIDY_EVERY = 3600.0
 
 log = structlog.get_logger()
 
@@ -40,6 +45,9 @@ class RoleApp(faust.App):  # type: ignore[misc]
         self.config = config
         self.role = role
         self._offered: dict[Partition, int] = {}
+        self._failed_at, self._pause = -inf, 0.0
+        self._rejoin_at: float | None = None
+        self._tidy_at = time.monotonic() + 60  # by then, its own partitions are open
         super().__init__(
             role.group,
             loop=asyncio.get_running_loop(),
@@ -79,10 +87,20 @@ class RoleApp(faust.App):  # type: ignore[misc]
         if reason := self.crash_reason or self.consumer.failure:
             raise reason
         await self.consumer.check_group()
-        if isinstance(failure := self.role.failure, Disowned):
-            log.warning("starting again from the last checkpoint", reason=str(failure))
-            await self.role.release()
+        now = time.monotonic()
+        if now >= self._tidy_at and self.role.state in ("running", "standby"):
+            self._tidy_at = now + _TIDY_EVERY
+            self.role.tidy()
+        if self._rejoin_at is not None and now >= self._rejoin_at:
+            self._rejoin_at = None
             self.consumer.rejoin()
+        if isinstance(failure := self.role.failure, Disowned):
+            again = now - self._failed_at < 2 * _LONGEST_PAUSE
+            self._pause = min(2 * self._pause or _TICK, _LONGEST_PAUSE) if again else 0.0
+            self._failed_at, self._rejoin_at = now, now + self._pause
+            log.warning("starting again from the last checkpoint", reason=str(failure))
+            metrics.RESTARTS.labels(self.role.name).inc()
+            await self.role.release()
         elif failure:
             raise failure
         elif (offsets := self.role.acknowledged()) and offsets != self._offered:
@@ -95,7 +113,7 @@ class RoleApp(faust.App):  # type: ignore[misc]
 
     async def _on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
         await super()._on_partitions_assigned(assigned, generation_id)
-        self.rebalancing = False
+        self.rebalancing, self._rejoin_at = False, None
         if not self.should_stop:
             self.role.assign(sorted(Partition(*tp) for tp in assigned))
 

@@ -13,7 +13,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
 from processors.faust_bridge.assignor import SingleOwnerAssignor
-from processors.faust_bridge.fetcher import Patience, SliceFetcher
+from processors.faust_bridge.fetcher import OffsetGone, Patience, SliceFetcher
 from processors.faust_bridge.security import client_options
 from processors.stage import Slice
 from schemas.errors import UserError
@@ -31,6 +31,8 @@ _BEAT_BYTES, _SHORTEST_BEAT_MS, _LONGEST_BEAT_MS = 64 << 10, 5, 20
 _BRIEF, _PATIENT = Patience(1, 10), Patience(1, 250)
 _BUSY_FOR = 2.0  # seconds after the last record
 _FOREVER_MS = 2**31 - 1
+_PAST_LOST_INPUT = "To go on without them, start the sequencer once with --skip-lost-input."
+_PAST_LOST_FRAMES = "Rebuild the site under a new --prefix, which reads them from the input again."
 
 logging.getLogger("aiokafka").addFilter(Repeats())
 logging.getLogger("aiokafka.consumer.group_coordinator").addFilter(Repeats())
@@ -64,7 +66,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             request_timeout_ms=65_000,
             # A role that waits for another fetches nothing, and must keep its partitions.
             max_poll_interval_ms=_FOREVER_MS,
-            metadata_max_age_ms=30_000,
+            metadata_max_age_ms=5000,  # how soon a partition that is added gets noticed
             **client_options(config.kafka),
         )
 
@@ -85,6 +87,13 @@ class SliceConsumer(driver.Consumer):  # type: ignore[misc]
             await self._fetch_until_stopped(fetcher)
         except asyncio.CancelledError:
             pass  # this is how Faust stops it, yet during a rebalance it would count as a crash
+        except OffsetGone as gone:
+            partition, offset = gone.args
+            way_on = _PAST_LOST_INPUT if self.app.role.single_owner else _PAST_LOST_FRAMES
+            self.failure = UserError(
+                f"Offset {offset} of {partition} is needed next, and the topic no longer holds it. "
+                f"Going on would lose events. {way_on}"
+            )
         except UserError as error:
             self.failure = error  # as a crash, it would be logged with a traceback
 

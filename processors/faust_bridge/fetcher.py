@@ -25,6 +25,10 @@ _RESPONSE_BYTES = 16 << 20
 _BACKOFF = 0.1
 
 
+class OffsetGone(Exception):
+    """Its arguments are the partition, and the offset that was asked for."""
+
+
 class Patience(NamedTuple):
     """A broker answers once it has this many bytes, or has waited this long."""
 
@@ -109,9 +113,6 @@ class SliceFetcher:
 
 def _raise_if_lasting(error: type[Exception], partition: Partition, offset: int) -> None:
     if error is errors.OffsetOutOfRangeError:
-        raise UserError(
-            f"Offset {offset} of {partition} is needed next, and the topic no longer holds it. "
-            "Going on would lose events; rebuild the site under a new --prefix."
-        )
+        raise OffsetGone(partition, offset)
     if error is errors.TopicAuthorizationFailedError:
         raise UserError(f"This worker is not allowed to read {partition.topic}.")

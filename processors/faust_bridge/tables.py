@@ -4,7 +4,6 @@ A stock table writes RocksDB first and its changelog later, one key at a time, s
 between counts events twice. Its recovery hangs on a changelog that ends in a commit marker.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import faust
@@ -13,9 +12,7 @@ from faust.stores import rocksdb
 from faust.tables import TableManager
 from faust.types import TP
 
-# The changelog is the log. A crash loses a write together with its offset, and it is read again.
-_UNLOGGED: Any = rocksdict.WriteOptions()  # its stubs take properties for methods
-_UNLOGGED.disable_wal = True
+_WRITE_BUFFER_BYTES = 32 << 20
 
 
 class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
@@ -39,44 +36,14 @@ class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
         options.set_block_based_table_factory(blocks)
         options.set_compression_type(rocksdict.DBCompressionType.lz4())
         options.set_write_buffer_manager(self._buffers)
-        options.set_write_buffer_size(32 << 20)
+        options.set_write_buffer_size(_WRITE_BUFFER_BYTES)
         options.set_memtable_whole_key_filtering(True)
         options.set_memtable_prefix_bloom_ratio(0.02)
         options.set_max_write_buffer_number(2)
         options.set_max_open_files(256)
         options.set_keep_log_file_num(2)
+        options.set_max_log_file_size(1 << 20)
         return options
-
-
-class TablePartition:
-    """The `Table` that a neighborhoods stage is given."""
-
-    def __init__(self, store: rocksdb.Store, number: int) -> None:
-        self._store = store
-        self._changelog = TP(store.table.changelog_topic_name, number)
-
-    def applied(self) -> int | None:
-        offset: int | None = self._store.persisted_offset(self._changelog)
-        return offset
-
-    def get(self, keys: list[bytes]) -> list[bytes | None]:
-        values: list[bytes | None] = self._database.get(keys) if keys else []
-        return values
-
-    def write(self, records: Iterable[tuple[bytes, bytes | None]], applied: int) -> None:
-        batch = rocksdict.WriteBatch(raw_mode=True)
-        for key, value in records:
-            if value is None:
-                batch.delete(key)
-            else:
-                batch.put(key, value)
-        batch.put(self._store.offset_key, str(applied).encode())
-        self._database.write(batch, _UNLOGGED)
-
-    @property
-    def _database(self) -> Any:
-        # Not kept: Faust closes a revoked partition's database by dropping its last reference.
-        return self._store._db_for_partition(self._changelog.partition)
 
 
 def neighborhoods_table(app: faust.App, changelog: str, cache_bytes: int) -> rocksdb.Store:
@@ -95,9 +62,10 @@ class Tables(TableManager):  # type: ignore[misc]
     def on_partitions_revoked(self, revoked: set[TP]) -> None:
         pass
 
-    async def on_rebalance(self, *change: Any) -> None:
+    async def on_rebalance(self, assigned: set[TP], revoked: set[TP], *_: Any) -> None:
+        # Faust would open the databases here too, where a damaged one crashes the app.
         for table in self.values():
-            await table.on_rebalance(*change)
+            table.data.revoke_partitions(table, revoked)
         self.app.flow_control.resume()
         self.app.consumer.resume_flow()
         await self.app._fetcher.maybe_start()

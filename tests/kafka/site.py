@@ -27,7 +27,8 @@ from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.topics import Topics, create_topics
 
 SDGAD = Path(sys.executable).with_name("sdgad")
-KAFKA = Path(__file__).parents[2] / "scripts" / "kafka" / "run"
+ROOT = Path(__file__).parents[2]
+KAFKA = ROOT / "scripts" / "kafka" / "run"
 ROLES = ("sequencer", "neighborhoods", "scorer")
 
 
@@ -92,17 +93,21 @@ def backtest(file, model, out):
 class Worker:
     """`sdgad worker` or `sdgad trainer`."""
 
+    program = (SDGAD,)
+
     def __init__(self, site, name, flags, environment, command="worker"):
         self.data_dir, self.log_file = site.folder / name, site.folder / f"{name}.log"
         self.port = free_port()
-        self.command = [SDGAD, command, "--data-dir", self.data_dir, "--http-port", self.port]
+        self.command = [command, "--data-dir", self.data_dir, "--http-port", self.port]
         self.command = [str(word) for word in (*self.command, *flags)]
         self.environment = site.environment | environment
         self.start()
 
     def start(self):
         with self.log_file.open("a") as log:
-            self.process = subprocess.Popen(self.command, env=self.environment, stderr=log)
+            self.process = subprocess.Popen(
+                [*self.program, *self.command], env=self.environment, stderr=log, cwd=ROOT
+            )
 
     def kill(self):
         self.process.kill()
@@ -138,11 +143,11 @@ class Worker:
     def states(self):
         return json.loads(self.get("readyz")[1])
 
-    def wait_until_working(self):
+    def wait_until_working(self, seconds=180):
         def working():
             return (states := set(self.states.values())) and states <= {"running", "standby"}
 
-        wait_until(working, "the worker's roles")
+        wait_until(working, "the worker's roles", seconds)
         return self
 
     def metric(self, name, **labels):
@@ -238,7 +243,7 @@ class Site:
     def add_inputs(self, *partition_counts):
         names = [f"{self.prefix}-bank-{n}" for n in range(len(partition_counts))]
         new = [
-            NewTopic(name, count, 1) for name, count in zip(names, partition_counts, strict=True)
+            NewTopic(name, count, -1) for name, count in zip(names, partition_counts, strict=True)
         ]
         for outcome in self.cluster.admin.create_topics(new).values():
             outcome.result()

@@ -97,5 +97,8 @@ class MemoryTable:
         return [self.values.get(key) for key in keys]
 
     def write(self, records, applied):
-        self.values.update(records)
+        self.values = {k: value for k, value in (self.values | dict(records)).items() if value}
         self.offset = applied
+
+    def discard(self, reason):
+        self.values, self.offset = {}, None

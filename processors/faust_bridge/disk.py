@@ -1,0 +1,109 @@
+"""One partition of the table on the local disk, which is only ever a copy of the changelog."""
+
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import rocksdict
+import structlog
+from faust.stores import rocksdb
+
+from processors.stage import Disowned
+from schemas.errors import UserError
+
+TOMBSTONES_KEPT_MS = 7 * 86_400_000
+# An older copy could have missed tombstones that are gone, and would bring their accounts back.
+_STALE_AFTER = TOMBSTONES_KEPT_MS / 1000 / 2
+_WRITTEN_AT = b"__sdgad\0written_at__"
+# RocksDB's errors have one type, so their words must tell a bad copy from a bad disk.
+_DAMAGE = ("Corruption", "No such file", "NotFound", "Invalid argument")
+
+# The changelog is the log. A crash loses a write together with its offset, and it is read again.
+_UNLOGGED: Any = rocksdict.WriteOptions()  # its stubs take properties for methods
+_UNLOGGED.disable_wal = True
+
+log = structlog.get_logger()
+
+
+class TablePartition:
+    """The `Table` that a neighborhoods stage is given."""
+
+    def __init__(self, store: rocksdb.Store, number: int) -> None:
+        self._store = store
+        self._number = number
+        self._path = store.partition_path(number)
+
+    def applied(self) -> int | None:
+        """A copy that is damaged or stale is dropped here, and so holds nothing."""
+        with suppress(Disowned):
+            offset, written_at = self.get([self._store.offset_key, _WRITTEN_AT])
+            if offset and time.time() - int(written_at or 0) < _STALE_AFTER:
+                return int(offset)
+            if offset:
+                self.discard("it has not been written for days")
+        return None
+
+    def get(self, keys: list[bytes]) -> list[bytes | None]:
+        with self._database() as database:
+            values: list[bytes | None] = database.get(keys) if keys else []
+            return values
+
+    def scan(self, start: bytes, limit: int) -> list[tuple[bytes, bytes]]:
+        options: Any = rocksdict.ReadOptions()
+        options.fill_cache(False)
+        found: list[tuple[bytes, bytes]] = []
+        with self._database() as database:
+            cursor = database.iter(options)
+            try:
+                cursor.seek(start)
+                while cursor.valid() and len(found) < limit:
+                    if (key := cursor.key()) not in (self._store.offset_key, _WRITTEN_AT):
+                        found.append((key, cursor.value()))
+                    cursor.next()
+                cursor.status()
+            finally:
+                del cursor  # it would keep a damaged database open
+        return found
+
+    def write(self, records: Iterable[tuple[bytes, bytes | None]], applied: int) -> None:
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        for key, value in records:
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        batch.put(self._store.offset_key, str(applied).encode())
+        batch.put(_WRITTEN_AT, str(int(time.time())).encode())
+        with self._database() as database:
+            database.write(batch, _UNLOGGED)
+
+    def discard(self, reason: str) -> None:
+        log.warning("restoring local state from the changelog", path=str(self._path), reason=reason)
+        if (database := self._store._dbs.pop(self._number, None)) is not None:
+            with suppress(Exception):  # it reports its damage once more
+                database.close()
+        shutil.rmtree(self._path, ignore_errors=True)
+
+    @contextmanager
+    def _database(self) -> Iterator[Any]:
+        # Not kept: Faust closes a revoked partition's database by dropping its last reference.
+        try:
+            yield self._store._db_for_partition(self._number)
+        except Exception as error:  # noqa: BLE001
+            if not any(words in str(error) for words in _DAMAGE):
+                raise UserError(
+                    f"Cannot use the state in {self._path}: {error}. Mend the disk or free some "
+                    "space, and start again. Nothing is lost: Kafka has all of it."
+                ) from None
+            self.discard(str(error))
+            raise Disowned("its local state was damaged") from None
+
+
+def remove_stale_copies(store: rocksdb.Store, partitions: int) -> None:
+    """Those of partitions that have moved away. They hold accounts that may since be erased."""
+    for number in set(range(partitions)) - set(store._dbs):
+        with suppress(OSError):
+            if time.time() - (path := store.partition_path(number)).stat().st_mtime > _STALE_AFTER:
+                shutil.rmtree(path)

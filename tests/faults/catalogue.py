@@ -1,0 +1,245 @@
+"""The faults. Each is given the fleet and a seeded `Random`, and ends with its cause removed."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+
+from tests.faults.mortal import STEPS
+from tests.kafka.site import ROLES, wait_until
+
+_IN_RECOVERY = ("after-fence", "restoring")
+_OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+
+
+def kill(fleet, random):
+    worker = random.choice(fleet.workers)
+    time.sleep(random.random())
+    worker.crash_and_restart(lose_disk=False)
+
+
+def kill_at(step, fleet, random, role=None):
+    worker = fleet.of(role or random.choice(ROLES))
+    fleet.remove_spare()  # or this worker may own nothing
+    if step in _IN_RECOVERY:
+        worker.kill()
+        shutil.rmtree(worker.data_dir, ignore_errors=True)
+        worker.arm(step)
+        worker.start()
+    else:
+        worker.arm(step)
+    assert worker.process.wait(fleet.patience) == -signal.SIGKILL, worker.log[-3000:]
+    worker.start()
+
+
+def stall(fleet, random, role=None, step=None):
+    """Until another worker has taken over, and has made progress."""
+    fleet.add_spare()
+    worker = fleet.of(role or random.choice(ROLES))
+    if not worker.metric("sdgad_partitions_owned"):
+        worker = fleet.spare
+    if step := step or random.choice([None, "before-commit", "within-commit", "before-store"]):
+        worker.arm(step, signal.SIGSTOP)
+        worker.wait_for_trap(fleet.patience)
+    else:
+        worker.process.send_signal(signal.SIGSTOP)
+    others = [other for other in fleet.workers if other is not worker]
+    wait_until(
+        lambda: all(
+            sum(other.metric("sdgad_partitions_owned", role=role) for other in others) >= 4
+            for role in ROLES
+        ),
+        "the stalled worker to lose its partitions",
+        fleet.patience,
+    )
+    for other in others:
+        other.wait_until_working(fleet.patience)
+    fleet.wait_for_scores()
+    worker.process.send_signal(signal.SIGCONT)
+
+
+def delete_disk(fleet, random):
+    """Under a worker that is dead, or one that runs on."""
+    worker = fleet.of("neighborhoods")
+    if random.random() < 0.5:
+        worker.crash_and_restart(lose_disk=True)
+    else:
+        shutil.rmtree(worker.data_dir, ignore_errors=True)
+
+
+def stale_disk(fleet, random):
+    worker, backup = fleet.of("neighborhoods"), fleet.site.folder / "backup"
+    worker.kill()
+    worker.data_dir.mkdir(exist_ok=True)
+    shutil.copytree(worker.data_dir, backup)
+    worker.start()
+    fleet.settle()
+    worker.kill()
+    shutil.rmtree(worker.data_dir)
+    backup.rename(worker.data_dir)
+    worker.start()
+
+
+def damage_disk(fleet, random):
+    worker = fleet.of("neighborhoods")
+    worker.kill()
+    for database in sorted(worker.data_dir.glob("*/*.db")):
+        pattern = random.choice(["*.sst", "*.sst", "MANIFEST-*", "CURRENT"])
+        for file in sorted(database.glob(pattern))[:1]:
+            data, at = file.read_bytes(), random.randrange(file.stat().st_size or 1)
+            if (how := random.choice(["overwrite", "cut", "remove"])) == "remove":
+                file.unlink()
+            else:
+                file.write_bytes(data[:at] + (b"damage" + data[at + 6 :]) * (how == "overwrite"))
+    worker.start()
+
+
+def fill_disk(fleet, random):
+    """The worker gets a small file system of its own, which fills up while it runs."""
+    fleet.remove_spare()
+    worker = fleet.of("neighborhoods")
+    worker.kill()
+    worker.data_dir.mkdir(exist_ok=True)
+    mount = 'mount -t tmpfs -o size=256m small "$0" && exec "$@"'
+    worker.wrapper = [*_OWN_MOUNTS, "sh", "-c", mount, worker.data_dir]
+    worker.start()
+    fleet.settle()
+    worker.arm("filling")
+    assert "No space left on device" in _last_words(worker, fleet.patience)
+    worker.wrapper = []
+    worker.start()
+
+
+def scale(fleet, random):
+    (fleet.remove_spare if fleet.spare else fleet.add_spare)()
+
+
+def roll(fleet, random):
+    for worker in random.sample(fleet.workers, len(fleet.workers)):
+        assert worker.terminate() == 0, worker.log[-3000:]
+        worker.start()
+        worker.wait_until_working(fleet.patience)
+
+
+def expire_group_offsets(fleet, random):
+    fleet.remove_spare()
+    worker = fleet.of(role := random.choice(ROLES))
+    assert worker.terminate() == 0, worker.log[-3000:]
+
+    def deleted():
+        group = f"{fleet.site.prefix}.{role}"
+        with suppress(KafkaException):  # until its last member's session has ended
+            fleet.site.cluster.admin.delete_consumer_groups([group])[group].result()
+            return True
+
+    wait_until(deleted, "the group to go", fleet.patience)
+    worker.start()
+
+
+def stop_scorer(fleet, random):
+    """Until the sequencer is as far ahead as it may be."""
+    fleet.remove_spare()
+    sequencer, scorer = fleet.of("sequencer"), fleet.of("scorer")
+    scorer.kill()
+    lead = int(sequencer.environment["SDGAD_MAX_BATCHES_AHEAD"])
+    wait_until(lambda: sequencer.metric("sdgad_batches_ahead") == lead, "its lead", fleet.patience)
+    time.sleep(1)
+    assert sequencer.metric("sdgad_batches_ahead") == lead
+    scorer.start()
+
+
+def kill_broker(fleet, random):
+    """One of three must not stop the stream. The only one outstays the transaction timeout."""
+    broker = random.choice(fleet.brokers)
+    broker.kill()
+    if len(fleet.brokers) > 1:
+        fleet.settle()
+    else:
+        time.sleep(fleet.transaction_timeout + 2)
+    broker.start()
+    _wait_for_replicas(fleet)
+
+
+def reject_produces(fleet, random):
+    """With an error that a role waits out, or with one that stops it."""
+    topics = fleet.site.topics
+    topic = random.choice([topics.frames, topics.contexts, topics.changelog, topics.scores])
+    if random.random() < 0.5:
+        restarts = lambda: sum(w.metric("sdgad_restarts_total") for w in fleet.workers)  # noqa: E731
+        enough = restarts() + 2
+        with _altered(fleet, topic, "message.timestamp.before.max.ms", "0"):
+            wait_until(lambda: restarts() >= enough, "refusals", fleet.patience)
+        return
+    fleet.remove_spare()
+    worker = fleet.of({topics.frames: "sequencer", topics.scores: "scorer"}.get(topic, ROLES[1]))
+    with _altered(fleet, topic, "max.message.bytes", "80"):
+        assert "Kafka refused" in _last_words(worker, fleet.patience)
+    worker.start()
+
+
+def starve_replicas(fleet, random):
+    """Too few replicas are in sync for any frame to be written."""
+    broker = random.choice(fleet.brokers)
+    with _altered(fleet, fleet.site.topics.frames, "min.insync.replicas", "3"):
+        broker.kill()
+        time.sleep(fleet.transaction_timeout + 2)
+    broker.start()
+    _wait_for_replicas(fleet)
+
+
+def catalogue(brokers):
+    faults = [kill, stall, delete_disk, stale_disk, damage_disk, scale, roll]
+    faults += [expire_group_offsets, stop_scorer, kill_broker, reject_produces]
+    faults += [fill_disk] * _can_mount() + [starve_replicas] * (brokers > 1)
+    named = {fault.__name__: fault for fault in faults}
+    return named | {f"kill {step}": partial(kill_at, step) for step in STEPS}
+
+
+@cache
+def _can_mount():
+    trial = [*_OWN_MOUNTS, "mount", "-t", "tmpfs", "small", os.curdir]
+    return bool(shutil.which("unshare")) and not subprocess.run(trial, check=False).returncode
+
+
+def _last_words(worker, patience):
+    assert worker.process.wait(patience) == 1
+    last = worker.log.splitlines()[-1]
+    assert last.startswith("Error: "), worker.log[-3000:]
+    return last
+
+
+@contextmanager
+def _altered(fleet, topic, name, value):
+    admin = fleet.site.cluster.admin
+
+    def current():
+        (answer,) = admin.describe_configs([ConfigResource("topic", topic)]).values()
+        return answer.result()[name].value
+
+    former = current()
+    set_config(admin, topic, name, value)
+    yield
+    set_config(admin, topic, name, former)
+    wait_until(lambda: current() == former, "the topic's setting", fleet.patience)
+
+
+def set_config(admin, topic, name, value):
+    entry = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+    change = ConfigResource("topic", topic, incremental_configs=[entry])
+    admin.incremental_alter_configs([change])[change].result()
+
+
+def _wait_for_replicas(fleet):
+    def in_sync():
+        with suppress(KafkaException):
+            topics = fleet.site.cluster.admin.list_topics(timeout=2).topics.values()
+            partitions = [p for topic in topics for p in topic.partitions.values()]
+            return all(p.leader > 0 and len(p.isrs) == len(fleet.brokers) for p in partitions)
+
+    wait_until(in_sync, "every replica to be in sync", fleet.patience)

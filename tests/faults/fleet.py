@@ -1,0 +1,72 @@
+"""A site's workers, as processes that faults can be done to."""
+
+import signal
+import sys
+from contextlib import suppress
+
+from tests.kafka.site import ROLES, Worker, wait_until
+
+RATE = 200  # events a second, while faults last
+
+
+class Mortal(Worker):
+    """`role` is None for all three."""
+
+    def __init__(self, site, name, role, flags):
+        self.role, self.wrapper = role, []
+        self.control = site.folder / f"{name}.control"
+        self.control.mkdir(exist_ok=True)
+        super().__init__(site, name, (*flags, *(("--role", role) if role else ())), {})
+
+    @property
+    def program(self):
+        return [*self.wrapper, sys.executable, "-m", "tests.faults.mortal", self.control]
+
+    def arm(self, step, number=signal.SIGKILL):
+        (self.control / "armed").write_text(f"{number.name} {step}")
+        (self.control / "armed").rename(self.control / "trap")
+
+    def wait_for_trap(self, patience):
+        wait_until(lambda: not (self.control / "trap").exists(), "the trap to spring", patience)
+
+
+class Fleet:
+    """A worker for each role and, at times, a spare that runs all three."""
+
+    def __init__(self, site, brokers, flags, transaction_timeout, patience):
+        self.site, self.brokers, self.flags = site, brokers, flags
+        self.transaction_timeout, self.patience = transaction_timeout, patience
+        self._pace = site.folder / "pace"
+        self._pace.write_text(str(RATE))
+        self.workers = site.workers
+        self.workers += [Mortal(site, role, role, flags) for role in ROLES]
+        self.spare = None
+
+    def of(self, role):
+        return self.workers[ROLES.index(role)]
+
+    def add_spare(self):
+        """It has the disk of the last spare, which is stale by now."""
+        if not self.spare:
+            self.spare = Mortal(self.site, "spare", None, self.flags)
+            self.workers.append(self.spare)
+            self.settle()
+
+    def remove_spare(self):
+        if self.spare:
+            assert self.spare.terminate() == 0, self.spare.log[-3000:]
+            self.workers.remove(self.spare)
+            self.spare = None
+
+    def settle(self):
+        """Returns once every worker works and new scores flow. Anything else is a hang."""
+        for worker in self.workers:
+            worker.wait_until_working(self.patience)
+        self.wait_for_scores()
+
+    def wait_for_scores(self):
+        self.site.scores.wait_for(self.site.scores.count() + RATE, self.patience)
+
+    def hurry(self):
+        with suppress(FileNotFoundError):
+            self._pace.unlink()

@@ -1,0 +1,147 @@
+"""`python -m tests.faults.mortal CONTROL ...` is `sdgad ...`, with the means to fail at will.
+
+CONTROL is a folder. Writing "SIGNAL STEP" to its file `trap` makes the process send itself that
+signal when it next reaches that step. While the site's file `pace` exists, the sequencer lets
+only that many events a second through, so that a file lasts for all its faults.
+"""
+
+import os
+import signal
+import sys
+import time
+import uuid
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+
+from processors import kafka_link
+from processors.checkpoint import Checkpoints
+from processors.faust_bridge import tables
+from processors.faust_bridge.disk import TablePartition
+from processors.kafka_link import KafkaLink
+from processors.sequencer import stage
+from sdgad_cli.main import main
+
+STEPS = (
+    "before-flush",
+    "before-commit",
+    "within-commit",
+    "before-store",
+    "before-acknowledge",
+    "after-fence",
+    "restoring",
+)
+SABOTAGES = ("unfenced", "swapped")
+
+
+def before(owner, name, action):
+    plain = getattr(owner, name)
+
+    @wraps(plain)
+    def hooked(*arguments):
+        action(*arguments)
+        return plain(*arguments)
+
+    setattr(owner, name, hooked)
+
+
+def lay_traps(control):
+    def armed(step):
+        with suppress(OSError):
+            return (words := (control / "trap").read_text().split())[-1:] == [step] and words[0]
+
+    def reach(step):
+        if name := armed(step):
+            with suppress(FileNotFoundError):  # another thread was first
+                (control / "trap").unlink()
+                signal.raise_signal(signal.Signals[name])
+
+    def finishing(link, call):
+        if call == "commit_transaction" and armed("within-commit"):
+            link._transactional.flush(5)  # the logs then end in a transaction that is aborted
+            reach("within-commit")
+
+    def committing(link, output, position):
+        if output:
+            reach("before-commit")
+
+    def commit(link, output, position, plain=KafkaLink.commit):
+        last = plain(link, output, position)
+        if output:
+            reach("before-store")
+        return last
+
+    def read(link, partition, start, plain=KafkaLink.read):
+        reach("after-fence")
+        for records in plain(link, partition, start):
+            yield records[: len(records) // 2 + 1]
+            reach("restoring")
+            if rest := records[len(records) // 2 + 1 :]:
+                yield rest
+
+    def write(table, records, applied, plain=TablePartition.write):
+        plain(table, records, applied)
+        if (control / "trap").exists():  # as RocksDB may at any moment
+            with table._database() as database:
+                database.flush()
+        if armed("filling"):
+            (control / "trap").unlink()
+            with suppress(OSError), (table._path.parent / "ballast").open("wb", 0) as ballast:
+                while True:
+                    ballast.write(bytes(1 << 16))
+
+    KafkaLink.commit, KafkaLink.read, TablePartition.write = commit, read, write
+    before(KafkaLink, "flush", lambda link: reach("before-flush"))
+    before(KafkaLink, "commit", committing)
+    before(KafkaLink, "_finished", finishing)
+    before(KafkaLink, "acknowledge", lambda link, offsets: reach("before-acknowledge"))
+
+
+def pace(file):
+    released_at = 0.0
+
+    def release(buffers, limit, plain=stage.release):
+        nonlocal released_at
+        with suppress(FileNotFoundError):
+            limit = min(limit, int(file.read_text()) // 5)
+            if time.monotonic() < released_at + 0.2:
+                time.sleep(0.05)
+                return None
+        released_at = time.monotonic()
+        return plain(buffers, limit)
+
+    stage.release = release
+    step = stage.Sequencer.step
+    stage.Sequencer.step = lambda self, now: min(step(self, now), now + 0.05)
+
+
+def sabotage(kind):
+    """What the suite must notice."""
+    make, commit = KafkaLink.__init__, Checkpoints.commit
+
+    def unfenced(link, cluster, transactional_id, *others):
+        make(link, cluster, f"{transactional_id}.{uuid.uuid4()}", *others)
+
+    def swapped(checkpoints, now, position, output, offsets, store=None):
+        if store and output:
+            store(
+                checkpoints._link.end(kafka_link.Partition(output[0].topic, output[0].partition))
+                - 1
+            )
+        commit(checkpoints, now, position, output, offsets, store)
+
+    if kind == "unfenced":
+        KafkaLink.__init__ = unfenced
+    elif kind == "swapped":
+        Checkpoints.commit = swapped
+
+
+if __name__ == "__main__":
+    control = Path(sys.argv.pop(1))
+    tables._WRITE_BUFFER_BYTES = 64 << 10  # so that a small state reaches the disk
+    if seconds := os.environ.get("FAULTS_TRANSACTION_TIMEOUT_S"):
+        kafka_link._TRANSACTION_TIMEOUT_MS = int(seconds) * 1000
+    sabotage(os.environ.get("FAULTS_SABOTAGE"))
+    lay_traps(control)
+    pace(control.parent / "pace")
+    main()

@@ -1,0 +1,142 @@
+"""Streams a known file through a schedule of faults, and compares all that comes of it."""
+
+import json
+from contextlib import contextmanager
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+import rocksdict
+
+from schemas.mapping import InputMapping
+from sdgad_core.neighborhoods import MemoryGraph, records
+from sdgad_io.files import EventFile, read_messages
+from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.site import find_site
+from tests.faults.catalogue import catalogue, set_config
+from tests.faults.fleet import Fleet
+from tests.kafka.brokers import brokers
+from tests.kafka.site import Site, backtest, sdgad
+
+_HASTY_BROKER = {
+    "broker.session.timeout.ms": 4000,
+    "broker.heartbeat.interval.ms": 500,
+    "log.cleaner.backoff.ms": 1000,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+}
+_EAGER_COMPACTION = {"segment.ms": "3000", "min.cleanable.dirty.ratio": "0.01"}
+
+
+class Known(NamedTuple):
+    file: object
+    model: object
+    records: list
+    expected: dict  # id to (score, flagged)
+
+
+def known_file(folder, model, events, accounts):
+    file = folder / "known.csv"
+    sdgad("simulate", "--out", file, "--events", events, "--accounts", accounts, "--seed", 3)
+    values = [record for chunk in read_messages(file, InputMapping()) for _, record in chunk]
+    return Known(file, model, values, backtest(file, model, folder / "known-scores.csv"))
+
+
+def hasty_brokers(count):
+    return brokers(count, properties=_HASTY_BROKER)
+
+
+def schedule(seed, count, brokers):
+    """Every kind of fault comes up once, in a random order, before any comes again."""
+    random, faults, drawn = Random(seed), list(catalogue(brokers).items()), []
+    while len(drawn) < count:
+        drawn += random.sample(faults, len(faults))
+    return drawn[:count]
+
+
+@contextmanager
+def fleet_on(cluster, folder, known, transaction_timeout=30, patience=180, **environment):
+    """The file is a backlog under random keys, with junk among it. Leaving checks the outcome."""
+    address, nodes = cluster
+    junk, values = [], list(known.records)
+    for place in range(len(values), 0, -997):
+        junk.append(f"junk {place}".encode())
+        values.insert(place, junk[-1])
+    with Site(address, folder) as site:
+        topics = site.topics
+        for topic in topics.changelog, topics.neighborhoods_positions, topics.sequencer_positions:
+            for name, value in _EAGER_COMPACTION.items():
+                set_config(site.cluster.admin, topic, name, value)
+        site.scatter(values, site.add_inputs(3))
+        site.environment |= environment | {
+            "SDGAD_MAX_BATCHES_AHEAD": "16",
+            "FAULTS_TRANSACTION_TIMEOUT_S": str(transaction_timeout),
+        }
+        fleet = Fleet(site, nodes, ("--model", known.model), transaction_timeout, patience)
+        fleet.settle()
+        yield fleet
+        fleet.hurry()
+        site.assert_equals(known.expected, patience + len(values) / 1000)
+        assert sorted(site.committed(topics.dead_letters)) == sorted(junk)
+        _assert_totals(site, known, len(junk))
+        _assert_state(site, known)
+
+
+def endure(fleet, faults, seed, report=print):
+    random = Random(seed)
+    for number, (name, fault) in enumerate(faults, 1):
+        report(f"fault {number}: {name}, after {fleet.site.scores.count():,} scores")
+        fault(fleet, random)
+        fleet.settle()  # which also fails if the file has run out
+
+
+def _assert_totals(site, known, junk):
+    newest = [_compacted(site, site.topics.scorer_positions, n) for n in range(4)]
+    totals = [json.loads(found[b"position"])["totals"] for found, _ in newest]
+    assert sum(total["scored"] for total in totals) == len(known.expected)
+    position = json.loads(site.committed(site.topics.sequencer_positions)[-1])
+    assert position["dead_letters"] == {"not_json": junk}
+
+
+def _assert_state(site, known):
+    """The changelog holds what a backtest ends with, and each partition's last disk the same."""
+    found = find_site(site.cluster)
+    graph, logged = MemoryGraph(found.layout), {}
+    with EventFile(known.file, found.mapping, found.layout) as source:
+        for chunk in source.chunks(10_000):
+            graph.observe(chunk.events)
+    for number in range(found.shape.state):
+        state, last = _compacted(site, site.topics.changelog, number)
+        disks = [_disk(path) for path in site.folder.glob(f"*/{site.prefix}-*/*-{number}.db")]
+        current = [disk for disk, applied in disks if applied == last]
+        assert current
+        assert all(disk == state for disk in current)
+        logged |= {int.from_bytes(key, "little", signed=True): v for key, v in state.items()}
+
+    assert logged.keys() == graph._records.keys()
+    ours, theirs = (
+        records.unpack(found.layout, [state[node] for node in logged])
+        for state in (logged, graph._records)
+    )
+    assert ours.entries.tobytes() == theirs.entries.tobytes()
+    assert np.array_equal(ours.headers["first_seen"], theirs.headers["first_seen"])
+    for summary in "older", "instant":  # sums within an instant are added in another order
+        np.testing.assert_allclose(ours.headers[summary], theirs.headers[summary], 1e-9, 1e-12)
+
+
+def _compacted(site, topic, number):
+    partition, state, last = Partition(topic, number), {}, None
+    for stored in site.cluster.read(partition, 0, site.cluster.high_watermark(partition)):
+        state |= {record.key: record.value for record in stored}
+        last = stored[-1].offset
+    return {key: value for key, value in state.items() if value}, last
+
+
+def _disk(path):
+    """Nothing, for a copy that was damaged after its partition had moved away."""
+    try:
+        options, access = rocksdict.Options(raw_mode=True), rocksdict.AccessType.read_only()
+        state = dict(rocksdict.Rdict(str(path), options, access_type=access).items())
+    except Exception:  # noqa: BLE001 (RocksDB has no other type)
+        return {}, None
+    applied = int(state.get(b"__faust\0offset__", -1))
+    return {key: value for key, value in state.items() if len(key) == 8}, applied
