@@ -4,7 +4,8 @@ They are reordered and regrouped several times, and only an alert needs their te
 event's text is one opaque value, which costs a fraction of what its several strings would.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 from schemas.errors import UserError
 from sdgad_core.batch import join
 from sdgad_core.layout import Layout, Records
-from sdgad_io.rows import Objects, Rows
+from sdgad_io.rows import Kind, Objects, Rows
+from sdgad_io.values import EARLIEST, LATEST
 
 
 class _Named(msgspec.Struct, array_like=True, gc=False):
@@ -38,13 +40,24 @@ class Cargo:
         texts = map(_encode, zip(*(column.tolist() for column in columns), strict=True))
         return cls(rows.events, np.fromiter(texts, object, len(rows)), rows.kinds)
 
+    @classmethod
+    def of_erasures(cls, layout: Layout, nodes: Sequence[int]) -> "Cargo":
+        events = np.zeros(len(nodes), layout.event)
+        events["src"] = events["dst"] = nodes
+        kinds = np.full(len(nodes), Kind.FORGET, np.uint8)
+        return cls(events, np.full(len(nodes), b"", object), kinds)
+
     def open(self) -> Rows:
-        text = np.array(list(map(msgspec.msgpack.decode, self.texts)), object)
+        categories = [str] * self.events.dtype["categorical"].shape[0]
+        decode = msgspec.msgpack.Decoder(tuple[str, bytes, str, str, *categories]).decode  # type: ignore[valid-type]
+        with _refusing_damage():
+            text = np.array(list(map(decode, self.texts)), object)
         return Rows(self.events, text[:, 0], text[:, 2:4], text[:, 4:], text[:, 1], self.kinds)
 
     @property
     def ids(self) -> list[str]:
-        return [named.id for named in map(_decode_name, self.texts)]
+        with _refusing_damage():
+            return [named.id for named in map(_decode_name, self.texts)]
 
     def __len__(self) -> int:
         return len(self.events)
@@ -66,8 +79,19 @@ class Cargo:
 
     @classmethod
     def from_bytes(cls, layout: Layout, value: bytes, kinds: NDArray[np.uint8]) -> "Cargo":
-        try:
-            events, texts = msgspec.msgpack.decode(value, type=tuple[bytes, list[bytes]])
-            return cls(np.frombuffer(events, layout.event), np.fromiter(texts, object), kinds)
-        except ValueError as error:
-            raise UserError(f"A frame's events are damaged: {error}.") from error
+        with _refusing_damage():
+            packed, texts = msgspec.msgpack.decode(value, type=tuple[bytes, list[bytes]])
+            events = np.frombuffer(packed, layout.event)
+            if not len(events) == len(texts) == len(kinds):
+                raise ValueError("they do not match its contexts")
+            if ((events["time"] < EARLIEST) | (events["time"] > LATEST)).any():
+                raise ValueError("a time is out of range")
+        return cls(events, np.fromiter(texts, object), kinds)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise UserError(f"A frame's events are damaged: {error}.") from error

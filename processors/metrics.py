@@ -13,6 +13,7 @@ BATCH_EVENTS = Histogram(
     "sdgad_batch_events", "Events in a batch.", buckets=(1, 4, 16, 64, 256, 1024, 4096, 16384)
 )
 RECORDS_RESTORED = Counter("sdgad_records_restored", "Changelog records read back into RocksDB.")
+EXPIRED = Counter("sdgad_accounts_expired", "Idle accounts whose records were removed.")
 SCORED = Counter("sdgad_events_scored", "Events scored.")
 LATE = Counter("sdgad_events_late", "Events older than an endpoint's newest interaction.")
 ALERTS = Counter("sdgad_alerts", "Alerts published.")

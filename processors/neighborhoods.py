@@ -1,6 +1,7 @@
 """The neighborhoods stage: one state partition's accounts."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from processors import frames, metrics
 from processors.checkpoint import Checkpoints
 from processors.config import Config
+from processors.expiry import Sweep
 from processors.frames import NODE, ContextsFrame, HalvesFrame
 from processors.positions import Position
 from processors.stage import Link, Slice
@@ -16,6 +18,7 @@ from sdgad_core.batch import Halves
 from sdgad_core.neighborhoods import advance
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
 from sdgad_io.kafka.site import Site
+from sdgad_io.rows import Kind
 
 
 class Table(Protocol):
@@ -25,6 +28,9 @@ class Table(Protocol):
         """The offset of the last changelog record that it holds."""
 
     def get(self, keys: list[bytes]) -> Sequence[bytes | None]: ...
+
+    def scan(self, start: bytes, limit: int) -> list[tuple[bytes, bytes]]:
+        """The first records from this key on."""
 
     def write(self, records: Iterable[tuple[bytes, bytes | None]], applied: int) -> None:
         """Writes all or nothing. A value of `None` deletes."""
@@ -65,7 +71,8 @@ class Neighborhoods:
             config.checkpoint_interval,
         )
         # A checkpoint spans many batches, so a hot account reaches the changelog once.
-        self._changed: dict[int, bytes] = {}
+        self._changed: dict[int, bytes] = {}  # empty where it is erased
+        self._sweep = Sweep(table.scan)
         self._room = room
         self._changed_bytes = self._batch = self._offset = self._committed_batch = 0
 
@@ -85,7 +92,7 @@ class Neighborhoods:
 
     def feed(self, fetched: Slice) -> None:
         for offset, value in zip(fetched.offsets, fetched.values, strict=True):
-            self._advance(frames.decode(value, HalvesFrame))
+            self._advance(frames.decode(value, HalvesFrame, self._layout))
             self._offset = offset + 1
             if self._changed_bytes >= self._room():
                 self.checkpoint(fetched.arrived_at)
@@ -100,7 +107,10 @@ class Neighborhoods:
 
     def checkpoint(self, now: float) -> None:
         topic, number = self._changelog
-        keys, values = _keys(list(self._changed)), self._changed.values()
+        idle = np.frombuffer(b"".join(self._sweep.idle_keys(self._layout)), NODE).tolist()
+        expired = [node for node in idle if node not in self._changed]
+        self._changed |= dict.fromkeys(expired, b"")
+        keys, values = _keys(list(self._changed)), [v or None for v in self._changed.values()]
         self._logged += len(keys)
         self._checkpoints.commit(
             now,
@@ -109,6 +119,7 @@ class Neighborhoods:
             {self._source: self._offset},
             store=lambda applied: self._table.write(zip(keys, values, strict=True), applied),
         )
+        metrics.EXPIRED.inc(len(expired))
         self._changed, self._changed_bytes, self._committed_batch = {}, 0, self._batch
 
     def _restore(self, position: Position) -> None:
@@ -133,7 +144,11 @@ class Neighborhoods:
         halves = Halves(
             np.frombuffer(frame.nodes, NODE), np.frombuffer(frame.entries, self._layout.entry)
         )
-        contexts, entries, records = advance(self._layout, halves, self._load)
+        if frame.expiry != self._layout.expiry:
+            self._layout = replace(self._layout, expiry=frame.expiry)
+        erasing = np.frombuffer(frame.kinds, np.uint8) == Kind.FORGET
+        contexts, entries, records = advance(self._layout, halves, self._load, erasures=erasing)
+        self._sweep.observe(halves.entries["time"][~erasing])
         replaced = filter(None, map(self._changed.get, records))
         self._changed_bytes += sum(map(len, records.values())) - sum(map(len, replaced))
         self._changed |= records
@@ -154,7 +169,7 @@ class Neighborhoods:
     def _load(self, nodes: list[int]) -> list[bytes | None]:
         changed = self._changed
         stored = iter(self._table.get(_keys([node for node in nodes if node not in changed])))
-        return [changed.get(node) or next(stored) for node in nodes]
+        return [changed[node] if node in changed else next(stored) for node in nodes]
 
 
 def _keys(nodes: list[int]) -> list[bytes]:

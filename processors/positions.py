@@ -21,7 +21,7 @@ class Position(_Versioned, frozen=True, kw_only=True):
     batch: int  # the next that it needs
     offset: int  # of the oldest frame that it needs
     changelog: int = 0  # how many records a state partition has written there
-    totals: dict[str, int] = {}  # a scorer's, since the site began: scored, late, alerts, warming
+    totals: dict[str, int] = {}  # a scorer's, by name, since the site began
 
 
 class InputPosition(Struct, frozen=True):
@@ -61,5 +61,5 @@ def decode(value: bytes, kind: type[AnyPosition]) -> AnyPosition:
                 f"A position has format {version}; this version reads {FORMAT_VERSION}."
             )
         return msgspec.json.decode(value, type=kind)
-    except msgspec.DecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"A position record is damaged: {error}.") from error

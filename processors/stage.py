@@ -31,7 +31,7 @@ class Slice(NamedTuple):
     asked_at: float  # monotonic seconds
     arrived_at: float
     wall_clock: int  # microseconds since 1970, on arrival
-    warming: Sequence[int] = ()  # the offsets of the records with the warming header
+    marks: Mapping[int, bytes] = {}  # by offset, the kind header of the few records that have one
 
 
 class Link(Protocol):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from schemas.durations import microseconds
 from schemas.inputs import InputSettings
 from schemas.security import SecuritySettings
 
@@ -33,6 +34,18 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     history: Annotated[
         int, Meta(ge=1, le=256, description="Interactions kept per account: the largest L.")
     ] = 32
+    expire_after: Annotated[
+        str, Meta(description="Event time after which an idle account is forgotten, or never.")
+    ] = "400d"
+
+    def __post_init__(self) -> None:
+        self.expiry()
+
+    def expiry(self) -> int | None:
+        """In microseconds."""
+        if self.expire_after.strip().lower() == "never":
+            return None
+        return microseconds("--expire-after", self.expire_after)
 
 
 class KafkaSettings(SecuritySettings, frozen=True, kw_only=True):

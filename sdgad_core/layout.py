@@ -35,6 +35,7 @@ class Layout:
     numeric: tuple[str, ...]
     categorical: tuple[str, ...]
     history: int
+    expiry: int | None = None  # an account that is idle for longer starts anew
 
     def check_holds(self, wanted: "Layout") -> None:
         """Refuses a model's layout that needs more than is stored under this one."""

@@ -33,8 +33,8 @@ class Fault(NamedTuple):
         return f"{self.reason}: {self.field} {self.problem}"
 
 
-def layout_of(mapping: InputMapping, history: int) -> Layout:
-    return Layout(tuple(mapping.numeric), tuple(mapping.categorical), history)
+def layout_of(mapping: InputMapping, history: int, expiry: int | None = None) -> Layout:
+    return Layout(tuple(mapping.numeric), tuple(mapping.categorical), history, expiry)
 
 
 def to_rows(

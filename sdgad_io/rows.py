@@ -17,6 +17,7 @@ class Kind(IntEnum):
 
     SCORE = 0
     WARM = 1  # it enters histories, and is not scored
+    FORGET = 2  # it is no interaction: it erases the account that is both its endpoints
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from aiokafka.record import MemoryRecords
 
 from schemas.errors import UserError
-from sdgad_io.kafka.records import WARMING_HEADER
+from sdgad_io.kafka.records import KIND_HEADER
 
 _offset, _value, _headers = map(attrgetter, ("offset", "value", "headers"))
 
@@ -16,7 +16,7 @@ class Unpacked(NamedTuple):
     end: int  # the offset to ask for next
     offsets: list[int]
     values: list[bytes | None]
-    warming: list[int]
+    marks: dict[int, bytes]
 
 
 def unpack(
@@ -26,7 +26,7 @@ def unpack(
     batches, end = MemoryRecords(data), start
     offsets: list[int] = []
     values: list[bytes | None] = []
-    warming: list[int] = []
+    marks: dict[int, bytes] = {}
     to_come = sorted(aborted or (), key=lambda transaction: -transaction[1])
     aborting = set()
     while batches.has_next():
@@ -45,5 +45,10 @@ def unpack(
             offsets += map(_offset, records)
             values += map(_value, records)
             if any(map(_headers, records)):
-                warming += [record.offset for record in records if WARMING_HEADER in record.headers]
-    return Unpacked(end, offsets, values, warming)
+                marks |= {
+                    record.offset: value
+                    for record in records
+                    for name, value in record.headers
+                    if name == KIND_HEADER and value
+                }
+    return Unpacked(end, offsets, values, marks)

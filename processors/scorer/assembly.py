@@ -6,6 +6,7 @@ import numpy as np
 
 from processors.cargo import Cargo
 from processors.frames import SLOT, ContextsFrame
+from schemas.errors import UserError
 from sdgad_core.batch import Batch, join
 from sdgad_core.layout import Layout
 from sdgad_io.kafka.topics import Shape
@@ -67,6 +68,10 @@ class Assembly:
         starts = np.cumsum([0, *map(len, entries[:-1])])
         contexts["stop"] += np.repeat(starts, [len(part.kinds) for part in parts])
         order = np.argsort(np.frombuffer(b"".join(part.slots for part in parts), SLOT))
+        if len(order) % 2:
+            raise UserError(
+                f"The frames of batch {self.next_batch} are damaged: a half is missing."
+            )
         kinds = np.frombuffer(b"".join(part.kinds for part in parts), np.uint8).take(order[::2])
         cargo = Cargo.from_bytes(layout, b"".join(part.cargo for part in parts), kinds)
         return cargo, Batch(cargo.events, contexts.take(order).reshape(-1, 2), join(entries))

@@ -27,6 +27,7 @@ _COUNTERS = {
     "alerts": metrics.ALERTS,
     "withheld": metrics.WITHHELD,
     "warming": metrics.SKIPPED.labels("warming"),
+    "erasure": metrics.SKIPPED.labels("erasure"),
 }
 
 
@@ -66,7 +67,7 @@ class ScorerStage:
 
     def feed(self, fetched: Slice) -> None:
         for offset, value in zip(fetched.offsets, fetched.values, strict=True):
-            self._assembly.add(frames.decode(value, ContextsFrame), offset)
+            self._assembly.add(frames.decode(value, ContextsFrame, self._layout), offset)
         self._offset = fetched.end
 
     def step(self, now: float) -> float:
@@ -99,8 +100,9 @@ class ScorerStage:
     def _score(self, serving: Serving, cargo: Cargo, batch: Batch) -> list[tuple[Scored, Batch]]:
         """Returns the events that call for alerts, if there are any."""
         wanted = np.flatnonzero(cargo.kinds == Kind.SCORE)
-        if warming := len(cargo) - len(wanted):
-            self._uncounted["warming"] += warming
+        if len(wanted) < len(cargo):
+            self._uncounted["warming"] += int(np.sum(cargo.kinds == Kind.WARM))
+            self._uncounted["erasure"] += int(np.sum(cargo.kinds == Kind.FORGET))
             cargo, batch = cargo[wanted], batch[wanted]
         if not len(cargo):
             return []

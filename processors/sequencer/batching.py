@@ -57,6 +57,7 @@ class Batcher:
                     nodes=nodes[halves].take(slots).astype(NODE).tobytes(),
                     entries=entries[halves].take(slots).tobytes(),
                     cargo=packed if partition == batch % self._partitions else b"",
+                    expiry=self._layout.expiry,
                 )
                 parts.append(frames.encode(frame))
             yield size, parts

@@ -1,7 +1,7 @@
 """One input partition's records, between their fetch and their release."""
 
 from collections import deque
-from itertools import chain
+from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 
 from processors.cargo import Cargo
 from processors.positions import InputPosition
+from processors.sequencer.reading import Read
 from processors.stage import Slice
 from sdgad_core.batch import join
 from sdgad_core.layout import SECOND, Records
-from sdgad_io.kafka.decoding import Decoder, Reject
-from sdgad_io.rows import Kind
+from sdgad_io.kafka.decoding import Reject
 
 LOOKAHEAD = 8
 AT_ONCE = np.iinfo(np.int64).min // 2  # a turn before any time
 
-_DECODED_AT_ONCE = 1024  # few enough for their objects to stay in the processor's cache
 _BYTES_PER_RECORD = 1024  # a buffer of large records is full sooner
 _WAITING = np.dtype([("offset", "i8"), ("time", "i8"), ("size", "i8"), ("arrived_at", "f8")])
 
@@ -60,16 +59,21 @@ class Buffer:
         size = int(self._waiting["size"].sum()) + sum(len(r.value) for r in self._rejects)
         return max(len(self) + len(self._rejects), size // _BYTES_PER_RECORD) >= self._capacity
 
-    def add(self, fetched: Slice, decoder: Decoder) -> None:
-        """If the decoder raises, nothing has changed."""
-        if fetched.start < self._passed:
-            fetched = self._without_released(fetched)
-        starts = range(0, len(fetched.offsets), _DECODED_AT_ONCE)
-        if decoded := [self._decode(fetched, start, decoder) for start in starts]:
-            cargo, waiting, rejects = zip(*decoded, strict=True)
+    def unreleased(self, fetched: Slice) -> Slice:
+        """After a recovery, the first slices repeat records that have already left."""
+        if fetched.start >= self._passed:
+            return fetched
+        offsets = np.array(fetched.offsets, np.int64)
+        new = np.flatnonzero((offsets >= self._passed) | np.isin(offsets, self._owed))
+        values = [fetched.values[row] for row in new.tolist()]
+        return fetched._replace(offsets=offsets[new].tolist(), values=values)
+
+    def add(self, fetched: Slice, pieces: Sequence[Read]) -> None:
+        if pieces:
+            cargo = [piece.cargo for piece in pieces]
             self._cargo = Cargo.concatenate([self._cargo, *cargo] if self._cargo else cargo)
-            self._waiting = join([self._waiting, *waiting])
-            self._rejects.extend(chain.from_iterable(rejects))
+            self._waiting = join([self._waiting, *(_waiting(piece, fetched) for piece in pieces)])
+            self._rejects.extend(reject for piece in pieces for reject in piece.rejects)
         if len(self._owed):
             self._owed = self._owed[self._owed >= fetched.end]
         self.fetched, self._caught_up = fetched.end, fetched.caught_up
@@ -113,22 +117,6 @@ class Buffer:
         topic, number = self._position.topic, self._position.partition
         return InputPosition(topic, number, self._passed, distances.tolist()), rejects
 
-    def _decode(
-        self, fetched: Slice, start: int, decoder: Decoder
-    ) -> tuple[Cargo, Records, list[Reject]]:
-        some = slice(start, start + _DECODED_AT_ONCE)
-        rows, offsets, sizes, rejects, _ = decoder.decode(
-            fetched.partition, fetched.offsets[some], fetched.values[some], fetched.wall_clock
-        )
-        if fetched.warming:
-            rows.kinds[np.isin(offsets, fetched.warming)] = Kind.WARM
-        waiting = np.empty(len(rows), _WAITING)
-        waiting["offset"], waiting["size"] = offsets, sizes
-        # A producer's fast clock must not make its records wait for the future.
-        waiting["time"] = np.minimum(rows.events["time"], fetched.wall_clock)
-        waiting["arrived_at"] = fetched.arrived_at
-        return Cargo.of(rows), waiting, rejects
-
     def _strays(self, times: NDArray[np.int64]) -> NDArray[np.bool_]:
         """The records that are later, by more than the window, than most of the next few.
 
@@ -143,8 +131,11 @@ class Buffer:
         strays: NDArray[np.bool_] = 2 * earlier > (followers if self._caught_up else LOOKAHEAD)
         return strays
 
-    def _without_released(self, fetched: Slice) -> Slice:
-        offsets = np.array(fetched.offsets, np.int64)
-        new = np.flatnonzero((offsets >= self._passed) | np.isin(offsets, self._owed))
-        values = [fetched.values[row] for row in new.tolist()]
-        return fetched._replace(offsets=offsets[new].tolist(), values=values)
+
+def _waiting(piece: Read, fetched: Slice) -> Records:
+    waiting = np.empty(len(piece.offsets), _WAITING)
+    waiting["offset"], waiting["size"] = piece.offsets, piece.sizes
+    # A producer's fast clock must not make its records wait for the future.
+    waiting["time"] = np.minimum(piece.cargo.events["time"], fetched.wall_clock)
+    waiting["arrived_at"] = fetched.arrived_at
+    return waiting

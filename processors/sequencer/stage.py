@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 
 import structlog
@@ -14,6 +15,7 @@ from processors.positions import InputPosition, Position, SequencerPosition
 from processors.sequencer.batching import Batcher
 from processors.sequencer.buffer import Buffer
 from processors.sequencer.merge import release
+from processors.sequencer.reading import read
 from processors.stage import Link, Slice
 from sdgad_io.kafka.decoding import Decoder, Reject, SchemaUnavailable
 from sdgad_io.kafka.records import Outgoing, Partition
@@ -60,7 +62,7 @@ class Sequencer:
             position = SequencerPosition(site=site, batch=0)
         self._site, self._batch = position.site, position.batch
         self._dead, self._skipped = Counter(position.dead_letters), Counter(position.skipped)
-        layout = self._site.layout
+        layout = self._layout = replace(self._site.layout, expiry=config.scoring.expiry())
         self._decoder = Decoder(mapping, layout, settings)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
@@ -78,7 +80,7 @@ class Sequencer:
 
     def feed(self, fetched: Slice) -> None:
         if fetched.partition.topic != self._config.topics.interactions:
-            fetched = fetched._replace(warming=())  # no header lets a live payment go unscored
+            fetched = fetched._replace(marks={})  # no header lets a live payment go unscored
         self._undecoded.append(fetched)
         self._decode(fetched.arrived_at)
 
@@ -120,9 +122,10 @@ class Sequencer:
 
     def _decode(self, now: float) -> None:
         while self._undecoded and now >= self._decode_at:
-            fetched = self._undecoded[0]
+            buffer = self._buffers[self._undecoded[0].partition]
+            fetched = buffer.unreleased(self._undecoded[0])
             try:
-                self._buffers[fetched.partition].add(fetched, self._decoder)
+                buffer.add(fetched, read(fetched, self._decoder, self._layout))
             except SchemaUnavailable as outage:
                 if not self._decode_at:
                     log.warning("paused for the Schema Registry", error=str(outage))

@@ -18,14 +18,21 @@ Flags = NDArray[np.bool_]
 class Advanced(NamedTuple):
     contexts: Records  # [M] of Layout.context, one for each half
     entries: Records  # [E] of Layout.entry
-    records: dict[int, bytes]  # the new record of each node in the batch
+    records: dict[int, bytes]  # the new record of each node in the batch; empty if it has none
 
 
-def advance(layout: Layout, halves: Halves, load: Load, probes: Flags | bool = False) -> Advanced:
+def advance(
+    layout: Layout,
+    halves: Halves,
+    load: Load,
+    probes: Flags | bool = False,
+    erasures: Flags | bool = False,
+) -> Advanced:
     """Gives each half its context and then adds it, just as if they came one at a time.
 
     `load` is called once, with the batch's distinct nodes, and returns their stored records.
-    The halves that `probes` marks get their contexts, and leave no trace.
+    The halves that `probes` marks get their contexts, and leave no trace. Those that
+    `erasures` marks only erase their nodes.
     """
     order = np.argsort(halves.nodes, kind="stable")
     nodes, arrivals = np.unique(halves.nodes, return_counts=True)
@@ -40,8 +47,10 @@ def advance(layout: Layout, halves: Halves, load: Load, probes: Flags | bool = F
     views = kernel.Views(*(contexts[field].copy() for field in kernel.Views._fields))
     # A payment to oneself is remembered once, as outgoing.
     echo = (halves.nodes == halves.entries["peer"]) & ~halves.entries["outgoing"]
+    marks = echo | probes, np.zeros_like(echo) | erasures
+    expiry = layout.expiry or np.iinfo(np.int64).max
 
-    log, kept = kernel.walk(layout.history, columns, order, arrivals, echo | probes, state, views)
+    log, kept = kernel.walk(layout.history, expiry, columns, order, arrivals, *marks, state, views)
 
     for field in kernel.Views._fields:
         contexts[field] = getattr(views, field)

@@ -54,10 +54,12 @@ class Views(NamedTuple):
 @compiled
 def walk(
     limit: int,
+    expiry: int,
     pool: Pool,
     order: Ints,
     arrivals: Ints,
     traceless: NDArray[np.bool_],
+    erasing: NDArray[np.bool_],
     nodes: Nodes,
     views: Views,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -79,11 +81,23 @@ def walk(
             log[high] = stored
             high, stored = high + 1, stored + 1
         split = high
-        while split > low and time[log[split - 1]] == time[log[high - 1]]:
+        # The bound matters only to a damaged record, which could otherwise outgrow the log.
+        while split > max(low, high - limit) and time[log[split - 1]] == time[log[high - 1]]:
             split -= 1
 
         for half in order[taken : taken + arrivals[node]]:
             now = time[half]
+            if erasing[half] or (high > low and now - time[log[high - 1]] > expiry):
+                if erasing[half] or not traceless[half]:
+                    low = split = high
+                    older[:] = instant[:] = 0
+                if erasing[half] or traceless[half]:
+                    before[:] = 0
+                    views.stop[half], views.size[half] = high, 0
+                    views.late[half], views.first_seen[half] = False, now
+                    _describe(views, half, before, 0, before, 0)
+                    continue
+
             first_seen = min(nodes.first_seen[node], now) if high > low else now
             newest = time[log[high - 1]] if high > low else now
             as_of = time[log[split - 1]] if split > low else now

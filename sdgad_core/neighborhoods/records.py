@@ -41,7 +41,7 @@ def header(layout: Layout) -> np.dtype[np.void]:
 
 
 def unpack(layout: Layout, values: Sequence[bytes | None]) -> Unpacked:
-    """`None` stands for a node that has not been seen."""
+    """`None`, or no bytes, stands for a node without a history."""
     width = header(layout).itemsize
     new = bytes([FORMAT_VERSION]).ljust(width, b"\0")
     stored = [value or new for value in values]
@@ -65,6 +65,15 @@ def pack(records: Unpacked) -> list[bytes]:
     width = records.headers.itemsize
     ends = (np.cumsum(records.sizes) * records.entries.itemsize).tolist()
     return [
-        headers[at : at + width] + entries[start:end]
+        headers[at : at + width] + entries[start:end] if start < end else b""
         for at, start, end in zip(range(0, len(headers), width), [0, *ends], ends, strict=False)
     ]
+
+
+def last_seen(layout: Layout, values: Sequence[bytes]) -> NDArray[np.int64]:
+    """The time of each record's newest entry."""
+    _, sizes, entries = unpack(layout, values)
+    if not sizes.all():
+        raise ModelError("A stored neighborhood is damaged: it has no entries.")
+    times: NDArray[np.int64] = entries["time"].take(np.cumsum(sizes) - 1)
+    return times

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 ANY_PARTITION = -1
-# On a record of PREFIX.interactions, this header says that it is only history.
-WARMING_HEADER = ("sdgad-kind", b"warm")
+# On a record of PREFIX.interactions, this header says that it is not an event to be scored.
+KIND_HEADER = "sdgad-kind"
+WARMING_HEADER = (KIND_HEADER, b"warm")
 
 Headers = dict[str, str | bytes | None]
 

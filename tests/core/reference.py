@@ -23,6 +23,9 @@ class Reference:
         contexts = []
         for node, peer, outgoing in (src, dst, True), (dst, src, False):
             entry = Entry(int(event["time"]), int(event["id"]), peer, outgoing, *features)
+            expiry, retained = self.layout.expiry, self.retained[node]
+            if expiry and retained and entry.time - retained[-1].time > expiry:
+                del self.retained[node], self.everything[node]
             contexts.append(self.context(node, entry))
             if outgoing or src != dst:
                 self.add(node, entry)

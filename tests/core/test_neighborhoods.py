@@ -18,8 +18,8 @@ START = 20_000 * DAY
 A, B, C, D = 1, 2, 3, 4
 
 
-def layout_with(history):
-    return Layout(("amount",), ("category",), history)
+def layout_with(history, expiry=None):
+    return Layout(("amount",), ("category",), history, expiry)
 
 
 def events_of(rows):
@@ -37,8 +37,8 @@ def window(batch, row, side):
     return batch.entries[stop - size : stop]
 
 
-def observe(events, history, cuts=()):
-    graph = MemoryGraph(layout_with(history))
+def observe(events, history, cuts=(), expiry=None):
+    graph = MemoryGraph(layout_with(history, expiry))
     edges = [0, *sorted(min(cut, len(events)) for cut in cuts), len(events)]
     return Batch.concatenate([graph.observe(events[a:b]) for a, b in pairwise(edges)])
 
@@ -56,11 +56,12 @@ streams = st.lists(rows, min_size=1, max_size=60)
 cuts = st.lists(st.integers(0, 60), max_size=6)
 
 
-@given(streams, st.booleans(), st.integers(1, 4), cuts)
-@settings(max_examples=400, deadline=None, derandomize=True)
-def test_any_stream_in_any_batches_matches_the_reference(stream, in_order, history, cuts):
+@given(streams, st.booleans(), st.integers(1, 4), cuts, st.sampled_from([None, None, 2 * MINUTE]))
+@settings(max_examples=500, deadline=None, derandomize=True)
+def test_any_stream_in_any_batches_matches_the_reference(stream, in_order, history, cuts, expiry):
     events = events_of(sorted(stream, key=lambda row: row[3]) if in_order else stream)
-    batch, reference = observe(events, history, cuts), Reference(layout_with(history))
+    batch = observe(events, history, cuts, expiry)
+    reference = Reference(layout_with(history, expiry))
     for row, event in enumerate(events):
         for side, expected in enumerate(reference.observe(event)):
             entries = window(batch, row, side)
@@ -130,6 +131,15 @@ def test_a_duplicate_is_given_the_same_context_and_is_counted_once():
     assert window(batch, 1, SRC).tobytes() == window(batch, 2, SRC).tobytes()
     assert window(batch, 3, SRC)["id"].tolist() == [1, 2]
     assert batch.contexts["counts"][3, SRC, OUTGOING, -1] == 2
+
+
+def test_an_account_that_was_idle_too_long_is_new_again_and_a_probe_does_not_make_it_so():
+    graph = MemoryGraph(layout_with(8, expiry=10 * MINUTE))
+    stream = [(1, A, B, 0), (2, A, C, 10), (3, A, C, 99), (4, A, B, 11)]
+    batch = graph.observe(events_of(stream), probes=np.array([False, False, True, False]))
+    assert batch.contexts["size"].tolist() == [[0, 0], [1, 0], [0, 0], [2, 0]]
+    assert batch.contexts["first_seen"][3].tolist() == [START, START + 11 * MINUTE]
+    assert not batch.contexts["counts"][2].any()
 
 
 def test_a_merchants_record_is_bounded_however_crowded_its_instants():

@@ -20,8 +20,8 @@ from schemas.mapping import MappingSettings
 from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
 from sdgad_core.neighborhoods import MemoryGraph
 from sdgad_io import json_records
-from sdgad_io.columns import to_rows
-from sdgad_io.kafka.records import WARMING_HEADER, Outgoing, Partition
+from sdgad_io.columns import layout_of, to_rows
+from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Outgoing, Partition
 from sdgad_io.kafka.topics import Shape
 from tests.stream.memory_kafka import Crash, MemoryKafka, MemoryLink, MemoryTable
 
@@ -66,12 +66,14 @@ class Running:
 
 
 class Driver:
-    def __init__(self, inputs=1, shape=(3, 2), history=4, kafka=None, **worker):
+    def __init__(
+        self, inputs=1, shape=(3, 2), history=4, kafka=None, expire_after="400d", **worker
+    ):
         self.shape = Shape(*shape)
         self.config = Config(
             kafka or KafkaSettings(),
             WorkerSettings(**{"emit_scores": True} | worker),
-            ScoringSettings(history=history),
+            ScoringSettings(history=history, expire_after=expire_after),
             MAPPING,
             model=None,
         )
@@ -175,8 +177,9 @@ class Driver:
         records = self.kafka.stored(partition, start, end)
         offsets, values = [r.offset for r in records], [r.value for r in records]
         times = self.now, self.now, round((NOW + self.now) * 1e6)
-        warming = [at for at in offsets if self.kafka.logs[partition][at].headers]
-        return Slice(partition, start, end, offsets, values, end == available, *times, warming)
+        log = self.kafka.logs[partition]
+        marks = {at: log[at].headers[KIND_HEADER] for at in offsets if log[at].headers}
+        return Slice(partition, start, end, offsets, values, end == available, *times, marks)
 
     @property
     def position(self):
@@ -208,7 +211,8 @@ class Driver:
         site = self.position.site
         columns = json_records.to_columns(records, site.mapping.fields)
         rows, _ = to_rows(columns, site.mapping, site.layout, str)
-        scores = self.model.score(MemoryGraph(site.layout).observe(rows.events))
+        layout = layout_of(site.mapping, site.history, self.config.scoring.expiry())
+        scores = self.model.score(MemoryGraph(layout).observe(rows.events))
         return sorted(zip(rows.ids, scores.tolist(), strict=True))
 
     def assert_equals_backtest(self, records):

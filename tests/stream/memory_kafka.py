@@ -102,3 +102,6 @@ class MemoryTable:
 
     def discard(self, reason):
         self.values, self.offset = {}, None
+
+    def scan(self, start, limit):
+        return [record for record in sorted(self.values.items()) if record[0] >= start][:limit]

@@ -14,6 +14,7 @@ def stream_through_faults(seed):
     driver = Driver(
         inputs=random.randint(1, 4),
         shape=(random.randint(1, 4), random.randint(1, 3)),
+        expire_after=random.choice(["never", "4s"]),
         batch_size=random.choice([3, 10, 40]),
         max_batches_ahead=random.choice([4, 16, 64]),
         checkpoint_interval_ms=random.choice([20, 200]),

@@ -3,9 +3,9 @@
 from random import Random
 
 import pytest
+from msgspec import msgpack
 
 from processors import frames
-from processors.cargo import Cargo
 from processors.frames import HalvesFrame
 from tests.stream.driver import NOW, SEQUENCER, Driver, payment, payments
 
@@ -14,10 +14,10 @@ OLD = NOW - 86_400
 
 def released(driver):
     """The ids that have left the sequencer, in order."""
-    sent = [frames.decode(r.value, HalvesFrame) for r in driver.kafka.records(driver.topics.frames)]
+    layout, topic = driver.position.site.layout, driver.topics.frames
+    sent = [frames.decode(r.value, HalvesFrame, layout) for r in driver.kafka.records(topic)]
     cargo = [frame.cargo for frame in sorted(sent, key=lambda frame: frame.batch) if frame.cargo]
-    layout = driver.position.site.layout
-    return [id_ for value in cargo for id_ in Cargo.from_bytes(layout, value, None).ids]
+    return [msgpack.decode(text)[0] for value in cargo for text in msgpack.decode(value)[1]]
 
 
 def scatter(driver, records, random):

@@ -7,10 +7,6 @@ from random import Random
 import jsonschema
 import pytest
 
-from processors import frames, positions
-from processors.cargo import Cargo
-from processors.frames import HalvesFrame
-from processors.positions import Position
 from schemas.errors import UserError
 from schemas.mapping import MappingSettings
 from schemas.settings import KafkaSettings, ScoringSettings
@@ -254,21 +250,3 @@ def test_a_lost_frame_stops_the_neighborhoods():
     driver.kafka.logs[driver.topics.frames, 0][0] = None
     with pytest.raises(UserError, match="holds batch 1 where 0 should be"):
         driver.turn(("neighborhoods", 0))
-
-
-def test_records_of_a_newer_format_or_damaged_are_refused():
-    frame = frames.encode(HalvesFrame(0, b"\0", b"", b"", b"", b""))
-    assert frames.decode(frame, HalvesFrame).kinds == b"\0"
-    for value, message in (
-        (b"\x02" + frame[1:], "format 2"),
-        (frame[:-1], "damaged"),
-        (None, "damaged"),
-        (frames.encode(HalvesFrame(0, b"\0\7", b"", b"", b"", b"")), "kind 7"),
-    ):
-        with pytest.raises(UserError, match=message):
-            frames.decode(value, HalvesFrame)
-    with pytest.raises(UserError, match="damaged"):
-        Cargo.from_bytes(None, b"\x93\1\2\3", None)
-    for value, message in (b'{"version": 2}', "format 2"), (b'{"version": 1}', "damaged"):
-        with pytest.raises(UserError, match=message):
-            positions.decode(value, Position)

@@ -1,0 +1,30 @@
+"""`sdgad forget`."""
+
+from typing import Literal
+
+import click
+
+from schemas.settings import KafkaSettings
+from sdgad_cli.options import with_settings
+
+
+@click.command()
+@click.argument("accounts", metavar="ID...", nargs=-1, required=True)
+@click.option(
+    "--side",
+    type=click.Choice(["src", "dst"]),
+    help="On a --bipartite site: whether the IDs are of payers or of payees.",
+)
+@with_settings(kafka=KafkaSettings)
+def forget(
+    accounts: tuple[str, ...], side: Literal["src", "dst"] | None, kafka: KafkaSettings
+) -> None:
+    """Erase accounts' histories from the workers' disks and the changelog."""
+    from sdgad_io.kafka import erasure
+    from sdgad_io.kafka.cluster import Cluster
+
+    count = erasure.forget(Cluster(kafka), accounts, side)
+    click.echo(
+        f"Asked the workers to erase {count:,} account{'s' * (count > 1)}, after the events that "
+        "are already waiting. The input topics, alerts and the trainer's archive keep their copies."
+    )

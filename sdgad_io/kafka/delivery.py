@@ -1,0 +1,33 @@
+"""Sends a command's records in order, and makes sure that they arrived."""
+
+from collections.abc import Iterable
+
+from confluent_kafka import KafkaError, Message
+
+from schemas.errors import UserError
+from sdgad_io.kafka.cluster import Cluster, produce
+from sdgad_io.kafka.records import Outgoing
+
+
+def deliver(cluster: Cluster, topic: str, records: Iterable[Outgoing]) -> int:
+    """Returns how many there were, once the broker has them all."""
+    failures: list[KafkaError] = []
+
+    def note(error: KafkaError | None, _: Message) -> None:
+        if error is not None:
+            failures.append(error)
+
+    producer = cluster.producer(delivery_report_only_error=True, message_timeout_ms=60_000)
+    producer.list_topics(topic, timeout=cluster.settings.connect_timeout_s)
+    sent = 0
+    for record in records:
+        produce(producer, record, note)
+        sent += 1
+        if sent % 1024 == 0:
+            producer.poll(0)
+        if failures:
+            break
+    producer.flush()
+    if failures:
+        raise UserError(f"Not every record reached {topic}: {failures[0].str()}.")
+    return sent
