@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 from contextlib import suppress
 
 from tests.kafka.site import ROLES, Worker, wait_until
@@ -66,6 +67,11 @@ class Fleet:
 
     def wait_for_scores(self):
         self.site.scores.wait_for(self.site.scores.count() + RATE, self.patience)
+
+    def log_stacks(self):
+        for worker in self.workers:
+            worker.process.send_signal(signal.SIGUSR1)
+        time.sleep(0.5)
 
     def hurry(self):
         with suppress(FileNotFoundError):

@@ -5,6 +5,7 @@ signal when it next reaches that step. While the site's file `pace` exists, the 
 only that many events a second through, so that a file lasts for all its faults.
 """
 
+import faulthandler
 import os
 import signal
 import sys
@@ -138,6 +139,7 @@ def sabotage(kind):
 
 if __name__ == "__main__":
     control = Path(sys.argv.pop(1))
+    faulthandler.register(signal.SIGUSR1)
     tables._WRITE_BUFFER_BYTES = 64 << 10  # so that a small state reaches the disk
     if seconds := os.environ.get("FAULTS_TRANSACTION_TIMEOUT_S"):
         kafka_link._TRANSACTION_TIMEOUT_MS = int(seconds) * 1000

@@ -85,8 +85,12 @@ def endure(fleet, faults, seed, report=print):
     random = Random(seed)
     for number, (name, fault) in enumerate(faults, 1):
         report(f"fault {number}: {name}, after {fleet.site.scores.count():,} scores")
-        fault(fleet, random)
-        fleet.settle()  # which also fails if the file has run out
+        try:
+            fault(fleet, random)
+            fleet.settle()  # which also fails if the file has run out
+        except BaseException:
+            fleet.log_stacks()
+            raise
 
 
 def _assert_totals(site, known, junk):
