@@ -1,6 +1,6 @@
 """Input records to events, and to rejects. The sequencer and the trainer both read them here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +11,13 @@ from schemas.mapping import InputMapping
 from sdgad_core.layout import SECOND, Layout
 from sdgad_io import json_records
 from sdgad_io.columns import Fault, to_rows
+from sdgad_io.formats import RecordReader, SchemaUnavailable
 from sdgad_io.kafka.records import Headers, Outgoing, Partition
 from sdgad_io.rows import Rows
 
+__all__ = ["Decoded", "Decoder", "Reject", "SchemaUnavailable", "rejects_of"]
+
 MAX_DEAD_LETTER_BYTES = 1_048_576
-
-
-class SchemaUnavailable(Exception):
-    """The Schema Registry cannot answer now. The same records must be decoded again later."""
 
 
 class Reject(NamedTuple):
@@ -47,7 +46,7 @@ class Decoded(NamedTuple):
     offsets: NDArray[np.int64]  # [N]
     sizes: NDArray[np.int64]  # [N]: bytes of each record
     rejects: list[Reject]
-    records: list[json_records.Record]  # [N], as they were parsed
+    records: list[json_records.Record]  # [N], each with at least the mapping's fields and label
 
 
 class Decoder:
@@ -55,6 +54,9 @@ class Decoder:
         max_skew_s = settings.max_clock_skew_s
         self._mapping = mapping
         self._layout = layout
+        self._reader = RecordReader(
+            settings, [*mapping.fields, mapping.label], {*mapping.numeric.values()}, [mapping.time]
+        )
         self._max_skew = max_skew_s * SECOND
         problem = f"is more than {max_skew_s} s ahead of the clock"
         self._too_early = Fault("future_time", mapping.time, problem)
@@ -66,8 +68,7 @@ class Decoder:
         values: Sequence[bytes | None],
         wall_clock: int,
     ) -> Decoded:
-        texts = [value or b"" for value in values]
-        records, unreadable = json_records.parse(texts)
+        records, unreadable, skips = self._reader.read(values)
         rows, faults = to_rows(
             json_records.to_columns(records, self._mapping.fields),
             self._mapping,
@@ -77,11 +78,11 @@ class Decoder:
         ahead = np.flatnonzero(rows.events["time"] > wall_clock + self._max_skew)
         faults = dict.fromkeys(ahead.tolist(), self._too_early) | faults | unreadable
 
-        good = np.delete(np.arange(len(texts)), list(faults))
-        if faults:
+        good = np.delete(np.arange(len(values)), [*faults, *skips])
+        if faults or skips:
             rows, records = rows[good], [records[row] for row in good.tolist()]
-        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-        rejects = rejects_of(partition, offsets, values, faults)
+        sizes = np.array([len(value) if value else 0 for value in values], np.int64)
+        rejects = rejects_of(partition, offsets, values, faults, skips)
         return Decoded(rows, np.array(offsets, np.int64)[good], sizes[good], rejects, records)
 
 
@@ -89,9 +90,13 @@ def rejects_of(
     partition: Partition,
     offsets: Sequence[int],
     values: Sequence[bytes | None],
-    faults: dict[int, Fault],
+    faults: Mapping[int, Fault],
+    skips: Mapping[int, str],
 ) -> list[Reject]:
+    """A skipped record has no fields, and is not blamed for that."""
     return [
-        Reject(partition, offsets[row], values[row] or b"", None if values[row] is None else fault)
-        for row, fault in sorted(faults.items())
+        Reject(partition, offsets[row], b"", None, skips[row])
+        if row in skips
+        else Reject(partition, offsets[row], values[row] or b"", faults[row])
+        for row in sorted({*faults, *skips})
     ]

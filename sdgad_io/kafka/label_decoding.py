@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from schemas.inputs import InputSettings
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping
 from sdgad_io import json_records
 from sdgad_io.columns import Column, ColumnReader, Fault
+from sdgad_io.formats import RecordReader
 from sdgad_io.kafka.decoding import Reject, rejects_of
 from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.labels import UNDATED
@@ -26,17 +28,26 @@ class Labels(NamedTuple):
 class LabelDecoder:
     """With `standard`, the default names are read too, whatever others the settings give."""
 
-    def __init__(self, mapping: InputMapping, settings: LabelSettings, standard: bool) -> None:
+    def __init__(
+        self,
+        mapping: InputMapping,
+        settings: LabelSettings,
+        standard: bool,
+        inputs: InputSettings = InputSettings(),  # noqa: B008 (it is frozen)
+    ) -> None:
         self._spellings = settings.spellings(mapping)
         if standard:
             for role, names in LabelSettings().spellings(mapping).items():
                 self._spellings[role] += names
         self._needs_time = "labeled_at" in settings.named() and not standard
         self._unit = mapping.time_unit
+        fields = [name for names in self._spellings.values() for name in names]
+        times = self._spellings["labeled_at"]
+        self._reader = RecordReader(inputs, fields, times=times, updates=True)
 
     def decode(self, partition: Partition, stored: Sequence[Stored]) -> tuple[Labels, list[Reject]]:
         offsets, _, values, timestamps = zip(*stored, strict=True)
-        records, unreadable = json_records.parse([value or b"" for value in values])
+        records, unreadable, skips = self._reader.read(values)
         fields = {role: names[0] for role, names in self._spellings.items()}
         readers = {
             role: ColumnReader({names[0]: _first_given(records, names)})
@@ -58,9 +69,9 @@ class LabelDecoder:
         faults |= readers["id"].faults
         faults |= unreadable
         times = np.where(times == UNDATED, 1000 * np.array(timestamps), times)
-        good = np.delete(np.arange(len(stored)), list(faults))
+        good = np.delete(np.arange(len(stored)), [*faults, *skips])
         found = (np.array(ids, object), labels, times, np.array(offsets))
-        rejects = rejects_of(partition, offsets, values, faults)
+        rejects = rejects_of(partition, offsets, values, faults, skips)
         return Labels._make(column[good] for column in found), rejects
 
 

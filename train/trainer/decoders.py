@@ -36,7 +36,9 @@ class Decoders:
         self._layout = layout_of(mapping, history=1)
         self._events = Decoder(mapping, self._layout, inputs)
         self._labels_topic = labels_topic
-        self._labels = {ours: LabelDecoder(mapping, labelling, ours) for ours in (False, True)}
+        self._labels = {
+            ours: LabelDecoder(mapping, labelling, ours, inputs) for ours in (False, True)
+        }
 
     def interactions(self, partition: Partition, stored: Sequence[Stored]) -> Rows:
         offsets, _, values, _ = zip(*stored, strict=True)
@@ -62,4 +64,5 @@ class Decoders:
         )
         faults = reader.faults | unreadable
         good = np.delete(np.arange(len(stored)), list(faults))
-        return Rows(table.take(good), rejects_of(partition, offsets, values, faults))
+        skips = {row: "tombstone" for row in faults if values[row] is None}
+        return Rows(table.take(good), rejects_of(partition, offsets, values, faults, skips))

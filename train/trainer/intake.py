@@ -4,6 +4,7 @@ The archive's index holds the offsets that it has reached. The group's offsets f
 transaction with the labels' dead letters, and so say which of those have been published.
 """
 
+import operator
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -30,6 +31,7 @@ _MAX_PENDING_BYTES = 64 << 20
 _MAPPED_BY = {"interactions": "the mapping", "labels": "--label-fields or --time-unit"}
 
 Decode = Callable[[Partition, Sequence[Stored]], Rows]
+Retry = Callable[[Callable[[], Rows]], Rows]
 
 log = structlog.get_logger()
 
@@ -54,9 +56,15 @@ class _Pending:
 
 
 class Intake:
-    """Making one fences any other trainer of this site. After a Kafka error, make another."""
+    """Making one fences any other trainer of this site. After a Kafka error, make another.
 
-    def __init__(self, cluster: Cluster, archive: Archive, decoders: Decoders) -> None:
+    `retry` runs each decoding, and may wait out a Schema Registry's outage.
+    """
+
+    def __init__(
+        self, cluster: Cluster, archive: Archive, decoders: Decoders, retry: Retry = operator.call
+    ) -> None:
+        self._retry = retry
         self._cluster = cluster
         self._archive = archive
         self._decoders = decoders
@@ -129,7 +137,7 @@ class Intake:
             told = committed if table == "labels" else start
             self._check_retained(partition, archived)
             for records in self._cluster.read(partition, start, end):
-                rows, rejects = decode(partition, records)
+                rows, rejects = self._retry(partial(decode, partition, records))
                 if records[0].offset < archived:
                     rows = rows.filter(pc.field("offset") >= archived)
                 rows = rows.append_column("log", pa.repeat(self._key(partition), len(rows)))
@@ -157,7 +165,7 @@ class Intake:
         self._tally[f"bad {table}"] += len(faulty)
         for reject in pending.rejects:
             metrics.REJECTED.labels(
-                table, reject.fault.reason if reject.fault else "tombstone"
+                table, reject.fault.reason if reject.fault else reject.skipped_as
             ).inc()
         if faulty:
             at = f"{faulty[0].partition}@{faulty[0].offset}"

@@ -3,15 +3,18 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from math import inf
 
 import structlog
 from confluent_kafka import KafkaException
 
+from schemas.errors import UserError
 from sdgad_core.devices import resolve_device
 from sdgad_io.archive.index import NAMES
 from sdgad_io.archive.retention import expire
 from sdgad_io.archive.snapshot import Snapshot, snapshot
 from sdgad_io.archive.store import Archive
+from sdgad_io.formats import SchemaUnavailable, Throttled
 from sdgad_io.http import Health, serve_http_aside
 from sdgad_io.kafka.cluster import Cluster, Unreachable
 from sdgad_io.kafka.site import sequenced_topics
@@ -22,7 +25,7 @@ from sdgad_io.registry.wording import decision_line
 from train.recipe import recipe_for
 from train.trainer import metrics
 from train.trainer.config import Config, Fields
-from train.trainer.decoders import Decoders
+from train.trainer.decoders import Decoders, Rows
 from train.trainer.intake import Intake, require_trainers_topics
 from train.trainer.quality import live_quality
 from train.trainer.rounds import Failed, Round, Verdict, shadow_on_trial
@@ -30,6 +33,7 @@ from train.trainer.window import Waiting
 
 _NO_FIELDS = "the fields to archive: start a worker, push a model, or give mapping settings"
 _REST = 10  # between two readings of the whole archive, in times that one takes
+_SCHEMA_RETRY = 1.0  # seconds
 
 log = structlog.get_logger()
 
@@ -48,8 +52,10 @@ class Trainer:
         self._state = "starting"
         self._reviewed: object = None
         self._rest_until = 0.0
+        self._patience = inf  # seconds, with a Schema Registry that cannot answer
 
     def run_once(self) -> None:
+        self._patience = self._config.kafka.connect_timeout_s
         with ExitStack() as held:
             held.enter_context(exclusive(self._config.folder, "trainer"))
             if not (fields := self._fields()):
@@ -104,7 +110,22 @@ class Trainer:
         archive = Archive(config.folder, fields.mapping)
         decoders = Decoders(fields.mapping, config.labelling, config.trainer, topics.labels)
         self._state, self._reviewed = "catching up", None
-        return archive, held.enter_context(closing(Intake(self._cluster, archive, decoders)))
+        intake = Intake(self._cluster, archive, decoders, self._when_schemas_come)
+        return archive, held.enter_context(closing(intake))
+
+    def _when_schemas_come(self, decode: Callable[[], Rows]) -> Rows:
+        state, since = self._state, time.monotonic()
+        while True:
+            try:
+                rows, self._state = decode(), state
+                return rows
+            except SchemaUnavailable as outage:
+                if isinstance(outage, Throttled):
+                    since = time.monotonic()
+                elif time.monotonic() - since >= self._patience:
+                    raise UserError(str(outage)) from None
+                self._wait_for(f"a schema. {str(outage).rstrip('.')}")
+            time.sleep(_SCHEMA_RETRY)
 
     def _catch_up(self, archive: Archive, intake: Intake) -> dict[str, int]:
         tally, self._reread = intake.catch_up(self._reread), False

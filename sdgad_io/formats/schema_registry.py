@@ -1,0 +1,147 @@
+"""Asks a Schema Registry, and tells its "no" from its absence."""
+
+import logging
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+from schemas.errors import UserError
+from schemas.inputs import InputSettings
+from sdgad_io.columns import Fault
+from sdgad_io.formats.errors import Refused, SchemaUnavailable
+from sdgad_io.formats.schema import Source
+
+TIMEOUT = 3.0
+MAX_REFERENCES = 256
+
+_MAX_ID = 2**31 - 1  # beyond it a registry answers a bare 404, as a wrong URL would
+# The registry's own codes for a missing subject, version and schema. A proxy's 404 has none.
+_NOT_FOUND = {40401, 40402, 40403}
+_ADVICE = {
+    401: "check --schema-registry-username and its password",
+    403: "this user may not read the schema",
+    404: "--schema-registry-url does not lead to a registry",
+}
+
+for _name in ("httpx", "httpx2", "httpcore", "httpcore2"):  # they narrate every request
+    logging.getLogger(_name).setLevel(logging.WARNING)
+
+
+class SchemaRegistry:
+    def __init__(self, settings: InputSettings) -> None:
+        self._settings = settings
+        self._client: SchemaRegistryClient | None = _connect(settings)
+
+    def fetch(self, id_: int) -> Source:
+        unknown = Fault("unknown_schema", f"schema {id_}", "is not in the Schema Registry")
+        if id_ > _MAX_ID:
+            raise Refused(unknown)
+        schema = self._ask(lambda client: client.get_schema(id_), unknown)
+        # Only this form is a descriptor, and some registries refuse it for the other kinds.
+        form = "serialized" if schema.schema_type == "PROTOBUF" else None
+        if form:
+            schema = self._ask(lambda client: client.get_schema(id_, fmt=form), unknown)
+
+        texts: dict[str, str] = {}
+        needed = list(schema.references or ())
+        while needed:
+            reference = needed.pop()
+            if (name := str(reference.name)) in texts:
+                continue
+            if len(texts) == MAX_REFERENCES:
+                problem = f"has more than {MAX_REFERENCES} references"
+                raise Refused(Fault("bad_schema", "its schema", problem))
+            found = self._version(str(reference.subject), reference.version or -1, form)
+            texts[name] = str(found.schema_str)
+            needed += found.references or ()
+        return Source(str(schema.schema_type or "AVRO"), str(schema.schema_str), texts)
+
+    def _version(self, subject: str, version: int, form: str | None) -> Schema:
+        gone = Fault("bad_schema", "its schema", "refers to one that the registry does not have")
+        return self._ask(
+            lambda client: client.get_version(subject, version, deleted=True, fmt=form).schema, gone
+        )
+
+    def _ask(self, question: Callable[[SchemaRegistryClient], Schema], absent: Fault) -> Schema:
+        try:
+            self._client = self._client or _connect(self._settings)
+            # Its caches ignore the form that is asked for, and only grow.
+            self._client.clear_caches()  # type: ignore[no-untyped-call]
+            schema = question(self._client)
+            if not isinstance(schema.schema_str, str):
+                raise TypeError
+        except Exception as error:  # noqa: BLE001 (the client passes on whatever lies below it)
+            if isinstance(error, SchemaRegistryError) and _says_no(error):
+                raise Refused(absent) from None
+            if self._client:  # the next one reads the password and the certificates anew
+                self._client.close()
+                self._client = None
+            urls = ",".join(self._settings.schema_registry_url)
+            raise SchemaUnavailable(f"The Schema Registry at {urls} {_cause(error)}.") from None
+        return schema
+
+
+def _says_no(error: SchemaRegistryError) -> bool:
+    code = error.error_code
+    return error.http_status_code == 404 and isinstance(code, int) and code in _NOT_FOUND
+
+
+def _cause(error: Exception) -> str:
+    """In our words or the system's. An answer's body could repeat the credentials."""
+    if isinstance(error, SchemaRegistryError):
+        status = error.http_status_code
+        return f"answered HTTP {status}" + (f": {_ADVICE[status]}" if status in _ADVICE else "")
+    if isinstance(error, UserError):
+        return f"cannot be asked: {str(error).rstrip('.')}"
+    below: BaseException | None = error
+    while below and not isinstance(below, OSError):
+        below = below.__cause__ or below.__context__
+    if isinstance(below, ssl.SSLCertVerificationError):
+        return f"is not trusted ({below.verify_message}): check --schema-registry-ca-file"
+    if isinstance(below, ssl.SSLError):
+        return f"failed in TLS ({below.reason}): check the URL and --schema-registry-cert-file"
+    if isinstance(below, TimeoutError):
+        return f"did not answer within {TIMEOUT:g} s"
+    if isinstance(below, OSError):
+        return f"cannot be reached: {below.strerror}"
+    return f"gave no answer that a registry would ({type(error).__name__})"
+
+
+def _connect(settings: InputSettings) -> SchemaRegistryClient:
+    config: dict[str, Any] = {
+        "url": ",".join(settings.schema_registry_url),
+        "timeout": TIMEOUT,
+        "max.retries": 0,  # the caller waits, and says that it does
+        "ssl.ca.location": settings.schema_registry_ca_file,
+        "ssl.certificate.location": settings.schema_registry_cert_file,
+        "ssl.key.location": settings.schema_registry_key_file,
+    }
+    if settings.schema_registry_cert_file:
+        config["ssl.key.password"] = ""  # or OpenSSL would ask the terminal for one
+    if settings.schema_registry_username:
+        user = settings.schema_registry_username
+        config["basic.auth.user.info"] = f"{user}:{_password(settings)}"
+    try:
+        return SchemaRegistryClient(config)
+    except OSError as error:
+        files = ("ca", "cert", "key")
+        given = [file for file in files if getattr(settings, f"schema_registry_{file}_file")]
+        flags = " or ".join(f"--schema-registry-{file}-file" for file in given)
+        raise UserError(
+            f"Cannot load {flags or 'the trusted certificates'}: {error.strerror}. "
+            "Each must be PEM, and the key unencrypted."
+        ) from None
+
+
+def _password(settings: InputSettings) -> str:
+    if settings.schema_registry_password:
+        return settings.schema_registry_password.reveal()
+    try:
+        return Path(str(settings.schema_registry_password_file)).read_text().rstrip("\r\n")
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not text"
+        raise UserError(f"Cannot read --schema-registry-password-file: {cause}.") from None
