@@ -22,17 +22,17 @@ class InputSettings(Struct, frozen=True, kw_only=True):
     schema_registry_password: Annotated[
         Secret | None, Meta(description="That user's password, or API secret.")
     ] = None
-    schema_registry_password_file: Annotated[
-        str | None, Meta(description="A file that holds that password.")
+    schema_registry_ca_location: Annotated[
+        str | None, Meta(description="PEM file of the CAs to trust for the Schema Registry.")
     ] = None
-    schema_registry_ca_file: Annotated[
-        str | None, Meta(description="The authorities that may sign the Schema Registry, in PEM.")
+    schema_registry_certificate_location: Annotated[
+        str | None, Meta(description="PEM file of a client certificate for the Schema Registry.")
     ] = None
-    schema_registry_cert_file: Annotated[
-        str | None, Meta(description="A client certificate for the Schema Registry, in PEM.")
+    schema_registry_key_location: Annotated[
+        str | None, Meta(description="PEM file of that certificate's private key.")
     ] = None
-    schema_registry_key_file: Annotated[
-        str | None, Meta(description="That certificate's key, unless its file holds it too.")
+    schema_registry_key_password: Annotated[
+        Secret | None, Meta(description="Password of that key, if it is encrypted.")
     ] = None
 
     def __post_init__(self) -> None:
@@ -42,11 +42,12 @@ class InputSettings(Struct, frozen=True, kw_only=True):
                 "--schema-registry-url must start with http:// or https://, and hold no user or "
                 "password: those go in --schema-registry-username and --schema-registry-password."
             )
-        passwords = [self.schema_registry_password, self.schema_registry_password_file]
-        if sum(map(bool, passwords)) != bool(self.schema_registry_username):
+        if bool(self.schema_registry_username) != bool(self.schema_registry_password):
             raise UserError(
-                "--schema-registry-username goes with one of --schema-registry-password and "
-                "--schema-registry-password-file."
+                "--schema-registry-username and --schema-registry-password go together."
             )
-        if self.schema_registry_key_file and not self.schema_registry_cert_file:
-            raise UserError("--schema-registry-key-file needs --schema-registry-cert-file.")
+        key = self.schema_registry_key_location or self.schema_registry_key_password
+        if key and not self.schema_registry_certificate_location:
+            raise UserError(
+                "A key for the Schema Registry needs --schema-registry-certificate-location."
+            )

@@ -3,7 +3,6 @@
 import logging
 import ssl
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
@@ -77,7 +76,7 @@ class SchemaRegistry:
         except Exception as error:  # noqa: BLE001 (the client passes on whatever lies below it)
             if isinstance(error, SchemaRegistryError) and _says_no(error):
                 raise Refused(absent) from None
-            if self._client:  # the next one reads the password and the certificates anew
+            if self._client:  # the next one reads the certificates anew, as after a renewal
                 self._client.close()
                 self._client = None
             urls = ",".join(self._settings.schema_registry_url)
@@ -101,9 +100,9 @@ def _cause(error: Exception) -> str:
     while below and not isinstance(below, OSError):
         below = below.__cause__ or below.__context__
     if isinstance(below, ssl.SSLCertVerificationError):
-        return f"is not trusted ({below.verify_message}): check --schema-registry-ca-file"
+        return f"is not trusted ({below.verify_message}): check --schema-registry-ca-location"
     if isinstance(below, ssl.SSLError):
-        return f"failed in TLS ({below.reason}): check the URL and --schema-registry-cert-file"
+        return f"failed in TLS ({below.reason}): check the URL and the client certificate"
     if isinstance(below, TimeoutError):
         return f"did not answer within {TIMEOUT:g} s"
     if isinstance(below, OSError):
@@ -116,32 +115,24 @@ def _connect(settings: InputSettings) -> SchemaRegistryClient:
         "url": ",".join(settings.schema_registry_url),
         "timeout": TIMEOUT,
         "max.retries": 0,  # the caller waits, and says that it does
-        "ssl.ca.location": settings.schema_registry_ca_file,
-        "ssl.certificate.location": settings.schema_registry_cert_file,
-        "ssl.key.location": settings.schema_registry_key_file,
     }
-    if settings.schema_registry_cert_file:
-        config["ssl.key.password"] = ""  # or OpenSSL would ask the terminal for one
-    if settings.schema_registry_username:
-        user = settings.schema_registry_username
-        config["basic.auth.user.info"] = f"{user}:{_password(settings)}"
+    if password := settings.schema_registry_password:
+        config["basic.auth.user.info"] = f"{settings.schema_registry_username}:{password.reveal()}"
+    files = {
+        "ca": settings.schema_registry_ca_location,
+        "certificate": settings.schema_registry_certificate_location,
+        "key": settings.schema_registry_key_location,
+    }
+    config |= {f"ssl.{kind}.location": path for kind, path in files.items() if path}
+    if files["certificate"]:
+        # Given no password at all, OpenSSL would ask the terminal for one.
+        password = settings.schema_registry_key_password
+        config["ssl.key.password"] = password.reveal() if password else ""
     try:
         return SchemaRegistryClient(config)
     except OSError as error:
-        files = ("ca", "cert", "key")
-        given = [file for file in files if getattr(settings, f"schema_registry_{file}_file")]
-        flags = " or ".join(f"--schema-registry-{file}-file" for file in given)
-        raise UserError(
-            f"Cannot load {flags or 'the trusted certificates'}: {error.strerror}. "
-            "Each must be PEM, and the key unencrypted."
-        ) from None
-
-
-def _password(settings: InputSettings) -> str:
-    if settings.schema_registry_password:
-        return settings.schema_registry_password.reveal()
-    try:
-        return Path(str(settings.schema_registry_password_file)).read_text().rstrip("\r\n")
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not text"
-        raise UserError(f"Cannot read --schema-registry-password-file: {cause}.") from None
+        flags = [f"--schema-registry-{kind}-location" for kind, path in files.items() if path]
+        cause = error.strerror
+        if isinstance(error, ssl.SSLError):
+            cause = "a file is not PEM, or the key or its password does not fit"
+        raise UserError(f"Cannot load {' or '.join(flags) or 'the CAs'}: {cause}.") from None
