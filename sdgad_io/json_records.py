@@ -68,12 +68,13 @@ def to_columns(records: Sequence[Record], fields: Iterable[str]) -> dict[str, Co
 
 def _within_limits(texts: Sequence[bytes]) -> bool:
     """Only a text with many opening brackets can be deep, and those are counted all at once."""
-    if max(map(len, texts), default=0) > MAX_RECORD_BYTES:
+    sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+    if sizes.max(initial=0) > MAX_RECORD_BYTES:
         return False
     opens = (np.frombuffer(b"".join(texts), np.uint8) | 0x20) == ord("{")  # or "["
     if np.count_nonzero(opens) < len(texts) + MAX_DEPTH:
         return True  # or else a text has no bracket, and then all are read one by one
-    counts = np.diff(np.flatnonzero(opens).searchsorted(np.cumsum([0, *map(len, texts)])))
+    counts = np.diff(np.flatnonzero(opens).searchsorted(sizes.cumsum()), prepend=0)
     suspects = np.flatnonzero(counts > MAX_DEPTH).tolist()
     return not any(_nesting_fault(texts[row]) for row in suspects)
 

@@ -47,7 +47,7 @@ def prepare(source: Source) -> Schema:
         cursor = Cursor(body)
         try:
             record = read(cursor, 0)
-        except (IndexError, UnicodeError):
+        except (IndexError, UnicodeError, RecursionError):
             raise Refused(_MISMATCH) from None
         if cursor.at != len(body):  # the mark of another registry's id
             raise Refused(_MISMATCH)

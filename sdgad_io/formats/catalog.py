@@ -15,6 +15,7 @@ REFUSALS_PER_SECOND = 100
 REFUSAL_LIFE = 5.0  # seconds: an id may be registered later, or reach a replica late
 
 _MODULES = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json_schema"}
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _NO_REGISTRY = Fault(
     "no_registry", "the record", "is framed for a Schema Registry; set --schema-registry-url"
 )
@@ -66,7 +67,7 @@ def _prepare(source: Source) -> Schema:
     module = import_module(f"{__package__}.{_MODULES[source.kind]}")
     try:
         schema: Schema = module.prepare(source)
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except _MALFORMED:
         raise Refused(Fault("bad_schema", "its schema", "is malformed or incomplete")) from None
     return schema
 

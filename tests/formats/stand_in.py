@@ -6,13 +6,15 @@ from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+from tests.kafka.site import free_port
+
 
 class StandIn:
     """`trouble` is a status and a body for every request, or "silence"."""
 
     def __init__(self, tls=None, login=None):
         self.schemas, self.requests, self.trouble, self.serializes = [], 0, None, True
-        self._tls, self._login, self._port = tls, login, 0
+        self._tls, self._login, self._port = tls, login, free_port()
         self.start()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._port}"
 
@@ -40,7 +42,6 @@ class StandIn:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", self._port), Handler)
-        self._port = self._server.server_port
         if self._tls:
             self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()

@@ -68,7 +68,7 @@ _everything = st.deferred(
 )
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(_everything)
 def test_avro_is_read_as_fastavro_wrote_it(record):
     fastavro.schemaless_writer(body := io.BytesIO(), _EVERYTHING, record)

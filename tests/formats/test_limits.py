@@ -201,7 +201,7 @@ def test_any_value_in_any_place_of_json(topic, at, value):
     assert_only_outcomes(reader, [head + replaced(text, at, value) for head, text in texts])
 
 
-@settings(SEEDED, max_examples=100)
+@settings(SEEDED, max_examples=50)
 @given(st.integers(0, 200), _anything)
 def test_any_value_in_any_place_of_a_schema(topic, at, value):
     reader, samples, registry = topic

@@ -15,6 +15,7 @@ EACH = 150  # events for each codec, before the outage and again in it
 
 def test_every_format_scores_as_the_file_does_and_an_outage_only_pauses(site, payments):
     events = [json.loads(record) for record in payments.records[: 2 * len(CODECS) * EACH]]
+    events = [event | {"amount": float(event["amount"])} for event in events]
     before, during = events[: len(events) // 2], events[len(events) // 2 :]
     (topic,) = site.add_inputs(1)
 
