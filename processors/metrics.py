@@ -13,6 +13,7 @@ BATCH_EVENTS = Histogram(
     "sdgad_batch_events", "Events in a batch.", buckets=(1, 4, 16, 64, 256, 1024, 4096, 16384)
 )
 RECORDS_RESTORED = Counter("sdgad_records_restored", "Changelog records read back into RocksDB.")
+EXPIRED = Counter("sdgad_accounts_expired", "Idle accounts whose records were removed.")
 SCORED = Counter("sdgad_events_scored", "Events scored.")
 LATE = Counter("sdgad_events_late", "Events older than an endpoint's newest interaction.")
 ALERTS = Counter("sdgad_alerts", "Alerts published.")
@@ -27,3 +28,4 @@ CHECKPOINT_SECONDS = Histogram(
     "sdgad_checkpoint_seconds", "Time in a checkpoint.", ["role"], buckets=_SECONDS
 )
 PARTITIONS = Gauge("sdgad_partitions_owned", "Partitions that this process owns.", ["role"])
+RESTARTS = Counter("sdgad_restarts", "Times that a role went back to its checkpoint.", ["role"])

@@ -25,6 +25,10 @@ _RESPONSE_BYTES = 16 << 20
 _BACKOFF = 0.1
 
 
+class OffsetGone(Exception):
+    """Its arguments are the partition, and the offset that was asked for."""
+
+
 class Patience(NamedTuple):
     """A broker answers once it has this many bytes, or has waited this long."""
 
@@ -90,13 +94,13 @@ class SliceFetcher:
                     _raise_if_lasting(errors.for_code(code), partition, start)
                     continue
                 try:
-                    end, found, values, warming = unpack(
+                    end, found, values, marks = unpack(
                         data or b"", start, aborted, self._check_crcs
                     )
                 except UserError as error:
                     raise UserError(f"{partition} is damaged. {error}") from None
                 slices.append(
-                    Slice(partition, start, end, found, values, end >= stable_end, *times, warming)
+                    Slice(partition, start, end, found, values, end >= stable_end, *times, marks)
                 )
         if len(slices) < len(offsets):
             await self._back_off()
@@ -109,9 +113,6 @@ class SliceFetcher:
 
 def _raise_if_lasting(error: type[Exception], partition: Partition, offset: int) -> None:
     if error is errors.OffsetOutOfRangeError:
-        raise UserError(
-            f"Offset {offset} of {partition} is needed next, and the topic no longer holds it. "
-            "Going on would lose events; rebuild the site under a new --prefix."
-        )
+        raise OffsetGone(partition, offset)
     if error is errors.TopicAuthorizationFailedError:
         raise UserError(f"This worker is not allowed to read {partition.topic}.")
