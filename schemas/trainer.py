@@ -58,6 +58,7 @@ class TrainerSettings(ServiceSettings, frozen=True, kw_only=True):
     ] = "1d"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.periods()
         if self.min_alert_rate > self.max_alert_rate:
             raise UserError(
