@@ -23,6 +23,9 @@ _DAMAGE = ("Corruption", "No such file", "NotFound", "Invalid argument")
 # The changelog is the log. A crash loses a write together with its offset, and it is read again.
 _UNLOGGED: Any = rocksdict.WriteOptions()  # its stubs take properties for methods
 _UNLOGGED.disable_wal = True
+_UNLOGGED.no_slowdown = True  # on a full disk, RocksDB itself can wait for ever
+_LONGEST_STALL = 120.0
+_LEAST_ROOM = 32 << 20  # a write buffer's
 
 log = structlog.get_logger()
 
@@ -68,16 +71,19 @@ class TablePartition:
         return found
 
     def write(self, records: Iterable[tuple[bytes, bytes | None]], applied: int) -> None:
-        batch = rocksdict.WriteBatch(raw_mode=True)
-        for key, value in records:
-            if value is None:
-                batch.delete(key)
-            else:
-                batch.put(key, value)
-        batch.put(self._store.offset_key, str(applied).encode())
-        batch.put(_WRITTEN_AT, str(int(time.time())).encode())
+        changes = [
+            *records,
+            (self._store.offset_key, str(applied).encode()),
+            (_WRITTEN_AT, str(int(time.time())).encode()),
+        ]
+        deadline = time.monotonic() + _LONGEST_STALL
         with self._database() as database:
-            database.write(batch, _UNLOGGED)
+            while not _written(database, changes):
+                if shutil.disk_usage(self._path).free < _LEAST_ROOM:
+                    raise OSError("No space left on device")
+                if time.monotonic() > deadline:
+                    raise OSError(f"it has taken no write for {_LONGEST_STALL:g} s")
+                time.sleep(0.05)
 
     def discard(self, reason: str) -> None:
         log.warning("restoring local state from the changelog", path=str(self._path), reason=reason)
@@ -99,6 +105,23 @@ class TablePartition:
                 ) from None
             self.discard(str(error))
             raise Disowned("its local state was damaged") from None
+
+
+def _written(database: Any, changes: list[tuple[bytes, bytes | None]]) -> bool:
+    """False while RocksDB's own work is behind."""
+    batch = rocksdict.WriteBatch(raw_mode=True)
+    for key, value in changes:
+        if value is None:
+            batch.delete(key)
+        else:
+            batch.put(key, value)
+    try:
+        database.write(batch, _UNLOGGED)
+    except Exception as error:
+        if "Write stall" in str(error):
+            return False
+        raise
+    return True
 
 
 def remove_stale_copies(store: rocksdb.Store, partitions: int) -> None:

@@ -113,6 +113,7 @@ def fill_disk(fleet, random):
     worker.arm("filling")
     assert "No space left on device" in _last_words(worker, fleet.patience)
     worker.wrapper = []
+    (worker.control / "trap").unlink()
     worker.start()
 
 

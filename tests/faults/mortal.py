@@ -82,12 +82,11 @@ def lay_traps(control):
 
     def write(table, records, applied, plain=TablePartition.write):
         plain(table, records, applied)
-        if (control / "trap").exists():  # as RocksDB may at any moment
+        if (control / "trap").exists() and not armed("filling"):  # as RocksDB may at any moment
             with table._database() as database:
                 database.flush()
         if armed("filling"):
-            (control / "trap").unlink()
-            with suppress(OSError), (table._path.parent / "ballast").open("wb", 0) as ballast:
+            with suppress(OSError), (table._path.parent / "ballast").open("ab", 0) as ballast:
                 while True:
                     ballast.write(bytes(1 << 16))
 

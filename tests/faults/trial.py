@@ -46,9 +46,12 @@ def hasty_brokers(count):
 
 
 def schedule(seed, count, brokers):
-    """Every kind of fault comes up once, in a random order, before any comes again."""
+    """Every kind of fault comes up once, in a random order, before any comes again.
+
+    Without a `count`, none comes again.
+    """
     random, faults, drawn = Random(seed), list(catalogue(brokers).items()), []
-    while len(drawn) < count:
+    while len(drawn) < (count or len(faults)):
         drawn += random.sample(faults, len(faults))
     return drawn[:count]
 
@@ -67,9 +70,10 @@ def fleet_on(cluster, folder, known, transaction_timeout=30, patience=180, **env
             for name, value in _EAGER_COMPACTION.items():
                 set_config(site.cluster.admin, topic, name, value)
         site.scatter(values, site.add_inputs(3))
-        site.environment |= environment | {
+        site.environment |= {
             "SDGAD_MAX_BATCHES_AHEAD": "16",
             "FAULTS_TRANSACTION_TIMEOUT_S": str(transaction_timeout),
+            **environment,
         }
         fleet = Fleet(site, nodes, ("--model", known.model), transaction_timeout, patience)
         fleet.settle()
@@ -121,10 +125,11 @@ def _assert_state(site, known):
         records.unpack(found.layout, [state[node] for node in logged])
         for state in (logged, graph._records)
     )
-    assert ours.entries.tobytes() == theirs.entries.tobytes()
+    assert ours.entries.tobytes() == theirs.entries.tobytes(), "histories are changed"
     assert np.array_equal(ours.headers["first_seen"], theirs.headers["first_seen"])
     for summary in "older", "instant":  # sums within an instant are added in another order
-        np.testing.assert_allclose(ours.headers[summary], theirs.headers[summary], 1e-9, 1e-12)
+        same = np.allclose(ours.headers[summary], theirs.headers[summary], 1e-9, 1e-12)
+        assert same, "summaries are changed"
 
 
 def _compacted(site, topic, number):

@@ -280,11 +280,11 @@ class Site:
             worker.wait_until_working()
         assert [worker.terminate() for worker in self.workers] == [0] * len(self.workers)
         scores = [json.loads(value) for value in self.committed(self.topics.scores)]
-        assert sorted(score["id"] for score in scores) == ids
-        assert not any(score["late"] for score in scores)
+        assert sorted(score["id"] for score in scores) == ids, "scores are lost or repeated"
+        assert not any(score["late"] for score in scores), "scores are changed, and marked late"
         expected = {(s["id"], s["model"]): backtests[s["model"]][s["id"]] for s in scores}
         worst = max(abs(s["score"] - expected[s["id"], s["model"]][0]) for s in scores)
-        assert worst <= 1e-5
+        assert worst <= 1e-5, "scores are changed"
         alerts = map(json.loads, self.committed(self.topics.alerts))
         flagged = sorted(key for key, (_, flagged) in expected.items() if flagged)
         assert sorted((alert["id"], alert["model"]) for alert in alerts) == flagged

@@ -1,0 +1,105 @@
+"""Changing a running site: new input partitions, erasure, lost input, and a rebuild."""
+
+import json
+
+import rocksdict
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import NewPartitions
+
+from sdgad_io.columns import hash_words
+from tests.kafka.site import Site, one_message, wait_until
+
+
+def test_a_partition_that_is_added_to_an_input_is_picked_up(site, payments):
+    (topic,) = site.add_inputs(1)
+    site.send(topic, payments.records[:100])
+    site.worker("--model", payments.model)
+    site.scores.wait_for(100)
+    site.cluster.admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
+    wait_until(lambda: site.cluster.partition_counts()[topic] == 2, "the partition")
+    site.send(topic, payments.records[100:200], partition=1)
+    site.assert_equals(expected_of(payments, payments.records[:200]))
+
+
+def test_forget_erases_an_account_from_the_changelog_and_every_disk(site):
+    assert "nothing to forget" in one_message(site.run("forget", "17", check=False))
+    site.environment["SDGAD_STANDBYS"] = "1"
+    events = [{"id": n, "src": 17, "dst": 17 + n, "time": n} for n in range(3)]
+    site.worker("--role", "sequencer", "--bipartite")
+    workers = [site.worker("--role", "neighborhoods") for _ in range(2)]
+    wait_until(lambda: [w.metric("sdgad_partitions_owned") for w in workers] == [2, 2], "a share")
+    site.send(site.topics.interactions, events)
+    wait_until(lambda: len(site.committed(site.topics.changelog)) == 4, "the accounts")
+    assert "--side" in one_message(site.run("forget", "17", check=False))
+    site.run("forget", " 17", "19", "--side", "dst")
+
+    wait_until(lambda: site.committed(site.topics.changelog).count(None) == 2, "the tombstones")
+    kept = {hash_words(["17"]).tobytes(), hash_words(["18"], seed=1).tobytes()}
+
+    restored = "sdgad_records_restored_total"
+    wait_until(lambda: sum(w.metric(restored) for w in workers) >= 6, "the standbys' copies")
+    for worker in workers:
+        assert worker.terminate() == 0
+        options = rocksdict.Options(raw_mode=True)
+        databases = [rocksdict.Rdict(str(db), options) for db in worker.data_dir.glob("*/*.db")]
+        assert {key for db in databases for key, _ in db.items() if len(key) == 8} == kept
+    assert site.committed(site.topics.dead_letters) == []
+
+
+def test_lost_frames_stop_a_role_and_lost_input_can_be_passed_over(site, payments):
+    def lose(topic, offset):
+        for deleted in site.cluster.admin.delete_records(
+            [TopicPartition(topic, 0, offset)]
+        ).values():
+            deleted.result()
+
+    def last_words(role):
+        return one_message(site.run("worker", "--http-port", 0, "--role", role, check=False))
+
+    site.send(site.topics.interactions, payments.records[:100])
+    sequencer = site.worker("--role", "sequencer", "--model", payments.model)
+    wait_until(lambda: sequencer.metric("sdgad_events_sequenced_total") == 100, "the events")
+    assert sequencer.terminate() == 0
+    site.send(site.topics.interactions, payments.records[100:200])
+    lose(site.topics.interactions, 130)
+    assert "--skip-lost-input" in last_words("sequencer")
+
+    sequencer = site.worker("--role", "sequencer", "--skip-lost-input")
+    wait_until(lambda: sequencer.metric("sdgad_events_sequenced_total") == 70, "the rest")
+    assert sequencer.metric("sdgad_records_skipped_total", reason="lost") == 30
+    lose(site.topics.frames, 1)
+    assert "Rebuild the site under a new --prefix" in last_words("neighborhoods")
+
+
+def test_a_rebuild_with_other_partitions_and_fields_leaves_no_gap_in_alerts(site, payments, broker):
+    """The procedure of docs/operating.md, step by step."""
+    records, (bank,) = payments.records[:9000], site.add_inputs(1)
+    handover = json.loads(records[6000])["time"]
+    site.send(bank, records[:3000])
+    old = site.worker("--model", payments.model)
+    site.scores.wait_for(3000)
+
+    assert old.terminate() == 0
+    old.command += ["--alert-before", str(handover)]
+    old.start()
+    (site.folder / "new").mkdir()
+    with Site(broker, site.folder / "new", partitions=2) as new:
+        new.environment["SDGAD_INPUT_TOPICS"] = f"{bank},{site.topics.interactions}"
+        flags = ("--alerts-topic", site.topics.alerts, "--alert-after", handover)
+        new.worker("--model", payments.model, "--numeric", "amount,fee", *flags)
+        site.send(bank, records[3000:7000])
+        site.scores.wait_for(7000)
+        assert old.terminate() == 0
+        site.send(bank, records[7000:])
+        new.scores.wait_for(len(records))
+
+    flagged = {id_ for id_, (_, flagged) in expected_of(payments, records).items() if flagged}
+    wait_until(lambda: len(site.committed(site.topics.alerts)) >= len(flagged), "the alerts")
+    alerts = [json.loads(value) for value in site.committed(site.topics.alerts)]
+    assert sorted(alert["id"] for alert in alerts) == sorted(flagged)
+    assert all(abs(a["score"] - payments.expected[a["id"]][0]) <= 1e-5 for a in alerts)
+    assert {"fee" in alert["features"] for alert in alerts} == {False, True}
+
+
+def expected_of(payments, records):
+    return {(id_ := json.loads(record)["id"]): payments.expected[id_] for record in records}

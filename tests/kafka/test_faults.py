@@ -1,0 +1,41 @@
+"""The short schedule of faults, and proof that it can fail. benchmarks/ has the long one."""
+
+import pytest
+
+from tests.faults.catalogue import kill_at, stall
+from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with hasty_brokers(1) as cluster:
+        yield cluster
+
+
+def test_a_stream_through_every_kind_of_fault_equals_its_backtest(cluster, payments, tmp_path):
+    known = known_file(tmp_path, payments.model, events=60_000, accounts=600)
+    with fleet_on(cluster, tmp_path, known, transaction_timeout=3) as fleet:
+        endure(fleet, schedule(seed=0, count=None, brokers=1), seed=0)
+
+
+@pytest.fixture(scope="module")
+def crowded(payments, tmp_path_factory):
+    """So few accounts that one checkpoint's events outnumber what a history holds."""
+    return known_file(tmp_path_factory.mktemp("crowded"), payments.model, 12_000, accounts=20)
+
+
+def test_the_suite_catches_fencing_turned_off(cluster, crowded, tmp_path):
+    with (
+        pytest.raises(AssertionError, match="repeated"),
+        fleet_on(cluster, tmp_path, crowded, FAULTS_SABOTAGE="unfenced") as fleet,
+    ):
+        stall(fleet, None, "scorer", "before-commit")
+
+
+def test_the_suite_catches_a_disk_that_is_written_before_the_commit(cluster, crowded, tmp_path):
+    rarely = {"SDGAD_CHECKPOINT_INTERVAL_MS": "4000", "SDGAD_MAX_BATCHES_AHEAD": "128"}
+    with (
+        pytest.raises(AssertionError, match="changed"),
+        fleet_on(cluster, tmp_path, crowded, FAULTS_SABOTAGE="swapped", **rarely) as fleet,
+    ):
+        kill_at("before-commit", fleet, None, "neighborhoods")
