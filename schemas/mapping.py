@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 
 from schemas.errors import UserError
 
-TimeUnit = Literal["d", "s", "ms", "us"]
+TimeUnit = Literal["d", "s", "ms", "us", "ns"]
+DateOrder = Literal["dmy", "mdy"]
 
 MAX_NUMERIC = 256
 MAX_CATEGORICAL = 64
@@ -22,6 +23,7 @@ class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     bipartite: bool = False
     time: str = "time"
     time_unit: TimeUnit = "s"
+    date_order: DateOrder | None = None
     label: str = "label"
     numeric: dict[str, str] = {}
     categorical: dict[str, str] = {}
@@ -84,6 +86,9 @@ class MappingSettings(Struct, frozen=True, kw_only=True):
     ] = None
     time_unit: Annotated[
         TimeUnit | None, Meta(description="Unit of a numeric time (default s).")
+    ] = None
+    date_order: Annotated[
+        DateOrder | None, Meta(description="Whether 03/04/2026 has its day or its month first.")
     ] = None
     label: Annotated[
         str | None, Meta(description="Field with 1/0 or true/false (default label).")

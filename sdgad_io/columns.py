@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from schemas.mapping import InputMapping, TimeUnit
+from schemas.mapping import DateOrder, InputMapping, TimeUnit
 from sdgad_core.layout import Layout
 from sdgad_io import values
 from sdgad_io.rows import Kind, Objects, Rows
@@ -57,7 +57,7 @@ def to_rows(
         endpoints[:, side] = names = reader.text(field, "bad_endpoint")
         reader.require(field, names, "missing_endpoint")
         events[name] = hash_words(names, seed=side if mapping.bipartite else 0)
-    events["time"] = reader.times(mapping.time, mapping.time_unit)
+    events["time"] = reader.times(mapping.time, mapping.time_unit, mapping.date_order)
 
     ids = reader.text(mapping.id, "bad_id")
     if not all(ids):
@@ -123,23 +123,28 @@ class ColumnReader:
             return labels
         return np.array(self._each(field, values.label, "bad_label", np.nan))
 
-    def times(self, field: str, unit: TimeUnit) -> NDArray[np.int64]:
+    def times(
+        self, field: str, unit: TimeUnit, order: DateOrder | None = None
+    ) -> NDArray[np.int64]:
         column, scale = self._columns[field], values.UNITS[unit]
-        numbers = _floats(column)
+        numbers = None if unit == "ns" else _floats(column)  # a float cannot hold nanoseconds
         if numbers is not None and np.all(
             (numbers >= values.EARLIEST / scale) & (numbers <= values.LATEST / scale)
         ):
             return np.rint(numbers * scale).astype(np.int64)
         with suppress(ValueError):
             return np.array(values.iso_times(column), np.int64)
-        return np.array(self._each(field, partial(values.time, unit=unit), "bad_time", 0), np.int64)
+        read = partial(values.time, unit=unit, order=order)
+        return np.array(self._each(field, read, "bad_time", 0), np.int64)
 
-    def optional_times(self, field: str, unit: TimeUnit, filler: int) -> NDArray[np.int64]:
+    def optional_times(
+        self, field: str, unit: TimeUnit, filler: int, order: DateOrder | None = None
+    ) -> NDArray[np.int64]:
         column = self._columns[field]
         times = np.full(len(column), filler, np.int64)
         if rows := [row for row, value in enumerate(column) if not values.is_missing(value)]:
             given = ColumnReader({field: [column[row] for row in rows]})
-            times[rows] = given.times(field, unit)
+            times[rows] = given.times(field, unit, order)
             self.faults = {rows[at]: fault for at, fault in given.faults.items()} | self.faults
         return times
 

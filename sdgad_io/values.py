@@ -5,20 +5,22 @@ value, which may end up in a log.
 """
 
 import math
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from schemas.mapping import TimeUnit
+from schemas.mapping import DateOrder, TimeUnit
 from sdgad_core.layout import DAY, SECOND
+from sdgad_io.number_spellings import unmistakably
+from sdgad_io.time_spellings import ISO, NO_TIME, read_moment
 
 MAX_TEXT = 1024
 MAX_NUMBER = float(np.finfo(np.float32).max)
-UNITS: dict[TimeUnit, int] = {"d": DAY, "s": SECOND, "ms": SECOND // 1000, "us": 1}
+UNITS: dict[TimeUnit, float] = {"d": DAY, "s": SECOND, "ms": 1000, "us": 1, "ns": 0.001}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
@@ -28,8 +30,8 @@ EARLIEST = (datetime(1700, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 LATEST = (datetime(2250, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
-_YEAR_FIRST = re.compile(r"\d{4}[-/]")
-_YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
+_RECENT = (946_684_800 * SECOND, 2_208_988_800 * SECOND)  # 2000 to 2040
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -54,10 +56,10 @@ def text(value: Any) -> str:
 def number(value: Any) -> float:
     """A numeric feature; NaN where it is missing."""
     if isinstance(value, str):
-        word = value.strip().lower().replace("\N{MINUS SIGN}", "-")
+        word = value.strip().lower()
         value = None if word in _MISSING else _TRUTH.get(word, word)
     try:
-        result = math.nan if value is None else float(value)
+        result = math.nan if value is None else _float(value)
     except OverflowError:
         result = math.inf
     except (TypeError, ValueError):
@@ -79,10 +81,10 @@ def label(value: Any) -> float:
     return result
 
 
-def time(value: Any, unit: TimeUnit) -> int:
-    """Microseconds since 1970, from ISO 8601 (UTC when it has no zone) or a number of `unit`."""
+def time(value: Any, unit: TimeUnit, order: DateOrder | None = None) -> int:
+    """Microseconds since 1970, from a date (UTC when it has no zone) or a number of `unit`."""
     if isinstance(value, str):
-        value = _parse_time(value.strip())
+        value = _parse_time(value.strip(), order)
     if value is None or value != value:
         raise ValueError("is missing")
     if isinstance(value, date):
@@ -92,15 +94,39 @@ def time(value: Any, unit: TimeUnit) -> int:
             raise ValueError("is outside the years 1700 to 2250")
         return result
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
-        raise ValueError("is neither ISO 8601 nor a number")
+        raise ValueError(NO_TIME)
     if not EARLIEST / UNITS[unit] <= value <= LATEST / UNITS[unit]:
-        raise ValueError(f"is outside the years 1700 to 2250 in --time-unit {unit}")
+        hint = f"; give --time-unit {likely}" if (likely := likely_unit(value)) else ""
+        raise ValueError(f"is outside the years 1700 to 2250 in --time-unit {unit}{hint}")
+    if unit == "ns" and isinstance(value, int):  # a float cannot hold them all
+        return value // 1000
     return round(float(value) * UNITS[unit])
+
+
+def likely_unit(count: float | Decimal) -> TimeUnit | None:
+    """The unit in which this is a recent time. Days are too common a count to say."""
+    earliest, latest = _RECENT
+    recent = (unit for unit, size in UNITS.items() if earliest / size <= count < latest / size)
+    return next((unit for unit in recent if unit != "d"), None)
+
+
+def is_count(value: Any) -> bool:
+    """Whether a time is given as a number."""
+    try:
+        _float(value)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def iso_times(words: Sequence[str]) -> list[int]:
     """`time` for many plain ISO 8601 times at once. It raises for anything else."""
-    if not all(isinstance(word, str) and word[4:5] == "-" for word in words):
+    try:
+        # With its digits made alike, a column has few shapes to check.
+        shapes = set("\n".join(words).encode().translate(_ZEROS).split(b"\n"))
+    except TypeError:
+        raise ValueError("is not text") from None
+    if not all(ISO.fullmatch(shape.decode()) for shape in shapes):
         raise ValueError("is not ISO 8601")
     result = list(map(since_epoch, map(datetime.fromisoformat, words)))
     if min(result) < EARLIEST or max(result) > LATEST:
@@ -120,15 +146,19 @@ def since_epoch(at: datetime) -> int:
     return (at - (_EPOCH if at.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
 
 
-def _parse_time(word: str) -> datetime | float | None:
+def _float(value: Any) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        if not isinstance(value, str):
+            raise
+        return float(unmistakably(value).replace("\N{MINUS SIGN}", "-"))
+
+
+def _parse_time(word: str, order: DateOrder | None) -> datetime | float | None:
     if not word:
         return None
-    if _YEAR_LAST.match(word):
-        raise ValueError("leaves day and month in doubt; write it as ISO 8601, as in 2026-03-04")
-    try:
-        if not _YEAR_FIRST.match(word):
-            return float(word)
-        # Warehouses write `2026-03-04 12:00:00 UTC`, and some locales `2026/03/04`.
-        return datetime.fromisoformat(word.upper().replace("/", "-").replace(" UTC", "Z"))
-    except ValueError:
-        raise ValueError("is neither ISO 8601 nor a number") from None
+    if ":" not in word:
+        with suppress(ValueError):
+            return int(word) if word.isdigit() else _float(word)
+    return read_moment(word, order)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from schemas.errors import UserError
+from sdgad_io.files.parquet_sizes import batch_rows
 from sdgad_io.files.table import PAGE_ROWS, Page, respell
 
 _BUFFER_BYTES = 1 << 20
@@ -56,6 +57,9 @@ class _ArrowTable(ABC):
                 yield Page(dict(columns), range(first, first + len(batch)), records)
                 first += len(batch)
 
+    def column(self, field: str) -> Iterator[Any]:
+        return (value for page in self.pages(whole=False) for value in page.columns[field])
+
     @abstractmethod
     def _batches(self, columns: list[str]) -> AbstractContextManager[Iterable[pa.RecordBatch]]: ...
 
@@ -87,7 +91,8 @@ class ParquetTable(_ArrowTable):
     @contextmanager
     def _batches(self, columns: list[str]) -> Iterator[Iterable[pa.RecordBatch]]:
         with self._open() as file:
-            yield file.iter_batches(PAGE_ROWS, columns=columns, use_threads=False)
+            rows = batch_rows(self._path, file.metadata, columns)
+            yield file.iter_batches(rows, columns=columns, use_threads=False)
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:

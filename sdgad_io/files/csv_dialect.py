@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from schemas.errors import UserError
 from schemas.settings import FileSettings
-from sdgad_io.files.table import loosely
+from sdgad_io.files.table import MAX_COLUMNS, loosely
 
 _DELIMITERS = "\t;|,"
 _TAB_NAMES = ("\\t", "tab")
@@ -76,7 +76,7 @@ def _sniff(line: str) -> str:
 
 def _split(line: str, delimiter: str) -> Cells:
     """Roughly, with quotes left in: enough to tell a header from a title."""
-    return [cell.strip() for cell in line.split(delimiter)]
+    return [cell.strip() for cell in line.split(delimiter, MAX_COLUMNS)]
 
 
 def _name(cell: str) -> str:

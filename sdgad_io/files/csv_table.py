@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -9,9 +10,9 @@ from schemas.errors import UserError
 from schemas.settings import FileSettings
 from sdgad_io.columns import Column
 from sdgad_io.files.csv_dialect import find_dialect
-from sdgad_io.files.numerals import Numerals
-from sdgad_io.files.table import PAGE_ROWS, Page, respell
-from sdgad_io.files.text import read_lines
+from sdgad_io.files.numerals import MixedMarks, Numerals
+from sdgad_io.files.table import MAX_ROW, PAGE_CHARACTERS, PAGE_ROWS, Page, respell
+from sdgad_io.files.text import read_blocks
 
 _HEAD_LINES = 50
 _SHOWN_CHARACTERS = 200
@@ -24,8 +25,11 @@ class CsvTable:
         self, path: Path, settings: FileSettings, fields: Collection[str], numbers: Collection[str]
     ) -> None:
         self._path = path
+        self._settings = settings
         self._fields = fields
-        lines = read_lines(path)
+        self._characters = 0  # read so far
+        self._line = 0  # on which the row that is being split starts; 0 until splitting begins
+        lines = chain.from_iterable(self._blocks())
         head = list(islice(lines, _HEAD_LINES))
         skip, delimiter, quote = find_dialect(path, head, settings, fields)
         self._reader = csv.reader(
@@ -41,36 +45,67 @@ class CsvTable:
         self._named = len(_without_empty_end(header))
         # Spreadsheets separate by semicolons just where the comma is the decimal mark.
         usual_mark = "," if delimiter == ";" else None
-        self._numerals = {field: Numerals(usual_mark) for field in numbers}
+        self._numerals = {f: Numerals(usual_mark, partial(self.column, f)) for f in numbers}
 
     def pages(self, whole: bool) -> Iterator[Page]:
         width = len(self.names)
         kept = {name: at for at, name in enumerate(self.names) if whole or name in self._fields}
+        height = min(PAGE_ROWS, PAGE_CHARACTERS // max(width, 1))  # short rows are padded
         while True:
             # One flat list: a list for each row would keep the garbage collector busy.
             lines, cells = [], []
-            for line, row in islice(self._rows, PAGE_ROWS):
+            full = self._characters + PAGE_CHARACTERS
+            for line, row in islice(self._rows, height):
                 lines.append(line)
                 cells += row if len(row) == width else self._fit(line, row)
+                if self._characters > full:
+                    break
             if not lines:
                 return
             columns: dict[str, Column] = {name: cells[at::width] for name, at in kept.items()}
             for field in self._numerals.keys() & columns.keys():
-                columns[field] = self._numerals[field].plain(columns[field])
+                columns[field] = self._plain(field, columns[field], lines)
             rows = zip(*columns.values(), strict=True) if whole else ()
             yield Page(columns, lines, [dict(zip(columns, row, strict=True)) for row in rows])
 
+    def column(self, field: str) -> Iterator[str]:
+        if self._path.is_file():  # a second reader would take a pipe's rows from the first
+            for page in CsvTable(self._path, self._settings, self._fields, ()).pages(whole=False):
+                yield from page.columns[field]
+
+    def _plain(self, field: str, cells: Column, lines: list[int]) -> Column:
+        try:
+            return self._numerals[field].plain(cells)
+        except MixedMarks as mixed:
+            raise UserError(
+                f"{self._path}, line {lines[mixed.row]}: {field} has another decimal mark than "
+                f"the rest of its column. Found {cells[mixed.row][:_SHOWN_CHARACTERS]!r}."
+            ) from None
+
+    def _blocks(self) -> Iterator[list[str]]:
+        """Quotes can join any number of short lines into one row, so that has a limit too."""
+        unfinished = 0
+        for lines, size in read_blocks(self._path):
+            self._characters += size
+            line = self._line
+            yield lines
+            unfinished = unfinished + size if 0 < line == self._line else 0
+            if unfinished > MAX_ROW:
+                raise UserError(
+                    f"{self._path}, line {line}: the row is longer than {MAX_ROW:,} characters."
+                )
+
     def _numbered_rows(self, first: int) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, with the line on which it starts."""
-        reader, line = self._reader, first
+        reader, self._line = self._reader, first
         try:
             for row in reader:
                 if row and (row[0].strip() or "".join(row).strip()):
-                    yield line, row
-                line = first + reader.line_num
+                    yield self._line, row
+                self._line = first + reader.line_num
         except csv.Error as error:
             raise UserError(
-                f"{self._path}, line {line}: the row cannot be split into cells ({error}). "
+                f"{self._path}, line {self._line}: the row cannot be split into cells ({error}). "
                 "Is a quote left open, or the file cut short?"
             ) from error
 

@@ -1,13 +1,13 @@
 """JSON Lines, decoded exactly as a topic's records are."""
 
 from collections.abc import Collection, Iterator
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from schemas.errors import UserError
 from sdgad_io import json_records
-from sdgad_io.files.table import PAGE_ROWS, Page
-from sdgad_io.files.text import read_lines
+from sdgad_io.files.table import MAX_COLUMNS, PAGE_CHARACTERS, PAGE_ROWS, Page
+from sdgad_io.files.text import read_blocks
 from sdgad_io.json_records import Record
 
 _NAMED_DEPTH = 8
@@ -22,7 +22,9 @@ class JsonTable:
         # Records may leave a field out, so it is missing only if no record has it.
         names: dict[str, None] = {}
         for _, records in self._parse():
-            names.update((name, None) for record in records for name in _names(record))
+            found = (name for record in records for name in _names(record))
+            # Keys that differ from record to record must not pile up.
+            names.update((n, None) for n in found if len(names) < MAX_COLUMNS or n in fields)
             if names.keys() >= set(required):
                 break
         if not names:
@@ -33,10 +35,25 @@ class JsonTable:
         for lines, records in self._parse():
             yield Page(json_records.to_columns(records, self._fields), lines, records)
 
+    def column(self, field: str) -> Iterator[Any]:
+        pages = self.pages(whole=False) if self._path.is_file() else ()
+        return (value for page in pages for value in page.columns[field])
+
+    def _filled_lines(self) -> Iterator[list[tuple[int, bytes]]]:
+        """A page of them at a time, each with its number."""
+        page: list[tuple[int, bytes]] = []
+        first, characters = 1, 0
+        for lines, size in read_blocks(self._path):
+            page += [(n, line.encode()) for n, line in enumerate(lines, first) if line.strip()]
+            first, characters = first + len(lines), characters + size
+            while len(page) >= PAGE_ROWS or (page and characters > PAGE_CHARACTERS):
+                yield page[:PAGE_ROWS]
+                page, characters = page[PAGE_ROWS:], 0
+        if page:
+            yield page
+
     def _parse(self) -> Iterator[tuple[tuple[int, ...], list[Record]]]:
-        lines = enumerate(read_lines(self._path), 1)
-        filled = ((number, line.encode()) for number, line in lines if not line.isspace())
-        while numbered := list(islice(filled, PAGE_ROWS)):
+        for numbered in self._filled_lines():
             numbers, texts = zip(*numbered, strict=True)
             records, faults = json_records.parse(texts)
             if faults:

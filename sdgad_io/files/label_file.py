@@ -1,5 +1,7 @@
 """A list of labels by event id, such as a month's chargebacks."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,7 @@ from schemas.settings import FileSettings
 from sdgad_io.columns import ColumnReader, hash_words
 from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
 from sdgad_io.files.table import Page
+from sdgad_io.files.time_column import DateOrders
 from sdgad_io.labels import UNDATED, Verdicts
 from sdgad_io.progress import Progress, silent
 
@@ -27,6 +30,8 @@ class LabelFile:
         self.origin = origin
         self.first_id = ""
         self._open(settings.spellings(mapping), required=["id", *settings.named()])
+        dates = partial(self._table.column, self.fields.get("labeled_at", ""))
+        self._orders = DateOrders(mapping.date_order, dates)
         advance = progress(f"Reading {origin.name}", None)
         parts = []
         for page in self._table.pages(whole=False):
@@ -67,7 +72,8 @@ class LabelFile:
         labels = reader.labels(fields["label"]) if "label" in fields else np.ones(size)
         times = np.full(size, UNDATED)
         if "labeled_at" in fields:
-            times = reader.optional_times(fields["labeled_at"], unit, UNDATED)
+            order = self._orders.of(page.columns[fields["labeled_at"]])
+            times = reader.optional_times(fields["labeled_at"], unit, UNDATED, order)
         refuse_faults(self.origin, self._table, page, reader.faults)
         self.first_id = self.first_id or ids[0]
         return hash_words(ids), labels.astype(np.float32), times

@@ -46,10 +46,18 @@ def _encode(part: Part, mapping: InputMapping, has_ids: bool) -> pa.RecordBatch:
         for field in numbers:
             if isinstance(record.get(field), str):
                 record[field] = _as_number(record[field])
+    if part.date_order and mapping.time not in texts:
+        _spell_out_dates(part, mapping.time)
     records = pa.array(map(msgspec.json.encode, part.page.records), pa.binary())
     return with_keys(
         part.rows.events, part.positions, id=pa.array(part.rows.ids, pa.string()), record=records
     )
+
+
+def _spell_out_dates(part: Part, field: str) -> None:
+    """A worker sees one record at a time, and not the column that showed day from month."""
+    for record, time in zip(part.page.records, part.rows.events["time"].tolist(), strict=True):
+        record[field] = values.iso_time(time)
 
 
 def _as_number(cell: str) -> Any:
@@ -57,4 +65,4 @@ def _as_number(cell: str) -> Any:
         number = values.number(cell)
     except ValueError:  # an ISO time, or a label that nothing here needs
         return cell
-    return int(number) if cell.isdigit() else number
+    return int(cell) if cell.isdecimal() else number

@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from schemas.errors import UserError
-from schemas.mapping import InputMapping
+from schemas.mapping import DateOrder, InputMapping
 from schemas.settings import FileSettings
 from sdgad_core.layout import Layout
 from sdgad_io.columns import ColumnReader, Fault, to_labels, to_rows
 from sdgad_io.files.csv_table import CsvTable
 from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
 from sdgad_io.files.table import Page
+from sdgad_io.files.time_column import DateOrders, Span
 from sdgad_io.progress import Progress
 from sdgad_io.rows import Rows
 
@@ -34,6 +36,7 @@ class Part(NamedTuple):
     labels: NDArray[np.float32]  # [N], NaN where unknown
     positions: NDArray[np.int64]  # [N], from 0 at the file's first event
     extras: dict[str, pa.Array]  # by flag
+    date_order: DateOrder | None  # as given, or as the column has shown
 
 
 class Reader:
@@ -62,19 +65,25 @@ class Reader:
         if missing := [field for field in required if field not in self._table.names]:
             raise UserError(self._describe_missing(missing))
         self.has_ids = mapping.id in self._table.names
+        self._orders = DateOrders(mapping.date_order, partial(self._table.column, mapping.time))
 
     def parts(self, layout: Layout, progress: Progress, whole: bool = False) -> Iterator[Part]:
         advance = progress(f"Reading {self._origin.name}", None)
-        start = 0
+        start, time = 0, self._mapping.time
+        span = Span(self._mapping.time_unit)
         for page in self._table.pages(whole):
-            yield self._convert(page, layout, start)
+            part = self._convert(page, layout, start)
+            span.add(page.columns[time], part.rows.events["time"])
+            yield part
             start += len(page.places)
             advance(len(page.places))
         if not start:
             raise UserError(f"{self._origin} has no events: it holds only column names.")
+        span.check(f"{self._origin}: {time}")
 
     def _convert(self, page: Page, layout: Layout, start: int) -> Part:
-        mapping, size = self._mapping, len(page.places)
+        order = self._orders.of(page.columns[self._mapping.time])
+        mapping, size = replace(self._mapping, date_order=order), len(page.places)
         columns = dict.fromkeys(self._fields, (None,) * size) | page.columns
         # An empty id stays empty where the file has ids, so that it is found below.
         default_id = (lambda _: "") if self.has_ids else partial(_row_number, start)
@@ -96,13 +105,13 @@ class Reader:
             for flag, field, numeric in self._extras
         }
         refuse_faults(self._origin, self._table, page, reader.faults | faults)
-        return Part(page, rows, labels, np.arange(start, start + size), extras)
+        return Part(page, rows, labels, np.arange(start, start + size), extras, order)
 
     def _describe_missing(self, missing: list[str]) -> str:
         flags = {extra.field: extra.flag for extra in self._extras} | {
             field: f"--{setting}"
             for setting, value in self._mapping.to_dict().items()
-            if setting != "time_unit"
+            if setting not in ("time_unit", "date_order")
             for field in (value.values() if isinstance(value, dict) else [value])
         }
         message = describe_missing(self._origin, self._table, {f: flags[f] for f in missing})

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from schemas.errors import UserError
 from sdgad_io.columns import Column
 from sdgad_io.json_records import Record
 
+MAX_ROW = 1 << 20  # characters of a line or a row, and bytes of a Parquet value
+MAX_COLUMNS = 16_384  # as many as a spreadsheet has
+
 PAGE_ROWS = 4096
+PAGE_CHARACTERS = 4 << 20  # after which a page of long rows ends early
 
 
 class Page(NamedTuple):
@@ -23,9 +27,14 @@ class Table(Protocol):
 
     def pages(self, whole: bool) -> Iterator[Page]: ...
 
+    def column(self, field: str) -> Iterator[Any]:
+        """A field's values as they are stored, from the top, in a reading of their own."""
+
 
 def respell(path: Path | str, header: Sequence[str], fields: Collection[str]) -> list[str]:
     """A distinct name for each column: a field's, where only case and spaces tell them apart."""
+    if len(header) > MAX_COLUMNS:
+        raise UserError(f"{path} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
     names = [name.strip() for name in header]
     for field in fields:
         places = _find(names, field, str) or [
@@ -36,8 +45,9 @@ def respell(path: Path | str, header: Sequence[str], fields: Collection[str]) ->
             raise UserError(f"{path}: columns {numbers} are each named {field!r}. Rename one.")
         if places:
             names[places[0]] = field
+    firsts = {name: place for place, name in reversed(list(enumerate(names)))}
     return [
-        name if name and names.index(name) == place else f"{name or 'column'}_{place + 1}"
+        name if name and firsts[name] == place else f"{name or 'column'}_{place + 1}"
         for place, name in enumerate(names)
     ]
 

@@ -9,14 +9,29 @@ from pathlib import Path
 
 from schemas.errors import UserError
 from sdgad_io.files.formats import is_gzipped
+from sdgad_io.files.table import MAX_ROW
+
+_BLOCK = 1 << 16  # characters
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """Each line with its ending, from UTF-8, UTF-16 or UTF-32."""
+def read_blocks(path: Path) -> Iterator[tuple[list[str], int]]:
+    """Some whole lines at a time, with their endings, and how many characters they have."""
+    count = 0
+    for block in _texts(path):
+        lines = io.StringIO(block, newline="").readlines()
+        count += len(lines)
+        if len(lines[-1].rstrip("\r\n")) > MAX_ROW:  # only the last can outgrow a block
+            raise UserError(f"{path}, line {count}: it is longer than {MAX_ROW:,} characters.")
+        yield lines, len(block)
+
+
+def _texts(path: Path) -> Iterator[str]:
+    """From UTF-8, UTF-16 or UTF-32. Each ends with a line's end, unless that line is too long."""
     try:
         with gzip.GzipFile(path) if is_gzipped(path) else path.open("rb") as stream:
-            encoding = json.detect_encoding(stream.peek(4))
-            yield from io.TextIOWrapper(stream, encoding, newline="")
+            text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), newline="")
+            while block := text.read(_BLOCK):
+                yield block + text.readline(MAX_ROW + len("\r\n"))
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 20, 0) : error.end + 20]
         raise UserError(

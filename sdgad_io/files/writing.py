@@ -21,7 +21,10 @@ from sdgad_io.files.formats import Format, format_of, is_gzipped
 from sdgad_io.progress import Advance, Progress, silent
 
 _BATCH_ROWS = 65_536
-_FORMULA = r"^[=+\-@\t\r]"
+_SIGN = r"[=+\-@＝＋－＠]"
+_FORMULA = rf"^([\t\r]|\s*{_SIGN})"
+# A spreadsheet that expects semicolons or tabs starts a cell after one, whatever our quotes say.
+_INNER_FORMULA = rf'([;\t\r\n])([ "]*{_SIGN})'
 _NUMBER = r"^[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?$"
 _NEEDS_QUOTES = '[",\r\n]'
 
@@ -148,9 +151,10 @@ def _is_text(column: pa.Array) -> bool:
 
 def _defuse(text: pa.Array) -> pa.Array:
     """An apostrophe goes before text that a spreadsheet would run as a formula."""
-    formula = pc.match_substring_regex(text, _FORMULA)
-    if not formula.true_count:
+    if not pc.match_substring_regex(text, f"{_FORMULA}|{_INNER_FORMULA}").true_count:
         return text
+    text = pc.replace_substring_regex(text, _INNER_FORMULA, r"\1'\2")
+    formula = pc.match_substring_regex(text, _FORMULA)
     formula = pc.and_not(formula, pc.match_substring_regex(text, _NUMBER))
     return pc.if_else(formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 

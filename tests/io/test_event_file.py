@@ -159,7 +159,11 @@ def test_a_missing_column_is_named_with_its_flag_and_the_columns_found(table, tm
         ("id", "", "id is missing"),
         ("dst", " ", "dst is missing"),
         ("time", "noon", "time is neither ISO 8601 nor a number. Found 'noon'"),
-        ("time", "1700000000000", "time is outside .* --time-unit s. Found '1700000000000'"),
+        (
+            "time",
+            "1700000000000",
+            "time is out.* s; give --time-unit ms. Found '1700000000000'",
+        ),
         ("amount", "inf", "amount is infinite"),
         ("label", "2", "label is not 1, 0, true, false or empty. Found '2'"),
     ],

@@ -37,6 +37,22 @@ def test_ids_cannot_become_formulas_in_csv_and_are_untouched_in_parquet(tmp_path
     assert pq.read_table(tmp_path / "a.parquet") == table
 
 
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        (" =1+1", "' =1+1"),
+        ("＝1+1", "'＝1+1"),
+        ("a;=1+1", "a;'=1+1"),
+        ('a\t"@b', "a\t'\"@b"),
+        ("a\n=1;+2", "a\n'=1;'+2"),
+        ("a;b", "a;b"),
+    ],
+)
+def test_no_cell_is_a_formula_to_a_spreadsheet_that_trims_or_splits_text(tmp_path, text, written):
+    write_table(pa.table({text: [text]}), tmp_path / "a.csv")
+    assert read_csv(tmp_path / "a.csv") == [[written], [written]]
+
+
 @pytest.mark.parametrize("ending", ["csv", "csv.gz", "jsonl", "parquet"])
 def test_an_interrupted_write_leaves_the_former_file_and_nothing_else(tmp_path, ending):
     def batches():
