@@ -100,7 +100,9 @@ def load(directory: str | PathLike[str]) -> Model:
 
     with as_error():
         bundle = Bundle.load(Path(directory))
-    return Model(bundle, list(training_lines(bundle.manifest, TrainingSettings())))
+    has_figures = bool(bundle.manifest.curve)
+    lines = training_lines(bundle.manifest, TrainingSettings()) if has_figures else ()
+    return Model(bundle, list(lines))
 
 
 def _dataset(events: "DataFrame", mapping: InputMapping, sources: "Sources") -> "Dataset":

@@ -6,6 +6,10 @@ from sdgad_core.errors import ModelError
 
 MAX_LOG_SCALE = 1.9  # of a coupling
 
+# The most that a manifest may claim: as much as the training settings allow, where one sets it.
+MAX_SIZES = {"width": 1024, "hidden": 4096, "layers": 16, "heads": 64, "couplings": 64}
+MAX_SIZES |= {"frequencies": 1024, "patch": 256, "walks": 256, "members": 64}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture:
@@ -25,6 +29,13 @@ class Architecture:
     residual: bool = True  # without it, the flow sees the embeddings that include the event
 
     def __post_init__(self) -> None:
+        for name, most in MAX_SIZES.items():
+            if type(size := getattr(self, name)) is not int or not 1 <= size <= most:
+                raise ModelError(f"The model's {name} must be a whole number from 1 to {most}.")
+        if not (isinstance(self.encoder, str) and isinstance(self.residual, bool)):
+            raise ModelError("The model's encoder must be a name, and its residual true or false.")
+        if not (isinstance(self.dropout, int | float) and 0 <= self.dropout < 1):
+            raise ModelError("The model's dropout must be a share below 1.")
         if self.hidden % self.heads:
             raise ModelError(
                 f"--hidden is {self.hidden}, which is not a multiple of --heads, {self.heads}."

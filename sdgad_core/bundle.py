@@ -4,6 +4,7 @@ Only building the network needs torch, so roles and commands that just move bund
 """
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,7 +16,14 @@ import safetensors.numpy
 from sdgad_core.durable import write_durably
 from sdgad_core.errors import ModelError
 from sdgad_core.fitted import Weights
-from sdgad_core.manifest import MANIFEST_FILE, Manifest, read_verified
+from sdgad_core.manifest import (
+    MANIFEST_FILE,
+    Manifest,
+    check_sizes,
+    read_manifest_text,
+    read_verified,
+)
+from sdgad_core.weight_checks import check_values
 
 if TYPE_CHECKING:
     from sdgad_core.model import SDGAD
@@ -32,16 +40,17 @@ class Bundle:
 
     def save(self, directory: Path) -> None:
         """At every step, the directory holds its former bundle or this one, whole."""
-        manifest = directory / MANIFEST_FILE
-        if _is_foreign(manifest):
+        manifest, text = directory / MANIFEST_FILE, self.manifest.to_json()
+        check_sizes(text, self.weights)
+        if _is_foreign(directory):
             raise ModelError(f"Cannot save the model there: {manifest} is not a model's manifest.")
         former = self.manifest
-        with suppress(OSError, ModelError):
-            former = Manifest.from_json(manifest.read_bytes())
+        with suppress(ModelError):
+            former = Manifest.from_json(read_manifest_text(directory))
         try:
             directory.mkdir(parents=True, exist_ok=True)
             write_durably(directory / self.manifest.weights_file, self.weights)
-            write_durably(manifest, self.manifest.to_json())
+            write_durably(manifest, text)
             if former.weights_file != self.manifest.weights_file:
                 (directory / former.weights_file).unlink(missing_ok=True)
         except OSError as error:
@@ -51,7 +60,9 @@ class Bundle:
     def arrays(self) -> Iterator[Weights]:
         """The weights by name. Within the block, one that is missing or misshapen is refused."""
         try:
-            yield safetensors.numpy.load(self.weights)
+            weights = safetensors.numpy.load(self.weights)
+            check_values(weights)
+            yield weights
         except (LookupError, ValueError, safetensors.SafetensorError) as error:
             raise self._misfit() from error
 
@@ -61,6 +72,9 @@ class Bundle:
 
         from sdgad_core.model import SDGAD
 
+        with self.arrays() as weights:
+            if sum(array.size for array in weights.values()) < _parameters(self.manifest):
+                raise ValueError("The architecture claims more weights than there are.")
         model = SDGAD(self.manifest.layout, self.manifest.architecture)
         try:
             model.load_state_dict(safetensors.torch.load(self.weights))
@@ -82,9 +96,27 @@ def serialise(model: "SDGAD") -> bytes:
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in state.items()})
 
 
-def _is_foreign(manifest: Path) -> bool:
+def _parameters(manifest: Manifest) -> int:
+    """Of its encoder and flow, counted without making them: a manifest can claim gigabytes."""
+    import torch
+
+    from sdgad_core.encoders import encoder_named
+    from sdgad_core.flow import Flow
+    from sdgad_core.inputs import Preparation
+
+    sizes, widths = manifest.architecture, Preparation(manifest.layout, detailed=False).widths
+    with torch.device("meta"):
+        encoder = encoder_named(sizes.encoder)(widths, sizes)
+        flow = Flow(sizes.members, 2 * sizes.width, sizes.couplings)
+    assert isinstance(encoder, torch.nn.Module)
+    return sum(each.numel() for part in (encoder, flow) for each in part.parameters())
+
+
+def _is_foreign(directory: Path) -> bool:
     """Other programs use this file name too. A damaged manifest of ours may be replaced."""
     try:
-        return "format_version" not in json.loads(manifest.read_bytes())
-    except (OSError, ValueError, TypeError):
+        return "format_version" not in json.loads(read_manifest_text(directory))
+    except ModelError:  # missing, unreadable, or larger than any of ours
+        return os.path.isfile(directory / MANIFEST_FILE)  # noqa: PTH113 (it never raises)
+    except (ValueError, TypeError, RecursionError):
         return False

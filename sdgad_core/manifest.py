@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import stat
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,12 @@ from typing import Any
 from sdgad_core.architecture import Architecture
 from sdgad_core.errors import ModelError
 from sdgad_core.layout import Layout
+from sdgad_core.manifest_checks import wrong_field
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
+MAX_MANIFEST_BYTES = 4 << 20
+MAX_BUNDLE_BYTES = 256 << 20  # the manifest and the weights together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,20 +58,27 @@ class Manifest:
     @classmethod
     def from_json(cls, text: bytes) -> "Manifest":
         """A `ModelError` says what is wrong as a clause, for the caller to say where."""
+        _check_size(MANIFEST_FILE, len(text), MAX_MANIFEST_BYTES)
         try:
             content = json.loads(text)
-            if (found := content["format_version"]) != FORMAT_VERSION:
+            if type(found := content["format_version"]) is not int:
+                raise TypeError("The format's version is not a number.")
+            if found != FORMAT_VERSION:
                 raise ModelError(
                     f"it has format {found}, and this version of sdgad reads {FORMAT_VERSION}"
                 )
             if content.pop("checksum") != _content_checksum(content):
                 raise ModelError(f"{MANIFEST_FILE} is damaged: it does not match its checksum")
+            # NaN and lone surrogates can be read, but neither written back nor printed.
+            json.dumps(content, allow_nan=False, ensure_ascii=False).encode()
+            if name := wrong_field(content):
+                raise ModelError(f"{MANIFEST_FILE} is damaged: its {name} is not a model's")
             layout = content.pop("layout")
             return cls(
                 layout=Layout(
                     tuple(layout["numeric"]), tuple(layout["categorical"]), layout["history"]
                 ),
-                architecture=Architecture(**content.pop("architecture")),
+                architecture=_architecture(content.pop("architecture")),
                 split=tuple(content.pop("split")),
                 **content,
             )
@@ -83,13 +94,27 @@ def read_manifest(directory: Path) -> Manifest:
 def read_verified(directory: Path) -> tuple[Manifest, bytes]:
     """A bundle's manifest and its serialised weights."""
     try:
-        manifest = Manifest.from_json(_read(directory / MANIFEST_FILE))
-        weights = _read(directory / manifest.weights_file)
+        text = read_manifest_text(directory)
+        manifest = Manifest.from_json(text)
+        weights = _read(directory / manifest.weights_file, MAX_BUNDLE_BYTES - len(text))
         if checksum(weights) != manifest.weights_checksum:
             raise ModelError(f"{manifest.weights_file} is damaged: it does not match its checksum")
     except ModelError as problem:
         raise ModelError(f"Cannot use the model bundle in {directory}: {problem}.") from problem
     return manifest, weights
+
+
+def read_manifest_text(directory: Path) -> bytes:
+    return _read(directory / MANIFEST_FILE, MAX_MANIFEST_BYTES)
+
+
+def check_sizes(manifest: bytes, weights: bytes) -> None:
+    """Refuses to store what could not be read again."""
+    try:
+        _check_size("Its manifest", len(manifest), MAX_MANIFEST_BYTES)
+        _check_size("It", len(manifest) + len(weights), MAX_BUNDLE_BYTES)
+    except ModelError as problem:
+        raise ModelError(f"The bundle is too large. {problem}.") from None
 
 
 def checksum(data: bytes) -> str:
@@ -101,8 +126,25 @@ def _content_checksum(content: dict[str, Any]) -> str:
     return checksum(json.dumps(content).encode())
 
 
-def _read(path: Path) -> bytes:
+def _architecture(stored: dict[str, Any]) -> Architecture:
     try:
+        return Architecture(**stored)
+    except ModelError as problem:
+        clause = str(problem).removeprefix("The model's ").removesuffix(".")
+        raise ModelError(f"{MANIFEST_FILE} is damaged: in its architecture, {clause}") from None
+
+
+def _check_size(name: str, size: int, most: int) -> None:
+    if size > most:
+        raise ModelError(f"{name} has {size:,} bytes; the limit is {most:,}")
+
+
+def _read(path: Path, most: int) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):  # a pipe or a device has no size, and may never end
+            raise ModelError(f"{path.name} is not a plain file")
+        _check_size(path.name, status.st_size, most)
         return path.read_bytes()
     except FileNotFoundError as error:
         missing = f"{path.name} is missing" if path.parent.exists() else "no such directory"

@@ -8,10 +8,12 @@ from sdgad_core.bundle import Bundle
 from sdgad_core.cpu import CompiledModel
 from sdgad_core.devices import resolve_device
 from sdgad_core.drift import Seen
+from sdgad_core.errors import ModelError
 from sdgad_core.fitted import Fitted
 from sdgad_core.layout import Layout
 from sdgad_core.reasons import Cause, Explainer, Typical
 from sdgad_core.reasons.explainer import Score
+from sdgad_core.weight_checks import check_compact
 
 
 class Scorer:
@@ -35,12 +37,18 @@ class Scorer:
             fitted = Fitted.of(weights, manifest.layout)
         compact = manifest.architecture.encoder == "compact"
         if compact and self.device == "cpu" and not half_precision:
-            with bundle.arrays() as weights:
+            with bundle.arrays() as weights, np.errstate(all="ignore"):
+                check_compact(weights, manifest.architecture)
                 self._score: Score = CompiledModel(manifest, weights, layout, threads).score
         else:
             from sdgad_core.torch_scoring import in_torch  # which loads torch
 
             self._score = in_torch(bundle, layout, self.device, threads, half_precision)
+        if self.device == "cpu":
+            with np.errstate(all="ignore"):
+                trial = self._score(Batch.blank(layout, 1))
+            if not np.isfinite(trial).all():
+                raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
         self._explainer = Explainer(manifest.layout.history, Typical.of(fitted, *places))
         self.vocabulary = fitted.hashes
 

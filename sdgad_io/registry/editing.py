@@ -13,15 +13,20 @@ from msgspec.structs import replace
 from schemas.errors import UserError
 from schemas.registry import Chunk, Decision, Entry
 from sdgad_core.bundle import Bundle
-from sdgad_core.manifest import checksum
+from sdgad_core.errors import ModelError
+from sdgad_core.manifest import check_sizes, checksum
 from sdgad_io.kafka.cluster import produce
 from sdgad_io.kafka.records import Outgoing
 from sdgad_io.kafka.transactions import Transactions, is_fenced
-from sdgad_io.registry.reading import POINTERS_KEY, Registry, chunk_key, entry_key
+from sdgad_io.registry.reading import (
+    CHUNK_BYTES,
+    MAX_CHUNKS,
+    POINTERS_KEY,
+    Registry,
+    chunk_key,
+    entry_key,
+)
 
-MAX_BUNDLE_BYTES = 256 << 20
-
-_CHUNK_BYTES = 512 << 10  # in base64, well within Kafka's usual limit for a record
 _ATTEMPTS = 8
 
 Result = TypeVar("Result")
@@ -41,15 +46,17 @@ class Edit:
     def add(self, bundle: Bundle, source: Literal["push", "trainer"], keep: int) -> None:
         """Adding a version again mends its chunks. All but the newest `keep` are pruned."""
         version, manifest = bundle.manifest.version, bundle.manifest.to_json()
-        if (size := len(manifest) + len(bundle.weights)) > MAX_BUNDLE_BYTES:
-            raise UserError(f"The bundle has {size:,} bytes; the limit is {MAX_BUNDLE_BYTES:,}.")
+        try:
+            check_sizes(manifest, bundle.weights)
+        except ModelError as problem:
+            raise UserError(str(problem)) from None
         self._payloads[version] = payload = manifest + bundle.weights
         former = self.entries.pop(version, None)
         self.entries[version] = Entry(
             version=version,
             pushed_at=datetime.now(UTC),
             source=former.source if former else source,
-            chunks=-(-size // _CHUNK_BYTES),
+            chunks=-(-len(payload) // CHUNK_BYTES),
             manifest_bytes=len(manifest),
             sha256=checksum(payload),
             decisions=former.decisions if former else (),
@@ -88,8 +95,8 @@ class Edit:
     def records(self) -> Iterator[tuple[bytes, bytes | None]]:
         """In an order in which a reader never meets a pointer to what it lacks."""
         for version, payload in self._payloads.items():
-            for number, start in enumerate(range(0, len(payload), _CHUNK_BYTES)):
-                data = payload[start : start + _CHUNK_BYTES]
+            for number, start in enumerate(range(0, len(payload), CHUNK_BYTES)):
+                data = payload[start : start + CHUNK_BYTES]
                 chunk = Chunk(version=version, number=number, data=data)
                 yield chunk_key(version, number), _encode(chunk)
         for version, entry in self.entries.items():
@@ -98,7 +105,7 @@ class Edit:
         yield POINTERS_KEY, _encode(self.pointers)
         for version in self._before.keys() - self.entries.keys():
             yield entry_key(version), None
-            for number in range(self._before[version].chunks):
+            for number in range(min(self._before[version].chunks, MAX_CHUNKS)):
                 yield chunk_key(version, number), None
 
     def _prune(self, keep: int) -> None:

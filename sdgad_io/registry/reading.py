@@ -10,12 +10,14 @@ from schemas.errors import UserError
 from schemas.registry import Chunk, Entry, Pointers, RegistryRecord
 from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
-from sdgad_core.manifest import Manifest, checksum
+from sdgad_core.manifest import MAX_BUNDLE_BYTES, Manifest, checksum
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.kafka.topics import Topics, require_topics
 
 POINTERS_KEY = b"pointers"
+CHUNK_BYTES = 512 << 10  # in base64, well within Kafka's usual limit for a record
+MAX_CHUNKS = MAX_BUNDLE_BYTES // CHUNK_BYTES
 
 _decode = msgspec.json.Decoder(RegistryRecord).decode
 
@@ -90,12 +92,16 @@ class Registry:
     def _assemble(self, version: str) -> Bundle:
         if not (entry := self._entries.get(entry_key(version))):
             raise ModelError("it is not there")
+        if entry.chunks > MAX_CHUNKS:
+            raise ModelError(f"it claims more than the limit of {MAX_BUNDLE_BYTES:,} bytes")
         keys = (chunk_key(version, number) for number in range(entry.chunks))
         pieces = {self._chunks[key]: b"" for key in keys if key in self._chunks}
         start, last = min(pieces, default=0), max(pieces, default=-1)
         for records in self.cluster.read(self.partition, start, last + 1):
             for record in records:
                 if record.offset in pieces and isinstance(chunk := self._read(record), Chunk):
+                    if len(chunk.data) > CHUNK_BYTES:
+                        raise ModelError(f"it is damaged: a piece is over {CHUNK_BYTES:,} bytes")
                     pieces[record.offset] = chunk.data
         payload = b"".join(pieces.values())
         if checksum(payload) != entry.sha256:
