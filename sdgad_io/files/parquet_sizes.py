@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from schemas.errors import UserError
 from sdgad_io.files.table import MAX_ROW, PAGE_ROWS
 
-_BATCH_BYTES = 32 << 20
+_BATCH_BYTES = 8 << 20
+_HARMLESS_BYTES = 32 << 20  # of one column in one row group
 _BYTES_PER_VALUE = 8
 # Long values that pack this well are one value repeated within itself, not a user's data.
 _MAX_PACKING, _LONG = 200, 256
@@ -29,8 +30,8 @@ def batch_rows(path: Path, metadata: pq.FileMetaData, columns: Collection[str]) 
             continue
         where, width = f"{path}, rows {first} to {first + rows - 1}", 0.0
         for chunk in map(group.column, places):
-            size = chunk.total_uncompressed_size
-            if size > max(_BATCH_BYTES, _LONG * rows, _MAX_PACKING * chunk.total_compressed_size):
+            size, packed = chunk.total_uncompressed_size, chunk.total_compressed_size
+            if size > max(_HARMLESS_BYTES, _LONG * rows, _MAX_PACKING * packed):
                 raise UserError(
                     f"{where}: {chunk.path_in_schema} unpacks to {size:,} bytes, more than "
                     f"{_MAX_PACKING} times its size in the file."
@@ -52,7 +53,7 @@ def _may_swell(chunk: pq.ColumnChunkMetaData) -> bool:
     """A dictionary stores a long value once, however many rows repeat it."""
     is_text = chunk.physical_type == "BYTE_ARRAY"
     worst = chunk.total_uncompressed_size * chunk.num_values
-    return bool(is_text and chunk.has_dictionary_page and worst > _BATCH_BYTES)
+    return bool(is_text and chunk.has_dictionary_page and worst > _HARMLESS_BYTES)
 
 
 def _longest_entry(

@@ -63,11 +63,11 @@ OUTCOMES = {
     "line.jsonl.gz": "line 1: it is longer than 1,048,576 characters",
     "row.csv.gz": "line 2: the row is longer than 1,048,576 characters",
     "columns.csv": "has 20,003 columns; the limit is 16,384",
-    "long rows.csv.gz": "3000 events",
-    "long rows.jsonl.gz": "3000 events",
-    "repeated.parquet": "3000 events",
-    "repeated member.parquet": "3000 events",
-    "entry.parquet": "rows 1 to 3000: a value of note is larger than 1,048,576 bytes",
+    "long rows.csv.gz": "1500 events",
+    "long rows.jsonl.gz": "1500 events",
+    "repeated.parquet": "1500 events",
+    "repeated member.parquet": "1500 events",
+    "entry.parquet": "rows 1 to 1500: a value of note is larger than 1,048,576 bytes",
     "packed.parquet": "note unpacks to",
     "list.parquet": "a value of note.list.element is larger than 1,048,576 bytes",
     "manifest": "manifest.json has 1,073,741,824 bytes; the limit is 4,194,304",
@@ -82,7 +82,7 @@ def write_parquet(path, note, **options):
 
 
 def repeated(value):
-    return pa.DictionaryArray.from_arrays(np.zeros(3000, np.int32), [value])
+    return pa.DictionaryArray.from_arrays(np.zeros(1500, np.int32), [value])
 
 
 @pytest.fixture(scope="module")
@@ -92,8 +92,8 @@ def outcomes(tmp_path_factory):
         ("line.csv.gz", HEADER + b"a,b,1,\n", b"x" * MIB, 1024),
         ("line.jsonl.gz", b'{"a": "', b"x" * MIB, 1024),
         ("row.csv.gz", HEADER, b'"x\n",' * (MIB // 5), 1024),
-        ("long rows.csv.gz", HEADER, b"a,b,1,%s\n" % note, 3000),
-        ("long rows.jsonl.gz", b"", b'{"src":1,"dst":2,"time":1,"note":"%s"}\n' % note, 3000),
+        ("long rows.csv.gz", HEADER, b"a,b,1,%s\n" % note, 1500),
+        ("long rows.jsonl.gz", b"", b'{"src":1,"dst":2,"time":1,"note":"%s"}\n' % note, 1500),
     ):
         (folder / name).write_bytes(gzip.compress(start) + gzip.compress(piece) * copies)
     (folder / "columns.csv").write_text("src,dst,time" + "".join(f",{n}" for n in range(20_000)))
@@ -116,7 +116,7 @@ def outcomes(tmp_path_factory):
 def test_a_huge_input_is_refused_or_read_in_little_memory(outcomes, name):
     outcome, megabytes = outcomes[name]
     assert OUTCOMES[name] in outcome
-    assert megabytes < 250
+    assert megabytes < 140
 
 
 def test_a_line_may_reach_the_limit(tmp_path):
