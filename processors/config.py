@@ -93,6 +93,6 @@ class Config:
 
 def _time(flag: str, text: str, mapping: InputMapping) -> int:
     try:
-        return values.time(text, mapping.time_unit)
+        return values.time(text, mapping.time_unit, mapping.date_order)
     except ValueError as problem:
         raise UserError(f"{flag} {problem}; found {text!r}.") from None

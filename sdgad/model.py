@@ -111,4 +111,5 @@ def _dataset(events: "DataFrame", mapping: InputMapping, sources: "Sources") -> 
 
     texts = [mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()]
     given, scoring = sources.load(MappingSettings), sources.load(ScoringSettings)
-    return Dataset(table_of("events", events, texts), mapping, given, scoring.history)
+    table = table_of("events", events, texts)
+    return Dataset(table, mapping, given, scoring.history, expiry=scoring.expiry())

@@ -50,7 +50,7 @@ def dataset(
     from sdgad_io.files.dataset import Dataset
 
     resolve_device(scoring.device)  # a wrong one is refused before the file is read
-    return Dataset(file, mapping, given, scoring.history, files, progress)
+    return Dataset(file, mapping, given, scoring.history, files, progress, scoring.expiry())
 
 
 def reading_flags(

@@ -62,6 +62,8 @@ def train(
     model: list[str | Path] = ["--model", out]
     if scoring.history != ScoringSettings().history:
         model += ["--history", str(scoring.history)]
+    if scoring.expire_after != ScoringSettings().expire_after:
+        model += ["--expire-after", scoring.expire_after]
     if "ap" in manifest.metrics and training.split[-1]:
         suggest("evaluate", file, *model, *reading_flags(files, labels, labelling))
     else:

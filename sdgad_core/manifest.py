@@ -22,7 +22,7 @@ MAX_BUNDLE_BYTES = 256 << 20  # the manifest and the weights together
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     format_version: int = FORMAT_VERSION
-    layout: Layout  # the features that the model uses, and its L
+    layout: Layout  # the features that the model uses, its L, and the expiry it was trained under
     architecture: Architecture
     mapping: dict[str, Any]
     threshold: float
@@ -76,7 +76,10 @@ class Manifest:
             layout = content.pop("layout")
             return cls(
                 layout=Layout(
-                    tuple(layout["numeric"]), tuple(layout["categorical"]), layout["history"]
+                    tuple(layout["numeric"]),
+                    tuple(layout["categorical"]),
+                    layout["history"],
+                    layout["expiry"],
                 ),
                 architecture=_architecture(content.pop("architecture")),
                 split=tuple(content.pop("split")),

@@ -70,6 +70,7 @@ def _is_layout(layout: Any) -> bool:
         and _are_names(categorical, MAX_CATEGORICAL)
         and type(history) is int
         and 1 <= history <= MAX_HISTORY
+        and (layout.get("expiry", 0) is None or _is_whole(layout.get("expiry")))
     )
 
 

@@ -37,6 +37,7 @@ class Dataset:
     history: int
     files: FileSettings = field(default_factory=FileSettings)
     progress: Progress = silent
+    expiry: int | None = None
 
     def unlabelled(self) -> EventFile:
         return self._open(False, [self.given.id])
@@ -84,7 +85,7 @@ class Dataset:
         return EventFile(
             self.origin,
             self.mapping,
-            layout_of(self.mapping, self.history),
+            layout_of(self.mapping, self.history, self.expiry),
             self.files,
             self.progress,
             labelled=labelled,

@@ -40,7 +40,7 @@ class LabelDecoder:
             for role, names in LabelSettings().spellings(mapping).items():
                 self._spellings[role] += names
         self._needs_time = "labeled_at" in settings.named() and not standard
-        self._unit = mapping.time_unit
+        self._unit, self._order = mapping.time_unit, mapping.date_order
         fields = [name for names in self._spellings.values() for name in names]
         times = self._spellings["labeled_at"]
         self._reader = RecordReader(inputs, fields, times=times, updates=True)
@@ -56,7 +56,9 @@ class LabelDecoder:
         ids = readers["id"].text(fields["id"], "bad_id")
         readers["id"].require(fields["id"], ids, "bad_id")
         labels = readers["label"].labels(fields["label"])
-        times = readers["labeled_at"].optional_times(fields["labeled_at"], self._unit, UNDATED)
+        times = readers["labeled_at"].optional_times(
+            fields["labeled_at"], self._unit, UNDATED, self._order
+        )
 
         # Taking no label for fraud, as a chargeback list does, would make a misspelling poison.
         no_label = Fault("bad_label", fields["label"], "is missing, or is not 1, 0, true or false")
