@@ -11,6 +11,7 @@ from functools import cache, partial
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
+from sdgad_io.kafka.cluster import Cluster
 from tests.faults.mortal import STEPS
 from tests.kafka.site import ROLES, wait_until
 
@@ -217,23 +218,31 @@ def _last_words(worker, patience):
 
 @contextmanager
 def _altered(fleet, topic, name, value):
-    admin = fleet.site.cluster.admin
+    def ask(question):
+        """Of a new client, since an old one goes on waiting for a broker that is dead."""
+        with suppress(KafkaException):
+            return question(Cluster(fleet.site.cluster.settings).admin) or True
 
-    def current():
-        (answer,) = admin.describe_configs([ConfigResource("topic", topic)]).values()
+    def read(admin):
+        (answer,) = admin.describe_configs(
+            [ConfigResource("topic", topic)], request_timeout=5
+        ).values()
         return answer.result()[name].value
 
-    former = current()
-    set_config(admin, topic, name, value)
+    def alter(value):
+        change = partial(set_config, topic=topic, name=name, value=value)
+        wait_until(lambda: ask(change) and ask(read) == value, "the setting", fleet.patience)
+
+    former = wait_until(partial(ask, read), "the setting", fleet.patience)
+    alter(value)
     yield
-    set_config(admin, topic, name, former)
-    wait_until(lambda: current() == former, "the topic's setting", fleet.patience)
+    alter(former)
 
 
 def set_config(admin, topic, name, value):
     entry = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
     change = ConfigResource("topic", topic, incremental_configs=[entry])
-    admin.incremental_alter_configs([change])[change].result()
+    admin.incremental_alter_configs([change], request_timeout=5)[change].result()
 
 
 def _wait_for_replicas(fleet):
