@@ -33,15 +33,40 @@ def topics() -> None:
     metavar="N",
     help="The most workers that a role can use. It is fixed for the site's life.  [default: 4]",
 )
+@click.option(
+    "--replication-factor",
+    type=click.IntRange(1, 32),
+    metavar="N",
+    help="Copies of each new topic.  [default: 3, or as many as there are brokers]",
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Change nothing, and print a script for an administrator."
+)
 @with_settings(kafka=KafkaSettings)
-def create(partitions: int | None, kafka: KafkaSettings) -> None:
-    """Create every topic with the right settings. Safe to repeat."""
+def create(
+    partitions: int | None, replication_factor: int | None, dry_run: bool, kafka: KafkaSettings
+) -> None:
+    """Create the topics that are missing, and check the others. Safe to repeat."""
     from sdgad_io.kafka.cluster import Cluster
-    from sdgad_io.kafka.topics import create_topics
+    from sdgad_io.kafka.topic_checks import enforce
+    from sdgad_io.kafka.topics import create_topics, plan_topics
 
-    for name, count, new in create_topics(Cluster(kafka), partitions):
-        plural = "s" * (count > 1)
-        click.echo(f"{'created' if new else 'exists '} {name} ({count} partition{plural})")
+    if dry_run:
+        plan = plan_topics(Cluster(kafka), partitions, replication_factor)
+        click.echo("\n".join(plan.script(kafka.brokers)))
+        return
+    plan = create_topics(Cluster(kafka), partitions, replication_factor)
+    for name, count in plan.existing.items():
+        click.echo(f"exists  {name} ({_some(count, 'partition')})")
+    for name, count, *_ in plan.missing:
+        click.echo(
+            f"created {name} ({_some(count, 'partition')}, {_some(plan.replicas, 'replica')})"
+        )
+    enforce(plan.findings)
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count > 1)}"
 
 
 @click.command()

@@ -1,26 +1,22 @@
-"""The site's topics: their names, their settings, and making and finding them."""
+"""The site's topics: their names, their settings, and who needs which."""
 
-import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
-
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.cimpl import NewTopic
 
 from schemas.errors import UserError
 from schemas.settings import KafkaSettings
 from sdgad_io.kafka.cluster import FRAME_OVERHEAD, MAX_PUBLIC_BYTES, Cluster
-
-DEFAULT_PARTITIONS = 4
+from sdgad_io.kafka.topic_checks import ABSENT, enforce, examine
+from sdgad_io.kafka.topic_plan import Plan
+from sdgad_io.kafka.topic_rules import SAFE_REPLICAS, Kind, TopicSpec
 
 _MIB = 1 << 20
+_DAY_MS = 86_400_000
 
-
-class TopicSpec(NamedTuple):
-    name: str
-    partitions: int
-    config: dict[str, str]
+DEFAULT_PARTITIONS = 4
+# How long the changelog remembers a deletion. A disk that is older may have missed one.
+TOMBSTONES_KEPT_MS = 7 * _DAY_MS
 
 
 class Shape(NamedTuple):
@@ -47,6 +43,7 @@ class Topics:
     sequencer_positions: str
     neighborhoods_positions: str
     scorer_positions: str
+    resubmissions: str
 
     @classmethod
     def of(cls, settings: KafkaSettings) -> "Topics":
@@ -68,6 +65,7 @@ class Topics:
             sequencer_positions=f"{prefix}.sequencer-positions",
             neighborhoods_positions=f"{prefix}.neighborhoods-positions",
             scorer_positions=f"{prefix}.scorer-positions",
+            resubmissions=f"{prefix}.resubmissions",
         )
         names = [spec.name for spec in topics.specs(1, settings)]
         names += [*topics.inputs[1:], *topics.label_inputs[1:]]
@@ -75,93 +73,179 @@ class Topics:
             raise UserError(f"The topic {repeated[0]} is named for two purposes; each needs one.")
         return topics
 
+    @property
+    def groups(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The topics that have Q partitions, and those that have R."""
+        return (
+            (self.frames, self.changelog, self.neighborhoods_positions),
+            (self.contexts, self.scorer_positions),
+        )
+
+    def shape(self, counts: Mapping[str, int]) -> Shape:
+        """0 where none of a group's topics is among `counts`."""
+        return Shape(*(next((counts[n] for n in group if n in counts), 0) for group in self.groups))
+
+    def used_by(self, role: str) -> set[str]:
+        return {self.sequencer_positions} | {
+            "sequencer": {
+                *self.inputs,
+                self.dead_letters,
+                self.models,
+                self.frames,
+                self.neighborhoods_positions,
+                self.scorer_positions,
+            },
+            "neighborhoods": {
+                self.frames,
+                self.contexts,
+                self.changelog,
+                self.neighborhoods_positions,
+            },
+            "scorer": {
+                self.contexts,
+                self.scorer_positions,
+                self.models,
+                self.alerts,
+                self.scores,
+                self.shadow_scores,
+            },
+            "trainer": {
+                *self.inputs,
+                *self.label_inputs,
+                self.alerts,
+                self.dead_letters,
+                self.models,
+            },
+        }[role]
+
     def specs(self, partitions: int, settings: KafkaSettings) -> list[TopicSpec]:
         """Every topic that is ours to create."""
-        public = {"max.message.bytes": str(MAX_PUBLIC_BYTES)}
-        frame = {"max.message.bytes": str(settings.max_frame_bytes + FRAME_OVERHEAD)}
+        public = {"cleanup.policy": "delete", "max.message.bytes": str(MAX_PUBLIC_BYTES)}
+        frame = public | {
+            "max.message.bytes": str(settings.max_frame_bytes + FRAME_OVERHEAD),
+            "segment.bytes": str(128 * _MIB),
+        }
         # The sequencer's lead is bounded, so only the newest frames are ever needed again.
         # No age removes them, because a scorer may wait weeks for its first model.
         transit = frame | {
-            "cleanup.policy": "delete",
             "retention.bytes": str(2048 * settings.max_frame_bytes),
             "retention.ms": "-1",
-            "segment.bytes": str(128 * _MIB),
         }
         # Recovery reads these from their start, and only closed segments are compacted.
-        changelog = frame | {"cleanup.policy": "compact", "segment.bytes": str(128 * _MIB)}
         compacted = public | {"cleanup.policy": "compact", "segment.bytes": str(4 * _MIB)}
+        # However quiet the site is, an erased account's records leave the brokers in days.
+        changelog = frame | {
+            "cleanup.policy": "compact",
+            "segment.ms": str(_DAY_MS),
+            "max.compaction.lag.ms": str(7 * _DAY_MS),
+            "delete.retention.ms": str(TOMBSTONES_KEPT_MS),
+        }
         return [
-            TopicSpec(self.interactions, partitions, public),
-            TopicSpec(self.labels, partitions, public),
-            TopicSpec(self.alerts, partitions, public),
-            TopicSpec(self.scores, partitions, public),
-            TopicSpec(self.shadow_scores, partitions, public),
-            TopicSpec(self.models, 1, compacted),
-            TopicSpec(self.dead_letters, 1, public),
-            TopicSpec(self.frames, partitions, transit),
-            TopicSpec(self.contexts, partitions, transit),
-            TopicSpec(self.changelog, partitions, changelog),
-            TopicSpec(self.sequencer_positions, 1, compacted),
-            TopicSpec(self.neighborhoods_positions, partitions, compacted),
-            TopicSpec(self.scorer_positions, partitions, compacted),
+            TopicSpec(self.interactions, partitions, public, Kind.INPUT),
+            TopicSpec(self.labels, partitions, public, Kind.INPUT),
+            TopicSpec(self.alerts, partitions, public, Kind.OUTPUT),
+            TopicSpec(self.scores, partitions, public, Kind.OUTPUT),
+            TopicSpec(self.shadow_scores, partitions, public, Kind.OUTPUT),
+            TopicSpec(self.models, 1, compacted, Kind.COMPACTED),
+            TopicSpec(self.dead_letters, 1, public, Kind.DEAD_LETTERS),
+            TopicSpec(self.frames, partitions, transit, Kind.TRANSIT),
+            TopicSpec(self.contexts, partitions, transit, Kind.TRANSIT),
+            TopicSpec(self.changelog, partitions, changelog, Kind.CHANGELOG),
+            TopicSpec(self.sequencer_positions, 1, compacted, Kind.COMPACTED),
+            TopicSpec(self.neighborhoods_positions, partitions, compacted, Kind.COMPACTED),
+            TopicSpec(self.scorer_positions, partitions, compacted, Kind.COMPACTED),
+            TopicSpec(self.resubmissions, 1, compacted, Kind.COMPACTED),
         ]
 
 
-def create_topics(cluster: Cluster, partitions: int | None) -> list[tuple[str, int, bool]]:
-    """Creates what is missing. Returns each topic's name, partitions, and whether it is new."""
+def plan_topics(cluster: Cluster, partitions: int | None, replicas: int | None = None) -> Plan:
+    """Changes nothing."""
     topics, found = Topics.of(cluster.settings), cluster.partition_counts()
-    fixed = found.get(topics.frames)
+    shape = topics.shape(found)
+    fixed = shape.state or shape.scorers
     if partitions and fixed and partitions != fixed:
+        name = next(name for group in topics.groups for name in group if name in found)
         raise UserError(
-            f"{topics.frames} has {fixed} partitions, not {partitions}. A site's partition count "
+            f"{name} has {fixed} partitions, not {partitions}. A site's partition count "
             "is fixed; to change it, start again under a new --prefix."
         )
     specs = topics.specs(partitions or fixed or DEFAULT_PARTITIONS, cluster.settings)
-    # A replication factor of -1 is the broker's default.
-    new = [
-        NewTopic(s.name, s.partitions, -1, config=s.config) for s in specs if s.name not in found
-    ]
-    for name, outcome in (cluster.admin.create_topics(new) if new else {}).items():
-        try:
-            outcome.result()
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise UserError(f"Cannot create {name}: {error.args[0].str()}") from error
+    paired = {name: n for group, n in zip(topics.groups, shape, strict=True) for name in group}
+    brokers = len(cluster.admin.list_topics(timeout=cluster.settings.connect_timeout_s).brokers)
+    return Plan(
+        missing=[
+            spec._replace(partitions=paired.get(spec.name) or spec.partitions)
+            for spec in specs
+            if spec.name not in found
+        ],
+        replicas=replicas or min(brokers, SAFE_REPLICAS),
+        existing={spec.name: found[spec.name] for spec in specs if spec.name in found},
+        findings=examine(cluster, specs, topics.groups),
+    )
 
-    # Brokers learn of a new topic a moment after the controller does.
-    deadline = time.monotonic() + cluster.settings.connect_timeout_s
-    names = [spec.name for spec in specs]
-    while not cluster.partition_counts().keys() >= set(names) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    counts = require_topics(cluster, names)
-    return [(name, counts[name], name not in found) for name in names]
+
+def create_topics(cluster: Cluster, partitions: int | None, replicas: int | None = None) -> Plan:
+    """Creates what is missing."""
+    plan = plan_topics(cluster, partitions, replicas)
+    plan.carry_out(cluster)
+    return plan
 
 
 def require_topics(cluster: Cluster, names: list[str]) -> dict[str, int]:
     """The partition counts of topics that `sdgad topics create` makes."""
     found = cluster.partition_counts()
-    if missing := [name for name in names if name not in found]:
-        raise UserError(f"The topic {missing[0]} does not exist. Run `sdgad topics create` first.")
+    enforce([], _absent_ours(found, names))
     return found
 
 
-def require_inputs(found: Collection[str], names: tuple[str, ...], flag: str) -> None:
-    if missing := [name for name in names if name not in found]:
-        raise UserError(f"The input topic {missing[0]} does not exist. Check {flag}.")
+def require_inputs(found: Collection[str], names: Sequence[str], flag: str) -> None:
+    enforce([], _absent_theirs(found, names, flag))
 
 
-def find_shape(cluster: Cluster) -> Shape:
-    """Checks that all of a worker's topics are there, and that their partitions pair up."""
+def check_topics(cluster: Cluster, names: Collection[str]) -> dict[str, int]:
+    """Their partition counts, if they are all there and fit for their jobs."""
+    topics, found = Topics.of(cluster.settings), cluster.partition_counts()
+    specs = [spec for spec in topics.specs(1, cluster.settings) if spec.name in names]
+    absences = _absent_ours(found, [spec.name for spec in specs])
+    for flag, inputs in ("--input-topics", topics.inputs), ("--label-topics", topics.label_inputs):
+        theirs = [name for name in inputs[1:] if name in names]
+        absences += _absent_theirs(found, theirs, flag)
+        specs += [TopicSpec(name, 1, {"cleanup.policy": "delete"}, Kind.THEIRS) for name in theirs]
+    enforce(examine(cluster, specs, topics.groups), absences)
+    return {name: found[name] for name in names}
+
+
+def check_trainers_topics(cluster: Cluster) -> None:
+    check_topics(cluster, Topics.of(cluster.settings).used_by("trainer"))
+
+
+def find_shape(
+    cluster: Cluster, role: str | None = None, emit_scores: bool = True, pinned: bool = False
+) -> Shape:
+    """Checks the topics that a worker uses, and no others. A `pinned` one was given --model.
+
+    Q is 0 for a scorer alone, which uses no topic that has Q partitions.
+    """
     topics = Topics.of(cluster.settings)
-    found = require_topics(cluster, [spec.name for spec in topics.specs(1, cluster.settings)])
-    require_inputs(found, topics.inputs, "--input-topics")
-    for name, partner in (
-        (topics.changelog, topics.frames),
-        (topics.neighborhoods_positions, topics.frames),
-        (topics.scorer_positions, topics.contexts),
-    ):
-        if found[name] != found[partner]:
-            raise UserError(
-                f"{name} has {found[name]} partitions; expected {found[partner]}, like {partner}."
-            )
-    return Shape(found[topics.frames], found[topics.contexts])
+    roles = [role] if role else ["sequencer", "neighborhoods", "scorer"]
+    names = {name for one in roles for name in topics.used_by(one)}
+    if not emit_scores:
+        names.discard(topics.scores)
+    if pinned:
+        names.discard(topics.shadow_scores)
+    if pinned and role == "scorer":
+        names.discard(topics.models)
+    return topics.shape(check_topics(cluster, names))
+
+
+def _absent_ours(found: Collection[str], names: Sequence[str]) -> list[str]:
+    missing = [name for name in names if name not in found]
+    if not missing:
+        return []
+    subject = "The topic" if len(missing) == 1 else "Each of the topics"
+    return [f"{subject} {', '.join(missing)} {ABSENT}. Run `sdgad topics create`, or see the ACLs."]
+
+
+def _absent_theirs(found: Collection[str], names: Sequence[str], flag: str) -> list[str]:
+    missing = [name for name in names if name not in found]
+    return [f"The input topic {name} {ABSENT}. Check {flag}." for name in missing]

@@ -16,7 +16,7 @@ from tests.kafka.site import ROLES, SDGAD, free_port, one_message, wait_until
 def test_topics_create_is_safe_to_repeat_and_leaves_the_users_topics_alone(site):
     flags = ("topics", "create", "--prefix", f"{site.prefix}2", "--input-topics", "theirs")
     first, again = site.run(*flags, "--partitions", 3).stdout, site.run(*flags).stdout
-    assert first.replace("created", "exists ") == again != first
+    assert first.replace("created", "exists ").replace(", 1 replica", "") == again != first
     counts = site.cluster.partition_counts()
     assert counts[f"{site.prefix}2.frames"] == 3
     assert "theirs" not in counts
