@@ -9,11 +9,13 @@ import click
 from schemas.errors import UserError
 from sdgad_cli import stream_commands
 from sdgad_cli.alerts import alerts
+from sdgad_cli.dead_letters import dead_letters
 from sdgad_cli.evaluate import evaluate
 from sdgad_cli.inject import inject
 from sdgad_cli.model import model
 from sdgad_cli.score import score
 from sdgad_cli.simulate import simulate
+from sdgad_cli.status import status
 from sdgad_cli.threshold import threshold
 from sdgad_cli.train import train
 from sdgad_cli.trainer import trainer
@@ -36,7 +38,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*_ON_FILES, *stream_commands.COMMANDS, alerts, trainer, model],
+    commands=[*_ON_FILES, *stream_commands.COMMANDS, alerts, status, dead_letters, trainer, model],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="sdgad")

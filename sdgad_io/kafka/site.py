@@ -13,6 +13,7 @@ from sdgad_core.manifest import Manifest
 from sdgad_io.columns import layout_of
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.scanning import last_value
 from sdgad_io.kafka.topics import Shape, Topics
 
 
@@ -70,16 +71,13 @@ def sequenced_topics(cluster: Cluster) -> set[str]:
 
 
 def _sequencers_position(cluster: Cluster) -> _Position | None:
-    """A recent one."""
     partition = Partition(Topics.of(cluster.settings).sequencer_positions, 0)
-    end = cluster.stable_end(partition)
-    for start in (max(end - 100, 0), 0):
-        for records in cluster.read(partition, start, end):
-            try:
-                return msgspec.json.decode(records[-1].value or b"", type=_Position)
-            except msgspec.DecodeError as error:
-                raise UserError(f"A position in {partition} is damaged: {error}.") from error
-    return None
+    if (value := last_value(cluster, partition)) is None:
+        return None
+    try:
+        return msgspec.json.decode(value, type=_Position)
+    except msgspec.DecodeError as error:
+        raise UserError(f"A position in {partition} is damaged: {error}.") from error
 
 
 def check_model(manifest: Manifest, mapping: InputMapping, history: int) -> None:

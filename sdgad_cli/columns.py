@@ -1,0 +1,14 @@
+"""A table whose rows are all known before it is printed."""
+
+from collections.abc import Iterator, Sequence
+
+from sdgad_cli.alert_table import printable
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> Iterator[str]:
+    """`sides` has a < or a > for each column."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = zip(row, sides, widths, strict=True)
+        yield "  ".join(f"{cell:{side}{width}}" for cell, side, width in padded).rstrip()

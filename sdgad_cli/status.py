@@ -1,0 +1,64 @@
+"""`sdgad status`."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from schemas.settings import KafkaSettings
+from sdgad_cli.columns import aligned
+from sdgad_cli.options import with_settings
+
+if TYPE_CHECKING:
+    from processors.status import Status
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@with_settings(kafka=KafkaSettings)
+def status(as_json: bool, kafka: KafkaSettings) -> None:
+    """Show each role's position and lag, the live model, and the site's totals."""
+    from processors.status import read_status
+    from sdgad_io.kafka.cluster import Cluster
+
+    found = read_status(Cluster(kafka))
+    click.echo(msgspec.json.encode(found).decode() if as_json else "\n".join(_lines(found)))
+
+
+def _lines(found: "Status") -> Iterator[str]:
+    if not found.started:
+        yield "No sequencer has started yet.\n"
+    yield from aligned(
+        [
+            ("Live model", found.live_model or "none in the registry"),
+            *([("Shadow model", found.shadow_model)] if found.shadow_model else []),
+            ("Scored", f"{found.scored:,}"),
+            ("Late", f"{found.late:,}"),
+            ("Alerts", f"{found.alerts:,}"),
+            ("Dead letters", _by_reason(found.dead_letters)),
+            ("Skipped", _by_reason(found.skipped)),
+        ],
+        "<<",
+    )
+    rows = [("ROLE", "PARTITION", "OFFSET", "LAG", "")]
+    for name, role in found.roles.items():
+        unit = "records" if name == "sequencer" else "batches"
+        rows.append((name, "all", "", _number(role.lag), unit))
+        rows += [
+            ("", f"{p.topic}[{p.partition}]", str(p.offset), _number(p.lag), "LOST" * p.lost)
+            for p in role.partitions
+        ]
+    yield ""
+    yield from aligned(rows, "<<>><")
+    if any(p.lost for role in found.roles.values() for p in role.partitions):
+        yield "\nLOST: the role needs this offset next, and the topic no longer holds it."
+
+
+def _number(lag: int | None) -> str:
+    return "unknown" if lag is None else f"{lag:,}"
+
+
+def _by_reason(counts: Mapping[str, int]) -> str:
+    parts = ", ".join(f"{reason} {count:,}" for reason, count in sorted(counts.items()))
+    return f"{sum(counts.values()):,} ({parts})" if counts else "0"

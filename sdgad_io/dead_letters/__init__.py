@@ -1,0 +1,3 @@
+"""Dead letters: reading them, and sending each back into the stream at most once."""
+
+__all__: list[str] = []

@@ -1,0 +1,87 @@
+"""What the dead-letter topic holds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from confluent_kafka import Message
+
+from sdgad_io.dead_letters.receipts import Receipts
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.scanning import scan
+from sdgad_io.kafka.topics import Topics, require_topics
+
+
+class Origin(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+
+    def __str__(self) -> str:
+        """Also the id of an event that has none of its own."""
+        return f"{self.topic}:{self.partition}:{self.offset}"
+
+
+class Letter(NamedTuple):
+    partition: int  # in the dead-letter topic
+    offset: int
+    timestamp: int  # milliseconds since 1970
+    reason: str
+    error: str
+    origin: Origin | None  # a shared topic can hold other programs' records
+    truncated_from: int | None
+    value: bytes
+    resubmitted: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.partition}:{self.offset}"
+
+
+def read_letters(
+    cluster: Cluster, reasons: Collection[str] = (), receipts: Receipts | None = None
+) -> Iterator[Letter]:
+    """Those that were there at the start, so that one that fails again is not met again."""
+    topics = Topics.of(cluster.settings)
+    counts = require_topics(cluster, [topics.dead_letters, topics.resubmissions])
+    receipts = receipts or Receipts(cluster)
+    partitions = [Partition(topics.dead_letters, n) for n in range(counts[topics.dead_letters])]
+    ends = {partition: cluster.stable_end(partition) for partition in partitions}
+    for partition, end in ends.items():
+        for message in scan(cluster, partition, cluster.start(partition), end):
+            letter = _letter(message, receipts)
+            if not reasons or letter.reason in reasons:
+                yield letter
+
+
+def count_by_reason(letters: Iterable[Letter]) -> dict[str, dict[str, int]]:
+    counts = defaultdict[str, Counter[bool]](Counter)
+    for letter in letters:
+        counts[letter.reason][letter.resubmitted] += 1
+    return {r: {"waiting": n[False], "resubmitted": n[True]} for r, n in sorted(counts.items())}
+
+
+def _letter(message: Message, receipts: Receipts) -> Letter:
+    headers = {
+        key: value.decode(errors="replace")
+        for key, value in dict(message.headers() or ()).items()
+        if isinstance(value, bytes)
+    }
+    try:
+        origin = Origin(headers["topic"], int(headers["partition"]), int(headers["offset"]))
+    except (KeyError, ValueError):
+        origin = None
+    error, size = headers.get("error", ""), headers.get("truncated_from", "")
+    partition, offset = message.partition() or 0, message.offset() or 0
+    return Letter(
+        partition,
+        offset,
+        timestamp=message.timestamp()[1],
+        reason=(origin and error.partition(":")[0]) or "unknown",
+        error=error,
+        origin=origin,
+        truncated_from=int(size) if size.isdecimal() else None,
+        value=message.value() or b"",
+        resubmitted=receipts.cover(partition, offset),
+    )

@@ -1,0 +1,66 @@
+"""Which dead letters have been resubmitted. A receipt commits with the records that it covers.
+
+A group's offsets would not do: they expire, and cannot say that only some letters were chosen.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from schemas.errors import UserError
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.scanning import scan
+from sdgad_io.kafka.topics import Topics
+
+FORMAT_VERSION = 1
+
+_BLOCK = 4096  # offsets to a bit set, so that millions of letters take little memory
+
+
+class _Versioned(Struct, frozen=True, kw_only=True):
+    version: int = FORMAT_VERSION
+
+
+class _Receipt(_Versioned, frozen=True, kw_only=True):
+    topic_id: str  # a dead-letter topic that is made anew uses the same offsets again
+    partition: int
+    offsets: list[int]
+
+
+class Receipts:
+    """As they were when it was made. Only who has `fenced` all writers can wait for the last."""
+
+    def __init__(self, cluster: Cluster, fenced: bool = False) -> None:
+        topics = Topics.of(cluster.settings)
+        self._partition = Partition(topics.resubmissions, 0)
+        self._topic_id = cluster.topic_ids([topics.dead_letters])[topics.dead_letters]
+        self._blocks = defaultdict[tuple[int, int], int](int)
+        end = (cluster.high_watermark if fenced else cluster.stable_end)(self._partition)
+        for message in scan(cluster, self._partition, 0, end):
+            receipt = self._decode(message.value() or b"")
+            for offset in receipt.offsets if receipt.topic_id == self._topic_id else ():
+                self._blocks[receipt.partition, offset // _BLOCK] |= 1 << offset % _BLOCK
+
+    def cover(self, partition: int, offset: int) -> bool:
+        return bool(self._blocks.get((partition, offset // _BLOCK), 0) >> offset % _BLOCK & 1)
+
+    def issue(self, partition: int, offsets: Sequence[int]) -> Outgoing:
+        """A letter is in one receipt at most, so keys never repeat, and compaction keeps all."""
+        receipt = _Receipt(topic_id=self._topic_id, partition=partition, offsets=list(offsets))
+        key = f"{self._topic_id}:{partition}:{offsets[0]}".encode()
+        return Outgoing(self._partition.topic, msgspec.json.encode(receipt), key, 0)
+
+    def _decode(self, value: bytes) -> _Receipt:
+        try:
+            version = msgspec.json.decode(value, type=_Versioned).version
+            if version != FORMAT_VERSION:
+                raise UserError(
+                    f"A receipt in {self._partition} has format {version}; this version reads "
+                    f"{FORMAT_VERSION}."
+                )
+            return msgspec.json.decode(value, type=_Receipt)
+        except msgspec.DecodeError as error:
+            raise UserError(f"A receipt in {self._partition} is damaged: {error}.") from error

@@ -1,0 +1,174 @@
+"""Sends dead letters back into the stream, each at most once."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+from confluent_kafka import KafkaException, Producer
+
+from schemas.errors import UserError
+from sdgad_io import json_records
+from sdgad_io.dead_letters.letters import Letter, Origin, read_letters
+from sdgad_io.dead_letters.receipts import Receipts
+from sdgad_io.kafka.cluster import Cluster, produce
+from sdgad_io.kafka.site import find_site, sequenced_topics
+from sdgad_io.kafka.topics import Topics, check_topics, require_topics
+from sdgad_io.kafka.transactions import TIMEOUT, Transactions, is_fenced
+
+ORIGIN_HEADER = "sdgad-origin"
+
+_LETTERS_PER_COMMIT = 5000
+_BYTES_PER_COMMIT = 16 << 20
+_ABORT_WITHIN = 5.0  # seconds
+
+
+@dataclass
+class Outcome:
+    sent: Counter[str] = field(default_factory=Counter)  # by topic
+    sent_before: int = 0
+    refused: Counter[str] = field(default_factory=Counter)  # by cause
+
+
+class _Parcel(NamedTuple):
+    letter: Letter
+    topic: str
+    value: bytes
+
+
+class Resubmitter:
+    """Making one fences any other, and undoes what a crashed one left half done."""
+
+    def __init__(self, cluster: Cluster, id_field: str | None = None) -> None:
+        self._cluster = cluster
+        self._topics = topics = Topics.of(cluster.settings)
+        targets = [topics.interactions, topics.labels]
+        require_topics(cluster, [topics.dead_letters, topics.sequencer_positions, *targets])
+        check_topics(cluster, [topics.resubmissions])  # receipts must not expire
+        site = find_site(cluster)
+        self._id_field = id_field or (site.mapping.id if site else "id")
+        self._routes = dict.fromkeys(sequenced_topics(cluster), topics.interactions)
+        self._routes |= dict.fromkeys(topics.inputs, topics.interactions)
+        self._routes |= dict.fromkeys(topics.label_inputs, topics.labels)
+        # Fencing comes first: afterwards, nobody else can add to the receipts that are read.
+        self._transactions = Transactions(cluster, f"{cluster.settings.prefix}.resubmit")
+        self._receipts = Receipts(cluster, fenced=True)
+
+    def run(
+        self, reasons: Collection[str] = (), mended: Mapping[str, bytes] | None = None
+    ) -> Outcome:
+        """With `mended`, only the letters that it names, and with its values. Call it once."""
+        letters: Iterable[Letter] = read_letters(self._cluster, reasons, self._receipts)
+        if mended is not None:
+            letters = _replaced(letters, mended)
+        outcome = Outcome()
+        for parcels in _in_commits(self._address(letters, outcome)):
+            self._commit(parcels)
+            outcome.sent.update(parcel.topic for parcel in parcels)
+        return outcome
+
+    def _address(self, letters: Iterable[Letter], outcome: Outcome) -> Iterator[_Parcel]:
+        for letter in letters:
+            origin, value = letter.origin, letter.value
+            if letter.resubmitted:
+                outcome.sent_before += 1
+            elif origin is None:
+                outcome.refused["not written by sdgad"] += 1
+            elif not (topic := self._routes.get(origin.topic)):
+                cause = f"from {origin.topic}, which is not in --label-topics or --input-topics"
+                outcome.refused[cause] += 1
+            elif letter.truncated_from:
+                outcome.refused["truncated; give the whole record with --mended"] += 1
+            else:
+                if topic == self._topics.interactions:
+                    value = with_id(value, self._id_field, origin)
+                if len(value) > json_records.MAX_RECORD_BYTES:
+                    outcome.refused["too large to be read; give a smaller one with --mended"] += 1
+                else:
+                    yield _Parcel(letter, topic, value)
+
+    def _commit(self, parcels: list[_Parcel]) -> None:
+        offsets = [parcel.letter.offset for parcel in parcels]
+        receipt, producer = self._receipts.issue(parcels[0].letter.partition, offsets), None
+        try:
+            with self._transactions.open(receipt.topic) as producer:
+                for topic in {parcel.topic for parcel in parcels}:
+                    producer.list_topics(topic, timeout=TIMEOUT)  # or the first send waits a second
+                    first, *others = (parcel for parcel in parcels if parcel.topic == topic)
+                    # A leader accepts any sequence number from a producer that is new to it. If it
+                    # refused the first batch and took the second, the first would count as sent.
+                    self._send(producer, first)
+                    producer.flush()
+                    for parcel in others:
+                        self._send(producer, parcel)
+                produce(producer, receipt)
+        except BaseException as error:
+            if isinstance(error, KafkaException) and is_fenced(error):
+                raise UserError(
+                    "Another `dead-letters resubmit` has taken over, or this one stalled. "
+                    "It is safe to run it again."
+                ) from error
+            if producer is not None:
+                _abort(producer)
+            raise
+
+    def _send(self, producer: Producer, parcel: _Parcel) -> None:
+        letter, topic, value = parcel
+        origin = str(letter.origin).encode()
+        # An undated label takes its record's time, and must not override a later correction.
+        timestamp = letter.timestamp if topic == self._topics.labels else 0
+        # One partition keeps their order. A commit is far smaller than the producer's queue.
+        producer.produce(
+            topic, value, origin, 0, timestamp=timestamp, headers={ORIGIN_HEADER: origin}
+        )
+
+
+def with_id(value: bytes, id_field: str, origin: Origin) -> bytes:
+    """An event without an id is named after its place, so its first place is written into it.
+
+    That is possible only in plain JSON. Nothing else in the record is touched.
+    """
+    (record,), _ = json_records.parse([value])
+    enveloped = "payload" in record or {"op", "after"} <= record.keys()
+    (given,) = json_records.to_columns([record], [id_field])[id_field]
+    if not record or enveloped or given not in (None, ""):
+        return value
+    # At the end, because the last of two equal keys wins.
+    return value.rstrip()[:-1] + b"," + msgspec.json.encode({id_field: str(origin)})[1:]
+
+
+def _abort(producer: Producer) -> None:
+    """Left open, a transaction holds up the partition's readers until it times out."""
+    with suppress(KafkaException):
+        producer.abort_transaction(_ABORT_WITHIN)
+
+
+def _replaced(letters: Iterable[Letter], mended: Mapping[str, bytes]) -> list[Letter]:
+    """A mistake in one name sends nothing."""
+    found = [
+        letter._replace(value=mended[letter.name], truncated_from=None)
+        for letter in letters
+        if letter.name in mended
+    ]
+    if unknown := mended.keys() - {letter.name for letter in found}:
+        raise UserError(
+            f"There is no dead letter {min(unknown)!r}, so nothing was resubmitted. "
+            "`sdgad dead-letters list` shows those that the topic still holds."
+        )
+    return found
+
+
+def _in_commits(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
+    """A receipt covers letters of one partition."""
+    some, size = list[_Parcel](), 0
+    for parcel in parcels:
+        full = len(some) >= _LETTERS_PER_COMMIT or size >= _BYTES_PER_COMMIT
+        if some and (full or parcel.letter.partition != some[0].letter.partition):
+            yield some
+            some, size = [], 0
+        some.append(parcel)
+        size += len(parcel.value)
+    if some:
+        yield some

@@ -1,0 +1,57 @@
+"""Looks at a stretch of a partition, for callers that must not wait for ever."""
+
+import time
+from collections import deque
+from collections.abc import Generator
+from contextlib import closing
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Partition
+
+_PATIENCE = 30.0  # seconds of silence
+_FIRST_REACH, _WIDENING = 8, 16
+
+
+def scan(
+    cluster: Cluster, partition: Partition, start: int, end: int
+) -> Generator[Message, None, None]:
+    """The committed records from `start` to before `end`, with their headers."""
+    if start >= end:
+        return
+    with closing(cluster.consumer(enable_partition_eof=True, fetch_wait_max_ms=10)) as consumer:
+        consumer.assign([TopicPartition(*partition, start)])
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline:
+            if (message := consumer.poll(0.1)) is None:
+                continue
+            offset, error = message.offset() or 0, message.error()
+            if error and error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            if offset >= end:
+                return
+            if not error:
+                yield message
+                if offset + 1 == end:
+                    return
+            deadline = time.monotonic() + _PATIENCE
+    problem = f"nothing came from {partition} for {_PATIENCE:g} s"
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, problem))
+
+
+def last_value(cluster: Cluster, partition: Partition) -> bytes | None:
+    """Of the last committed record. Markers and aborted records may follow it, in any number."""
+    end, reach = cluster.stable_end(partition), _FIRST_REACH
+    while end > 0:
+        start = max(end - reach, 0)
+        if last := deque(scan(cluster, partition, start, end), maxlen=1):
+            return last[0].value()
+        end, reach = start, reach * _WIDENING
+    return None
+
+
+def first_offset(cluster: Cluster, partition: Partition, start: int, end: int) -> int:
+    """Of the first committed record from `start`; `end` if there is none before it."""
+    with closing(scan(cluster, partition, start, end)) as messages:
+        return next((message.offset() or 0 for message in messages), end)

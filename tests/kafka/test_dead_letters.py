@@ -1,0 +1,157 @@
+"""`sdgad dead-letters`, on letters that are written as the sequencer and the trainer write them."""
+
+import base64
+import json
+
+import pytest
+
+from schemas.errors import UserError
+from sdgad_io.columns import Fault
+from sdgad_io.dead_letters import resubmitting
+from sdgad_io.dead_letters.resubmitting import Resubmitter
+from sdgad_io.kafka.decoding import Reject
+from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.scanning import scan
+from sdgad_io.kafka.topics import create_topics
+from tests.kafka.commands import command, objects, settled, transact
+from tests.kafka.site import wait_until
+
+AVRO = b"\x00\x00\x00\x00\x07\x02\xfe\x80"
+ESCAPES = "\x1b[2J\x9b\u202e\x7f\né".encode()
+
+
+def post(site, *letters):
+    """Each is a reason, a value and the topic that it came from."""
+    rejects = [
+        Reject(Partition(topic, 1), 100 + n, value, Fault(reason, "field", "is wrong"))
+        for n, (reason, value, topic) in enumerate(letters)
+    ]
+    transact(site, [reject.dead_letter(site.topics.dead_letters) for reject in rejects])
+
+
+def post_events(site, count):
+    values = [b'{"id":%d}' % n for n in range(count)]
+    post(site, *(("bad_time", value, site.topics.interactions) for value in values))
+    return values
+
+
+def arrived(site, topic):
+    settled(site, partition := Partition(topic, 0))
+    settled(site, Partition(site.topics.resubmissions, 0))
+    return list(scan(site.cluster, partition, 0, site.cluster.stable_end(partition)))
+
+
+def resubmitted(site):
+    return [message.value() for message in arrived(site, site.topics.interactions)]
+
+
+def test_letters_are_listed_by_reason_with_their_bytes_and_harm_no_terminal(site):
+    assert objects(site, "dead-letters") == [{}]
+    post(site, ("not_json", AVRO, "bank"), ("not_json", ESCAPES, "bank"), ("bad_id", b"{}", "bank"))
+    transact(site, [Outgoing(site.topics.dead_letters, b"aborted")], commit=False)
+    transact(site, [Outgoing(site.topics.dead_letters, None, headers={"error": ESCAPES})])
+    assert [line.split() for line in command(site, "dead-letters").stdout.splitlines()[1:]] == [
+        ["bad_id", "1", "0"],
+        ["not_json", "2", "0"],
+        ["unknown", "1", "0"],
+    ]
+    binary, text = objects(site, "dead-letters", "list", "--reason", "not_json,bad_time")
+    assert text["value"].encode() == ESCAPES
+    assert binary.pop("time").endswith("Z")
+    assert binary == {
+        "letter": "0:0",
+        "reason": "not_json",
+        "error": "not_json: field is wrong",
+        "origin": "bank:1:100",
+        "truncated_from": None,
+        "resubmitted": False,
+        "value": None,
+        "value_base64": base64.b64encode(AVRO).decode(),
+    }
+    table = command(site, "dead-letters", "list").stdout
+    assert table.count(r"\x1b[2J\x9b\u202e\x7f\né") == 2
+    assert command(site, "dead-letters", "list", "--json").stdout.replace("\n", "").isprintable()
+
+
+def test_each_letter_goes_once_to_our_own_topic_and_some_cannot(site, tmp_path):
+    topics = site.topics
+    site.environment |= {"SDGAD_INPUT_TOPICS": "bank", "SDGAD_LABEL_TOPICS": "chargebacks"}
+    post(
+        site,
+        ("not_json", AVRO, "bank"),
+        ("bad_time", b'{"amount":1.10}', "bank"),
+        ("bad_label", b'{"label":2}', "chargebacks"),
+        ("too_large", b" " * 1_100_000, "bank"),
+        ("too_large", b" " * 1_000_001, "bank"),
+        ("bad_id", b"{}", "elsewhere"),
+    )
+    command(site, "dead-letters", "resubmit", "--reason", "bad_time", "--id", "ref")
+    assert resubmitted(site) == [b'{"amount":1.10,"ref":"bank:1:101"}']
+    result = command(site, "dead-letters", "resubmit", status=1)
+    assert "Passed over 1 " in result.stdout
+    assert all(cause in result.stderr for cause in ("1: truncated", "1: too large", "elsewhere"))
+    (label,) = arrived(site, topics.labels)
+    assert label.value() == b'{"label":2}'
+    assert label.headers() == [("sdgad-origin", b"chargebacks:1:102")]
+    assert label.timestamp() == arrived(site, topics.dead_letters)[2].timestamp()
+    assert resubmitted(site)[1:] == [AVRO]
+    assert [x["letter"] for x in objects(site, "dead-letters", "list")] == ["0:3", "0:4", "0:5"]
+
+    file = tmp_path / "mended.jsonl"
+    lines = [{"letter": "0:3", "value": '{"id":3}'}, {"letter": "0:0", "value": "again"}]
+    file.write_text("\n".join(map(json.dumps, [*lines, {"letter": "0:99", "value": ""}])))
+    mend = ("dead-letters", "resubmit", "--mended", file)
+    assert "no dead letter '0:99'" in command(site, *mend, status=1).stderr
+    assert len(resubmitted(site)) == 2
+    file.write_text("\n".join(map(json.dumps, lines)))
+    command(site, *mend)
+    assert resubmitted(site)[2:] == [b'{"id":3}']
+
+
+def test_a_crash_in_the_middle_loses_and_repeats_nothing(site, monkeypatch):
+    values = post_events(site, 5)
+    monkeypatch.setattr(resubmitting, "_LETTERS_PER_COMMIT", 2)
+    receipts, produce = [], resubmitting.produce
+
+    def die_before_the_second_commit(producer, receipt):
+        produce(producer, receipt)
+        receipts.append(receipt)
+        if len(receipts) == 2:
+            assert producer.flush(60) == 0
+            raise SystemExit
+
+    monkeypatch.setattr(resubmitting, "produce", die_before_the_second_commit)
+    with monkeypatch.context() as killed:
+        killed.setattr(resubmitting, "_abort", lambda _: None)
+        with pytest.raises(SystemExit):
+            Resubmitter(site.cluster).run()
+    first = Partition(site.topics.interactions, 0)
+    assert site.cluster.stable_end(first) < site.cluster.high_watermark(first)
+
+    assert "Resubmitted 3 " in command(site, "dead-letters", "resubmit").stdout
+    assert "Resubmitted nothing" in command(site, "dead-letters", "resubmit").stdout
+    assert resubmitted(site) == values
+
+
+def test_of_two_at_once_the_earlier_gives_way(site):
+    values = post_events(site, 2)
+    earlier, later = Resubmitter(site.cluster), Resubmitter(site.cluster)
+    later.run()
+    with pytest.raises(UserError, match="has taken over"):
+        earlier.run()
+    assert resubmitted(site) == values
+
+
+def test_receipts_do_not_cover_the_letters_of_a_topic_that_was_made_anew(site):
+    topic = site.topics.dead_letters
+    values = post_events(site, 1)
+    command(site, "dead-letters", "resubmit")
+    site.cluster.admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: topic not in site.cluster.partition_counts(), "the deletion")
+    create_topics(site.cluster, None)
+    values += post_events(site, 1)
+    command(site, "dead-letters", "resubmit")
+    assert resubmitted(site) == values
+
+    transact(site, [Outgoing(site.topics.resubmissions, b'{"version":2}', b"newer", 0)])
+    assert "has format 2" in command(site, "dead-letters", "resubmit", status=1).stderr

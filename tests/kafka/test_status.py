@@ -1,0 +1,155 @@
+"""`sdgad status`, on positions that the test writes and on a real worker's."""
+
+import json
+
+from confluent_kafka import TopicPartition
+
+from processors import positions
+from processors.positions import InputPosition, Position, SequencerPosition
+from schemas.mapping import InputMapping
+from sdgad_io.kafka import scanning
+from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.site import Site
+from sdgad_io.kafka.topics import Shape
+from tests.kafka.commands import command, objects, transact
+from tests.kafka.site import ROLES, sdgad, wait_until
+
+SITE = Site.found(InputMapping(), 32, Shape(4, 4))
+
+
+def placed(topic, number, position):
+    return Outgoing(topic, positions.encode(position), b"position", number)
+
+
+def rows(status, role):
+    return [(p["offset"], p["lag"], p["lost"]) for p in status["roles"][role]["partitions"]]
+
+
+def test_before_the_first_start_the_input_is_the_lag_and_torch_is_not_loaded(site):
+    site.send(site.topics.interactions, [b"1", b"2", b"3"])
+    done = sdgad("status", "--json", env=site.environment | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "confluent_kafka" in imported
+    assert not imported & {"torch", "faust", "numba"}
+
+    def role(topic, lag):
+        partitions = [
+            {"topic": topic, "partition": n, "offset": 0, "lag": 0 if n else lag, "lost": False}
+            for n in range(4)
+        ]
+        return {"lag": lag, "partitions": partitions}
+
+    assert json.loads(done.stdout) == {
+        "started": False,
+        "live_model": None,
+        "shadow_model": None,
+        "scored": 0,
+        "late": 0,
+        "alerts": 0,
+        "dead_letters": {},
+        "skipped": {},
+        "roles": {
+            "sequencer": role(site.topics.interactions, 3),
+            "neighborhoods": role(site.topics.frames, 0),
+            "scorer": role(site.topics.contexts, 0),
+        },
+    }
+
+
+def test_lag_counts_work_and_not_markers_and_a_lost_offset_is_named(site):
+    """bank[0]  r r r C a a A   the position is after the last r, before the commit's marker
+    bank[1]  r r r r r C     the first two are deleted, and the second is still held
+    """
+    topics, (bank,) = site.topics, site.add_inputs(2)
+    transact(site, [Outgoing(bank, b"r", None, n) for n in (0, 0, 0, 1, 1, 1, 1, 1)])
+    transact(site, [Outgoing(bank, b"a", None, 0)] * 2, commit=False)
+    site.send(topics.frames, [b"frame"] * 2, partition=3)
+    gone = [TopicPartition(bank, 1, 2), TopicPartition(topics.frames, 3, 1)]
+    for outcome in site.cluster.admin.delete_records(gone).values():
+        outcome.result()
+    inputs = [InputPosition(bank, 0, 3), InputPosition(bank, 1, 4, [3])]
+    sequencer = SequencerPosition(
+        site=SITE, batch=10, inputs=inputs, dead_letters={"bad_time": 2}, skipped={"tombstone": 1}
+    )
+    totals = {"scored": 50, "late": 3, "alerts": 2, "warming": 4}
+    transact(
+        site,
+        [
+            placed(topics.sequencer_positions, 0, sequencer),
+            *(
+                placed(topics.neighborhoods_positions, q, Position(batch=10 - q, offset=0))
+                for q in (0, 1)
+            ),
+            placed(topics.scorer_positions, 0, Position(batch=12, offset=0, totals=totals)),
+            placed(topics.scorer_positions, 1, Position(batch=5, offset=0, totals=totals)),
+        ],
+    )
+
+    del site.environment["SDGAD_INPUT_TOPICS"]
+    (status,) = objects(site, "status")
+    assert rows(status, "sequencer")[:2] == [(3, 0, False), (1, 3, True)]
+    assert rows(status, "neighborhoods") == [
+        (0, 0, False),
+        (0, 1, False),
+        (0, 10, False),
+        (0, 10, True),
+    ]
+    assert [lag for _, lag, _ in rows(status, "scorer")] == [0, 2, 2, 2]  # 5 9, 2 6, 3 7
+    assert [status["roles"][role]["lag"] for role in ROLES] == [3, 21, 6]
+    assert (status["scored"], status["late"], status["alerts"]) == (100, 6, 4)
+    assert status["skipped"] == {"tombstone": 1, "warming": 8}
+    table = [line.split() for line in command(site, "status").stdout.splitlines()]
+    assert [f"{bank}[1]", "1", "3", "LOST"] in table
+    assert ["Dead", "letters", "2", "(bad_time", "2)"] in table
+
+    site.cluster.admin.delete_topics([bank])[bank].result()
+    wait_until(lambda: bank not in site.cluster.partition_counts(), "the deletion")
+    assert objects(site, "status")[0]["roles"]["sequencer"]["lag"] is None
+    (status,) = objects(site, "status", "--input-topics", topics.interactions)
+    assert status["roles"]["sequencer"]["lag"] == 0
+
+
+def test_the_last_record_is_found_behind_aborted_ones_without_reading_all(site, monkeypatch):
+    topic = site.topics.sequencer_positions
+    transact(site, [Outgoing(topic, b"%d" % n, b"position", 0) for n in range(3000)])
+    transact(site, [Outgoing(topic, b"aborted", b"position", 0)] * 50, commit=False)
+    starts, scan = [], scanning.scan
+    monkeypatch.setattr(scanning, "scan", lambda *call: starts.append(call[2]) or scan(*call))
+    assert scanning.last_value(site.cluster, Partition(topic, 0)) == b"2999"
+    assert min(starts) > 2500
+
+
+def test_a_worker_s_run_ends_without_lag_and_mended_letters_are_scored(site, payments, tmp_path):
+    (bank,) = site.add_inputs(1)
+    nameless = json.loads(payments.records[200])
+    del nameless["id"]
+    bad = [json.dumps(nameless | {"time": "soon"}).encode(), b"\xff"]
+    transact(site, [Outgoing(bank, value, None, 0) for value in [*payments.records[:200], *bad]])
+    version = command(site, "model", "push", payments.model).stdout.split()[2].strip(",")
+    site.worker()
+
+    def when_done(scored):
+        site.scores.wait_for(scored)
+
+        def done():
+            (status,) = objects(site, "status")
+            return all(status["roles"][role]["lag"] == 0 for role in ROLES) and status
+
+        return wait_until(done, "no lag")
+
+    status = when_done(200)
+    assert (status["started"], status["live_model"], status["scored"]) == (True, version, 200)
+    assert status["dead_letters"] == {"bad_time": 1, "not_json": 1}
+
+    (letter,) = objects(site, "dead-letters", "list", "--reason", "bad_time")
+    file = tmp_path / "mended.jsonl"
+    file.write_text(json.dumps(letter | {"value": nameless}))
+    command(site, "dead-letters", "resubmit", "--mended", file)
+    command(site, "dead-letters", "resubmit")
+    wait_until(lambda: len(site.committed(site.topics.dead_letters)) == 3, "the second failure")
+    assert when_done(201)["scored"] == 201
+    assert json.loads(site.scores.values[-1].value())["id"] == f"{bank}:0:200"
+    assert objects(site, "dead-letters") == [
+        {"bad_time": {"waiting": 0, "resubmitted": 1}, "not_json": {"waiting": 1, "resubmitted": 1}}
+    ]
+    assert len(site.committed(bank)) == 202
