@@ -50,7 +50,9 @@ class Worker:
         self._config = config
         self._pinned = Bundle.load(config.model) if config.model else None
         self._cluster = Cluster(config.kafka)
-        self._shape = find_shape(self._cluster)
+        self._shape = find_shape(
+            self._cluster, config.worker.role, config.worker.emit_scores, bool(self._pinned)
+        )
         if config.worker.role in (None, "scorer"):
             from processors.scorer.loading import Loader
 
@@ -154,7 +156,9 @@ class Worker:
         if not self._config.names_fields:
             missing += f", which needs {_NO_FIELDS}"
         site = await self._wait(role, missing, partial(find_site, self._cluster))
-        site.check(site.mapping, site.history, self._shape)
+        # A scorer alone sees no topic that tells it Q.
+        shape = self._shape._replace(state=self._shape.state or site.shape.state)
+        site.check(site.mapping, site.history, shape)
         return site
 
     def _find_fields(self, registry: Registry) -> tuple[Config, Site | None] | None:

@@ -18,7 +18,7 @@ from sdgad_io.formats import SchemaUnavailable, Throttled
 from sdgad_io.http import Health, serve_http_aside
 from sdgad_io.kafka.cluster import Cluster, Unreachable
 from sdgad_io.kafka.site import sequenced_topics
-from sdgad_io.kafka.topics import Topics
+from sdgad_io.kafka.topics import Topics, check_trainers_topics
 from sdgad_io.locks import exclusive
 from sdgad_io.registry import Registry
 from sdgad_io.registry.wording import decision_line
@@ -26,7 +26,7 @@ from train.recipe import recipe_for
 from train.trainer import metrics
 from train.trainer.config import Config, Fields
 from train.trainer.decoders import Decoders, Rows
-from train.trainer.intake import Intake, require_trainers_topics
+from train.trainer.intake import Intake
 from train.trainer.quality import live_quality
 from train.trainer.rounds import Failed, Round, Verdict, shadow_on_trial
 from train.trainer.window import Waiting
@@ -47,7 +47,7 @@ class Trainer:
         self._say = say
         resolve_device(config.scoring.device)
         self._cluster = Cluster(config.kafka)
-        require_trainers_topics(self._cluster)
+        check_trainers_topics(self._cluster)
         self._registry = Registry(self._cluster)
         self._state = "starting"
         self._reviewed: object = None
