@@ -60,15 +60,27 @@ class Setting(NamedTuple):
     def variable(self) -> str:
         return _PREFIX + self.key.upper()
 
+    @property
+    def is_secret(self) -> bool:
+        return isinstance(self.shape, inspect.CustomType)
+
+    @property
+    def from_file(self) -> "Setting":
+        """Each secret has this twin. A group need not declare it, and gets only the secret."""
+        description = f"A file that holds {self.flag}."
+        return Setting(f"{self.key}_file", description, None, inspect.StrType())
+
 
 def describe(group: type[Struct]) -> list[Setting]:
-    settings = []
+    settings: dict[str, Setting] = {}
     for field in msgspec.structs.fields(group):
         info = inspect.type_info(_when_given(field.type))
         assert isinstance(info, inspect.Metadata), f"{field.name} has no description"
         description = (info.extra_json_schema or {})["description"]
-        settings.append(Setting(field.name, description, field.default, info.type))
-    return settings
+        setting = Setting(field.name, description, field.default, info.type)
+        for one in (setting, setting.from_file) if setting.is_secret else (setting,):
+            settings.setdefault(one.key, one)
+    return list(settings.values())
 
 
 def _when_given(annotation: Any) -> Any:
@@ -96,31 +108,57 @@ class Sources:
     def load(self, group: type[Group]) -> Group:
         types = {field.name: _when_given(field.type) for field in msgspec.structs.fields(group)}
         values = {}
-        for setting in describe(group):
-            origin, value = self._find(setting)
-            if value is None:
+        settings = describe(group)
+        twins = {setting.from_file.key for setting in settings if setting.is_secret}
+        for setting in settings:
+            if setting.is_secret:
+                if secret := self._secret(setting):
+                    values[setting.key] = secret
                 continue
-            if isinstance(setting.shape, inspect.CustomType):
-                if not isinstance(value, str):
-                    raise UserError(f"{origin} must be text. Put it in quotes.")
-                values[setting.key] = Secret(value)
+            given = [
+                (origin, value) for origin, value in self._places(setting) if value is not None
+            ]
+            if not given or setting.key in twins:
                 continue
+            origin, value = given[0]
             try:
                 values[setting.key] = msgspec.convert(
                     _from_text(setting, value), types[setting.key], strict=False
                 )
             except msgspec.ValidationError as error:
+                problem = str(error)
+                if isinstance(setting.shape, inspect.LiteralType):
+                    problem = f"expected one of {', '.join(map(str, setting.shape.values))}"
                 raise UserError(
-                    f"{origin} cannot be {value!r}: {error}. {setting.description}"
+                    f"{origin} cannot be {value!r}: {problem}. {setting.description}"
                 ) from error
         return group(**values)
 
-    def _find(self, setting: Setting) -> tuple[str, Any]:
-        if self._flags.get(setting.key) is not None:
-            return setting.flag, self._flags[setting.key]
-        if self._environ.get(setting.variable):
-            return setting.variable, self._environ[setting.variable]
-        return f"{setting.key} in {self._config}", self._file.get(setting.key)
+    def _secret(self, setting: Setting) -> Secret | None:
+        """From the first source that has either the secret or its file."""
+        places = zip(self._places(setting), self._places(setting.from_file), strict=True)
+        for (origin, text), (file_origin, path) in places:
+            for name, value in ((origin, text), (file_origin, path)):
+                if not isinstance(value, str | None):
+                    raise UserError(f"{name} must be text. Put it in quotes.")
+            if text and path:
+                raise UserError(f"Give {origin} or {file_origin}, not both.")
+            if text:
+                return Secret(text)
+            if path:
+                try:
+                    return Secret.read(Path(path))
+                except ValueError as problem:
+                    raise UserError(f"Cannot read {path} ({file_origin}): {problem}.") from None
+        return None
+
+    def _places(self, setting: Setting) -> list[tuple[str, Any]]:
+        """What each source calls it and holds for it, in order of precedence."""
+        return [
+            (setting.flag, self._flags.get(setting.key)),
+            (setting.variable, self._environ.get(setting.variable) or None),
+            (f"{setting.key} in {self._config}", self._file.get(setting.key)),
+        ]
 
 
 def _from_text(setting: Setting, value: Any) -> Any:
@@ -137,6 +175,8 @@ def _from_text(setting: Setting, value: Any) -> Any:
             return _number(value)
         case inspect.BoolType():
             return _SWITCH.get(value.lower(), value)
+        case inspect.LiteralType(values=choices):
+            return {str(choice).lower(): choice for choice in choices}.get(value.lower(), value)
     return value
 
 

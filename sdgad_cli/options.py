@@ -64,7 +64,8 @@ def _option(setting: Setting) -> Callable[[Command], Command]:
         parts = setting.default if isinstance(setting.default, tuple) else (setting.default,)
         text += f"  [default: {','.join(map(str, parts))}]"
     if isinstance(shape, inspect.LiteralType):
-        return click.option(setting.flag, type=click.Choice(shape.values), help=text)
+        choice = click.Choice(shape.values, case_sensitive=False)
+        return click.option(setting.flag, type=choice, help=text)
     metavar = {inspect.IntType: "N", inspect.FloatType: "X", inspect.StrType: "TEXT"}
     metavar[inspect.CustomType] = "SECRET"
     return click.option(setting.flag, metavar=metavar.get(type(shape), "A,B"), help=text)

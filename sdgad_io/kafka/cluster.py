@@ -1,14 +1,16 @@
 """The site's Kafka cluster: every confluent-kafka client is made here."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
+    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -18,11 +20,16 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
+from msgspec.structs import replace
 
 from schemas.errors import UserError
 from schemas.settings import KafkaSettings
+from sdgad_io.kafka.credentials import librdkafka_options
+from sdgad_io.kafka.listeners import check_listeners
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
+from sdgad_io.kafka.refusals import Complaints, Refused, needing
 from sdgad_io.kafka.repeats import Repeats
+from sdgad_io.kafka.tokens import NoToken, fetch_token
 
 # Kafka's own limit for a record, with room for a dead letter's headers.
 MAX_PUBLIC_BYTES = 1_048_576 + 8192
@@ -30,6 +37,8 @@ MAX_PUBLIC_BYTES = 1_048_576 + 8192
 FRAME_OVERHEAD = 4096
 
 _REQUEST_TIMEOUT = 30.0
+_FIRST_TRY, _SECOND_OPINION = 0.5, 5.0  # seconds
+_IDLE_READERS = 4
 _LEADER_PAUSES = (0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _log = logging.getLogger("librdkafka")
 _log.addFilter(Repeats())
@@ -40,23 +49,53 @@ class Unreachable(UserError):
 
 
 class Cluster:
-    """Making one proves that a broker answers."""
+    """Making one proves that a broker answers, and accepts the security settings."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
-        self._last_error = "no answer"
-        self.admin = AdminClient(self._config() | {"error_cb": self._remember, "log_level": 0})
-        self.partition_counts()
+        self._security = librdkafka_options(settings)
+        self._complaints = Complaints(settings)
+        self._checking = threading.Lock()
+        self._refusal: str | None = None
+        self._reader_group = f"{settings.prefix}.reader"
+        self._idle_readers: list[Consumer] = []
+        self.admin = AdminClient(self._config() | {"log_level": 0})
+        self._connect()
+
+    def check_access(self) -> None:
+        """Raises `Refused` once the credentials have stopped working. Clients would retry for ever.
+
+        One failed login can be a broker's bad moment, so a new client must fail too. That can
+        take seconds; otherwise this returns at once.
+        """
+        if self._checking.acquire(blocking=False):
+            try:
+                self.admin.poll(0)
+                if self._complaints.take_doubt() and not self._refusal:
+                    with suppress(Unreachable):
+                        Cluster(replace(self.settings, connect_timeout_s=_SECOND_OPINION))
+            except Refused as refusal:
+                self._refusal = str(refusal)
+            finally:
+                self._checking.release()
+        if self._refusal:
+            raise Refused(self._refusal)
+
+    def check_group(self, group: str) -> None:
+        """A consumer that is denied its group would only time out, as in an outage."""
+        (answer,) = self.admin.list_consumer_group_offsets(
+            [ConsumerGroupTopicPartitions(group)], request_timeout=_REQUEST_TIMEOUT
+        ).values()
+        with needing(group=("Read", group)):
+            answer.result()
 
     def partition_counts(self) -> dict[str, int]:
+        """Kafka leaves out the topics that this principal may not describe."""
         try:
             topics = self.admin.list_topics(timeout=self.settings.connect_timeout_s).topics
         except KafkaException as error:
-            self.admin.poll(0)
-            raise Unreachable(
-                f"Cannot reach Kafka at {','.join(self.settings.brokers)}: {self._last_error}. "
-                "Set --brokers, or start a local broker with `make kafka`."
-            ) from error
+            self.check_access()
+            raise self._unreachable() from error
         return {name: len(topic.partitions) for name, topic in topics.items() if not topic.error}
 
     def topic_ids(self, names: list[str]) -> dict[str, str]:
@@ -87,7 +126,7 @@ class Cluster:
         return Consumer(
             self._config()
             | {
-                "group.id": f"{self.settings.prefix}.reader",
+                "group.id": self._reader_group,
                 "enable.auto.commit": False,
                 "isolation.level": "read_committed",
                 "auto.offset.reset": "earliest",
@@ -117,10 +156,12 @@ class Cluster:
         """
         if start >= end:
             return
-        with closing(self.consumer(enable_partition_eof=True, fetch_wait_max_ms=10)) as consumer:
+        acls = needing(topic=("Read", partition.topic), group=("Describe", self._reader_group))
+        with acls, self._reader() as consumer:
             consumer.assign([TopicPartition(*partition, start or OFFSET_BEGINNING)])
             while start < end:
                 check()
+                self.check_access()
                 records = []
                 for message in consumer.consume(5000, 0.02):
                     offset, error = message.offset() or 0, message.error()
@@ -134,6 +175,56 @@ class Cluster:
                         raise KafkaException(error)
                 if records:
                     yield records
+
+    def _connect(self) -> None:
+        """librdkafka retries whatever went wrong, so between tries we look for a lasting cause."""
+        settings, patience = self.settings, _FIRST_TRY
+        deadline = time.monotonic() + settings.connect_timeout_s
+        failure = self._unreachable()
+        while (left := deadline - time.monotonic()) > 0:
+            try:
+                self.admin.list_topics(timeout=min(patience, left))
+                return
+            except KafkaException as error:
+                # A request that timed out had a connection, and may only need longer.
+                patience = left if error.args[0].code() == KafkaError._TIMED_OUT else 2 * patience
+            self.admin.poll(0)
+            if self._complaints.bad_login:
+                raise Refused(self._complaints.bad_login)
+            check_listeners(settings, deadline)
+            failure = self._unreachable()
+            if settings.uses_oauth:
+                try:
+                    fetch_token(settings)
+                except NoToken as outage:
+                    failure = Unreachable(str(outage))
+        raise failure
+
+    def _unreachable(self) -> Unreachable:
+        return Unreachable(
+            f"Cannot reach Kafka at {','.join(self.settings.brokers)}: {self._complaints.last}. "
+            "Set --brokers, or start a local broker with `make kafka`."
+        )
+
+    @contextmanager
+    def _reader(self) -> Iterator[Consumer]:
+        """Under OAuth each new client asks for a token, so a few are kept for the next read."""
+        try:
+            consumer = self._idle_readers.pop()
+        except IndexError:
+            consumer = self.consumer(enable_partition_eof=True, fetch_wait_max_ms=10)
+        keep = self.settings.uses_oauth
+        try:
+            yield consumer
+        except Exception:
+            keep = False
+            raise
+        finally:
+            if keep and len(self._idle_readers) < _IDLE_READERS:
+                consumer.unassign()
+                self._idle_readers.append(consumer)
+            else:
+                consumer.close()
 
     def _offset(self, partition: Partition, spec: OffsetSpec, isolation: IsolationLevel) -> int:
         """A partition is without a leader for a moment after its creation, and at an election."""
@@ -153,7 +244,8 @@ class Cluster:
             isolation_level=isolation,
             request_timeout=_REQUEST_TIMEOUT,
         ).values()
-        return int(answer.result().offset)
+        with needing(topic=("Describe", partition.topic)):
+            return int(answer.result().offset)
 
     def _config(self) -> dict[str, Any]:
         return {
@@ -162,11 +254,8 @@ class Cluster:
             "socket.nagle.disable": True,
             "logger": _log,
             "log_level": 4,
-        }
-
-    def _remember(self, error: KafkaError) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._last_error = error.str()
+            "error_cb": self._complaints.note,
+        } | self._security
 
 
 def produce(
@@ -184,6 +273,10 @@ def produce(
                 producer.produce(topic, value, key, partition)
         except BufferError:
             producer.poll(0.05)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._STATE:
+                producer.begin_transaction()  # raises what made the open transaction fail
+            raise
         else:
             return
 

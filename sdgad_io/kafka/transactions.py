@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.refusals import needing
 
 TIMEOUT = 60.0
 
@@ -19,15 +20,17 @@ class Transactions:
         self._producer = cluster.producer(
             transactional_id=transactional_id, transaction_timeout_ms=int(TIMEOUT * 1000)
         )
-        self._producer.init_transactions(TIMEOUT)
+        with needing(transactional_id=("Write", transactional_id)):
+            self._producer.init_transactions(TIMEOUT)
 
     @contextmanager
     def open(self, topic: str) -> Iterator[Producer]:
         """After an error, make a new `Transactions`: that aborts what this one began."""
         self._producer.list_topics(topic, timeout=TIMEOUT)  # or the first send waits a second
-        self._producer.begin_transaction()
-        yield self._producer
-        self._producer.commit_transaction(TIMEOUT)
+        with needing(topic=("Write", topic)):
+            self._producer.begin_transaction()
+            yield self._producer
+            self._producer.commit_transaction(TIMEOUT)
 
 
 def is_fenced(error: KafkaException) -> bool:
