@@ -11,13 +11,14 @@ from confluent_kafka import (
     KafkaError,
     KafkaException,
     Message,
-    Producer,
     TopicPartition,
 )
 
 from processors.stage import Disowned
-from sdgad_io.kafka.cluster import Cluster, produce
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.producing import Sender
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
+from sdgad_io.kafka.refusals import needing, raise_if_denied
 
 # Also how long a dead owner's open transaction can hide later alerts, if nobody replaces it.
 _TRANSACTION_TIMEOUT_MS = 30_000
@@ -37,7 +38,6 @@ class KafkaLink:
             transaction_timeout_ms=_TRANSACTION_TIMEOUT_MS,
             compression_type=self._compression,
         )
-        self._known_topics: set[tuple[int, str]] = set()
         self._undelivered: KafkaError | None = None
         self._follower: Consumer | None = None
         self.acknowledged: Mapping[Partition, int] = {}
@@ -61,15 +61,16 @@ class KafkaLink:
         if self._follower is None:
             self._follower = self._cluster.consumer()
             self._follower.assign([TopicPartition(*p, OFFSET_BEGINNING) for p in partitions])
+        for message in (messages := self._follower.consume(10_000, 0)):
+            raise_if_denied(message.error(), topic=("Read", message.topic()))
         return {
             Partition(str(message.topic()), message.partition() or 0): value
-            for message in self._follower.consume(10_000, 0)
+            for message in messages
             if not message.error() and (value := message.value())
         }
 
     def send(self, record: Outgoing) -> None:
-        self._introduce(self._plain, {record.topic})
-        produce(self._plain, record, self._note_failure)
+        self._plain.send(record, self._note_failure, self._check)
         self._plain.poll(0)
 
     def flush(self) -> None:
@@ -79,16 +80,17 @@ class KafkaLink:
             raise KafkaException(self._undelivered)
 
     def commit(self, output: Sequence[Outgoing], position: Outgoing) -> int | None:
-        producer, delivered = self._transactional, list[Message]()
-        self._introduce(producer, {position.topic, *(record.topic for record in output)})
-        producer.begin_transaction()
-        for record in output[:-1]:
-            produce(producer, record)
-        for record in output[-1:]:
-            produce(producer, record, lambda _, message: delivered.append(message))
-        produce(producer, position)
-        while not self._finished("commit_transaction"):
-            self._check()
+        producer, delivered, check = self._transactional, list[Message](), self._check
+        topics = {position.topic, *(record.topic for record in output)}
+        with needing(topic=("Write", " or ".join(sorted(topics)))):
+            producer.begin_transaction()
+            for record in output[:-1]:
+                producer.send(record, None, check)
+            for record in output[-1:]:
+                producer.send(record, lambda _, message: delivered.append(message), check)
+            producer.send(position, None, check)
+            while not self._finished("commit_transaction"):
+                self._check()
         return delivered[0].offset() if delivered else None
 
     def acknowledge(self, offsets: Mapping[Partition, int]) -> None:
@@ -102,17 +104,10 @@ class KafkaLink:
                 producer.purge(blocking=False)
 
     @cached_property
-    def _plain(self) -> Producer:
+    def _plain(self) -> Sender:
         return self._cluster.producer(
             compression_type=self._compression, linger_ms=0, delivery_report_only_error=True
         )
-
-    def _introduce(self, producer: Producer, topics: set[str]) -> None:
-        """Left to itself, librdkafka can take a second to look up a topic that is new to it."""
-        for topic in topics:
-            if (id(producer), topic) not in self._known_topics:
-                producer.list_topics(topic, timeout=_TRANSACTION_TIMEOUT_MS / 1000)
-                self._known_topics.add((id(producer), topic))
 
     def _finished(self, call: str) -> bool:
         """A transactional call that ran out of time goes on where it was when called again."""
@@ -124,10 +119,12 @@ class KafkaLink:
             raise
         return True
 
-    def _note_failure(self, error: KafkaError | None, _: Message) -> None:
+    def _note_failure(self, error: KafkaError | None, message: Message) -> None:
+        raise_if_denied(error, topic=("Write", message.topic()))
         self._undelivered = self._undelivered or error
 
     def _check(self) -> None:
         self.waited_at = time.monotonic()
+        self._cluster.check_access()
         if self._abandoned.is_set():
             raise Disowned("the partition was given up")

@@ -1,7 +1,7 @@
 """A worker process: one role or all three, each a Faust app on one event loop."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -69,15 +69,32 @@ class Worker:
             if config.worker.role in (None, name)
         ]
         self.stop = asyncio.Event()
+        self.failure: Exception | None = None  # the first
 
     async def run(self) -> None:
         """Returns once `stop` is set and every role has checkpointed. One failure stops all."""
         async with serve_http(self._config.worker, self._health):
-            outcomes = await asyncio.gather(*map(self._serve, self.roles), return_exceptions=True)
-        for outcome in outcomes:
-            if outcome and not isinstance(outcome, _Stopped):
-                raise outcome
+            jobs = self._watch_access(), *map(self._serve, self.roles)
+            await asyncio.gather(*map(self._stop_after, jobs))
+        if self.failure:
+            raise self.failure
         log.info("stopped")
+
+    async def _stop_after(self, job: Awaitable[None]) -> None:
+        try:
+            with suppress(_Stopped):
+                await job
+        except Exception as error:  # noqa: BLE001 (`run` raises it again)
+            self.failure = self.failure or error
+        finally:
+            self.stop.set()
+
+    async def _watch_access(self) -> None:
+        """To the roles' clients, credentials that stop working look like an endless outage."""
+        while not self.stop.is_set():
+            await asyncio.to_thread(self._cluster.check_access)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stop.wait(), 1)
 
     def _health(self) -> Health:
         return Health(
@@ -95,12 +112,9 @@ class Worker:
             "neighborhoods": self._neighborhoods,
             "scorer": self._scorer,
         }[role.name]
-        try:
-            with ExitStack() as resources:
-                app = await prepare(role, resources)
-                await app.serve(self.stop)
-        finally:
-            self.stop.set()
+        with ExitStack() as resources:
+            app = await prepare(role, resources)
+            await app.serve(self.stop)
 
     async def _sequencer(self, role: Role, resources: ExitStack) -> RoleApp:
         registry = await asyncio.to_thread(Registry, self._cluster)

@@ -102,21 +102,26 @@ def worker(
     from processors.config import Config
     from processors.worker import Worker
 
-    def stop(process: Worker) -> None:
-        process.stop.set()
-        deadline = threading.Timer(_STOP_WITHIN, _exit_unfinished, [kafka])
-        deadline.daemon = True
+    process = Worker(Config(kafka, settings, scoring, mapping, model))
+    deadline = threading.Timer(_STOP_WITHIN, lambda: _exit_unfinished(kafka, process.failure))
+    deadline.daemon = True
+
+    async def limit_stopping() -> None:
+        await process.stop.wait()
         deadline.start()
 
-    async def run(process: Worker) -> None:
+    async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop, process)
-        await process.run()
+            asyncio.get_running_loop().add_signal_handler(number, process.stop.set)
+        await asyncio.gather(limit_stopping(), process.run())
 
-    asyncio.run(run(Worker(Config(kafka, settings, scoring, mapping, model))))
+    try:
+        asyncio.run(run())
+    finally:
+        deadline.cancel()
 
 
-def _exit_unfinished(kafka: KafkaSettings) -> None:
+def _exit_unfinished(kafka: KafkaSettings, failure: Exception | None) -> None:
     """Clients wait on a silent broker for minutes. Leaving them is a crash, which is safe."""
     import os
 
@@ -126,6 +131,8 @@ def _exit_unfinished(kafka: KafkaSettings) -> None:
         f"Could not checkpoint and stop within {_STOP_WITHIN:g} s. Is Kafka at "
         f"{','.join(kafka.brokers)} answering? The next owner resumes from the last checkpoint."
     )
+    if failure:
+        click.echo(f"Error: {failure}", err=True)
     os._exit(1)
 
 

@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 import click
 import psutil
 
-from sdgad_io.kafka.cluster import produce
 from sdgad_io.kafka.records import Outgoing
 from tests.kafka.site import Site, apache_kafka
 
@@ -74,7 +73,7 @@ class Bench:
     def publish(self, site: Site, records: Sequence[tuple[bytes, bytes]]) -> str:
         topic, producer = site.environment["SDGAD_INPUT_TOPICS"], site.cluster.producer()
         for key, value in records:
-            produce(producer, Outgoing(topic, value, key))
+            producer.send(Outgoing(topic, value, key))
         assert producer.flush(600) == 0
         return topic
 

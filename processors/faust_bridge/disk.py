@@ -12,8 +12,8 @@ from faust.stores import rocksdb
 
 from processors.stage import Disowned
 from schemas.errors import UserError
+from sdgad_io.kafka.topics import TOMBSTONES_KEPT_MS
 
-TOMBSTONES_KEPT_MS = 7 * 86_400_000
 # An older copy could have missed tombstones that are gone, and would bring their accounts back.
 _STALE_AFTER = TOMBSTONES_KEPT_MS / 1000 / 2
 _WRITTEN_AT = b"__sdgad\0written_at__"

@@ -10,6 +10,7 @@ from confluent_kafka import KafkaException
 from processors import metrics
 from processors.scorer.serving import Model, Serving
 from sdgad_core.bundle import Bundle
+from sdgad_io.kafka.refusals import Refused
 from sdgad_io.registry import Registry
 
 _PAUSE = 0.25  # seconds between looks at the registry
@@ -52,7 +53,7 @@ class Follower:
         while not over.wait(_PAUSE):
             try:
                 self.refresh()
-            except KafkaException as error:
+            except (KafkaException, Refused) as error:
                 log.warning("cannot read the registry; the model stays", error=str(error))
                 over.wait(5)
 
@@ -71,7 +72,7 @@ class Follower:
                 return model
         try:
             return self._load(self._registry.bundle(version))
-        except KafkaException:
+        except (KafkaException, Refused):
             raise
         except Exception as error:  # noqa: BLE001 (whatever a bundle does, scoring goes on)
             log.error("refused a model", version=version, error=str(error))

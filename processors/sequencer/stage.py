@@ -2,10 +2,10 @@
 
 from collections import Counter, deque
 from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 
 import structlog
+from msgspec.structs import replace
 
 from processors import metrics, positions
 from processors.cargo import Cargo
@@ -51,6 +51,7 @@ class Sequencer:
         # Slices that wait for a schema. Their partitions stay silent, which holds the merge.
         self._undecoded: deque[Slice] = deque()
         self._decode_at = 0.0
+        self._outage: str | None = None
 
     def recover(self) -> dict[Partition, int]:
         config, settings = self._config, self._config.worker
@@ -60,9 +61,10 @@ class Sequencer:
         if position is None:
             site = Site.found(mapping, config.scoring.history, self._shape)
             position = SequencerPosition(site=site, batch=0)
-        self._site, self._batch = position.site, position.batch
+        self._site = replace(position.site, expiry=config.scoring.expiry())
+        self._batch = position.batch
         self._dead, self._skipped = Counter(position.dead_letters), Counter(position.skipped)
-        layout = self._layout = replace(self._site.layout, expiry=config.scoring.expiry())
+        layout = self._layout = self._site.layout
         self._decoder = Decoder(mapping, layout, settings)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
@@ -127,13 +129,13 @@ class Sequencer:
             try:
                 buffer.add(fetched, read(fetched, self._decoder, self._layout))
             except SchemaUnavailable as outage:
-                if not self._decode_at:
+                if str(outage) != self._outage:
                     log.warning("paused for the Schema Registry", error=str(outage))
-                self._decode_at = now + _SCHEMA_PAUSE
+                self._decode_at, self._outage = now + _SCHEMA_PAUSE, str(outage)
             else:
                 self._undecoded.popleft()
-                self._decode_at = 0.0
-            metrics.PAUSED.set(bool(self._decode_at))
+                self._outage = None
+            metrics.PAUSED.set(self._outage is not None)
 
     def _resume(self, partition: Partition) -> InputPosition:
         start = self._link.start(partition)

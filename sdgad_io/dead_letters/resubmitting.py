@@ -13,10 +13,11 @@ from schemas.errors import UserError
 from sdgad_io import json_records
 from sdgad_io.dead_letters.letters import Letter, Origin, read_letters
 from sdgad_io.dead_letters.receipts import Receipts
-from sdgad_io.kafka.cluster import Cluster, produce
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Outgoing
 from sdgad_io.kafka.site import find_site, sequenced_topics
 from sdgad_io.kafka.topics import Topics, check_topics, require_topics
-from sdgad_io.kafka.transactions import TIMEOUT, Transactions, is_fenced
+from sdgad_io.kafka.transactions import Transactions, is_fenced
 
 ORIGIN_HEADER = "sdgad-origin"
 
@@ -94,16 +95,9 @@ class Resubmitter:
         receipt, producer = self._receipts.issue(parcels[0].letter.partition, offsets), None
         try:
             with self._transactions.open(receipt.topic) as producer:
-                for topic in {parcel.topic for parcel in parcels}:
-                    producer.list_topics(topic, timeout=TIMEOUT)  # or the first send waits a second
-                    first, *others = (parcel for parcel in parcels if parcel.topic == topic)
-                    # A leader accepts any sequence number from a producer that is new to it. If it
-                    # refused the first batch and took the second, the first would count as sent.
-                    self._send(producer, first)
-                    producer.flush()
-                    for parcel in others:
-                        self._send(producer, parcel)
-                produce(producer, receipt)
+                for parcel in parcels:
+                    producer.send(self._outgoing(parcel))
+                producer.send(receipt)
         except BaseException as error:
             if isinstance(error, KafkaException) and is_fenced(error):
                 raise UserError(
@@ -114,15 +108,12 @@ class Resubmitter:
                 _abort(producer)
             raise
 
-    def _send(self, producer: Producer, parcel: _Parcel) -> None:
+    def _outgoing(self, parcel: _Parcel) -> Outgoing:
         letter, topic, value = parcel
         origin = str(letter.origin).encode()
         # An undated label takes its record's time, and must not override a later correction.
         timestamp = letter.timestamp if topic == self._topics.labels else 0
-        # One partition keeps their order. A commit is far smaller than the producer's queue.
-        producer.produce(
-            topic, value, origin, 0, timestamp=timestamp, headers={ORIGIN_HEADER: origin}
-        )
+        return Outgoing(topic, value, origin, 0, {ORIGIN_HEADER: origin}, timestamp)  # in order
 
 
 def with_id(value: bytes, id_field: str, origin: Origin) -> bytes:

@@ -14,8 +14,6 @@ from confluent_kafka import (
     IsolationLevel,
     KafkaError,
     KafkaException,
-    Message,
-    Producer,
     TopicCollection,
     TopicPartition,
 )
@@ -26,7 +24,8 @@ from schemas.errors import UserError
 from schemas.settings import KafkaSettings
 from sdgad_io.kafka.credentials import librdkafka_options
 from sdgad_io.kafka.listeners import check_listeners
-from sdgad_io.kafka.records import Outgoing, Partition, Stored
+from sdgad_io.kafka.producing import Sender
+from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.kafka.refusals import Complaints, Refused, needing
 from sdgad_io.kafka.repeats import Repeats
 from sdgad_io.kafka.tokens import NoToken, fetch_token
@@ -103,8 +102,8 @@ class Cluster:
         asked = self.admin.describe_topics(TopicCollection(names), request_timeout=_REQUEST_TIMEOUT)
         return {name: str(answer.result().topic_id) for name, answer in asked.items()}
 
-    def producer(self, **overrides: Any) -> Producer:
-        return Producer(
+    def producer(self, **overrides: Any) -> Sender:
+        return Sender(
             self._config()
             | {
                 "enable.idempotence": True,
@@ -156,9 +155,7 @@ class Cluster:
         """
         if start >= end:
             return
-        acls = needing(topic=("Read", partition.topic), group=("Describe", self._reader_group))
-        with acls, self._reader() as consumer:
-            consumer.assign([TopicPartition(*partition, start or OFFSET_BEGINNING)])
+        with self.reader(partition, start) as consumer:
             while start < end:
                 check()
                 self.check_access()
@@ -175,6 +172,28 @@ class Cluster:
                         raise KafkaException(error)
                 if records:
                     yield records
+
+    @contextmanager
+    def reader(self, partition: Partition, start: int) -> Iterator[Consumer]:
+        """Under OAuth each new client asks for a token, so a few are kept for the next read."""
+        try:
+            consumer = self._idle_readers.pop()
+        except IndexError:
+            consumer = self.consumer(enable_partition_eof=True, fetch_wait_max_ms=10)
+        keep = self.settings.uses_oauth
+        try:
+            with needing(topic=("Read", partition.topic), group=("Describe", self._reader_group)):
+                consumer.assign([TopicPartition(*partition, start or OFFSET_BEGINNING)])
+                yield consumer
+        except Exception:
+            keep = False
+            raise
+        finally:
+            if keep and len(self._idle_readers) < _IDLE_READERS:
+                consumer.unassign()
+                self._idle_readers.append(consumer)
+            else:
+                consumer.close()
 
     def _connect(self) -> None:
         """librdkafka retries whatever went wrong, so between tries we look for a lasting cause."""
@@ -206,26 +225,6 @@ class Cluster:
             "Set --brokers, or start a local broker with `make kafka`."
         )
 
-    @contextmanager
-    def _reader(self) -> Iterator[Consumer]:
-        """Under OAuth each new client asks for a token, so a few are kept for the next read."""
-        try:
-            consumer = self._idle_readers.pop()
-        except IndexError:
-            consumer = self.consumer(enable_partition_eof=True, fetch_wait_max_ms=10)
-        keep = self.settings.uses_oauth
-        try:
-            yield consumer
-        except Exception:
-            keep = False
-            raise
-        finally:
-            if keep and len(self._idle_readers) < _IDLE_READERS:
-                consumer.unassign()
-                self._idle_readers.append(consumer)
-            else:
-                consumer.close()
-
     def _offset(self, partition: Partition, spec: OffsetSpec, isolation: IsolationLevel) -> int:
         """A partition is without a leader for a moment after its creation, and at an election."""
         for pause in _LEADER_PAUSES:
@@ -256,29 +255,6 @@ class Cluster:
             "log_level": 4,
             "error_cb": self._complaints.note,
         } | self._security
-
-
-def produce(
-    producer: Producer,
-    record: Outgoing,
-    on_delivery: Callable[[KafkaError | None, Message], None] | None = None,
-) -> None:
-    """Queues a record, waiting while the producer's bounded queue is full."""
-    topic, value, key, partition, headers = record
-    while True:
-        try:
-            if headers or on_delivery:
-                producer.produce(topic, value, key, partition, on_delivery, headers=headers)
-            else:  # keywords double the cost of the call
-                producer.produce(topic, value, key, partition)
-        except BufferError:
-            producer.poll(0.05)
-        except KafkaException as error:
-            if error.args[0].code() == KafkaError._STATE:
-                producer.begin_transaction()  # raises what made the open transaction fail
-            raise
-        else:
-            return
 
 
 def _dotted(settings: dict[str, Any]) -> dict[str, Any]:

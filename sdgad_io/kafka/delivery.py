@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from confluent_kafka import KafkaError, Message
 
 from schemas.errors import UserError
-from sdgad_io.kafka.cluster import Cluster, produce
+from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Outgoing
 
 
@@ -18,10 +18,9 @@ def deliver(cluster: Cluster, topic: str, records: Iterable[Outgoing]) -> int:
             failures.append(error)
 
     producer = cluster.producer(delivery_report_only_error=True, message_timeout_ms=60_000)
-    producer.list_topics(topic, timeout=cluster.settings.connect_timeout_s)
     sent = 0
     for record in records:
-        produce(producer, record, note)
+        producer.send(record, note)
         sent += 1
         if sent % 1024 == 0:
             producer.poll(0)

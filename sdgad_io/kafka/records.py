@@ -24,6 +24,7 @@ class Outgoing(NamedTuple):
     key: bytes | None = None
     partition: int = ANY_PARTITION
     headers: Headers | None = None
+    timestamp: int = 0  # milliseconds since 1970; 0 is now
 
 
 class Stored(NamedTuple):

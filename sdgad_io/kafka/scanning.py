@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator
 from contextlib import closing
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
@@ -20,8 +20,7 @@ def scan(
     """The committed records from `start` to before `end`, with their headers."""
     if start >= end:
         return
-    with closing(cluster.consumer(enable_partition_eof=True, fetch_wait_max_ms=10)) as consumer:
-        consumer.assign([TopicPartition(*partition, start)])
+    with cluster.reader(partition, start) as consumer:
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline:
             if (message := consumer.poll(0.1)) is None:

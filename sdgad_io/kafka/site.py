@@ -24,6 +24,7 @@ class Site(Struct, frozen=True):
     mapping: InputMapping
     history: int
     shape: Shape
+    expiry: int | None = None  # the sequencer's setting. It alone may change.
 
     @classmethod
     def found(cls, mapping: InputMapping, history: int, shape: Shape) -> "Site":
@@ -31,7 +32,7 @@ class Site(Struct, frozen=True):
 
     @property
     def layout(self) -> Layout:
-        return layout_of(self.mapping, self.history)
+        return layout_of(self.mapping, self.history, self.expiry)
 
     def check(self, mapping: InputMapping, history: int, shape: Shape) -> None:
         """Refuses settings under which the stored state would be misread."""

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException
 
 from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.producing import Sender
 from sdgad_io.kafka.refusals import needing
 
 TIMEOUT = 60.0
@@ -24,9 +25,8 @@ class Transactions:
             self._producer.init_transactions(TIMEOUT)
 
     @contextmanager
-    def open(self, topic: str) -> Iterator[Producer]:
+    def open(self, topic: str) -> Iterator[Sender]:
         """After an error, make a new `Transactions`: that aborts what this one began."""
-        self._producer.list_topics(topic, timeout=TIMEOUT)  # or the first send waits a second
         with needing(topic=("Write", topic)):
             self._producer.begin_transaction()
             yield self._producer

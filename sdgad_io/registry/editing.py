@@ -15,7 +15,6 @@ from schemas.registry import Chunk, Decision, Entry
 from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.manifest import check_sizes, checksum
-from sdgad_io.kafka.cluster import produce
 from sdgad_io.kafka.records import Outgoing
 from sdgad_io.kafka.transactions import Transactions, is_fenced
 from sdgad_io.registry.reading import (
@@ -133,7 +132,7 @@ def edit(registry: Registry, change: Callable[[Edit], Result]) -> Result:
             result = change(draft := Edit(registry))
             with transactions.open(partition.topic) as producer:
                 for key, value in draft.records():
-                    produce(producer, Outgoing(partition.topic, value, key, partition.number))
+                    producer.send(Outgoing(partition.topic, value, key, partition.number))
         except KafkaException as error:
             if not is_fenced(error):
                 raise

@@ -15,6 +15,7 @@ from schemas.mapping import InputMapping
 from schemas.settings import KafkaSettings
 from sdgad_io.archive import store
 from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.producing import Sender
 from train.trainer import intake
 from train.trainer.decoders import Decoders
 
@@ -35,13 +36,13 @@ if __name__ == "__main__":
 
         return run
 
-    def produce(producer, record, plain=intake.produce):
+    def send(producer, record, plain=Sender.send):
         plain(producer, record)
         producer.flush()
 
     cluster = Cluster(KafkaSettings(brokers=(broker,), prefix=prefix))
     archive = store.Archive(Path(folder), mapping := InputMapping())
-    os.replace, intake.produce = mortal(os.replace), mortal(produce)
+    os.replace, Sender.send = mortal(os.replace), mortal(send)
     intake.Intake._commit = mortal(intake.Intake._commit)
     store._MERGED_AT_ONCE = 2
     intake.Intake(

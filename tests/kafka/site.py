@@ -22,7 +22,7 @@ from confluent_kafka.admin import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from schemas.settings import KafkaSettings
-from sdgad_io.kafka.cluster import Cluster, produce
+from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.topics import Topics, create_topics
 
@@ -237,7 +237,7 @@ class Site:
         producer = self.cluster.producer(compression_type="lz4")
         for record in records:
             value = msgspec.json.encode(record) if isinstance(record, dict) else record
-            produce(producer, Outgoing(topic, value, None, partition))
+            producer.send(Outgoing(topic, value, None, partition))
         assert producer.flush(600) == 0
 
     def add_inputs(self, *partition_counts):
@@ -255,7 +255,7 @@ class Site:
         """Under random keys, onto random topics."""
         chance, producer = random.Random(0), self.cluster.producer(compression_type="zstd")
         for value in values:
-            produce(producer, Outgoing(chance.choice(topics), value, chance.randbytes(8)))
+            producer.send(Outgoing(chance.choice(topics), value, chance.randbytes(8)))
         assert producer.flush(60) == 0
 
     def committed(self, topic):

@@ -3,7 +3,6 @@
 import json
 from itertools import cycle
 
-from sdgad_io.kafka.cluster import produce
 from sdgad_io.kafka.records import Outgoing
 from tests.formats.producers import avro_record, avro_writer, change, frame, writers
 from tests.formats.stand_in import StandIn
@@ -24,7 +23,7 @@ def test_every_format_scores_as_the_file_does_and_an_outage_only_pauses(site, pa
         for n, codec in enumerate(CODECS):
             producer = site.cluster.producer(compression_type=codec, linger_ms=100)
             for value in values[n * EACH : (n + 1) * EACH]:
-                produce(producer, Outgoing(topic, value, None, 0))
+                producer.send(Outgoing(topic, value, None, 0))
             assert producer.flush(60) == 0
 
     with StandIn(login="ann:hunter2") as registry:

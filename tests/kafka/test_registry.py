@@ -13,7 +13,6 @@ from schemas.errors import UserError
 from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.manifest import checksum
-from sdgad_io.kafka.cluster import produce
 from sdgad_io.kafka.records import Outgoing
 from sdgad_io.registry import Registry, edit
 from tests.kafka.site import SDGAD, backtest, one_message, sdgad, wait_until
@@ -38,7 +37,7 @@ def add(registry, bundle, keep=10, promote=False):
 
 def overwrite(site, key, value):
     producer = site.cluster.producer()
-    produce(producer, Outgoing(site.topics.models, value, key.encode(), 0))
+    producer.send(Outgoing(site.topics.models, value, key.encode(), 0))
     assert producer.flush(60) == 0
 
 

@@ -16,7 +16,7 @@ import pytest
 from schemas.settings import KafkaSettings
 from schemas.sources import Sources
 from sdgad_core.bundle import Bundle
-from sdgad_io.kafka.cluster import Cluster, Unreachable, produce
+from sdgad_io.kafka.cluster import Cluster, Unreachable
 from sdgad_io.kafka.listeners import check_listeners
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.refusals import Refused
@@ -345,9 +345,9 @@ def test_a_denial_is_no_outage(kafka, new_site):
         Transactions(lacking("Write", "transactional id", "PREFIX.registry"), f"{prefix}.registry")
 
     def write_on_after_the_denial(producer):
-        produce(producer, Outgoing(topic, b"{}", b"key", 0))
+        producer.send(Outgoing(topic, b"{}", b"key", 0))
         producer.flush()
-        produce(producer, Outgoing(topic, b"{}", b"key", 0))
+        producer.send(Outgoing(topic, b"{}", b"key", 0))
 
     transactions = Transactions(lacking("Write", "topic", "PREFIX.models"), f"{prefix}.registry")
     denial = pytest.raises(Refused, match=f"denies Write on the topic {topic}")

@@ -20,7 +20,7 @@ from schemas.mapping import MappingSettings
 from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
 from sdgad_core.neighborhoods import MemoryGraph
 from sdgad_io import json_records
-from sdgad_io.columns import layout_of, to_rows
+from sdgad_io.columns import to_rows
 from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Outgoing, Partition
 from sdgad_io.kafka.topics import Shape
 from tests.stream.memory_kafka import Crash, MemoryKafka, MemoryLink, MemoryTable
@@ -211,8 +211,7 @@ class Driver:
         site = self.position.site
         columns = json_records.to_columns(records, site.mapping.fields)
         rows, _ = to_rows(columns, site.mapping, site.layout, str)
-        layout = layout_of(site.mapping, site.history, self.config.scoring.expiry())
-        scores = self.model.score(MemoryGraph(layout).observe(rows.events))
+        scores = self.model.score(MemoryGraph(site.layout).observe(rows.events))
         return sorted(zip(rows.ids, scores.tolist(), strict=True))
 
     def assert_equals_backtest(self, records):

@@ -23,11 +23,12 @@ class Fields(NamedTuple):
 
     mapping: InputMapping
     history: int
+    expiry: int | None
     founded: bool = False  # they are a site's, and will not change
 
     @property
     def layout(self) -> Layout:
-        return layout_of(self.mapping, self.history)
+        return layout_of(self.mapping, self.history, self.expiry)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Config:
         if site := find_site(registry.cluster):
             mapping = self.mapping.resolve(site.mapping)
             site.check(mapping, site.history, site.shape)
-            return Fields(mapping, site.history, founded=True)
+            return Fields(mapping, site.history, site.expiry, founded=True)
         registry.refresh()
         if live := next(registry.live_bundles(), None):
             default = InputMapping.from_dict(live.manifest.mapping)
@@ -71,4 +72,4 @@ class Config:
             default = InputMapping()
         else:
             return None
-        return Fields(self.mapping.resolve(default), self.scoring.history)
+        return Fields(self.mapping.resolve(default), self.scoring.history, self.scoring.expiry())

@@ -19,7 +19,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from schemas.errors import UserError
 from sdgad_io.archive.index import Name
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
-from sdgad_io.kafka.cluster import Cluster, produce
+from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.decoding import Reject
 from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.kafka.topics import Topics, require_inputs, require_topics
@@ -71,6 +71,7 @@ class Intake:
         self._topics = Topics.of(cluster.settings)
         group = f"{cluster.settings.prefix}.trainer"
         self._transactions = Transactions(cluster, group)
+        cluster.check_group(group)
         self._group = cluster.consumer(group_id=group)
         self._topic_ids: dict[str, str] = {}
         self._committed: dict[str, int] = {}  # the group's offsets, keyed as the archive's are
@@ -181,7 +182,7 @@ class Intake:
         try:
             with self._transactions.open(topic) as producer:
                 for reject in dead:
-                    produce(producer, reject.dead_letter(topic))
+                    producer.send(reject.dead_letter(topic))
                 places = [TopicPartition(*partition, at) for partition, at in offsets.items()]
                 group = self._group.consumer_group_metadata()
                 producer.send_offsets_to_transaction(places, group, TIMEOUT)

@@ -17,6 +17,7 @@ from sdgad_io.archive.store import Archive
 from sdgad_io.formats import SchemaUnavailable, Throttled
 from sdgad_io.http import Health, serve_http_aside
 from sdgad_io.kafka.cluster import Cluster, Unreachable
+from sdgad_io.kafka.refusals import raise_if_denied
 from sdgad_io.kafka.site import sequenced_topics
 from sdgad_io.kafka.topics import Topics, check_trainers_topics
 from sdgad_io.locks import exclusive
@@ -81,6 +82,7 @@ class Trainer:
                     if fields := self._fields():
                         self._work(fields, pause)
                 except (KafkaException, Unreachable) as error:
+                    raise_if_denied(error.args[0])
                     self._state = "waiting for Kafka"
                     log.warning(self._state, error=str(error))
                 time.sleep(pause)

@@ -1,0 +1,77 @@
+"""Queues records so that none is lost on its way to a partition's leader.
+
+A leader accepts any sequence number from a producer that it does not know. If it refuses that
+producer's first batch, as it does while it is being elected, and then takes the second, librdkafka
+counts both as written, and a transaction commits without the first. So the first record to each
+partition travels alone. After that, the leader refuses a gap.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, murmur2
+
+from sdgad_io.kafka.records import ANY_PARTITION, Outgoing
+
+_LOOKUP_TIMEOUT = 30.0
+_KNOWN_FOR = 600.0  # seconds; by default, a broker forgets a producer after a day's silence
+
+OnDelivery = Callable[[KafkaError | None, Message], None]
+
+
+class Sender(Producer):
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__(config)
+        self._counts: dict[str, int] = {}
+        self._known: set[tuple[str, int]] = set()  # with ANY_PARTITION, all of a topic's
+        self._known_until = 0.0
+
+    def send(
+        self,
+        record: Outgoing,
+        on_delivery: OnDelivery | None = None,
+        check: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`check` is called while it waits, and may raise to give up."""
+        topic, value, key, partition, headers, timestamp = record
+        first = False
+        if (topic, partition) not in self._known or time.monotonic() > self._known_until:
+            partition, first = self._place(record)
+        while True:
+            try:
+                if headers or on_delivery or timestamp:
+                    self.produce(
+                        topic, value, key, partition, on_delivery, timestamp=timestamp, headers=headers
+                    )
+                else:
+                    self.produce(topic, value, key, partition)
+                break
+            except BufferError:
+                self.poll(0.05)
+                check()
+            except KafkaException as error:
+                if error.args[0].code() == KafkaError._STATE:
+                    self.begin_transaction()  # raises what made the open transaction fail
+                raise
+        while first and self.flush(1):
+            check()
+
+    def _place(self, record: Outgoing) -> tuple[int, bool]:
+        """Its partition, and whether it is the first to go there."""
+        topic, partition = record.topic, record.partition
+        if (now := time.monotonic()) > self._known_until:
+            self._counts, self._known, self._known_until = {}, set(), now + _KNOWN_FOR
+        if topic not in self._counts:
+            # This also spares the second that librdkafka can take to look up a new topic.
+            listed = self.list_topics(topic, timeout=_LOOKUP_TIMEOUT).topics[topic]
+            self._counts[topic] = len(listed.partitions)
+        count = self._counts[topic]
+        if partition == ANY_PARTITION:
+            partition = murmur2(record.key, count) if record.key and count else 0
+        if (topic, partition) in self._known:
+            return partition, False
+        self._known.add((topic, partition))
+        if all((topic, number) in self._known for number in range(count)):
+            self._known.add((topic, ANY_PARTITION))
+        return partition, True
