@@ -50,13 +50,13 @@ class Cargo:
     def open(self) -> Rows:
         categories = [str] * self.events.dtype["categorical"].shape[0]
         decode = msgspec.msgpack.Decoder(tuple[str, bytes, str, str, *categories]).decode  # type: ignore[valid-type]
-        with _refusing_damage():
+        with refusing_damage():
             text = np.array(list(map(decode, self.texts)), object)
         return Rows(self.events, text[:, 0], text[:, 2:4], text[:, 4:], text[:, 1], self.kinds)
 
     @property
     def ids(self) -> list[str]:
-        with _refusing_damage():
+        with refusing_damage():
             return [named.id for named in map(_decode_name, self.texts)]
 
     def __len__(self) -> int:
@@ -79,7 +79,7 @@ class Cargo:
 
     @classmethod
     def from_bytes(cls, layout: Layout, value: bytes, kinds: NDArray[np.uint8]) -> "Cargo":
-        with _refusing_damage():
+        with refusing_damage():
             packed, texts = msgspec.msgpack.decode(value, type=tuple[bytes, list[bytes]])
             events = np.frombuffer(packed, layout.event)
             if not len(events) == len(texts) == len(kinds):
@@ -90,7 +90,7 @@ class Cargo:
 
 
 @contextmanager
-def _refusing_damage() -> Iterator[None]:
+def refusing_damage() -> Iterator[None]:
     try:
         yield
     except ValueError as error:

@@ -6,13 +6,11 @@ import msgspec
 from msgspec import Struct
 
 from schemas.errors import UserError
-from sdgad_io.kafka.site import Site
-
-FORMAT_VERSION = 1
+from sdgad_io.kafka.site import POSITION_FORMAT, Site, check_position_format
 
 
 class _Versioned(Struct, frozen=True, kw_only=True):
-    version: int = FORMAT_VERSION
+    version: int = POSITION_FORMAT
 
 
 class Position(_Versioned, frozen=True, kw_only=True):
@@ -41,6 +39,7 @@ class SequencerPosition(_Versioned, frozen=True, kw_only=True):
     site: Site
     batch: int  # the next to be cut
     inputs: list[InputPosition] = []
+    topic_ids: dict[str, str] = {}  # of the inputs, and of the topic that holds this
     # Since the site began, by reason.
     dead_letters: dict[str, int] = {}
     skipped: dict[str, int] = {}
@@ -55,11 +54,7 @@ def encode(position: Position | SequencerPosition) -> bytes:
 
 def decode(value: bytes, kind: type[AnyPosition]) -> AnyPosition:
     try:
-        version = msgspec.json.decode(value, type=_Versioned).version
-        if version != FORMAT_VERSION:
-            raise UserError(
-                f"A position has format {version}; this version reads {FORMAT_VERSION}."
-            )
+        check_position_format(value)
         return msgspec.json.decode(value, type=kind)
     except (ValueError, RecursionError) as error:
         raise UserError(f"A position record is damaged: {error}.") from error

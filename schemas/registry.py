@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+FORMAT_VERSION = 1
+
 Outcome = Literal["promoted", "shadowed", "passed", "rejected"]
 
 
@@ -32,8 +34,12 @@ class Decision(Struct, frozen=True, kw_only=True):
     comparison: Comparison | None  # None for a first model
 
 
-class _Record(Struct, frozen=True, kw_only=True, tag=str.lower):
-    format_version: Literal[1] = 1
+class Versioned(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+
+
+class _Record(Versioned, frozen=True, kw_only=True, tag=str.lower):
+    pass
 
 
 class Chunk(_Record, frozen=True, kw_only=True):

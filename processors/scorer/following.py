@@ -9,6 +9,7 @@ from confluent_kafka import KafkaException
 
 from processors import metrics
 from processors.scorer.serving import Model, Serving
+from schemas.errors import UserError
 from sdgad_core.bundle import Bundle
 from sdgad_io.kafka.refusals import Refused
 from sdgad_io.registry import Registry
@@ -53,7 +54,7 @@ class Follower:
         while not over.wait(_PAUSE):
             try:
                 self.refresh()
-            except (KafkaException, Refused) as error:
+            except (KafkaException, UserError) as error:
                 log.warning("cannot read the registry; the model stays", error=str(error))
                 over.wait(5)
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from processors.cargo import Cargo
+from processors.cargo import Cargo, refusing_damage
 from schemas.mapping import InputMapping
 from schemas.messages import ALERT_SCHEMA_VERSION, Alert, Score
 from sdgad_core.layout import Layout
@@ -62,6 +62,8 @@ def alerts(
         numbers = [None if isnan(x) else x for x in rows.events["numeric"][row].tolist()]
         words = [word or None for word in rows.categories[row]]
         src, dst = rows.endpoints[row]
+        with refusing_damage():
+            passthrough = msgspec.json.decode(rows.passthrough[row], type=dict[str, msgspec.Raw])
         alert = Alert(
             id=rows.ids[row],
             score=float(scored.scores[row]),
@@ -73,7 +75,7 @@ def alerts(
             time=iso_time(int(rows.events["time"][row])),
             threshold=scored.threshold,
             features=dict(zip(layout.numeric + layout.categorical, numbers + words, strict=True)),
-            passthrough=msgspec.json.decode(rows.passthrough[row], type=dict[str, msgspec.Raw]),
+            passthrough=passthrough,
             reasons=why,
             schema_version=ALERT_SCHEMA_VERSION,
         )

@@ -16,6 +16,8 @@ from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import last_value
 from sdgad_io.kafka.topics import Shape, Topics
 
+POSITION_FORMAT = 1
+
 
 class Site(Struct, frozen=True):
     """Every position of the sequencer repeats it."""
@@ -50,6 +52,10 @@ class Site(Struct, frozen=True):
                 )
 
 
+class _Versioned(Struct):
+    version: int = POSITION_FORMAT
+
+
 class _Input(Struct):
     topic: str
 
@@ -57,6 +63,13 @@ class _Input(Struct):
 class _Position(Struct):
     site: Site
     inputs: list[_Input] = []
+
+
+def check_position_format(value: bytes) -> None:
+    """Of any role's position, before its other fields are read."""
+    found = msgspec.json.decode(value, type=_Versioned).version
+    if found != POSITION_FORMAT:
+        raise UserError(f"A position has format {found}; this version reads {POSITION_FORMAT}.")
 
 
 def find_site(cluster: Cluster) -> Site | None:
@@ -76,8 +89,9 @@ def _sequencers_position(cluster: Cluster) -> _Position | None:
     if (value := last_value(cluster, partition)) is None:
         return None
     try:
+        check_position_format(value)
         return msgspec.json.decode(value, type=_Position)
-    except msgspec.DecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"A position in {partition} is damaged: {error}.") from error
 
 

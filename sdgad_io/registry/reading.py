@@ -7,7 +7,7 @@ import msgspec
 import structlog
 
 from schemas.errors import UserError
-from schemas.registry import Chunk, Entry, Pointers, RegistryRecord
+from schemas.registry import FORMAT_VERSION, Chunk, Entry, Pointers, RegistryRecord, Versioned
 from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.manifest import MAX_BUNDLE_BYTES, Manifest, checksum
@@ -20,6 +20,7 @@ CHUNK_BYTES = 512 << 10  # in base64, well within Kafka's usual limit for a reco
 MAX_CHUNKS = MAX_BUNDLE_BYTES // CHUNK_BYTES
 
 _decode = msgspec.json.Decoder(RegistryRecord).decode
+_decode_versioned = msgspec.json.Decoder(Versioned).decode
 
 log = structlog.get_logger()
 
@@ -40,6 +41,7 @@ class Registry:
         self.pointers = Pointers()
         self._entries: dict[bytes, Entry] = {}
         self._chunks: dict[bytes, int] = {}  # their offsets, which compaction keeps
+        self._unknown: dict[bytes, str] = {}  # the refusal of each key in another format
         self._offset = 0
         self.refresh()
 
@@ -55,7 +57,11 @@ class Registry:
         return (self.pointers.live, *self.pointers.previous) if self.pointers.live else ()
 
     def refresh(self, end: int | None = None) -> bool:
-        """Whether anything was new."""
+        """Whether anything was new.
+
+        A record in an unknown format is refused until it is replaced: without it, this copy could
+        name the wrong live model, and an edit would overwrite it.
+        """
         before = self._offset
         end = self.cluster.stable_end(self.partition) if end is None else end
         for records in self.cluster.read(self.partition, self._offset, end):
@@ -63,6 +69,8 @@ class Registry:
                 self._apply(record)
             self._offset = records[-1].offset + 1
         self._offset = max(self._offset, end)
+        if refusal := next(iter(self._unknown.values()), None):
+            raise UserError(f"Cannot use the registry: {refusal}.")
         return self._offset > before
 
     def find(self, name: str) -> str:
@@ -114,21 +122,30 @@ class Registry:
 
     def _apply(self, record: Stored) -> None:
         key = record.key or b""
+        self._unknown.pop(key, None)
         if record.value is None:
             self._entries.pop(key, None)
             self._chunks.pop(key, None)
         elif key.startswith(b"chunk/"):
             self._chunks[key] = record.offset
-        elif isinstance(found := self._read(record), Pointers):
-            self.pointers = found
-        elif isinstance(found, Entry):
-            self._entries[entry_key(found.version)] = found
+        else:
+            try:
+                found = self._read(record)
+            except ModelError as refusal:
+                self._unknown[key] = str(refusal)
+                return
+            if isinstance(found, Pointers):
+                self.pointers = found
+            elif isinstance(found, Entry):
+                self._entries[entry_key(found.version)] = found
 
     def _read(self, record: Stored) -> RegistryRecord | None:
+        value, at = record.value or b"", f"{self.partition}@{record.offset}"
         try:
-            found: RegistryRecord = _decode(record.value or b"")
+            if (version := _decode_versioned(value).format_version) != FORMAT_VERSION:
+                raise ModelError(f"{at} has format {version}; this version reads {FORMAT_VERSION}")
+            found: RegistryRecord = _decode(value)
         except (ValueError, RecursionError) as error:
-            at = f"{self.partition}@{record.offset}"
-            log.warning("a registry record is damaged or too new", at=at, error=str(error))
+            log.warning("a registry record is damaged", at=at, error=str(error))
             return None
         return found

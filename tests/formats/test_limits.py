@@ -159,6 +159,17 @@ def test_damaged_bytes(topic, at, removed, inserted, cut):
     )
 
 
+@settings(SEEDED, max_examples=60)
+@given(st.binary(max_size=5), st.integers(0, 20), st.binary(max_size=9))
+def test_any_start_of_a_record(topic, head, schema_id, body):
+    """The first five bytes choose the format and the schema, so bodies meet the wrong ones."""
+    reader, samples, _ = topic
+    reader._decoder._reader._catalog._second_ends = 0  # these refusals are no flood
+    bodies = [b"", body, *(sample[5:] for sample in samples)]
+    starts = head, frame(schema_id, b"")
+    assert_only_outcomes(reader, [start + rest for start in starts for rest in bodies])
+
+
 _words = st.sampled_from(
     [
         *("s3cret", "c", "u", "1234", "struct", "bytes", "array", "record", "fixed", "decimal"),

@@ -129,3 +129,11 @@ def test_a_context_that_points_outside_its_frame_and_a_new_kind_of_event_are_ref
             frames.decode(
                 frames.encode(msgspec.structs.replace(frame, **change)), ContextsFrame, layout
             )
+
+
+def test_damaged_passthrough_fields_are_refused():
+    driver = stopped_before(SCORER)
+    log, at = last_record(driver, driver.topics.contexts)
+    log[at] = log[at]._replace(value=log[at].value.replace(b'{"note"', b'{ note"'))
+    with pytest.raises(UserError, match="A frame's events are damaged"):
+        go_on(driver)
