@@ -1,0 +1,53 @@
+"""The first release's archive."""
+
+import json
+
+import msgspec
+import pytest
+
+from schemas.errors import UserError
+from schemas.mapping import InputMapping
+from sdgad_io import json_records
+from sdgad_io.archive.index import Round
+from sdgad_io.columns import to_rows
+from tests.trainer.filing import Filing
+
+MAPPING = InputMapping(
+    numeric={"amount": "amount", "fee": "fee"}, categorical={"category": "category"}
+)
+
+
+def test_it_keeps_its_rows_and_its_place(stored, expected):
+    archive = Filing(stored / "archive", MAPPING).archive
+    for table, recorded in expected["archive"].items():
+        rows = [row for part in archive.scan(table) for row in part.to_pylist()]
+        assert msgspec.to_builtins(rows) == recorded
+    index = archive.index
+    assert (index.offsets, index.labels) == ({"id-of-topic:0": 12}, 11)
+    assert index.last_round == Round(at=1_700_000_000, labels=11)
+
+
+def test_training_reads_it_together_with_new_rows(stored, expected):
+    filing, payments = Filing(stored / "archive", MAPPING), expected["payments"][:13]
+    filing.events(payments[12] | {"label": 1})
+    columns = json_records.to_columns(payments, MAPPING.fields)
+    events = to_rows(columns, MAPPING, filing.layout, str)[0].events
+    with filing.snapshot() as data:
+        (chunk,) = data.source.chunks(99)
+        assert chunk.events.tobytes() == events.tobytes()
+        assert data.alerted.nonzero()[0].tolist() == [3]
+    # A label overrules p0's own, and the later of p9's two stands.
+    own = "".join(str(payment["label"]) for payment in payments[1:8])
+    assert filing.standing() == f"1{own}-0--1"
+
+
+def test_a_newer_archive_is_refused_and_left_alone(stored):
+    def files():
+        return {path: path.read_bytes() for path in index.parent.rglob("*.*")}
+
+    index = stored / "archive/index.json"
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"format_version": 2}))
+    before = files()
+    with pytest.raises(UserError, match=r"index\.json has format 2; this version reads 1"):
+        Filing(index.parent, MAPPING)
+    assert files() == before

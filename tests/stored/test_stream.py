@@ -1,0 +1,196 @@
+"""A site that the first release stopped in mid-stream goes on as if it had never stopped.
+
+Input waits before the sequencer, some of it held; frames wait before state partition 1; whole and
+half batches wait before both scorers; and the disks are behind the changelog.
+"""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from processors import positions
+from processors.faust_bridge import disk
+from processors.faust_bridge.tables import _Options
+from processors.positions import Position
+from processors.scorer.loading import Loader
+from schemas.errors import UserError
+from schemas.mapping import MappingSettings
+from schemas.settings import ScoringSettings
+from sdgad_cli.alert_table import decode_alert
+from sdgad_core.bundle import Bundle
+from sdgad_core.errors import ModelError
+from sdgad_core.neighborhoods.records import unpack
+from sdgad_io.columns import hash_words
+from sdgad_io.dead_letters.letters import read_letters
+from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.site import find_site, sequenced_topics
+from tests.stored import topics
+from tests.stream.driver import Driver
+from tests.stream.test_disk import Folder
+
+MADE_AT = 1_700_000_000
+NEWER = "has format 2; this version reads 1"
+
+
+@pytest.fixture
+def driver(stored):
+    """It is told no fields, and has no disks."""
+    driver = Driver(inputs=2, shape=(2, 2))
+    driver.reconfigure(mapping=MappingSettings())
+    driver.kafka = topics.load(stored / "stream.msgpack.gz")
+    bundle = Bundle.load(stored / "bundle")
+    driver.model = Loader(ScoringSettings(device="cpu")).load(bundle, driver.position.site)
+    return driver
+
+
+@pytest.fixture
+def disks(stored, monkeypatch):
+    # Days later they would be stale, and rightly give way to the changelog.
+    monkeypatch.setattr(disk, "time", SimpleNamespace(time=lambda: MADE_AT, monotonic=lambda: 0))
+    store = Folder(path=stored / "rocksdb", _dbs={}, rocksdb_options=_Options(8 << 20))
+    yield {number: disk.TablePartition(store, number) for number in range(2)}
+    for database in store._dbs.values():
+        database.close()
+
+
+def go_on(driver):
+    driver.run(2, tick=0.05)
+
+
+def assert_same(found, recorded):
+    """Each message once, with the fields that it had. More may have been added."""
+    found, recorded = (sorted(some, key=lambda m: m["id"]) for some in (found, recorded))
+    for message, then in zip(found, recorded, strict=True):
+        score = pytest.approx(then["score"], abs=1e-5)
+        assert {name: message[name] for name in then} == then | {"score": score}
+
+
+def assert_ends_as_recorded(driver, expected):
+    recorded = expected["stream"]
+    assert len(driver.scores) < len(recorded["scores"]) / 2
+    go_on(driver)
+    assert_same(driver.scores, recorded["scores"])
+    assert_same(driver.alerts, recorded["alerts"])
+    keys = [key.hex() for table in driver.tables.values() for key, _ in table.scan(b"", 99)]
+    assert sorted(keys) == recorded["keys"]
+
+
+def rewrite(driver, topic, change):
+    for partition, log in driver.kafka.logs.items():
+        if partition.topic == topic:
+            log[:] = [r._replace(value=change(r.value)) if r and r.value else r for r in log]
+
+
+def newer_bytes(value):
+    return b"\2" + value[1:]
+
+
+def newer_json(value):
+    return json.dumps(json.loads(value) | {"version": 2}).encode()
+
+
+def test_it_goes_on_from_the_topics_alone(driver, expected):
+    assert_ends_as_recorded(driver, expected)
+
+
+def test_it_goes_on_from_its_disks(driver, disks, expected):
+    """What the disks hold is taken out of the changelog, so that it cannot stand in for them."""
+    driver.tables = disks
+    for number, table in disks.items():
+        held = table.applied() + 1
+        driver.kafka.logs[Partition(driver.topics.changelog, number)][:held] = [None] * held
+    assert_ends_as_recorded(driver, expected)
+
+
+def test_without_the_stored_accounts_it_would_score_otherwise(driver, expected):
+    rewrite(driver, driver.topics.changelog, lambda value: None)
+    with pytest.raises(AssertionError, match="score"):
+        assert_ends_as_recorded(driver, expected)
+
+
+def test_the_counts_go_on(driver, expected):
+    go_on(driver)
+    assert driver.position.dead_letters == {"not_json": 1, "bad_time": 1}
+    assert driver.position.skipped == {"tombstone": 1}
+    last = {r.partition: r.value for r in driver.kafka.records(driver.topics.scorer_positions)}
+    totals = [positions.decode(value, Position).totals for value in last.values()]
+    scored, alerts = (len(expected["stream"][name]) for name in ("scores", "alerts"))
+    counts = {"scored": scored, "alerts": alerts, "late": 1, "warming": 6, "erasure": 3}
+    assert {name: sum(each.get(name, 0) for each in totals) for name in counts} == counts
+
+
+def test_an_account_is_found_by_name_and_holds_its_payment(driver, disks, expected):
+    payment = expected["payments"][5]  # its payer's only one
+    id_, node, peer = hash_words([payment[name] for name in ("id", "src", "dst")]).tolist()
+    values = disks[node % 2].get([node.to_bytes(8, "little", signed=True)])
+    (header,), _, (entry,) = unpack(driver.position.site.layout, values)
+    assert header["first_seen"] == entry["time"] == payment["time"] * 10**6
+    assert (entry["id"], entry["peer"], entry["outgoing"]) == (id_, peer, True)
+    numbers = np.array([payment["amount"], payment["fee"]], np.float32)
+    np.testing.assert_array_equal(entry["numeric"], numbers)
+
+
+def test_other_processes_learn_the_site(driver):
+    cluster = topics.MemoryCluster(driver.kafka)
+    site = find_site(cluster)
+    assert site == driver.position.site
+    assert (site.history, site.shape, site.expiry) == (4, (2, 2), 400 * 86_400 * 10**6)
+    assert (site.layout.numeric, site.layout.categorical) == (("amount", "fee"), ("category",))
+    assert sequenced_topics(cluster) == {"sdgad.interactions"}
+
+
+def test_old_alerts_are_read(driver, expected):
+    alerts = [decode_alert(record.value) for record in driver.kafka.records(driver.topics.alerts)]
+    recorded = expected["stream"]["alerts"][: len(alerts)]
+    assert [(a.id, a.score) for a in alerts] == [(a["id"], a["score"]) for a in recorded]
+    assert any(alert.reasons for alert in alerts)
+
+
+def test_dead_letters_keep_their_origins_and_receipts(driver):
+    waiting, sent = read_letters(topics.MemoryCluster(driver.kafka))
+    assert (waiting.reason, waiting.value, waiting.resubmitted) == ("not_json", b"not JSON", False)
+    assert (sent.reason, json.loads(sent.value)["id"], sent.resubmitted) == ("bad_time", "p0", True)
+    assert (waiting.origin, sent.origin) == tuple(("sdgad.interactions", 1, n) for n in (14, 15))
+
+
+@pytest.mark.parametrize(
+    ("topic", "change", "role", "what"),
+    [
+        ("frames", newer_bytes, "neighborhoods", "A frame"),
+        ("contexts", newer_bytes, "scorer", "A frame"),
+        ("changelog", newer_bytes, "neighborhoods", "A stored neighborhood"),
+        ("sequencer_positions", newer_json, "sequencer", "A position"),
+        ("neighborhoods_positions", newer_json, "neighborhoods", "A position"),
+        ("neighborhoods_positions", newer_json, "sequencer", "A position"),
+        ("scorer_positions", newer_json, "scorer", "A position"),
+        ("scorer_positions", newer_json, "sequencer", "A position"),
+    ],
+)
+def test_a_role_refuses_a_newer_format(driver, topic, change, role, what):
+    rewrite(driver, getattr(driver.topics, topic), change)
+    driver.down = {owner for owner in driver.owners if owner[0] != role}
+    with pytest.raises((UserError, ModelError), match=f"{what} {NEWER}"):
+        go_on(driver)
+
+
+def test_a_newer_record_on_a_disk_is_refused(driver, disks):
+    driver.tables = disks
+    go_on(driver)
+    for table in disks.values():
+        table.write([(k, newer_bytes(v)) for k, v in table.scan(b"", 99)], table.applied())
+    driver.running.clear()
+    driver.produce({"src": "ann", "dst": "shop", "time": MADE_AT})
+    with pytest.raises(ModelError, match=f"A stored neighborhood {NEWER}"):
+        go_on(driver)
+
+
+@pytest.mark.parametrize("change", [newer_json, lambda value: b'{"version": 2}'])
+@pytest.mark.parametrize(
+    ("topic", "read"), [("sequencer_positions", find_site), ("resubmissions", read_letters)]
+)
+def test_a_newer_site_or_receipt_is_refused_whatever_its_fields(driver, topic, read, change):
+    rewrite(driver, getattr(driver.topics, topic), change)
+    with pytest.raises(UserError, match=NEWER):
+        list(read(topics.MemoryCluster(driver.kafka)))
