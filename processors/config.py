@@ -22,7 +22,7 @@ class Config:
     scoring: ScoringSettings
     mapping: MappingSettings
     model: Path | None
-    check_crcs: bool = True  # off for the embedded broker, whose commit markers have none
+    embedded: bool = False  # that broker gives no topic ids, and its commit markers no checksums
     pushed: Manifest | None = None  # the registry's live model, while there is no site
 
     @cached_property

@@ -53,6 +53,9 @@ class KafkaLink:
     def end(self, partition: Partition) -> int:
         return self._cluster.high_watermark(partition)
 
+    def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
+        return self._cluster.topic_ids(list(topics))
+
     def read(self, partition: Partition, start: int) -> Iterator[list[Stored]]:
         # Not the last stable offset: the former owner's last commit may still lie beyond it.
         return self._cluster.read(partition, start, self.end(partition), self._check)

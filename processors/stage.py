@@ -46,6 +46,9 @@ class Link(Protocol):
     def end(self, partition: Partition) -> int:
         """The high watermark."""
 
+    def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
+        """A topic that is deleted and made again gets a new one."""
+
     def read(self, partition: Partition, start: int) -> Iterator[list[Stored]]:
         """The committed records from `start` to the high watermark."""
 

@@ -51,6 +51,7 @@ class Status(Struct, frozen=True, kw_only=True):
     scored: int
     late: int
     alerts: int
+    withheld: int
     dead_letters: dict[str, int]
     skipped: dict[str, int]
     roles: dict[str, RoleStatus]
@@ -99,7 +100,8 @@ def read_status(cluster: Cluster) -> Status:
         }
 
     totals = sum((Counter(at.totals) for at in scorers if at), Counter[str]())
-    skipped = Counter(sequencer.skipped if sequencer else {}) + Counter(warming=totals["warming"])
+    skipped = Counter(sequencer.skipped if sequencer else {})
+    skipped += Counter(warming=totals["warming"], erasure=totals["erasure"])
     return Status(
         started=sequencer is not None,
         live_model=pointers.live,
@@ -107,6 +109,7 @@ def read_status(cluster: Cluster) -> Status:
         scored=totals["scored"],
         late=totals["late"],
         alerts=totals["alerts"],
+        withheld=totals["withheld"],
         dead_letters=sequencer.dead_letters if sequencer else {},
         skipped=dict(skipped),
         roles=roles,

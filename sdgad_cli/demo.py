@@ -72,7 +72,7 @@ def run_demo() -> None:
                 data_dir=str(scratch / "data"), http_port=0, emit_scores=True, batch_wait_ms=40
             )
             model = scratch / "model"
-            config = Config(kafka, settings, _SCORING, MappingSettings(), model, check_crcs=False)
+            config = Config(kafka, settings, _SCORING, MappingSettings(), model, embedded=True)
             tally = asyncio.run(_stream(config, messages))
 
     labels = zip(live["id"].to_pylist(), live["label"].to_pylist(), strict=True)

@@ -26,5 +26,6 @@ def forget(
     count = erasure.forget(Cluster(kafka), accounts, side)
     click.echo(
         f"Asked the workers to erase {count:,} account{'s' * (count > 1)}, after the events that "
-        "are already waiting. The input topics, alerts and the trainer's archive keep their copies."
+        "are already waiting. Other topics and the trainer's archive keep their copies, and a "
+        "rebuild brings them back: see docs/operating.md."
     )

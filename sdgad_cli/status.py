@@ -36,6 +36,7 @@ def _lines(found: "Status") -> Iterator[str]:
             ("Scored", f"{found.scored:,}"),
             ("Late", f"{found.late:,}"),
             ("Alerts", f"{found.alerts:,}"),
+            *([("Withheld", f"{found.withheld:,}")] if found.withheld else []),
             ("Dead letters", _by_reason(found.dead_letters)),
             ("Skipped", _by_reason(found.skipped)),
         ],

@@ -72,7 +72,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
 
     async def on_start(self) -> None:
         await super().on_start()
-        self.slices = SliceFetcher(self._consumer._client, self.app.config.check_crcs)
+        self.slices = SliceFetcher(self._consumer._client, not self.app.config.embedded)
 
 
 class SliceConsumer(driver.Consumer):  # type: ignore[misc]

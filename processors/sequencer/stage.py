@@ -17,6 +17,7 @@ from processors.sequencer.buffer import Buffer
 from processors.sequencer.merge import release
 from processors.sequencer.reading import read
 from processors.stage import Link, Slice
+from schemas.errors import UserError
 from sdgad_io.kafka.decoding import Decoder, Reject, SchemaUnavailable
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
@@ -47,6 +48,7 @@ class Sequencer:
         self._needed |= {Partition(topics.scorer_positions, r): r for r in range(shape.scorers)}
         self._frames: list[Outgoing] = []
         self._sizes: list[int] = []
+        self._topic_ids: dict[str, str] = {}
         self._cut_at = 0.0
         # Slices that wait for a schema. Their partitions stay silent, which holds the merge.
         self._undecoded: deque[Slice] = deque()
@@ -72,6 +74,8 @@ class Sequencer:
 
         # A topic that is no longer an input keeps its place, in case it becomes one again.
         self._positions = {Partition(at.topic, at.partition): at for at in position.inputs}
+        if not config.embedded:
+            self._notice_recreated(position.topic_ids)
         capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
         window = settings.reorder_window_ms * 1000
         self._buffers = {p: Buffer(self._resume(p), capacity, window) for p in self._inputs}
@@ -114,6 +118,7 @@ class Sequencer:
             site=self._site,
             batch=self._batch,
             inputs=list(self._positions.values()),
+            topic_ids=self._topic_ids,
             dead_letters=dict(self._dead),
             skipped=dict(self._skipped),
         )
@@ -137,13 +142,29 @@ class Sequencer:
                 self._outage = None
             metrics.PAUSED.set(self._outage is not None)
 
+    def _notice_recreated(self, former: dict[str, str]) -> None:
+        """Such a topic may already have grown past its position, and look whole."""
+        own = self._config.topics.sequencer_positions
+        ids = self._link.topic_ids([own, *{partition.topic for partition in self._inputs}])
+        if former.get(own) != ids[own]:  # a mirror on another cluster keeps offsets, but not ids
+            former = {}
+        self._topic_ids = former | ids
+        for topic in sorted(name for name in former if former[name] != self._topic_ids[name]):
+            if not self._config.worker.skip_lost_input:
+                raise UserError(
+                    f"{topic} was deleted and made again, so its last events may be lost. To read "
+                    "it from its start, start the sequencer once with --skip-lost-input."
+                )
+            log.warning("reading a recreated topic from its start", topic=topic)
+            self._positions = {p: at for p, at in self._positions.items() if p.topic != topic}
+
     def _resume(self, partition: Partition) -> InputPosition:
         start = self._link.start(partition)
         at = self._positions.get(partition) or InputPosition(*partition, passed=start)
         if not self._config.worker.skip_lost_input:
             return at
         if at.passed > self._link.end(partition):
-            log.warning("reading a recreated topic from its start", partition=str(partition))
+            log.warning("reading a truncated partition from its start", partition=str(partition))
             return InputPosition(*partition, passed=start)
         held = [distance for distance in at.held if at.passed - distance >= start]
         if lost := max(start - at.passed, 0) + len(at.held) - len(held):

@@ -1,4 +1,4 @@
-"""JSON Lines, decoded exactly as a topic's records are."""
+"""JSON Lines, decoded as a topic's plain JSON records are."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path

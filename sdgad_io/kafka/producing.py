@@ -41,9 +41,8 @@ class Sender(Producer):
         while True:
             try:
                 if headers or on_delivery or timestamp:
-                    self.produce(
-                        topic, value, key, partition, on_delivery, timestamp=timestamp, headers=headers
-                    )
+                    extras: dict[str, Any] = {"timestamp": timestamp, "headers": headers}
+                    self.produce(topic, value, key, partition, on_delivery, **extras)
                 else:
                     self.produce(topic, value, key, partition)
                 break

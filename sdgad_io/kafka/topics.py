@@ -133,7 +133,7 @@ class Topics:
         }
         # Recovery reads these from their start, and only closed segments are compacted.
         compacted = public | {"cleanup.policy": "compact", "segment.bytes": str(4 * _MIB)}
-        # However quiet the site is, an erased account's records leave the brokers in days.
+        # Even where little is written, an erased account's records leave the brokers in days.
         changelog = frame | {
             "cleanup.policy": "compact",
             "segment.ms": str(_DAY_MS),

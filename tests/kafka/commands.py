@@ -24,15 +24,11 @@ def objects(site, *arguments):
 def transact(site, records, commit=True):
     """Aborted records reach the log too."""
     partitions = {Partition(record.topic, max(record.partition, 0)) for record in records}
-    for partition in partitions:
-        site.cluster.start(partition)  # waits for a new topic's leader
     producer = site.cluster.producer(transactional_id=f"{site.prefix}.test")
     producer.init_transactions(60)
-    for topic in {record.topic for record in records}:
-        producer.list_topics(topic, timeout=60)
     producer.begin_transaction()
-    for topic, value, key, partition, headers in records:
-        producer.produce(topic, value, key, partition, headers=headers)
+    for record in records:
+        producer.send(record)
     assert producer.flush(60) == 0
     (producer.commit_transaction if commit else producer.abort_transaction)(60)
     # The markers are written after the producer has had its answer.

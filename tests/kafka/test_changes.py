@@ -71,6 +71,24 @@ def test_lost_frames_stop_a_role_and_lost_input_can_be_passed_over(site, payment
     assert "Rebuild the site under a new --prefix" in last_words("neighborhoods")
 
 
+def test_an_input_that_is_made_again_is_not_read_from_the_old_position(site, payments):
+    def sequence(count, *flags):
+        sequencer = site.worker("--role", "sequencer", "--model", payments.model, *flags)
+        wait_until(lambda: sequencer.metric("sdgad_events_sequenced_total") == count, "the events")
+        assert sequencer.terminate() == 0
+
+    (topic,) = site.add_inputs(1)
+    site.send(topic, payments.records[:10])
+    sequence(10)
+    site.cluster.admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: topic not in site.cluster.partition_counts(), "the topic to go")
+    site.add_inputs(1)
+    site.send(topic, payments.records[10:40])
+    refused = site.run("worker", "--http-port", 0, "--role", "sequencer", check=False)
+    assert "deleted and made again" in one_message(refused)
+    sequence(30, "--skip-lost-input")
+
+
 def test_a_rebuild_with_other_partitions_and_fields_leaves_no_gap_in_alerts(site, payments, broker):
     """The procedure of docs/operating.md, step by step."""
     records, (bank,) = payments.records[:9000], site.add_inputs(1)

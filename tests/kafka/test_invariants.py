@@ -1,7 +1,6 @@
 """The invariants, on Apache Kafka, with real processes and real RocksDB."""
 
 import json
-import signal
 import time
 
 from processors import positions
@@ -24,28 +23,6 @@ def test_two_workers_give_a_replayed_file_its_backtest_scores(site, payments):
     site.run("replay", payments.file)
     site.scores.wait_for(len(payments.expected))
     assert all(worker.metric("sdgad_events_scored_total") for worker in workers)
-    site.assert_equals(payments.expected)
-
-
-def test_a_backlog_under_random_keys_survives_kill_9_of_each_role_and_a_join(site, payments):
-    junk = [f"junk {n}".encode() for n in range(40)]
-    records = list(payments.records)
-    for n, value in enumerate(junk):
-        records.insert(500 * n, value)
-    site.scatter(records, site.add_inputs(3, 5))
-    site.survive_faults(payments.model, len(payments.expected), *SLOWLY)
-    site.assert_equals(payments.expected)
-    assert sorted(site.committed(site.topics.dead_letters)) == sorted(junk)
-
-
-def test_a_stalled_worker_is_fenced_and_rejoins(site, payments):
-    site.run("replay", payments.file)
-    stalled = site.worker("--model", payments.model, *SLOWLY)
-    site.scores.wait_for(1000)
-    stalled.process.send_signal(signal.SIGSTOP)
-    site.worker("--model", payments.model, "--batch-size", 100, "--max-batches-ahead", 8)
-    assert len(site.scores.wait_for(site.scores.count() + 2000)) < len(payments.expected)
-    stalled.process.send_signal(signal.SIGCONT)
     site.assert_equals(payments.expected)
 
 

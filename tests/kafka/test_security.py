@@ -290,6 +290,11 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     # A role reads its own position and changelog only when it starts again.
     with ThreadPoolExecutor() as pool:
         assert set(pool.map(Worker.terminate, site.workers)) == {0}
+    run("dead-letters resubmit")
+    assert json.loads(run("dead-letters", "--json").stdout)["not_json"]["resubmitted"] == 2
+    run("forget", "a1")
+    site.send(site.environment["SDGAD_INPUT_TOPICS"], [b"junk"])
+    assert json.loads(run("status", "--json").stdout)["roles"]["sequencer"]["lag"] >= 3
     for worker in site.workers:
         worker.start()
     for worker in site.workers:
@@ -298,7 +303,9 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     unborn = copy(site)
     unborn.prefix += "-new"
     founder = Principals(kafka, unborn)
-    assert "created" in founder.run("topics create", "--partitions", 1).stdout
+    environment = founder.environment("topics create")
+    for outcome in "created", "exists":
+        assert outcome in sdgad("topics", "create", "--partitions", 1, env=environment).stdout
 
     granted = principals.granted | founder.granted
     assert granted.keys() == documented().keys()

@@ -14,6 +14,7 @@ class MemoryKafka:
     def __init__(self):
         self.logs = defaultdict(list)  # of Outgoing, with None for a transaction's marker
         self.starts = defaultdict(int)
+        self.ids = {}  # of the topics that were made again
         self.epochs = defaultdict(int)
 
     def append(self, record):
@@ -48,6 +49,9 @@ class MemoryLink:
 
     def end(self, partition):
         return len(self.kafka.logs[partition])
+
+    def topic_ids(self, topics):
+        return {topic: self.kafka.ids.get(topic, "first") for topic in topics}
 
     def read(self, partition, start):
         records = self.kafka.stored(partition, start)

@@ -46,7 +46,7 @@ def test_lost_input_is_passed_over_on_request_and_counted():
     assert driver.position.skipped == {"lost": 25}
 
 
-def test_a_recreated_input_is_read_from_its_start_on_request():
+def test_a_truncated_input_is_read_from_its_start_on_request():
     driver, records = Driver(), payments(30, Random(0))
     driver.produce(*records[:21])
     driver.run(0.1)

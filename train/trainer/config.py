@@ -24,7 +24,6 @@ class Fields(NamedTuple):
     mapping: InputMapping
     history: int
     expiry: int | None
-    founded: bool = False  # they are a site's, and will not change
 
     @property
     def layout(self) -> Layout:
@@ -62,7 +61,7 @@ class Config:
         if site := find_site(registry.cluster):
             mapping = self.mapping.resolve(site.mapping)
             site.check(mapping, site.history, site.shape)
-            return Fields(mapping, site.history, site.expiry, founded=True)
+            return Fields(mapping, site.history, site.expiry)
         registry.refresh()
         if live := next(registry.live_bundles(), None):
             default = InputMapping.from_dict(live.manifest.mapping)

@@ -91,10 +91,10 @@ class Trainer:
         return Health(alive=True, ready=True, states={"trainer": self._state})
 
     def _work(self, fields: Fields, pause: float) -> None:
-        """Until a site is founded, or a model pushed, with other fields."""
+        """Until a site is founded, or a model pushed, with other fields, or the expiry changes."""
         with ExitStack() as held:
             archive, intake = self._open(fields, held)
-            while fields.founded or self._fields() == fields:
+            while self._fields() == fields:
                 self._catch_up(archive, intake)
                 self._review_if_due(archive, fields)
                 time.sleep(pause)
