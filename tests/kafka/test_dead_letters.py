@@ -10,6 +10,7 @@ from sdgad_io.columns import Fault
 from sdgad_io.dead_letters import resubmitting
 from sdgad_io.dead_letters.resubmitting import Resubmitter
 from sdgad_io.kafka.decoding import Reject
+from sdgad_io.kafka.producing import Sender
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.kafka.topics import create_topics
@@ -111,17 +112,17 @@ def test_each_letter_goes_once_to_our_own_topic_and_some_cannot(site, tmp_path):
 def test_a_crash_in_the_middle_loses_and_repeats_nothing(site, monkeypatch):
     values = post_events(site, 5)
     monkeypatch.setattr(resubmitting, "_LETTERS_PER_COMMIT", 2)
-    receipts, produce = [], resubmitting.produce
+    receipts, send = [], Sender.send
 
-    def die_before_the_second_commit(producer, receipt):
-        produce(producer, receipt)
-        receipts.append(receipt)
+    def die_before_the_second_commit(producer, record):
+        send(producer, record)
+        receipts.extend([record] * (record.topic == site.topics.resubmissions))
         if len(receipts) == 2:
             assert producer.flush(60) == 0
             raise SystemExit
 
-    monkeypatch.setattr(resubmitting, "produce", die_before_the_second_commit)
     with monkeypatch.context() as killed:
+        killed.setattr(Sender, "send", die_before_the_second_commit)
         killed.setattr(resubmitting, "_abort", lambda _: None)
         with pytest.raises(SystemExit):
             Resubmitter(site.cluster).run()

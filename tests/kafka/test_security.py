@@ -290,7 +290,9 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     # A role reads its own position and changelog only when it starts again.
     with ThreadPoolExecutor() as pool:
         assert set(pool.map(Worker.terminate, site.workers)) == {0}
-    run("dead-letters resubmit")
+    environment = principals.environment("dead-letters resubmit")
+    for outcome in "Resubmitted 1 ", "Resubmitted nothing":
+        assert outcome in sdgad("dead-letters", "resubmit", env=environment).stdout
     assert json.loads(run("dead-letters", "--json").stdout)["not_json"]["resubmitted"] == 2
     run("forget", "a1")
     site.send(site.environment["SDGAD_INPUT_TOPICS"], [b"junk"])

@@ -15,6 +15,7 @@ from structlog.testing import capture_logs
 from schemas.errors import UserError
 from schemas.settings import KafkaSettings
 from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Outgoing
 from sdgad_io.kafka.topics import Topics, check_trainers_topics, find_shape, plan_topics
 from tests.kafka.commands import command
 from tests.kafka.site import wait_until
@@ -159,3 +160,12 @@ def test_create_makes_the_rest_and_reports_what_it_will_not_alter(bare):
     config = bare.cluster.admin.describe_configs([changelog])[changelog].result()
     keys = ("max.compaction.lag.ms", "delete.retention.ms", "segment.ms")
     assert [config[key].value for key in keys] == [WEEK, WEEK, "86400000"]
+
+
+def test_a_producers_first_record_to_each_partition_travels_alone(site):
+    producer, delivered = site.cluster.producer(linger_ms=50_000), []
+    for value, partition in (b"first", 0), (b"other", 1), (b"second", 0):
+        record = Outgoing(site.topics.labels, value, None, partition)
+        producer.send(record, lambda _, message: delivered.append(message.value()))
+    assert delivered == [b"first", b"other"]
+    assert producer.flush(60) == 0

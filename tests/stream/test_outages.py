@@ -21,7 +21,7 @@ from sdgad_cli import main, stream_commands
 
 class Stuck:
     def __init__(self, config):
-        self.stop = asyncio.Event()
+        self.stop, self.failure = asyncio.Event(), None
 
     async def run(self):
         signal.raise_signal(signal.SIGTERM)
