@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from tests.faults.fleet import RATE
-from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule
+from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule, was_compacted
 from tests.kafka.site import sdgad
 
 _SECONDS_PER_FAULT = 15  # for which events flow, with room to spare
@@ -22,9 +22,10 @@ _SECONDS_PER_FAULT = 15  # for which events flow, with room to spare
 @click.option("--brokers", type=click.Choice([1, 3]), default=1, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 @click.option("--standbys", default=0, show_default=True)
+@click.option("--static", is_flag=True, help="Give each worker an --instance-id.")
 @click.option("--only", multiple=True, help="Keep only the faults of this name.")
 @click.option("--keep", type=Path, help="A new folder for the workers' logs and disks.")
-def main(faults, brokers, seed, standbys, only, keep):
+def main(faults, brokers, seed, standbys, static, only, keep):
     drawn = [f for f in schedule(seed, faults, brokers) if not only or f[0] in only]
     with TemporaryDirectory() as scratch:
         (folder := keep or Path(scratch, "run")).mkdir()
@@ -39,9 +40,10 @@ def main(faults, brokers, seed, standbys, only, keep):
 
         with (
             hasty_brokers(brokers) as cluster,
-            fleet_on(cluster, folder, known, SDGAD_STANDBYS=str(standbys)) as fleet,
+            fleet_on(cluster, folder, known, static=static, SDGAD_STANDBYS=str(standbys)) as fleet,
         ):
             endure(fleet, drawn, seed, report)
+            assert only or was_compacted(fleet.site)
     alerts = sum(flagged for _, flagged in known.expected.values())
     for name, count in sorted(Counter(name for name, _ in drawn).items()):
         click.echo(f"{count:4} {name}")

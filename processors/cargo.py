@@ -19,12 +19,16 @@ from sdgad_core.layout import Layout, Records
 from sdgad_io.rows import Kind, Objects, Rows
 from sdgad_io.values import EARLIEST, LATEST
 
+_PROBED_NODE = 0
+_SENT = np.dtype("<i8")
+
 
 class _Named(msgspec.Struct, array_like=True, gc=False):
     id: str
 
 
 _encode = msgspec.msgpack.Encoder().encode
+_decode_cargo = msgspec.msgpack.Decoder(tuple[bytes, list[bytes], bytes]).decode
 _decode_name = msgspec.msgpack.Decoder(_Named).decode
 
 
@@ -33,19 +37,23 @@ class Cargo:
     events: Records  # [N] of Layout.event
     texts: Objects  # [N] of bytes: MessagePack of the id, passthrough, endpoints and categories
     kinds: NDArray[np.uint8]  # [N] of Kind
+    sent: NDArray[np.int64]  # [N]: the input record's timestamp, in milliseconds
 
     @classmethod
-    def of(cls, rows: Rows) -> "Cargo":
+    def of(cls, rows: Rows, sent: NDArray[np.int64]) -> "Cargo":
         columns = (rows.ids, rows.passthrough, *rows.endpoints.T, *rows.categories.T)
         texts = map(_encode, zip(*(column.tolist() for column in columns), strict=True))
-        return cls(rows.events, np.fromiter(texts, object, len(rows)), rows.kinds)
+        return cls(rows.events, np.fromiter(texts, object, len(rows)), rows.kinds, sent)
 
     @classmethod
-    def of_erasures(cls, layout: Layout, nodes: Sequence[int]) -> "Cargo":
-        events = np.zeros(len(nodes), layout.event)
-        events["src"] = events["dst"] = nodes
-        kinds = np.full(len(nodes), Kind.FORGET, np.uint8)
-        return cls(events, np.full(len(nodes), b"", object), kinds)
+    def of_requests(
+        cls, layout: Layout, requests: Sequence[tuple[Kind, int]], sent: NDArray[np.int64]
+    ) -> "Cargo":
+        kinds, numbers = np.array(requests, np.int64).T
+        events = np.zeros(len(requests), layout.event)
+        events["id"] = numbers
+        events["src"] = events["dst"] = np.where(kinds == Kind.FORGET, numbers, _PROBED_NODE)
+        return cls(events, np.full(len(events), b"", object), kinds.astype(np.uint8), sent)
 
     def open(self) -> Rows:
         categories = [str] * self.events.dtype["categorical"].shape[0]
@@ -64,29 +72,30 @@ class Cargo:
 
     def __getitem__(self, rows: NDArray[Any]) -> "Cargo":
         """The events at these positions."""
-        return Cargo(self.events.take(rows), self.texts.take(rows), self.kinds.take(rows))
+        return Cargo(*(column.take(rows) for column in vars(self).values()))
 
     @staticmethod
     def concatenate(parts: Sequence["Cargo"]) -> "Cargo":
         if len(parts) == 1:
             return parts[0]
-        events, texts, kinds = zip(*(vars(part).values() for part in parts), strict=True)
-        return Cargo(join(events), np.concatenate(texts), np.concatenate(kinds))
+        events, *others = zip(*(vars(part).values() for part in parts), strict=True)
+        return Cargo(join(events), *map(np.concatenate, others))
 
     def to_bytes(self, rows: slice) -> bytes:
         """Without the kinds, which frames carry for each half."""
-        return _encode([self.events[rows].tobytes(), self.texts[rows].tolist()])
+        sent = self.sent[rows].astype(_SENT).tobytes()
+        return _encode([self.events[rows].tobytes(), self.texts[rows].tolist(), sent])
 
     @classmethod
     def from_bytes(cls, layout: Layout, value: bytes, kinds: NDArray[np.uint8]) -> "Cargo":
         with refusing_damage():
-            packed, texts = msgspec.msgpack.decode(value, type=tuple[bytes, list[bytes]])
-            events = np.frombuffer(packed, layout.event)
-            if not len(events) == len(texts) == len(kinds):
+            packed, texts, stamps = _decode_cargo(value)
+            events, sent = np.frombuffer(packed, layout.event), np.frombuffer(stamps, _SENT)
+            if not len(events) == len(texts) == len(kinds) == len(sent):
                 raise ValueError("they do not match its contexts")
             if ((events["time"] < EARLIEST) | (events["time"] > LATEST)).any():
                 raise ValueError("a time is out of range")
-        return cls(events, np.fromiter(texts, object), kinds)
+        return cls(events, np.fromiter(texts, object), kinds, sent)
 
 
 @contextmanager

@@ -1,6 +1,12 @@
 """What `/metrics` shows. Counters move after a commit, so work that is redone counts once."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from prometheus_client import Counter, Gauge, Histogram
+
+from processors.bulk_histogram import BulkHistogram
+from sdgad_io.columns import REASONS
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
@@ -29,3 +35,33 @@ CHECKPOINT_SECONDS = Histogram(
 )
 PARTITIONS = Gauge("sdgad_partitions_owned", "Partitions that this process owns.", ["role"])
 RESTARTS = Counter("sdgad_restarts", "Times that a role went back to its checkpoint.", ["role"])
+LATENCY = BulkHistogram(
+    "sdgad_latency_seconds",
+    "From an input record's timestamp to the commit of its score.",
+    (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800),
+)
+LAG = Gauge("sdgad_lag_offsets", "How far the last checkpoint is behind the input.", ["role"])
+KAFKA_UP = Gauge("sdgad_kafka_up", "1 if the brokers answered the last question about lag.")
+STATE_BYTES = Gauge("sdgad_state_bytes", "What the state takes on this worker's disk.")
+_UNRESTORED = Gauge("sdgad_restore_remaining_offsets", "Of the changelog, before work resumes.")
+
+# A series that began at 1 would show no increase.
+for _reason in REASONS:
+    DEAD_LETTERS.labels(_reason)
+
+
+@contextmanager
+def restoring(offsets: int) -> Iterator[Callable[[int], None]]:
+    """Yields what one partition calls with the offsets that it has left."""
+    shown = 0
+
+    def remaining(offsets: int) -> None:
+        nonlocal shown
+        _UNRESTORED.inc(max(offsets, 0) - shown)
+        shown = max(offsets, 0)
+
+    remaining(offsets)
+    try:
+        yield remaining
+    finally:
+        remaining(0)

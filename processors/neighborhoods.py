@@ -132,8 +132,11 @@ class Neighborhoods:
         if applied is not None and applied >= end:  # as after Kafka was restored from a backup
             self._table.discard("it is ahead of the changelog")
             applied = None
-        for records in self._link.read(self._changelog, 0 if applied is None else applied + 1):
-            apply_changes(self._table, records)
+        start = 0 if applied is None else applied + 1
+        with metrics.restoring(end - start) as remaining:
+            for records in self._link.read(self._changelog, start):
+                apply_changes(self._table, records)
+                remaining(end - 1 - records[-1].offset)
 
     def _advance(self, frame: HalvesFrame) -> None:
         if frame.batch != self._batch:
@@ -146,9 +149,10 @@ class Neighborhoods:
         )
         if frame.expiry != self._layout.expiry:
             self._layout = replace(self._layout, expiry=frame.expiry)
-        erasing = np.frombuffer(frame.kinds, np.uint8) == Kind.FORGET
-        contexts, entries, records = advance(self._layout, halves, self._load, erasures=erasing)
-        self._sweep.observe(halves.entries["time"][~erasing])
+        kinds = np.frombuffer(frame.kinds, np.uint8)
+        probing, erasing = kinds == Kind.PROBE, kinds == Kind.FORGET
+        contexts, entries, records = advance(self._layout, halves, self._load, probing, erasing)
+        self._sweep.observe(halves.entries["time"][~(probing | erasing)])
         replaced = filter(None, map(self._changed.get, records))
         self._changed_bytes += sum(map(len, records.values())) - sum(map(len, replaced))
         self._changed |= records

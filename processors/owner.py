@@ -23,7 +23,7 @@ _LASTING = {
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
 }
-_STALLED_AFTER = 300.0
+STALLED_AFTER = 300.0
 _QUEUED_SLICES = 2  # of each partition
 
 log = structlog.get_logger()
@@ -60,7 +60,7 @@ class Owner:
     @property
     def stalled(self) -> bool:
         """It has neither finished a step nor been seen waiting for the broker in a long time."""
-        return time.monotonic() - max(self._stepped_at, self.link.waited_at) > _STALLED_AFTER
+        return time.monotonic() - max(self._stepped_at, self.link.waited_at) > STALLED_AFTER
 
     def requests(self) -> dict[Partition, int]:
         """The partitions that have room, and the offset to fetch in each."""
@@ -102,6 +102,7 @@ class Owner:
 
     def _work(self, stage: Stage) -> None:
         self._cursors = stage.recover()
+        self.link.acknowledge(dict(self._cursors))
         self.recovered = True
         log.info("recovered", owner=self.name)
         slices: list[Slice] = []
@@ -110,7 +111,7 @@ class Owner:
                 stage.feed(fetched)
             self._make_room(stage, slices)
             self._stepped_at = time.monotonic()
-            wake_at = min(stage.step(self._stepped_at), self._stepped_at + _STALLED_AFTER / 2)
+            wake_at = min(stage.step(self._stepped_at), self._stepped_at + STALLED_AFTER / 2)
             self._make_room(stage, [])
             with self._changed:
                 self._changed.wait_for(

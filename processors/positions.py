@@ -13,6 +13,14 @@ class _Versioned(Struct, frozen=True, kw_only=True):
     version: int = POSITION_FORMAT
 
 
+class Proof(Struct, frozen=True):
+    """That a probe was scored."""
+
+    id: int
+    score: float
+    model: str
+
+
 class Position(_Versioned, frozen=True, kw_only=True):
     """Of a neighborhoods or a scorer partition."""
 
@@ -20,6 +28,7 @@ class Position(_Versioned, frozen=True, kw_only=True):
     offset: int  # of the oldest frame that it needs
     changelog: int = 0  # how many records a state partition has written there
     totals: dict[str, int] = {}  # a scorer's, by name, since the site began
+    proofs: list[Proof] = []  # a scorer's, since its last position
 
 
 class InputPosition(Struct, frozen=True):

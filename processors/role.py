@@ -37,6 +37,8 @@ class Role:
         self.open_standby: Callable[[int], Copy]  # for a role with a table
         self.tidy: Callable[[], None] = lambda: None  # now and then
         self.changed = asyncio.Event()  # an owner has room again, or has failed
+        metrics.PARTITIONS.labels(name)
+        metrics.RESTARTS.labels(name)
         self._cluster = cluster
         self._owners: list[Owner] | None = None  # none between assignments
         self._standbys: list[Copy] = []

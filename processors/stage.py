@@ -7,6 +7,9 @@ through a `Link`, so the same stages run under Faust and, in tests, with no brok
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
 
 
@@ -32,6 +35,13 @@ class Slice(NamedTuple):
     arrived_at: float
     wall_clock: int  # microseconds since 1970, on arrival
     marks: Mapping[int, bytes] = {}  # by offset, the kind header of the few records that have one
+    stamps: Sequence[tuple[int, int]] = ()  # each producer's batch: its first offset and timestamp
+
+    def sent(self, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+        """When these records were produced, in milliseconds; without a timestamp, when fetched."""
+        firsts, times = np.array([(-1, self.wall_clock // 1000), *self.stamps]).T
+        sent: NDArray[np.int64] = times[np.searchsorted(firsts, offsets, "right") - 1]
+        return np.where(sent > 0, sent, times[0])
 
 
 class Link(Protocol):

@@ -101,7 +101,7 @@ def read_status(cluster: Cluster) -> Status:
 
     totals = sum((Counter(at.totals) for at in scorers if at), Counter[str]())
     skipped = Counter(sequencer.skipped if sequencer else {})
-    skipped += Counter(warming=totals["warming"], erasure=totals["erasure"])
+    skipped += Counter({kind: totals[kind] for kind in ("warming", "erasure", "probe")})
     return Status(
         started=sequencer is not None,
         live_model=pointers.live,

@@ -12,10 +12,12 @@ import structlog
 from confluent_kafka import KafkaException
 from prometheus_client import REGISTRY
 
+from processors import metrics
 from processors.config import Config
 from processors.faust_bridge.app import RoleApp
-from processors.faust_bridge.disk import TablePartition, remove_stale_copies
+from processors.faust_bridge.disk import TablePartition, bytes_in, remove_stale_copies
 from processors.faust_bridge.tables import neighborhoods_table
+from processors.lag import LagWatch
 from processors.role import Role
 from processors.scorer.drift_metrics import DriftMetrics
 from processors.scorer.following import Follower
@@ -68,6 +70,7 @@ class Worker:
             for name in sources
             if config.worker.role in (None, name)
         ]
+        self._lag = LagWatch(self.roles, self._cluster.stable_ends)
         self.stop = asyncio.Event()
         self.failure: Exception | None = None  # the first
 
@@ -75,7 +78,8 @@ class Worker:
         """Returns once `stop` is set and every role has checkpointed. One failure stops all."""
         async with serve_http(self._config.worker, self._health):
             jobs = self._watch_access(), *map(self._serve, self.roles)
-            await asyncio.gather(*map(self._stop_after, jobs))
+            with self._lag.in_background():
+                await asyncio.gather(*map(self._stop_after, jobs))
         if self.failure:
             raise self.failure
         log.info("stopped")
@@ -98,7 +102,7 @@ class Worker:
 
     def _health(self) -> Health:
         return Health(
-            alive=not any(role.stalled for role in self.roles),
+            alive=not (self._lag.starved or any(role.stalled for role in self.roles)),
             ready=all(role.state in _READY for role in self.roles),
             states={
                 role.name: f"waiting for {role.waiting_for}" if role.waiting_for else role.state
@@ -132,7 +136,9 @@ class Worker:
         data_dir = resources.enter_context(exclusive(Path(config.worker.data_dir), "worker"))
         site = await self._site(role)
         # Under the site's id, so that state from an earlier site with this prefix is never read.
-        app = RoleApp(config, role, data_dir / f"{config.kafka.prefix}-{site.id}")
+        folder = data_dir / f"{config.kafka.prefix}-{site.id}"
+        app = RoleApp(config, role, folder)
+        metrics.STATE_BYTES.set_function(partial(bytes_in, folder))
         store = neighborhoods_table(app, config.topics.changelog, config.rocksdb_bytes)
 
         def room() -> int:

@@ -128,6 +128,10 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
     standbys: Annotated[
         int, Meta(ge=0, le=8, description="Other workers that keep a copy of each state partition.")
     ] = 0
+    instance_id: Annotated[
+        str | None,
+        Meta(pattern=_TOPIC, description="A lasting name, to keep its state through a restart."),
+    ] = None
     session_timeout_s: Annotated[
         float, Meta(ge=1, le=300, description="Silence after which a worker loses its partitions.")
     ] = 10.0

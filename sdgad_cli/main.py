@@ -14,6 +14,7 @@ from sdgad_cli.evaluate import evaluate
 from sdgad_cli.forget import forget
 from sdgad_cli.inject import inject
 from sdgad_cli.model import model
+from sdgad_cli.probe import probe
 from sdgad_cli.score import score
 from sdgad_cli.simulate import simulate
 from sdgad_cli.status import status
@@ -23,7 +24,7 @@ from sdgad_cli.trainer import trainer
 from sdgad_core.errors import ModelError
 
 _ON_FILES = [simulate, inject, train, threshold, score, evaluate]
-_ON_A_SITE = [*stream_commands.COMMANDS, alerts, status, dead_letters, forget, trainer, model]
+_ON_A_SITE = [alerts, status, probe, dead_letters, forget, trainer, model]
 
 
 class _Commands(click.Group):
@@ -40,7 +41,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*_ON_FILES, *_ON_A_SITE],
+    commands=[*_ON_FILES, *stream_commands.COMMANDS, *_ON_A_SITE],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="sdgad")

@@ -22,6 +22,14 @@ Value = TypeVar("Value")
 Column = Sequence[Any]
 
 
+# Of events. docs/inputs.md explains each.
+REASONS = (
+    *("not_json", "no_registry", "unknown_schema", "bad_schema", "bad_encoding", "bad_envelope"),
+    *("missing_endpoint", "bad_endpoint", "bad_id", "bad_category", "bad_time", "future_time"),
+    *("bad_number", "too_large"),
+)
+
+
 class Fault(NamedTuple):
     """Why a record is not an event."""
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import NamedTuple
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, disable_created_metrics, generate_latest
 
 from schemas.errors import UserError
 from schemas.settings import ServiceSettings
@@ -34,6 +34,7 @@ async def serve_http(
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
+    disable_created_metrics()  # type: ignore[no-untyped-call]
     app = web.Application()
     app.add_routes(web.get(f"/{page.__name__}", page) for page in (healthz, readyz, metrics))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

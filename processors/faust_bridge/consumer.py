@@ -56,6 +56,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             bootstrap_servers=config.addresses,
             client_id=role.group,
             group_id=role.group,
+            group_instance_id=self._instance_id(),
             partition_assignment_strategy=[
                 SingleOwnerAssignor() if role.single_owner else self.app.assignor
             ],
@@ -69,6 +70,16 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             metadata_max_age_ms=5000,  # how soon a partition that is added gets noticed
             **client_options(config.kafka),
         )
+
+    def _instance_id(self) -> str | None:
+        """A static member that returns gets its old assignment, whatever has changed meanwhile.
+
+        So only the role with state is one, and another number of standbys makes it a new member.
+        """
+        worker = self.app.config.worker
+        if worker.instance_id and self.app.role.name == "neighborhoods":
+            return f"{worker.instance_id}.{worker.standbys}"
+        return None
 
     async def on_start(self) -> None:
         await super().on_start()

@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import rocksdict
@@ -130,3 +131,12 @@ def remove_stale_copies(store: rocksdb.Store, partitions: int) -> None:
         with suppress(OSError):
             if time.time() - (path := store.partition_path(number)).stat().st_mtime > _STALE_AFTER:
                 shutil.rmtree(path)
+
+
+def bytes_in(folder: Path) -> int:
+    total = 0
+    with suppress(OSError):
+        for file in folder.glob("*.db/*"):
+            with suppress(OSError):  # compaction has just removed it
+                total += file.stat().st_size
+    return total

@@ -94,14 +94,13 @@ class SliceFetcher:
                     _raise_if_lasting(errors.for_code(code), partition, start)
                     continue
                 try:
-                    end, found, values, marks = unpack(
+                    end, found, values, marks, stamps = unpack(
                         data or b"", start, aborted, self._check_crcs
                     )
                 except UserError as error:
                     raise UserError(f"{partition} is damaged. {error}") from None
-                slices.append(
-                    Slice(partition, start, end, found, values, end >= stable_end, *times, marks)
-                )
+                records, caught_up = (start, end, found, values), end >= stable_end
+                slices.append(Slice(partition, *records, caught_up, *times, marks, stamps))
         if len(slices) < len(offsets):
             await self._back_off()
         return slices

@@ -17,6 +17,7 @@ class Unpacked(NamedTuple):
     offsets: list[int]
     values: list[bytes | None]
     marks: dict[int, bytes]
+    stamps: list[tuple[int, int]]
 
 
 def unpack(
@@ -27,6 +28,7 @@ def unpack(
     offsets: list[int] = []
     values: list[bytes | None] = []
     marks: dict[int, bytes] = {}
+    stamps: list[tuple[int, int]] = []
     to_come = sorted(aborted or (), key=lambda transaction: -transaction[1])
     aborting = set()
     while batches.has_next():
@@ -42,6 +44,8 @@ def unpack(
             records = list(batch)
             # The first batch may begin before the offset that was asked for.
             del records[: bisect_left(records, start, key=_offset)]
+            if records:
+                stamps.append((records[0].offset, records[0].timestamp or 0))
             offsets += map(_offset, records)
             values += map(_value, records)
             if any(map(_headers, records)):
@@ -51,4 +55,4 @@ def unpack(
                     for name, value in record.headers
                     if name == KIND_HEADER and value
                 }
-    return Unpacked(end, offsets, values, marks)
+    return Unpacked(end, offsets, values, marks, stamps)

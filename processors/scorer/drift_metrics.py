@@ -6,10 +6,12 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from processors.scorer.serving import Model, Serving
+from sdgad_core.layout import SECOND
 
 # Each gauge's meaning, and its labels after `model`, which is live or shadow.
 _GAUGES = {
     "model_info": ("The models that score.", "version", "device"),
+    "model_data_timestamp_seconds": ("The time of the newest event that it was tuned on.",),
     "drift_events": ("The events that the recent figures rest on.",),
     "drift_score_psi": ("Population stability index of recent scores, against the bundle's.",),
     "drift_alert_ratio": ("Share of events that are flagged.", "period"),
@@ -35,6 +37,8 @@ class DriftMetrics(Collector):
 
 def _samples(model: Model) -> Iterator[tuple[str, list[str], float]]:
     yield "model_info", [model.version, model.device], 1
+    if model.tuned_until is not None:
+        yield "model_data_timestamp_seconds", [], model.tuned_until / SECOND
     if not (watch := model.watch):
         return
     drift = watch.drift

@@ -61,5 +61,18 @@ class Loader:
             with self._turn, metrics.MODEL_SECONDS.time():
                 return scorer.explain(batch)
 
+        def try_out(batch: Batch) -> NDArray[np.float64]:
+            with self._turn:
+                return scorer.score(batch)
+
         log.info("loaded the model", version=manifest.version, device=self._device)
-        return Model(manifest.version, manifest.threshold, score, explain, self._device, watch)
+        return Model(
+            manifest.version,
+            manifest.threshold,
+            score,
+            explain,
+            try_out,
+            self._device,
+            watch,
+            manifest.tuned_until,
+        )

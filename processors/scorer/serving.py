@@ -22,8 +22,10 @@ class Model(NamedTuple):
     threshold: float
     score: Callable[[Batch], NDArray[np.float64]]
     explain: Callable[[Batch], list[list[Cause]]]
+    try_out: Callable[[Batch], NDArray[np.float64]]  # `score`, unseen by the watch
     device: str = "cpu"
     watch: Watch | None = None
+    tuned_until: int | None = None  # the time of the newest event that it learnt from
 
 
 class Serving(NamedTuple):

@@ -1,16 +1,18 @@
 """The scorer's stage: every R-th batch. It holds no table."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from processors import frames, metrics
 from processors.cargo import Cargo
 from processors.checkpoint import Checkpoints
 from processors.config import Config
 from processors.frames import ContextsFrame
-from processors.positions import Position
+from processors.positions import Position, Proof
 from processors.scorer import publishing
 from processors.scorer.assembly import Assembly
 from processors.scorer.publishing import Scored
@@ -21,6 +23,7 @@ from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
 from sdgad_io.rows import Kind
 
+_MOST_PROOFS = 100  # in one position
 _COUNTERS = {
     "scored": metrics.SCORED,
     "late": metrics.LATE,
@@ -28,6 +31,7 @@ _COUNTERS = {
     "withheld": metrics.WITHHELD,
     "warming": metrics.SKIPPED.labels("warming"),
     "erasure": metrics.SKIPPED.labels("erasure"),
+    "probe": metrics.SKIPPED.labels("probe"),
 }
 
 
@@ -52,6 +56,8 @@ class ScorerStage:
         )
         self._output: list[Outgoing] = []
         self._uncounted = Counter[str]()  # until the next checkpoint
+        self._proofs: list[Proof] = []
+        self._sent: list[NDArray[np.int64]] = []  # of the events that were scored
 
     def recover(self) -> dict[Partition, int]:
         position = self._checkpoints.recover(Position)
@@ -80,7 +86,7 @@ class ScorerStage:
 
         uncommitted = self._assembly.next_batch - self._committed_batch
         behind = 4 * uncommitted >= settings.max_batches_ahead
-        if self._output or behind or now >= self._checkpoints.due_at:
+        if self._output or self._proofs or behind or now >= self._checkpoints.due_at:
             self.checkpoint(now)
         return self._checkpoints.due_at
 
@@ -90,11 +96,15 @@ class ScorerStage:
             batch=self._assembly.next_batch,
             offset=self._assembly.oldest_offset(self._offset),
             totals=dict(self._totals),
+            proofs=self._proofs,
         )
         self._checkpoints.commit(now, position, self._output, {self._source: position.offset})
         for name, amount in self._uncounted.items():
             _COUNTERS[name].inc(amount)
-        self._output, self._committed_batch = [], position.batch
+        if self._sent:
+            metrics.LATENCY.observe_all(time.time() - np.concatenate(self._sent) / 1000)
+        self._output, self._proofs, self._sent = [], [], []
+        self._committed_batch = position.batch
         self._uncounted.clear()
 
     def _score(self, serving: Serving, cargo: Cargo, batch: Batch) -> list[tuple[Scored, Batch]]:
@@ -103,6 +113,8 @@ class ScorerStage:
         if len(wanted) < len(cargo):
             self._uncounted["warming"] += int(np.sum(cargo.kinds == Kind.WARM))
             self._uncounted["erasure"] += int(np.sum(cargo.kinds == Kind.FORGET))
+            if len(probes := np.flatnonzero(cargo.kinds == Kind.PROBE)):
+                self._prove(serving.live, batch[probes])
             cargo, batch = cargo[wanted], batch[wanted]
         if not len(cargo):
             return []
@@ -115,11 +127,18 @@ class ScorerStage:
 
         times, alerting = batch.events["time"], self._alerting
         due = np.flatnonzero(scored.flagged & (times >= alerting.start) & (times < alerting.stop))
+        self._sent.append(cargo.sent)
         self._uncounted["scored"] += len(cargo)
         self._uncounted["late"] += int(scored.late.sum())
         self._uncounted["alerts"] += len(due)
         self._uncounted["withheld"] += int(scored.flagged.sum()) - len(due)
         return [(scored[due], batch[due])] if len(due) else []
+
+    def _prove(self, model: Model, probes: Batch) -> None:
+        ids, scores = probes.events["id"].tolist(), model.try_out(probes).tolist()
+        self._proofs += [Proof(*pair, model.version) for pair in zip(ids, scores, strict=True)]
+        del self._proofs[:-_MOST_PROOFS]
+        self._uncounted["probe"] += len(probes)
 
     def _alert(self, model: Model, scored: Sequence[Scored], batches: Sequence[Batch]) -> None:
         """Together, since explaining one event costs as much as a dozen more."""

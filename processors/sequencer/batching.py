@@ -15,7 +15,7 @@ from sdgad_core.layout import Layout
 from sdgad_io.columns import MAX_PASSTHROUGH_BYTES
 from sdgad_io.values import MAX_TEXT
 
-_FRAME_HEADER = 64
+_FRAME_HEADER = 80
 _CARGO_SHARE = 0.15  # of a frame: a first guess, halved away where the text is long
 
 

@@ -15,12 +15,16 @@ from processors.stage import Slice
 from sdgad_core.batch import join
 from sdgad_core.layout import SECOND, Records
 from sdgad_io.kafka.decoding import Reject
+from sdgad_io.rows import Kind
 
 LOOKAHEAD = 8
 AT_ONCE = np.iinfo(np.int64).min // 2  # a turn before any time
 
 _BYTES_PER_RECORD = 1024  # a buffer of large records is full sooner
-_WAITING = np.dtype([("offset", "i8"), ("time", "i8"), ("size", "i8"), ("arrived_at", "f8")])
+_WAITING = np.dtype(
+    [("offset", "i8"), ("time", "i8"), ("size", "i8"), ("arrived_at", "f8"), ("request", "?")],
+    align=True,
+)
 
 
 class Order(NamedTuple):
@@ -84,10 +88,12 @@ class Buffer:
         """A record passes those that are later by at most the window, and otherwise queues."""
         if not len(self):
             return Order(np.empty(0, np.int64), AT_ONCE)
-        times = self._waiting["time"]
+        # A request waits for its own time, and says nothing of where the partition's events are.
+        turns, events = self._waiting["time"].copy(), ~self._waiting["request"]
+        times = turns[events]
         stray = self._strays(times)
         latest = np.maximum.accumulate(np.where(stray, AT_ONCE, times))
-        turns = np.where(stray | (times < latest - self._window), latest, times)
+        turns[events] = np.where(stray | (times < latest - self._window), latest, times)
 
         judged = len(times) - LOOKAHEAD
         frontier = int(latest[judged - 1]) - self._window if judged > 0 else AT_ONCE
@@ -137,5 +143,6 @@ def _waiting(piece: Read, fetched: Slice) -> Records:
     waiting["offset"], waiting["size"] = piece.offsets, piece.sizes
     # A producer's fast clock must not make its records wait for the future.
     waiting["time"] = np.minimum(piece.cargo.events["time"], fetched.wall_clock)
+    waiting["request"] = (piece.cargo.kinds == Kind.FORGET) | (piece.cargo.kinds == Kind.PROBE)
     waiting["arrived_at"] = fetched.arrived_at
     return waiting

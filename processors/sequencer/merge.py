@@ -7,7 +7,6 @@ import numpy as np
 
 from processors.cargo import Cargo
 from processors.sequencer.buffer import Buffer
-from sdgad_io.rows import Kind
 
 
 def release(buffers: Sequence[Buffer], limit: int) -> Cargo | None:
@@ -40,6 +39,4 @@ def release(buffers: Sequence[Buffer], limit: int) -> Cargo | None:
     cargo = Cargo.concatenate(
         [buffer.take(share) for buffer, share in zip(buffers, shares, strict=True) if share.any()]
     )
-    # An erasure has no time of its own, and must stay between the events that it came between.
-    times = np.where(cargo.kinds == Kind.FORGET, turns[chosen], cargo.events["time"])
-    return cargo[np.argsort(times, kind="stable")]
+    return cargo[np.argsort(cargo.events["time"], kind="stable")]

@@ -1,4 +1,4 @@
-"""A slice of input to cargo, heeding the headers that mark warming and erasure."""
+"""A slice of input to cargo, heeding the headers that mark warming, erasure and probes."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from processors.cargo import Cargo
 from processors.stage import Slice
 from sdgad_core.layout import Layout
-from sdgad_io.kafka import erasure
+from sdgad_io.kafka import marks
 from sdgad_io.kafka.decoding import Decoder, Reject
 from sdgad_io.kafka.records import WARMING_HEADER
 from sdgad_io.rows import Kind
@@ -31,26 +31,27 @@ def read(fetched: Slice, decoder: Decoder, layout: Layout) -> list[Read]:
         found = decoder.decode(
             fetched.partition, fetched.offsets[some], fetched.values[some], fetched.wall_clock
         )
-        piece = Read(Cargo.of(found.rows), found.offsets, found.sizes, found.rejects)
+        cargo = Cargo.of(found.rows, fetched.sent(found.offsets))
+        piece = Read(cargo, found.offsets, found.sizes, found.rejects)
         pieces.append(_marked(piece, fetched, layout) if fetched.marks else piece)
     return pieces
 
 
 def _marked(piece: Read, fetched: Slice, layout: Layout) -> Read:
     cargo, offsets, sizes, rejects = piece
-    marks = fetched.marks
-    cargo.kinds[[marks.get(offset) == WARMING_HEADER[1] for offset in offsets.tolist()]] = Kind.WARM
-    nodes = {
-        reject.offset: node
+    warming = [fetched.marks.get(offset) == WARMING_HEADER[1] for offset in offsets.tolist()]
+    cargo.kinds[warming] = Kind.WARM
+    requests = {
+        reject.offset: request
         for reject in rejects
-        if not reject.value
-        and (node := erasure.requested(marks.get(reject.offset, b""))) is not None
+        if not reject.value and (request := marks.requested(fetched.marks.get(reject.offset, b"")))
     }
-    if not nodes:
+    if not requests:
         return piece
-    erasures = Cargo.of_erasures(layout, list(nodes.values()))
-    erasures.events["time"] = fetched.wall_clock  # so that it follows every partition's backlog
-    offsets, sizes = np.append(offsets, list(nodes)), np.pad(sizes, (0, len(nodes)))
+    places = np.array(list(requests))
+    asked = Cargo.of_requests(layout, list(requests.values()), fetched.sent(places))
+    asked.events["time"] = fetched.wall_clock  # so that it follows every partition's backlog
+    offsets, sizes = np.append(offsets, places), np.pad(sizes, (0, len(places)))
     order = np.argsort(offsets)
-    others = [reject for reject in rejects if reject.offset not in nodes]
-    return Read(Cargo.concatenate([cargo, erasures])[order], offsets[order], sizes[order], others)
+    others = [reject for reject in rejects if reject.offset not in requests]
+    return Read(Cargo.concatenate([cargo, asked])[order], offsets[order], sizes[order], others)

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -37,6 +37,7 @@ FRAME_OVERHEAD = 4096
 
 _REQUEST_TIMEOUT = 30.0
 _FIRST_TRY, _SECOND_OPINION = 0.5, 5.0  # seconds
+_BRIEFLY = 5.0
 _IDLE_READERS = 4
 _LEADER_PAUSES = (0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _log = logging.getLogger("librdkafka")
@@ -58,7 +59,10 @@ class Cluster:
         self._refusal: str | None = None
         self._reader_group = f"{settings.prefix}.reader"
         self._idle_readers: list[Consumer] = []
-        self.admin = AdminClient(self._config() | {"log_level": 0})
+        # Asking about a topic must not create it, on a broker that would.
+        self.admin = AdminClient(
+            self._config() | {"log_level": 0, "allow.auto.create.topics": False}
+        )
         self._connect()
 
     def check_access(self) -> None:
@@ -142,6 +146,12 @@ class Cluster:
     def stable_end(self, partition: Partition) -> int:
         """The offset at which the oldest open transaction begins, if there is one."""
         return self._offset(partition, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
+
+    def stable_ends(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
+        """In one brief try, which fails while a broker is away."""
+        for topic in {partition.topic for partition in partitions}:
+            self.admin.list_topics(topic, timeout=_BRIEFLY)  # renews the leaders
+        return self._ask_offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
 
     def high_watermark(self, partition: Partition) -> int:
         return self._offset(partition, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
@@ -229,22 +239,31 @@ class Cluster:
         """A partition is without a leader for a moment after its creation, and at an election."""
         for pause in _LEADER_PAUSES:
             try:
-                return self._ask_offset(partition, spec, isolation)
+                return self._ask_offsets([partition], spec, isolation)[partition]
             except KafkaException:
                 time.sleep(pause)
                 # librdkafka keeps the leaders that it has cached, even after they have moved or
                 # restarted, or a partition was added. Listing the topics renews them.
                 self.admin.list_topics(timeout=_REQUEST_TIMEOUT)
-        return self._ask_offset(partition, spec, isolation)
+        return self._ask_offsets([partition], spec, isolation)[partition]
 
-    def _ask_offset(self, partition: Partition, spec: OffsetSpec, isolation: IsolationLevel) -> int:
-        (answer,) = self.admin.list_offsets(
-            {TopicPartition(*partition): spec},
-            isolation_level=isolation,
-            request_timeout=_REQUEST_TIMEOUT,
-        ).values()
-        with needing(topic=("Describe", partition.topic)):
-            return int(answer.result().offset)
+    def _ask_offsets(
+        self, partitions: Sequence[Partition], spec: OffsetSpec, isolation: IsolationLevel
+    ) -> dict[Partition, int]:
+        asked = {TopicPartition(*partition): spec for partition in partitions}
+        answers = self.admin.list_offsets(
+            asked, isolation_level=isolation, request_timeout=_BRIEFLY
+        )
+        offsets = {}
+        for place, answer in answers.items():
+            partition = Partition(place.topic, place.partition)
+            with needing(topic=("Describe", partition.topic)):
+                offsets[partition] = int(answer.result().offset)
+            # When a leader does not answer in time, librdkafka gives no error, and no offset.
+            if offsets[partition] < 0:
+                problem = f"the leader of {partition} did not answer"
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, problem))
+        return offsets
 
     def _config(self) -> dict[str, Any]:
         return {

@@ -1,6 +1,5 @@
-"""Requests to forget an account. Each is a tombstone whose header holds the account's hash."""
+"""Asks the workers to forget accounts, each by its hash."""
 
-import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -9,24 +8,12 @@ from sdgad_io import values
 from sdgad_io.columns import hash_words
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.delivery import deliver
-from sdgad_io.kafka.records import KIND_HEADER, Outgoing
+from sdgad_io.kafka.marks import request
 from sdgad_io.kafka.site import find_site
 from sdgad_io.kafka.topics import Topics, require_topics
+from sdgad_io.rows import Kind
 
 Side = Literal["src", "dst"]
-
-_MARK = re.compile(rb"forget (-?\d{1,19})")
-
-
-def request(topic: str, node: int) -> Outgoing:
-    """It goes where `replay` writes, so that it follows what was replayed before it."""
-    return Outgoing(topic, None, partition=0, headers={KIND_HEADER: b"forget %d" % node})
-
-
-def requested(mark: bytes) -> int | None:
-    """The node that a kind header asks to erase."""
-    match = _MARK.fullmatch(mark)
-    return node if match and -(2**63) <= (node := int(match[1])) < 2**63 else None
 
 
 def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
@@ -45,4 +32,4 @@ def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
         raise UserError("An ID is empty.")
     nodes = hash_words(names, seed=int(site.mapping.bipartite and side == "dst")).tolist()
     topic = topics.interactions
-    return deliver(cluster, topic, (request(topic, node) for node in nodes))
+    return deliver(cluster, topic, (request(topic, Kind.FORGET, node) for node in nodes))

@@ -39,6 +39,15 @@ def kill_at(step, fleet, random, role=None):
     worker.start()
 
 
+def abort_changes(fleet, random):
+    """Their changelog then ends in an aborted transaction, and is restored onto an empty disk."""
+    fleet.remove_spare()
+    worker = fleet.of("neighborhoods")
+    worker.arm("within-commit")
+    assert worker.process.wait(fleet.patience) == -signal.SIGKILL, worker.log[-3000:]
+    worker.crash_and_restart(lose_disk=True)
+
+
 def stall(fleet, random, role=None, step=None):
     """Until another worker has taken over, and has made progress."""
     fleet.add_spare()
@@ -197,7 +206,7 @@ def starve_replicas(fleet, random):
 
 def catalogue(brokers):
     faults = [kill, stall, delete_disk, stale_disk, damage_disk, scale, roll]
-    faults += [expire_group_offsets, stop_scorer, kill_broker, reject_produces]
+    faults += [abort_changes, expire_group_offsets, stop_scorer, kill_broker, reject_produces]
     faults += [fill_disk] * _can_mount() + [starve_replicas] * (brokers > 1)
     named = {fault.__name__: fault for fault in faults}
     return named | {f"kill {step}": partial(kill_at, step) for step in STEPS}

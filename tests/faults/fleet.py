@@ -34,14 +34,18 @@ class Mortal(Worker):
 class Fleet:
     """A worker for each role and, at times, a spare that runs all three."""
 
-    def __init__(self, site, brokers, flags, transaction_timeout, patience):
+    def __init__(self, site, brokers, flags, transaction_timeout, patience, static):
         self.site, self.brokers, self.flags = site, brokers, flags
         self.transaction_timeout, self.patience = transaction_timeout, patience
+        self._static = static
         self._pace = site.folder / "pace"
         self._pace.write_text(str(RATE))
         self.workers = site.workers
-        self.workers += [Mortal(site, role, role, flags) for role in ROLES]
+        self.workers += [self._start(role, role) for role in ROLES]
         self.spare = None
+
+    def _start(self, name, role):
+        return Mortal(self.site, name, role, (*self.flags, *["--instance-id", name] * self._static))
 
     def of(self, role):
         return self.workers[ROLES.index(role)]
@@ -49,7 +53,7 @@ class Fleet:
     def add_spare(self):
         """It has the disk of the last spare, which is stale by now."""
         if not self.spare:
-            self.spare = Mortal(self.site, "spare", None, self.flags)
+            self.spare = self._start("spare", None)
             self.workers.append(self.spare)
             self.settle()
 

@@ -57,7 +57,9 @@ def schedule(seed, count, brokers):
 
 
 @contextmanager
-def fleet_on(cluster, folder, known, transaction_timeout=30, patience=180, **environment):
+def fleet_on(
+    cluster, folder, known, transaction_timeout=30, patience=180, static=False, **environment
+):
     """The file is a backlog under random keys, with junk among it. Leaving checks the outcome."""
     address, nodes = cluster
     junk, values = [], list(known.records)
@@ -75,7 +77,7 @@ def fleet_on(cluster, folder, known, transaction_timeout=30, patience=180, **env
             "FAULTS_TRANSACTION_TIMEOUT_S": str(transaction_timeout),
             **environment,
         }
-        fleet = Fleet(site, nodes, ("--model", known.model), transaction_timeout, patience)
+        fleet = Fleet(site, nodes, ("--model", known.model), transaction_timeout, patience, static)
         fleet.settle()
         yield fleet
         fleet.hurry()
@@ -95,6 +97,13 @@ def endure(fleet, faults, seed, report=print):
         except BaseException:
             fleet.log_stacks()
             raise
+
+
+def was_compacted(site):
+    """Whether some record that a position counts is gone from the changelog."""
+    newest = [_compacted(site, site.topics.neighborhoods_positions, n) for n in range(4)]
+    written = sum(json.loads(found[b"position"])["changelog"] for found, _ in newest)
+    return len(site.committed(site.topics.changelog)) < written
 
 
 def _assert_totals(site, known, junk):

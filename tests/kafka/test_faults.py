@@ -3,7 +3,7 @@
 import pytest
 
 from tests.faults.catalogue import kill_at, stall
-from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule
+from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule, was_compacted
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +16,7 @@ def test_a_stream_through_every_kind_of_fault_equals_its_backtest(cluster, payme
     known = known_file(tmp_path, payments.model, events=60_000, accounts=600)
     with fleet_on(cluster, tmp_path, known, transaction_timeout=3) as fleet:
         endure(fleet, schedule(seed=0, count=None, brokers=1), seed=0)
+        assert was_compacted(fleet.site)
 
 
 @pytest.fixture(scope="module")

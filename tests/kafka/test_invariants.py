@@ -110,3 +110,20 @@ def test_a_standby_keeps_a_copy_and_takes_over_in_mid_stream(site, payments):
     site.workers.remove(lost)
     site.scores.wait_for(len(payments.expected))
     site.assert_equals(payments.expected)
+
+
+def test_a_static_member_restarts_without_a_rebalance(site):
+    site.worker("--role", "sequencer", "--numeric", "amount")
+    flags = ("--role", "neighborhoods", "--session-timeout-s", 120)
+    workers = [site.worker(*flags, "--instance-id", f"pod-{n}") for n in range(2)]
+
+    def shared():
+        return [w.metric("sdgad_partitions_owned") for w in workers] == [2, 2]
+
+    wait_until(shared, "the partitions to be shared")
+    for restarted, other in workers, workers[::-1]:
+        assignments = other.log.count('"assigned"')
+        assert restarted.terminate() == 0
+        restarted.start()
+        wait_until(shared, "it to have its partitions back")
+        assert other.log.count('"assigned"') == assignments > 0

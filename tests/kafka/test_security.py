@@ -280,6 +280,7 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     principals.start("scorer")
     assert len(run("model list", "--json").stdout.splitlines()) == 2
     site.scores.wait_for(len(events))
+    assert "gave the probe" in run("probe").stdout
     run("model rollback")
     follow = [SDGAD, "alerts", "--json"]
     environment = principals.environment("alerts")

@@ -27,9 +27,10 @@ from schemas.settings import ScoringSettings
 from sdgad_core.bundle import Bundle
 from sdgad_io.columns import hash_words
 from sdgad_io.dead_letters.receipts import Receipts
-from sdgad_io.kafka import erasure
+from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.registry import Edit, Registry
+from sdgad_io.rows import Kind
 from tests.stored import topics
 from tests.stream.driver import NOW, Driver
 from tests.stream.memory_kafka import MemoryKafka
@@ -123,7 +124,7 @@ def make_stream(out, events):
 
     def forget(account):
         (node,) = hash_words([account]).tolist()
-        driver.kafka.append(erasure.request(driver.topics.interactions, node))
+        driver.kafka.append(marks.request(driver.topics.interactions, Kind.FORGET, node))
 
     send(*events[:4], warm=True)
     send(*events[4:18], b"not JSON", events[0] | {"time": "soon"}, None, partition=1)
@@ -138,6 +139,7 @@ def make_stream(out, events):
     send(*events[24:30])
     driver.down |= {("neighborhoods", 1)}
     forget("eve")
+    driver.kafka.append(marks.request(driver.topics.interactions, Kind.PROBE, 7))
     send(events[30], warm=True)
     send(events[25] | {"id": "late", "dst": "shop"})
     # Out of order within the window, so that the sequencer's lead ends with some of them held.

@@ -106,7 +106,7 @@ def test_a_newer_chunk_costs_only_its_model(cluster, versions):
 
 def test_a_running_scorer_keeps_its_model_beside_a_newer_registry(cluster, versions, monkeypatch):
     follower = following.Follower(
-        Registry(cluster), lambda bundle: Model(bundle.manifest.version, 0.5, None, None)
+        Registry(cluster), lambda bundle: Model(bundle.manifest.version, 0.5, None, None, None)
     )
     follower.refresh()
     warned = threading.Event()

@@ -79,7 +79,7 @@ class Driver:
         )
         self.topics = self.config.topics
         self.inputs = [Partition(self.topics.interactions, n) for n in range(inputs)]
-        self.model = Model("v1", 0.9, fingerprint, lambda batch: [[] for _ in range(len(batch))])
+        self.model = Model("v1", 0.9, fingerprint, lambda batch: [[]] * len(batch), fingerprint)
         self.shadow = None
         self.kafka = MemoryKafka()
         self.tables = defaultdict(MemoryTable)

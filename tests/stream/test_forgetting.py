@@ -7,8 +7,9 @@ import pytest
 from processors import expiry
 from schemas.settings import ScoringSettings
 from sdgad_io.columns import hash_words
-from sdgad_io.kafka import erasure
+from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Outgoing
+from sdgad_io.rows import Kind
 from tests.stream.driver import NOW, Driver, payment, payments
 
 DAY = 86_400
@@ -29,7 +30,9 @@ def in_changelog(driver):
 
 
 def forget(driver, account):
-    driver.kafka.append(erasure.request(driver.topics.interactions, hash_words([account])[0]))
+    driver.kafka.append(
+        marks.request(driver.topics.interactions, Kind.FORGET, hash_words([account])[0])
+    )
 
 
 def passers_by(days):
@@ -77,12 +80,15 @@ def test_a_shorter_expiry_reaches_the_neighborhoods_through_the_sequencer_alone(
     assert key("visitor-1") not in on_disk(driver)
 
 
-def test_forgetting_follows_the_backlog_of_every_partition_and_is_no_event():
+@pytest.mark.parametrize("others", [0, 9])
+@pytest.mark.parametrize("inputs", [(1, 2), (0, 1)], ids=["beside a backlog", "within one"])
+def test_forgetting_follows_the_backlog_of_every_partition_and_is_no_event(others, inputs):
     driver, records = Driver(inputs=3, checkpoint_interval_ms=10), payments(90, Random(0))
     driver.fetch_size = 7
-    forget(driver, "shop")
+    for account in ["shop", *(f"nobody-{n}" for n in range(others))]:
+        forget(driver, account)
     for record in records:
-        driver.produce(record, partition=1 + int(record["id"]) % 2)
+        driver.produce(record, partition=inputs[int(record["id"]) % 2])
     driver.run(0.5)
     driver.assert_equals_backtest(records)
     assert on_disk(driver) == in_changelog(driver) == {key(f"a{n}") for n in range(12)}
@@ -93,7 +99,7 @@ def test_forgetting_follows_the_backlog_of_every_partition_and_is_no_event():
 def test_a_forgotten_account_is_new_to_the_events_that_follow(batch_size):
     driver = Driver(batch_size=batch_size)
     before = [payment(n, START + n, f"early-{n}") for n in range(20)]
-    after = [payment(n, START + n, f"late-{n}") for n in range(20, 40)]
+    after = [payment(n, NOW + n, f"late-{n}") for n in range(20, 40)]
     driver.produce(*before)
     forget(driver, "shop")
     driver.produce(*after)
@@ -106,7 +112,7 @@ def test_a_request_counts_only_on_our_own_topic_and_only_if_it_is_whole():
     driver = Driver(checkpoint_interval_ms=10)
     driver.inputs.append(theirs := driver.inputs[0]._replace(topic="theirs"))
     driver.produce(payment(1, START))
-    driver.kafka.append(erasure.request(theirs.topic, hash_words(["shop"])[0]))
+    driver.kafka.append(marks.request(theirs.topic, Kind.FORGET, hash_words(["shop"])[0]))
     for mark in b"forget shop", b"forget " + b"9" * 19:
         driver.kafka.append(
             Outgoing(driver.topics.interactions, None, None, 0, {"sdgad-kind": mark})

@@ -7,7 +7,8 @@ import sys
 from concurrent.futures import Future
 from types import SimpleNamespace
 
-from confluent_kafka import KafkaError, KafkaException
+import pytest
+from confluent_kafka import OFFSET_INVALID, KafkaError, KafkaException
 
 from schemas.settings import KafkaSettings
 from sdgad_io.kafka.cluster import Cluster
@@ -76,3 +77,16 @@ def test_recovery_finds_a_partitions_end_after_its_leader_has_changed(monkeypatc
     cluster = Cluster(KafkaSettings())
     cluster.admin.epoch += 1
     assert cluster.high_watermark(Partition("positions", 0)) == 7
+
+
+def test_a_leader_that_does_not_answer_is_no_empty_partition(monkeypatch):
+    class Admin(CachingAdmin):
+        def list_offsets(self, specs, **options):
+            (answer := Future()).set_result(SimpleNamespace(offset=offsets.pop(0)))
+            return dict.fromkeys(specs, answer)
+
+    monkeypatch.setattr("sdgad_io.kafka.cluster.AdminClient", Admin)
+    cluster, offsets = Cluster(KafkaSettings()), [OFFSET_INVALID, 7, OFFSET_INVALID]
+    assert cluster.high_watermark(Partition("positions", 0)) == 7
+    with pytest.raises(KafkaException, match="did not answer"):
+        cluster._ask_offsets([Partition("positions", 0)], None, None)

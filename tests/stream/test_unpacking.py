@@ -25,7 +25,7 @@ def batch(first, distances, producer=-1, control=False, span=None):
 
 
 def found(*batches, start=0, aborted=None):
-    end, offsets, values, _ = unpack(b"".join(batches), start, aborted, check_crcs=True)
+    end, offsets, values, *_ = unpack(b"".join(batches), start, aborted, check_crcs=True)
     assert values == [b"%d" % offset for offset in offsets]
     return offsets, end
 
