@@ -55,6 +55,7 @@ _SPELLINGS = [
     *(re.compile(rf"{_WEEKDAY}{date}(?:(?:,? |[T:_]| AT ){_CLOCK}{_ZONE})?") for date in _DATES),
     re.compile(rf"{_WEEKDAY}{_NAMED} {_DAY} {_CLOCK}{_ZONE} (?P<year>\d{{4}})"),  # as `date` prints
 ]
+_RUN_TOGETHER = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6}|\d{9})(?:\.0)?")
 _starts_year_last = re.compile(rf"\s*{_WEEKDAY}{_YEAR_LAST}", re.IGNORECASE).match
 
 
@@ -74,6 +75,14 @@ def read_moment(word: str, order: DateOrder | None) -> datetime:
         return datetime(*date, *clock, zone) if parts else datetime.fromisoformat(word)
     except ValueError:
         raise ValueError("names a day or a time of day that does not exist") from None
+
+
+def run_together(number: object) -> str | None:
+    """In ISO 8601, if it is a date and a time of day without separators, as 20260304120000 is."""
+    if found := _RUN_TOGETHER.fullmatch(str(number)):
+        date, clock = found.groups()
+        return f"{date}T{clock[:6]}.{clock[6:]}".rstrip(".")
+    return None
 
 
 def needs_order(value: object) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 from schemas.mapping import DateOrder, TimeUnit
 from sdgad_core.layout import DAY, SECOND
 from sdgad_io.number_spellings import unmistakably
-from sdgad_io.time_spellings import ISO, NO_TIME, read_moment
+from sdgad_io.time_spellings import ISO, NO_TIME, read_moment, run_together
 
 MAX_TEXT = 1024
 MAX_NUMBER = float(np.finfo(np.float32).max)
@@ -96,6 +96,8 @@ def time(value: Any, unit: TimeUnit, order: DateOrder | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         raise ValueError(NO_TIME)
     if not EARLIEST / UNITS[unit] <= value <= LATEST / UNITS[unit]:
+        if spelling := run_together(value):
+            return time(spelling, unit)
         hint = f"; give --time-unit {likely}" if (likely := likely_unit(value)) else ""
         raise ValueError(f"is outside the years 1700 to 2250 in --time-unit {unit}{hint}")
     if unit == "ns" and isinstance(value, int):  # a float cannot hold them all

@@ -33,6 +33,7 @@ class Letter(NamedTuple):
     truncated_from: int | None
     value: bytes
     resubmitted: bool
+    origin_timestamp: int | None = None  # of a label's record
 
     @property
     def name(self) -> str:
@@ -74,6 +75,7 @@ def _letter(message: Message, receipts: Receipts) -> Letter:
         origin = None
     error, size = headers.get("error", ""), headers.get("truncated_from", "")
     partition, offset = message.partition() or 0, message.offset() or 0
+    dated = headers.get("timestamp", "")
     return Letter(
         partition,
         offset,
@@ -84,4 +86,5 @@ def _letter(message: Message, receipts: Receipts) -> Letter:
         truncated_from=int(size) if size.isdecimal() else None,
         value=message.value() or b"",
         resubmitted=receipts.cover(partition, offset),
+        origin_timestamp=int(dated) if dated.isdecimal() else None,
     )

@@ -112,7 +112,8 @@ class Resubmitter:
         letter, topic, value = parcel
         origin = str(letter.origin).encode()
         # An undated label takes its record's time, and must not override a later correction.
-        timestamp = letter.timestamp if topic == self._topics.labels else 0
+        dated = letter.origin_timestamp or letter.timestamp
+        timestamp = dated if topic == self._topics.labels else 0
         return Outgoing(topic, value, origin, 0, {ORIGIN_HEADER: origin}, timestamp)  # in order
 
 

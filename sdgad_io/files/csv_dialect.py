@@ -5,8 +5,9 @@ The `csv` module finds the delimiter. The rules here are those that it lacks.
 
 import csv
 import re
-from collections.abc import Collection
-from itertools import chain
+from collections.abc import Collection, Iterator
+from functools import partial
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from schemas.settings import FileSettings
 from sdgad_io.files.table import MAX_COLUMNS, loosely
 
 _DELIMITERS = "\t;|,"
+_HEAD_LINES = 50
 _TAB_NAMES = ("\\t", "tab")
 _SNIFFED_CHARACTERS = 4096
 _QUOTED = re.compile(r'"[^"]*"')
@@ -27,12 +29,16 @@ class Dialect(NamedTuple):
     skip: int  # lines of titles and empty rows
     delimiter: str
     quote: str
+    lines: Iterator[str]  # from the header on, ready for the `csv` module
 
 
 def find_dialect(
-    path: Path, head: list[str], settings: FileSettings, fields: Collection[str]
+    path: Path, lines: Iterator[str], settings: FileSettings, fields: Collection[str]
 ) -> Dialect:
-    """From the file's first lines."""
+    """From the first lines that follow any empty rows."""
+    numbered = dropwhile(lambda found: _is_empty(found[1]), enumerate(lines))
+    empty, first = next(numbered, (0, ""))
+    head = [first, *islice(lines, _HEAD_LINES - 1)]
     given = _given_delimiter(settings)
     wanted = set(map(loosely, fields))
     # The sniffer would split a lone column's name, such as `payment id`, at its space.
@@ -45,14 +51,26 @@ def find_dialect(
         raise UserError(f"{path} holds JSON, not CSV. End its name with .jsonl.")
 
     skip = filled.index(True) if settings.columns else _header(rows, wanted)
-    rows = [_split(line, delimiters[skip]) for line in head]
-    for line, row in enumerate(rows[:skip], 1):
+    delimiter = delimiters[skip]
+    rows = [_split(line, delimiter) for line in head]
+    for line, row in enumerate(rows[:skip], empty + 1):
         if _is_data(row, width=len(rows[skip])):
             raise UserError(
                 f"{path}, line {line}: a row stands above the header, which is on line "
-                f"{skip + 1}. Move the header to the top."
+                f"{empty + skip + 1}. Move the header to the top."
             )
-    return Dialect(skip, delimiters[skip], "'" if _single_quoted(rows[skip:]) else '"')
+    head = head[skip:]
+    quote = "'" if _single_quoted(head, delimiter, has_header=not settings.columns) else '"'
+    table: Iterator[str] = chain(head, lines)
+    # The `csv` module passes over spaces before a quoted cell, but not those after it.
+    unpad = partial(_quoted_cell(delimiter, quote).sub, r"\1")
+    if delimiter != " " and any(unpad(line) != line for line in head):
+        table = map(unpad, table)
+    return Dialect(empty + skip, delimiter, quote, table)
+
+
+def _is_empty(line: str) -> bool:
+    return not line.strip(_DELIMITERS + '" \r\n')
 
 
 def _given_delimiter(settings: FileSettings) -> str | None:
@@ -99,7 +117,18 @@ def _is_data(row: Cells, width: int) -> bool:
     return len(row) == width and sum(cell not in ("", '""') for cell in row) >= max(3, width / 2)
 
 
-def _single_quoted(rows: list[Cells]) -> bool:
-    """In any other file a single quote is an apostrophe, and must not join two rows into one."""
-    ends = {cell[0] + cell[-1] for cell in chain(*rows) if len(cell) > 1}
-    return "''" in ends and not any(pair.startswith('"') for pair in ends)
+def _quoted_cell(delimiter: str, quote: str) -> re.Pattern[str]:
+    """The cell as a group, and then any spaces that follow it."""
+    between, padding = re.escape(delimiter), "" if delimiter == " " else " *+"
+    text = f"{quote}(?:[^{quote}]|{quote}{quote})*+{quote}"
+    return re.compile(rf"((?<![^{between}]){padding}{text}){padding}(?![^{between}\r\n])")
+
+
+def _single_quoted(head: list[str], delimiter: str, has_header: bool) -> bool:
+    """The header or most rows must show it. In any other file, `'gift'` is what someone typed."""
+    if any(map(_quoted_cell(delimiter, '"').search, head)):
+        return False
+    quoted = _quoted_cell(delimiter, "'")
+    shown = [bool(quoted.search(line)) for line in head if not _is_empty(line)]
+    rows = shown[has_header:]
+    return any(shown[:has_header]) or sum(rows) > len(rows) / 2

@@ -1,6 +1,7 @@
 """Delimited text, row by row, with every cell as text and every line accounted for."""
 
 import csv
+import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -10,11 +11,11 @@ from schemas.errors import UserError
 from schemas.settings import FileSettings
 from sdgad_io.columns import Column
 from sdgad_io.files.csv_dialect import find_dialect
-from sdgad_io.files.numerals import MixedMarks, Numerals
+from sdgad_io.files.numerals import Numerals, UnclearMark
 from sdgad_io.files.table import MAX_ROW, PAGE_CHARACTERS, PAGE_ROWS, Page, respell
 from sdgad_io.files.text import read_blocks
 
-_HEAD_LINES = 50
+_LINE_BREAK = re.compile(r"[\r\n]")
 _SHOWN_CHARACTERS = 200
 
 
@@ -29,11 +30,11 @@ class CsvTable:
         self._fields = fields
         self._characters = 0  # read so far
         self._line = 0  # on which the row that is being split starts; 0 until splitting begins
+        self._named = 0  # columns up to the last that has a name; 0 until the header is read
         lines = chain.from_iterable(self._blocks())
-        head = list(islice(lines, _HEAD_LINES))
-        skip, delimiter, quote = find_dialect(path, head, settings, fields)
+        skip, delimiter, quote, table = find_dialect(path, lines, settings, fields)
         self._reader = csv.reader(
-            chain(head[skip:], lines),
+            table,
             delimiter=delimiter,
             quotechar=quote,
             skipinitialspace=True,
@@ -64,7 +65,7 @@ class CsvTable:
                 return
             columns: dict[str, Column] = {name: cells[at::width] for name, at in kept.items()}
             for field in self._numerals.keys() & columns.keys():
-                columns[field] = self._plain(field, columns[field], lines)
+                columns[field] = self._plain(field, columns[field], lines, cells)
             rows = zip(*columns.values(), strict=True) if whole else ()
             yield Page(columns, lines, [dict(zip(columns, row, strict=True)) for row in rows])
 
@@ -73,13 +74,13 @@ class CsvTable:
             for page in CsvTable(self._path, self._settings, self._fields, ()).pages(whole=False):
                 yield from page.columns[field]
 
-    def _plain(self, field: str, cells: Column, lines: list[int]) -> Column:
+    def _plain(self, field: str, cells: Column, lines: list[int], page: list[str]) -> Column:
         try:
-            return self._numerals[field].plain(cells)
-        except MixedMarks as mixed:
+            return self._numerals[field].plain(cells, page)
+        except UnclearMark as unclear:
             raise UserError(
-                f"{self._path}, line {lines[mixed.row]}: {field} has another decimal mark than "
-                f"the rest of its column. Found {cells[mixed.row][:_SHOWN_CHARACTERS]!r}."
+                f"{self._path}, line {lines[unclear.row]}: {field} {unclear.problem}. "
+                f"Found {cells[unclear.row][:_SHOWN_CHARACTERS]!r}."
             ) from None
 
     def _blocks(self) -> Iterator[list[str]]:
@@ -100,14 +101,32 @@ class CsvTable:
         reader, self._line = self._reader, first
         try:
             for row in reader:
+                following = first + reader.line_num
+                if following > self._line + 1:
+                    self._refuse_joined(row, last=following - 1)
                 if row and (row[0].strip() or "".join(row).strip()):
                     yield self._line, row
-                self._line = first + reader.line_num
+                self._line = following
         except csv.Error as error:
             raise UserError(
                 f"{self._path}, line {self._line}: the row cannot be split into cells ({error}). "
                 "Is a quote left open, or the file cut short?"
             ) from error
+
+    def _refuse_joined(self, row: list[str], last: int) -> None:
+        """Where nothing is quoted, `"big order` and a later `pipe 12"` enclose the rows between."""
+        delimiter, quote = self._reader.dialect.delimiter, self._reader.dialect.quotechar
+        # A delimiter inside any other cell is rightly quoted, and must not count.
+        cells = (cell if _LINE_BREAK.search(cell) else cell and "x" for cell in row)
+        lines = _LINE_BREAK.split(delimiter.join(cells))
+        ends = (line.split(delimiter.strip(" ") or None) for line in (lines[0], lines[-1]))
+        least = self._named or len(row)
+        if all(len(end) >= least and len(_without_empty_end(end)) <= len(row) for end in ends):
+            raise UserError(
+                f"{self._path}, line {self._line}: a quote ({quote}) joins this line and those up "
+                f"to line {last} into one row, though they look like rows of their own. Remove "
+                "the quote or, if they are one row, its line breaks."
+            )
 
     def _fit(self, line: int, row: list[str]) -> list[str]:
         """Stray delimiters at the end of the header or of a row add no cells."""

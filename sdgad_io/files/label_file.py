@@ -10,6 +10,7 @@ from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping, TimeUnit
 from schemas.settings import FileSettings
 from sdgad_io.columns import ColumnReader, hash_words
+from sdgad_io.files.cut_digits import cut_digits
 from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
 from sdgad_io.files.table import Page
 from sdgad_io.files.time_column import DateOrders
@@ -74,6 +75,7 @@ class LabelFile:
         if "labeled_at" in fields:
             order = self._orders.of(page.columns[fields["labeled_at"]])
             times = reader.optional_times(fields["labeled_at"], unit, UNDATED, order)
-        refuse_faults(self.origin, self._table, page, reader.faults)
+        cut = cut_digits(page.columns, fields.values())
+        refuse_faults(self.origin, self._table, page, reader.faults | cut)
         self.first_id = self.first_id or ids[0]
         return hash_words(ids), labels.astype(np.float32), times

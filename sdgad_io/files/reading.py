@@ -1,7 +1,9 @@
 """A file's pages as events, in the file's order. The first bad row stops the reading."""
 
+import logging
 from collections.abc import Collection, Iterator
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +17,14 @@ from schemas.settings import FileSettings
 from sdgad_core.layout import Layout
 from sdgad_io.columns import ColumnReader, Fault, to_labels, to_rows
 from sdgad_io.files.csv_table import CsvTable
+from sdgad_io.files.cut_digits import cut_digits
 from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
-from sdgad_io.files.table import Page
+from sdgad_io.files.table import Page, loosely
 from sdgad_io.files.time_column import DateOrders, Span
 from sdgad_io.progress import Progress
 from sdgad_io.rows import Rows
+
+log = logging.getLogger(__name__)
 
 
 class Extra(NamedTuple):
@@ -62,9 +67,17 @@ class Reader:
         numbers = [mapping.time, mapping.label, *mapping.numeric.values()]
         numbers += [extra.field for extra in extras if extra.numeric]
         self._table = open_table(origin, settings, self._fields, required, numbers)
-        if missing := [field for field in required if field not in self._table.names]:
+        names = self._table.names
+        # JSON keys match exactly, and row numbers must not stand in for a key such as `ID`.
+        required += optional & {loosely(name) for name in names if name not in self._fields}
+        if missing := [field for field in dict.fromkeys(required) if field not in names]:
             raise UserError(self._describe_missing(missing))
-        self.has_ids = mapping.id in self._table.names
+        self.has_ids = mapping.id in names
+        if not self.has_ids and isinstance(origin, Path):
+            log.warning(
+                f"{origin} has no column {mapping.id!r}, so ids are row numbers, from 0. "
+                "--id names another."
+            )
         self._orders = DateOrders(mapping.date_order, partial(self._table.column, mapping.time))
 
     def parts(self, layout: Layout, progress: Progress, whole: bool = False) -> Iterator[Part]:
@@ -104,6 +117,7 @@ class Reader:
             flag: pa.array(reader.numbers(field) if numeric else reader.text(field, "bad_category"))
             for flag, field, numeric in self._extras
         }
+        faults |= cut_digits(columns, (mapping.time, mapping.id, mapping.src, mapping.dst))
         refuse_faults(self._origin, self._table, page, reader.faults | faults)
         return Part(page, rows, labels, np.arange(start, start + size), extras, order)
 

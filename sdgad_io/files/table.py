@@ -53,8 +53,9 @@ def respell(path: Path | str, header: Sequence[str], fields: Collection[str]) ->
 
 
 def loosely(name: str) -> str:
-    """Less the apostrophe that keeps a name such as `@timestamp` from being run as a formula."""
-    return " ".join(name.casefold().split()).removeprefix("'")
+    """Less the `#` that makes a header a comment, and the `'` that keeps `@at` from being run."""
+    name = " ".join(name.casefold().split()).removeprefix("'")
+    return name.lstrip("# ") or name
 
 
 def _find(names: list[str], field: str, spell: Callable[[str], str]) -> list[int]:

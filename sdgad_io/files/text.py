@@ -12,6 +12,7 @@ from sdgad_io.files.formats import is_gzipped
 from sdgad_io.files.table import MAX_ROW
 
 _BLOCK = 1 << 16  # characters
+_BOM = "\ufeff"
 
 
 def read_blocks(path: Path) -> Iterator[tuple[list[str], int]]:
@@ -22,6 +23,8 @@ def read_blocks(path: Path) -> Iterator[tuple[list[str], int]]:
         count += len(lines)
         if len(lines[-1].rstrip("\r\n")) > MAX_ROW:  # only the last can outgrow a block
             raise UserError(f"{path}, line {count}: it is longer than {MAX_ROW:,} characters.")
+        if _BOM in block:  # from saving a file twice, or joining two
+            lines = [line.lstrip(_BOM) for line in lines]
         yield lines, len(block)
 
 

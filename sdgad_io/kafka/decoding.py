@@ -28,6 +28,7 @@ class Reject(NamedTuple):
     value: bytes
     fault: Fault | None
     skipped_as: str = "tombstone"  # one of a few fixed words, fit for a metric's label
+    timestamp: int | None = None  # a label's record's, in milliseconds since 1970
 
     def dead_letter(self, topic: str) -> Outgoing:
         headers: Headers = {
@@ -36,6 +37,9 @@ class Reject(NamedTuple):
             "partition": str(self.partition.number),
             "offset": str(self.offset),
         }
+        if self.timestamp is not None:
+            # Not as the letter's own timestamp, by which retention would remove it early.
+            headers["timestamp"] = str(max(self.timestamp, 1))  # to a producer, 0 is now
         if len(self.value) > MAX_DEAD_LETTER_BYTES:
             headers["truncated_from"] = str(len(self.value))
         return Outgoing(topic, self.value[:MAX_DEAD_LETTER_BYTES], headers=headers)

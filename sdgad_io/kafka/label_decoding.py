@@ -73,7 +73,11 @@ class LabelDecoder:
         times = np.where(times == UNDATED, 1000 * np.array(timestamps), times)
         good = np.delete(np.arange(len(stored)), [*faults, *skips])
         found = (np.array(ids, object), labels, times, np.array(offsets))
-        rejects = rejects_of(partition, offsets, values, faults, skips)
+        dates = dict(zip(offsets, timestamps, strict=True))
+        rejects = [
+            reject._replace(timestamp=dates[reject.offset])
+            for reject in rejects_of(partition, offsets, values, faults, skips)
+        ]
         return Labels._make(column[good] for column in found), rejects
 
 

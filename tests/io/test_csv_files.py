@@ -40,12 +40,18 @@ def each_line(change):
 SAVED = {
     "clean": CLEAN,
     "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "two byte-order marks": ("\ufeff" + CLEAN.replace("id", '"id"')).encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 1).replace("\n2", "\r2"),
     "no last line end": CLEAN.rstrip(),
     "title": "Payments by src and time\n\n" + CLEAN,
     "padded title": "Payments,,,,\n,,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n2", "\n\n,,,,\n  \n2") + "\n\n",
+    "many empty rows first": "\n" * 60 + ",,,,\r\n" * 60 + CLEAN,
+    "header as a comment": "# " + CLEAN,
+    "header as a close comment": "#" + CLEAN,
+    "spaces around quoted names": ' "id" , "src" ,"dst", "time","amount" \n' + BODY,
+    "spaces around all quotes": each_line(lambda line: '"' + line.replace(",", '" , "') + '" '),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
     "tabs": CLEAN.replace(",", "\t"),
@@ -77,7 +83,54 @@ def test_spaces_may_separate_and_single_quotes_may_quote(read):
     assert read("id src dst time amount\n1  'a b' 'c' 2 3\n") == [record]
 
 
+def with_memos(memos, delimiter=",", after=""):
+    """A payment for each memo, which stands as its payer."""
+    rows = [f"{n},b,{n},1,{memo}{after}" for n, memo in enumerate(memos)]
+    return "\n".join(["id,dst,time,amount,src" + after, *rows, ""]).replace(",", delimiter)
+
+
+def test_one_cell_in_single_quotes_does_not_make_apostrophes_quote(read):
+    memos = ["'gift'", "'t Hoekje", "x", "x", "the Jones'"]
+    assert [record["src"] for record in read(with_memos(memos))] == memos
+
+
+@pytest.mark.parametrize(
+    ("cells", "memos"),
+    [
+        (["'a, b'", "'it''s'", "c"], ["a, b", "it's", "c"]),
+        (['"a\nb, c"', '"a\r\n1,b,1,1,c\nd"'], ["a\nb, c", "a\r\n1,b,1,1,c\nd"]),
+        (['"a" ', '"say ""b"" , c" '], ["a", 'say "b" , c']),
+    ],
+)
+def test_quotes_keep_what_they_enclose(read, cells, memos):
+    assert [record["src"] for record in read(with_memos(cells))] == memos
+
+
+STRAY = ["x", '"big order', "x", "x", 'pipe 12"']
+JOINED = "line 3: a quote .* up to line 6 into one row"
 REFUSED = {
+    "stray quotes": (with_memos(STRAY, "\t"), JOINED),
+    "stray quotes and delimiters": (with_memos(STRAY, after=","), JOINED),
+    "stray quotes around an empty row": (with_memos(STRAY).replace("2,b,2,1,x", ""), JOINED),
+    "stray single quotes": (
+        with_memos(["'a'", "'t H", "x", "x", "J'"]).replace("id", "'id'"),
+        JOINED,
+    ),
+    "stray quote in the header": (
+        with_memos(['12"', "x"]).replace("src", '"src'),
+        "line 1: a quote",
+    ),
+    "after many empty rows": ("\n" * 60 + CLEAN + "4,a,b,4,x\n", "line 65: amount is not"),
+    "only empty rows": ("\n,,\n" * 60, "is empty"),
+    "ids cut short": (with_memos(["4.11111E+15"] * 2), "line 2: src has lost its last digits"),
+    "point in doubt": (
+        with_memos(["a"], ";").replace("1;a", "5.870;a"),
+        "line 2: amount has a point",
+    ),
+    "point beside a decimal comma": (
+        "src\tdst\ttime\tamount\tfee\na\tb\t1\t12\t0,5\na\tb\t1\t5.870\t1\n",
+        "line 3: amount has a point .* as in 1234, .* Found '5.870'",
+    ),
     "short row": (CLEAN + "4,a,b\n5,a,b,5,5\n", "line 5: expected 5 cells, found 3: '4,a,b'"),
     "long last row": (CLEAN + "4,a,b,4,1,5\n", "line 5: expected 5 cells, found 6"),
     "open quote": (CLEAN + '4,"a,b,4,4\n5,a,b,5,5\n', "line 5: .* quote left open"),

@@ -199,6 +199,16 @@ def test_json_fields_may_first_appear_late_but_ids_may_not(tmp_path):
         read(path, InputMapping())
 
 
+def test_row_numbers_never_become_ids_in_silence(tmp_path, caplog):
+    event = {"src": "a", "dst": "b", "time": 1}
+    with pytest.raises(UserError, match=r"no column 'id' \(--id\)\. Its columns are .*'ID'"):
+        read(path := write_lines(tmp_path / "a.jsonl", event | {"ID": 7}), InputMapping())
+    read(path, InputMapping(id="ID"))
+    assert not caplog.text
+    read(path, InputMapping(src="ID"))
+    assert "has no column 'id', so ids are row numbers" in caplog.text
+
+
 def test_a_line_that_is_not_json_is_reported(tmp_path):
     (path := tmp_path / "a.jsonl").write_text('{"src": 1, "dst": 2, "time": 3}\n\n{"src": 1, "d')
     with pytest.raises(UserError, match="line 3: the record is not valid JSON"):

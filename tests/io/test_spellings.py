@@ -77,6 +77,9 @@ def amounts(tmp_path, delimiter, cells):
         "4. 3. 2026 12:00",
         "20260304T120000Z",
         "20260304 12:00:00",
+        "20260304120000",
+        "202603041200",
+        20260304120000,
         "2026.03.04 12:00",
         "2026-3-4 9:00 -3",
         "2026-03-04t12:00:00z",
@@ -104,6 +107,8 @@ def test_noon_in_other_spellings(spelling):
         ("4 Mar 2026 12:00:00.123456789", {}, NOON + 123_456),
         (NOON * 1000 + 123_456_999, {"time_unit": "ns"}, NOON + 123_456),
         (str(NOON * 1000 + 123_456_999), {"time_unit": "ns"}, NOON + 123_456),
+        ("20260304120000500", {"time_unit": "ms"}, NOON + 500_000),
+        ("20260304120000", {"time_unit": "us"}, 20260304120000),
         ("25/03/2026", {}, at(3, 25)),
         ("3/25/2026 1:05 PM", {}, at(3, 25, 13, 5)),
         ("03/03/2026", {}, at(3, 3)),
@@ -124,6 +129,7 @@ def test_fractions_units_and_orders(value, settings, expected):
         ("03.25.2026", {}, "read as --date-order dmy"),
         ("25/03/2026", {"date_order": "mdy"}, "read as --date-order mdy"),
         ("31/02/2026", {}, "does not exist"),
+        ("20260231120000", {}, "does not exist"),
         ("2026-03-04 13:00 AM", {}, "AM or PM"),
         ("2026-03-04 12:00 IST", {}, "write an offset"),
         ("2026-03-04 12:00 Europe/Paris", {}, "write an offset"),
@@ -193,6 +199,9 @@ def test_a_pipe_is_not_read_twice(tmp_path):
         (["1772625600000"], "us", "Give --time-unit ms"),
         (["46085.5", "46086"], "s", "a spreadsheet's day numbers"),
         (["20260304", "20260305"], "s", "dates without separators"),
+        (["1.70409E+12", "1.7041E+12"], "ms", "line 2: time has lost its last digits"),
+        (["1,70E+12"], "s", "line 2: time has lost its last digits"),
+        (["1.70409e+09"], "s", "line 2: time has lost its last digits"),
     ],
 )
 def test_a_column_of_times_in_doubt_is_refused(tmp_path, times, unit, message):
@@ -211,9 +220,22 @@ def test_times_may_still_count_from_any_start(tmp_path, times, expected):
     assert read(with_times(tmp_path / "a.csv", times), time_unit="ms") == expected
 
 
+@pytest.mark.parametrize("times", [["1.7e+09", "1700000001"], ["1.7040672E9", "1.7041536E9"]])
+def test_an_exponent_that_loses_nothing_is_read(tmp_path, times):
+    assert read(with_times(tmp_path / "a.csv", times)) == [float(time) * 10**6 for time in times]
+
+
+def test_a_list_of_labels_is_refused_with_its_times_cut_short(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,label,labeled_at\na,1,\na,0,1.70409E+12\n")
+    with pytest.raises(UserError, match="line 3: labeled_at has lost its last digits"):
+        LabelFile(path, InputMapping(time_unit="ms"), LabelSettings())
+
+
 @pytest.mark.parametrize(
     ("delimiter", "cells", "expected"),
     [
+        (";", ["5.870", "7", "1.2340"], pytest.approx([5.87, 7, 1.234])),
+        (",", ["5.870", "7"], pytest.approx([5.87, 7])),
         ("\t", ["1,234", "7", "12,5"], [1.234, 7, 12.5]),
         ("\t", ["1,234", "7", "12.5"], [1234, 7, 12.5]),
         (";", ["1,234", "7", "12.5"], [1234, 7, 12.5]),

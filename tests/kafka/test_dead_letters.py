@@ -2,16 +2,20 @@
 
 import base64
 import json
+import time
 
 import pytest
 
 from schemas.errors import UserError
+from schemas.labels import LabelSettings
+from schemas.mapping import InputMapping
 from sdgad_io.columns import Fault
 from sdgad_io.dead_letters import resubmitting
 from sdgad_io.dead_letters.resubmitting import Resubmitter
 from sdgad_io.kafka.decoding import Reject
+from sdgad_io.kafka.label_decoding import LabelDecoder
 from sdgad_io.kafka.producing import Sender
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Outgoing, Partition, Stored
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.kafka.topics import create_topics
 from tests.kafka.commands import command, objects, settled, transact
@@ -107,6 +111,18 @@ def test_each_letter_goes_once_to_our_own_topic_and_some_cannot(site, tmp_path):
     file.write_text("\n".join(map(json.dumps, lines)))
     command(site, *mend)
     assert resubmitted(site)[2:] == [b'{"id":3}']
+
+
+def test_a_label_keeps_its_records_time_and_its_letter_has_its_own(site):
+    topics, hour_ago = site.topics, int(time.time() - 3600) * 1000
+    decoder = LabelDecoder(InputMapping(), LabelSettings(), standard=True)
+    stored = [Stored(6, None, b'{"id":1,"label":0}', 5), Stored(7, None, b'{"id":1}', hour_ago)]
+    _, (reject,) = decoder.decode(Partition(topics.labels, 0), stored)
+    transact(site, [reject.dead_letter(topics.dead_letters)])
+    command(site, "dead-letters", "resubmit")
+    (label,), (letter,) = arrived(site, topics.labels), arrived(site, topics.dead_letters)
+    assert label.timestamp()[1] == hour_ago
+    assert letter.timestamp()[1] >= hour_ago + 3600_000
 
 
 def test_a_crash_in_the_middle_loses_and_repeats_nothing(site, monkeypatch):
