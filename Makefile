@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo install test lint kafka constraints
+.PHONY: demo install test test-chart lint kafka constraints
 
 demo: install
 	$(BIN)/sdgad demo
@@ -12,7 +12,12 @@ install: .venv/installed
 # Two processes, each with a broker of its own. The jars are fetched first, so that they cannot race.
 test: lint
 	-scripts/kafka/run --fetch
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/chart
+
+test-chart: .venv/installed-dev
+	scripts/chart/tools
+	scripts/kafka/run --fetch
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/chart
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -15,6 +15,7 @@ import urllib.request
 import uuid
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -187,7 +188,8 @@ class Site:
         self.folder, self.prefix = Path(folder), f"site-{uuid.uuid4().hex[:8]}"
         self.cluster = Cluster(KafkaSettings(brokers=tuple(broker.split(",")), prefix=self.prefix))
         self.topics = Topics.of(self.cluster.settings)
-        create_topics(self.cluster, partitions)
+        if partitions:
+            create_topics(self.cluster, partitions)
         self.environment = os.environ | {
             "SDGAD_BROKERS": broker,
             "SDGAD_PREFIX": self.prefix,
@@ -198,8 +200,11 @@ class Site:
         self.workers, self.cleanup = [], ExitStack()
 
     def __enter__(self):
-        self.scores = self.subscribe(self.topics.scores)
         return self
+
+    @cached_property
+    def scores(self):
+        return self.subscribe(self.topics.scores)
 
     def __exit__(self, failed, *_):
         for worker in self.workers:

@@ -1,0 +1,114 @@
+{{- if .Values.monitoring.rules.enabled }}
+{{- $rules := .Values.monitoring.rules }}
+{{- /* By default, what a PodMonitor calls its targets. */}}
+{{- $name := $rules.job | default (printf "%s/%s" .Release.Namespace (include "sdgad.fullname" .)) }}
+{{- $job := printf "job=%q" $name }}
+{{- $runbook := $rules.runbookUrl -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "sdgad.metadata" (dict "root" . "labels" $rules.labels) | nindent 2 }}
+spec:
+  groups:
+    - name: sdgad
+      rules:
+        - alert: SdgadStalled
+          expr: |
+            sum by (job, role) (sdgad_lag_offsets{ {{- $job -}} }) > 0
+            unless
+            sum by (job, role) (rate(sdgad_checkpoint_seconds_count{ {{- $job -}} }[3m])) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: {{ `"The {{ $labels.role }} has input, and commits nothing."` }}
+            runbook_url: {{ print $runbook "#lag" | quote }}
+        {{- range list "sequencer" "neighborhoods" "scorer" }}
+        - alert: SdgadRoleDown
+          expr: |
+            absent(sdgad_partitions_owned{ {{- $job }}, role="{{ . }}"} > 0)
+          for: 10m
+          labels: {severity: critical, job: {{ quote $name }}, role: {{ . }}}
+          annotations:
+            summary: No worker has the {{ . }} role, so nothing is scored.
+            runbook_url: {{ print $runbook "#waiting" | quote }}
+        {{- end }}
+        - alert: SdgadKafkaUnreachable
+          expr: |
+            sdgad_kafka_up{ {{- $job -}} } == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: A worker gets no answer from Kafka.
+            runbook_url: {{ print $runbook "#kafka-is-away" | quote }}
+        - alert: SdgadLagging
+          expr: |
+            sum by (job) (sdgad_lag_offsets{ {{- $job }}, role="sequencer"}) > {{ $rules.lag | int }}
+            or
+            histogram_quantile(0.5, sum by (job, le) (rate(sdgad_latency_seconds_bucket{ {{- $job -}} }[5m])))
+              > {{ $rules.latencySeconds }}
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Events wait long for their scores.
+            runbook_url: {{ print $runbook "#lag" | quote }}
+        - alert: SdgadDeadLetters
+          expr: |
+            sum by (job, reason) (increase(sdgad_dead_letters_total{ {{- $job -}} }[15m])) > {{ $rules.deadLetters | int }}
+          labels: {severity: warning}
+          annotations:
+            summary: {{ `"Input records are refused as {{ $labels.reason }}, and go unscored."` }}
+            runbook_url: {{ print $runbook "#dead-letters" | quote }}
+        {{- $flagged := printf "sum by (job) (increase(sdgad_alerts_total{%s}[1h]) + increase(sdgad_alerts_withheld_total{%s}[1h]))" $job $job }}
+        {{- $expected := printf `(sum by (job) (increase(sdgad_events_scored_total{%s}[1h])) * max by (job) (sdgad_drift_alert_ratio{%s, model="live", period="reference"}))` $job $job }}
+        # Small counts vary by chance, so the larger of the two must reach 30.
+        - alert: SdgadAlertRate
+          expr: |
+            {{ $flagged }}
+              > {{ $rules.alertRateFactor }} * {{ $expected }} >= 30
+            or
+            {{ $expected }}
+              > {{ $rules.alertRateFactor }} * {{ $flagged }} >= 30
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The share of events that are flagged is far from what the threshold was set for.
+            runbook_url: {{ print $runbook "#alert-rate" | quote }}
+        {{- $live := printf `%s, model="live"` $job }}
+        {{- $enough := printf "and on (job, instance) sdgad_drift_events{%s} >= 5000" $live }}
+        - alert: SdgadDrift
+          expr: |
+            max by (job) (
+              sdgad_drift_score_psi{ {{- $live -}} } > {{ $rules.scorePsi }}
+              {{ $enough }}
+            )
+            {{- range list "sdgad_drift_missing_ratio" "sdgad_drift_unseen_ratio" }}
+            or
+            max by (job, feature) (
+              {{ . }}{ {{- $live }}, period="recent"}
+              - ignoring (period) {{ . }}{ {{- $live }}, period="reference"} > {{ $rules.featureShift }}
+              {{ $enough }}
+            )
+            {{- end }}
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: Recent events are unlike those that the model was tuned on.
+            runbook_url: {{ print $runbook "#drift" | quote }}
+        - alert: SdgadModelStale
+          expr: |
+            time() - min by (job) (sdgad_model_data_timestamp_seconds{ {{- $live -}} })
+              > {{ $rules.modelAgeDays }} * 86400
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: The live model has learnt from no recent event.
+            runbook_url: {{ print $runbook "#a-stale-model" | quote }}
+        - alert: SdgadModelRefused
+          expr: |
+            max by (job, model) (sdgad_model_refused{ {{- $job -}} }) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ `"Scorers cannot use the registry's {{ $labels.model }} model."` }}
+            runbook_url: {{ print $runbook "#models" | quote }}
+{{- end }}

@@ -1,0 +1,3 @@
+{{- if .Values.trainer.enabled }}
+{{- include "sdgad.workload" (dict "root" . "name" "trainer" "args" (list "trainer")) }}
+{{- end }}

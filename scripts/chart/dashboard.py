@@ -1,0 +1,124 @@
+"""The Grafana dashboard: rows of panels, each a title, a unit, and its queries by legend."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+Panel = tuple[str, str, dict[str, str]]
+
+_SOURCE = {"type": "prometheus", "uid": "${datasource}"}
+_WIDTH, _HEIGHT = 6, 7  # of a grid that is 24 wide
+
+
+def _rate(metric: str, by: str = "") -> str:
+    return f"sum by ({by}) (rate(sdgad_{metric}[$__rate_interval]))"
+
+
+def _quantile(share: float, histogram: str, by: str = "") -> str:
+    return f"histogram_quantile({share}, {_rate(f'{histogram}_bucket', f'le, {by}'.strip(', '))})"
+
+
+def _quantiles(histogram: str) -> dict[str, str]:
+    return {"median": _quantile(0.5, histogram), "p99": _quantile(0.99, histogram)}
+
+
+def _recent(share: str) -> dict[str, str]:
+    return {"{{feature}}": f'max by (feature) (sdgad_{share}{{model="live", period="recent"}})'}
+
+
+_FLOW = {"in": _rate("events_sequenced_total"), "scored": _rate("events_scored_total")}
+_ALERT_RATE = {
+    "published": f"{_rate('alerts_total')} / {_rate('events_scored_total')}",
+    "expected": 'max(sdgad_drift_alert_ratio{model="live", period="reference"})',
+}
+_ROWS: dict[str, list[Panel]] = {
+    "Stream": [
+        ("Events", "ops", _FLOW),
+        ("Latency, from input record to score", "s", _quantiles("latency_seconds")),
+        ("Lag, in offsets", "short", {"{{role}}": "sum by (role) (sdgad_lag_offsets)"}),
+        ("Alerts", "ops", {"published": _rate("alerts_total")}),
+        ("Dead letters", "ops", {"{{reason}}": _rate("dead_letters_total", "reason") + " > 0"}),
+        ("Skipped records", "ops", {"{{reason}}": _rate("records_skipped_total", "reason")}),
+        ("Late events", "ops", {"late": _rate("events_late_total")}),
+        ("The sequencer's lead, in batches", "short", {"lead": "max(sdgad_batches_ahead)"}),
+    ],
+    "Model": [
+        (
+            "Versions",
+            "short",
+            {"{{model}} {{version}}": "sum by (model, version) (sdgad_model_info)"},
+        ),
+        (
+            "Age of its data",
+            "s",
+            {"{{model}}": "time() - min by (model) (sdgad_model_data_timestamp_seconds)"},
+        ),
+        ("Alert rate", "percentunit", _ALERT_RATE),
+        ("Drift of scores (PSI)", "short", {"{{model}}": "max by (model) (sdgad_drift_score_psi)"}),
+        ("Missing values", "percentunit", _recent("drift_missing_ratio")),
+        ("Unseen values", "percentunit", _recent("drift_unseen_ratio")),
+        ("Quality on matured labels", "percentunit", {"{{measure}}": "sdgad_trainer_live_quality"}),
+        ("Archived rows", "short", {"{{table}}": "sdgad_trainer_archive_rows"}),
+    ],
+    "Workers": [
+        ("Partitions owned", "short", {"{{pod}} {{role}}": "sdgad_partitions_owned"}),
+        ("Events in a batch", "short", _quantiles("batch_events")),
+        ("A call to the model", "s", _quantiles("model_seconds")),
+        ("A checkpoint, p99", "s", {"{{role}}": _quantile(0.99, "checkpoint_seconds", "role")}),
+        ("State on disk", "bytes", {"{{pod}}": "sdgad_state_bytes > 0"}),
+        ("Left to restore, in offsets", "short", {"{{pod}}": "sdgad_restore_remaining_offsets"}),
+        ("Returns to a checkpoint", "ops", {"{{role}}": _rate("restarts_total", "role")}),
+        ("Memory", "bytes", {"{{pod}}": "process_resident_memory_bytes"}),
+    ],
+}
+
+
+def _of_the_site(query: str) -> str:
+    def narrow(metric: re.Match[str]) -> str:
+        return f'{metric[1]}{{job="$job"{f", {metric[2]}" if metric[2] else ""}}}'
+
+    return re.sub(r"\b((?:sdgad|process)_\w+)(?:\{(.*?)\})?", narrow, query)
+
+
+def _panels() -> Iterator[dict[str, Any]]:
+    top = 0
+    for heading, panels in _ROWS.items():
+        yield {"type": "row", "title": heading, "gridPos": {"x": 0, "y": top, "w": 24, "h": 1}}
+        for place, (title, unit, queries) in enumerate(panels):
+            down, across = divmod(place * _WIDTH, 24)
+            yield {
+                "type": "timeseries",
+                "title": title,
+                "datasource": _SOURCE,
+                "gridPos": {"x": across, "y": top + 1 + down * _HEIGHT, "w": _WIDTH, "h": _HEIGHT},
+                "fieldConfig": {"defaults": {"unit": unit, "min": 0}, "overrides": []},
+                "targets": [
+                    {"refId": name, "legendFormat": legend, "expr": _of_the_site(query)}
+                    for name, (legend, query) in zip("AB", queries.items(), strict=False)
+                ],
+            }
+        top += 1 + (down + 1) * _HEIGHT
+
+
+DASHBOARD = {
+    "uid": "sdgad",
+    "title": "sdgad",
+    "schemaVersion": 39,
+    "refresh": "30s",
+    "graphTooltip": 1,
+    "time": {"from": "now-3h", "to": "now"},
+    "templating": {
+        "list": [
+            {"name": "datasource", "label": "Source", "type": "datasource", "query": "prometheus"},
+            {
+                "name": "job",
+                "label": "Site",
+                "type": "query",
+                "datasource": _SOURCE,
+                "query": "label_values(sdgad_partitions_owned, job)",
+                "refresh": 2,
+            },
+        ]
+    },
+    "panels": [panel | {"id": number} for number, panel in enumerate(_panels(), 1)],
+}

@@ -1,0 +1,79 @@
+"""The values, as a file of defaults, as a schema and as a reference."""
+
+import json
+import textwrap
+from collections.abc import Iterator, Mapping
+
+import yaml
+
+from scripts.chart import shapes
+from scripts.chart.values import Group, Value
+
+Members = Mapping[str, Value | Group]
+
+_SOURCE = "`python -m scripts.chart` writes this from scripts/chart/values.py."
+
+
+def values_file(members: Members) -> str:
+    parts = ("\n".join(_lines({key: member})) for key, member in members.items())
+    return "\n\n".join([f"# {_SOURCE}", *parts]) + "\n"
+
+
+def _lines(members: Members) -> Iterator[str]:
+    for key, member in members.items():
+        yield from (f"# {line}" for line in textwrap.wrap(member.meaning, 92))
+        if isinstance(member, Group):
+            yield f"{key}:"
+            yield from (f"  {line}" for line in _lines(member.members))
+        else:
+            yield from yaml.safe_dump({key: member.default}, sort_keys=False).splitlines()
+
+
+def schema_file(members: Members) -> shapes.Schema:
+    root = _schema(members)
+    root["properties"]["global"] = {"type": "object"}  # Helm gives it to a subchart
+    dialect = {"$schema": "http://json-schema.org/draft-07/schema#"}
+    return dialect | root | {"definitions": shapes.definitions()}
+
+
+def _schema(members: Members) -> shapes.Schema:
+    return shapes.closed(
+        {
+            key: {"description": member.meaning}
+            | (_schema(member.members) if isinstance(member, Group) else member.shape)
+            for key, member in members.items()
+        }
+    )
+
+
+def reference(members: Members) -> str:
+    """What all components have alike is listed once."""
+    groups = {key: group for key, group in members.items() if isinstance(group, Group)}
+    components = {key: g.members for key, g in groups.items() if "resources" in g.members}
+    first, *others = components.values()
+    alike = {key: m for key, m in first.items() if all(other.get(key) == m for other in others)}
+    sections = [
+        f"<!-- {_SOURCE} -->\n# The chart's values",
+        "[Deployment](../docs/deployment.md) shows their use, [Settings](../docs/settings.md) what "
+        "`settings` may hold,\nand [examples/](examples) has whole files.",
+        _table({key: member for key, member in members.items() if key not in groups}),
+        f"## Each component\n\nUnder {', '.join(f'`{key}`' for key in components)}.",
+        _table(alike),
+    ]
+    for name, group in groups.items():
+        own = {k: m for k, m in group.members.items() if not (name in components and k in alike)}
+        sections += [f"## `{name}`\n\n{group.meaning}", _table(own)]
+    return "\n\n".join(sections) + "\n"
+
+
+def _table(members: Members) -> str:
+    return "\n".join(["| Value | Default | Meaning |", "|---|---|---|", *_rows(members, "")])
+
+
+def _rows(members: Members, path: str) -> Iterator[str]:
+    for key, member in members.items():
+        if isinstance(member, Group):
+            yield f"| `{path}{key}` | | {member.meaning} |"
+            yield from _rows(member.members, f"{path}{key}.")
+        else:
+            yield f"| `{path}{key}` | `{json.dumps(member.default)}` | {member.meaning} |"

@@ -1,0 +1,246 @@
+"""Every value of the chart: its default, its meaning and its shape."""
+
+from typing import Any, NamedTuple
+
+from scripts.chart import shapes
+from scripts.chart.shapes import LABELS, OBJECTS, POSITIVE, SWITCH, TEXT, defined, or_null, whole
+
+
+class Value(NamedTuple):
+    default: Any
+    shape: shapes.Schema
+    meaning: str
+
+
+class Group(NamedTuple):
+    meaning: str
+    members: dict[str, "Value | Group"]
+
+
+def _component(meaning: str, cpu: str, memory: str, **own: Value | Group) -> Group:
+    amounts = {"cpu": cpu, "memory": memory}
+    shared: dict[str, Value | Group] = {
+        "settings": Value({}, defined("settings"), "Over the site's. Null takes one away."),
+        "secrets": Value({}, defined("secrets"), "Over the site's, for a Kafka user of its own."),
+        "resources": Value(
+            {"requests": amounts, "limits": dict(amounts)},
+            defined("resources"),
+            "Thread counts and the state's memory follow the limits, or else the requests.",
+        ),
+        "nodeSelector": Value({}, LABELS, "Added to those of all pods."),
+        "tolerations": Value([], shapes.TOLERATIONS, "Added to those of all pods."),
+        "podAnnotations": Value({}, LABELS, "Added to those of all pods."),
+        "affinity": Value({}, shapes.AFFINITY, "The pods' affinity."),
+    }
+    return Group(meaning, own | shared)
+
+
+def _replicas(count: int, meaning: str) -> Value:
+    return Value(count, whole(0), meaning)
+
+
+def _volume(meaning: str) -> Group:
+    return Group(
+        meaning,
+        {
+            "enabled": Value(True, SWITCH, "Without a claim, the data goes with the pod."),
+            "size": Value("10Gi", shapes.SIZE, "Of each new claim. It is fixed at installation."),
+            "storageClass": Value("", TEXT, "Empty for the cluster's default. Likewise fixed."),
+        },
+    )
+
+
+_STATE = _volume("Each pod's RocksDB. It is a copy of the changelog, and spares a restore.")
+_STATIC = Value(True, SWITCH, "A pod that returns within `session_timeout_s` causes no rebalance.")
+_GPU = Group(
+    "One GPU for each pod.",
+    {
+        "enabled": Value(False, SWITCH, "Also selects the CUDA image, and `device: cuda`."),
+        "resource": Value("nvidia.com/gpu", TEXT, "Its name. A taint of that name is tolerated."),
+        "runtimeClassName": Value("", TEXT, "Where the default runtime gives no GPUs."),
+    },
+)
+_AUTOSCALING = Group(
+    "Scaling on lag, by KEDA. `replicas` is then the least.",
+    {
+        "enabled": Value(False, SWITCH, "Creates a ScaledObject."),
+        "maxReplicas": Value(None, or_null(whole(1)), "Never more than `topics.partitions`."),
+        "lagPerReplica": Value(100, whole(1), "In frames: up to 128 for each partition."),
+        "authentication": Value("", TEXT, "A TriggerAuthentication, for secured brokers."),
+    },
+)
+
+_IMAGE = Group(
+    "Build it from the Dockerfile.",
+    {
+        "repository": Value("sdgad", TEXT, "With its registry."),
+        "tag": Value("", TEXT, "Empty for the chart's version. It may end in `@sha256:…`."),
+        "gpuTag": Value("", TEXT, "Empty for the tag, with `-cuda` after it."),
+        "pullPolicy": Value(
+            "IfNotPresent", {"enum": ["Always", "IfNotPresent", "Never"]}, "When to pull it."
+        ),
+        "pullSecrets": Value([], shapes.list_of(shapes.closed({"name": TEXT})), "Each by `name`."),
+    },
+)
+
+_PODS = Group(
+    "For all pods.",
+    {
+        "labels": Value({}, LABELS, "Further labels."),
+        "annotations": Value({}, LABELS, "Further annotations."),
+        "securityContext": Value(
+            {
+                "runAsNonRoot": True,
+                **dict.fromkeys(["runAsUser", "runAsGroup", "fsGroup"], 10001),
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            shapes.SECURITY_CONTEXT,
+            "Set the three ids to null where the cluster assigns them.",
+        ),
+        "serviceAccountName": Value("", TEXT, "An existing one. Its token is never mounted."),
+        "priorityClassName": Value("", TEXT, "An existing one."),
+        "nodeSelector": Value({}, LABELS, "Where they may run."),
+        "tolerations": Value([], shapes.TOLERATIONS, "Taints that they accept."),
+        "spreadBy": Value(
+            ["kubernetes.io/hostname", "topology.kubernetes.io/zone"],
+            shapes.list_of(TEXT),
+            "Node labels over which each component spreads, where it can.",
+        ),
+        "startupSeconds": Value(3600, whole(60), "How long a pod may take to restore its state."),
+        "terminationGracePeriodSeconds": Value(
+            45, whole(25), "A worker takes at most 20 to checkpoint and stop."
+        ),
+        "extraEnv": Value([], OBJECTS, "Further variables, such as a proxy's."),
+        "extraVolumes": Value([], OBJECTS, "Further volumes."),
+        "extraVolumeMounts": Value([], OBJECTS, "Their mounts."),
+    },
+)
+
+_NETWORK_POLICY = Group(
+    "Limits the pods' connections.",
+    {
+        "enabled": Value(False, SWITCH, "Creates a NetworkPolicy."),
+        "metricsFrom": Value([], shapes.PEERS, "Peers that may read the metrics. No others may."),
+        "egress": Value(
+            [],
+            shapes.EGRESS,
+            "Rules for Kafka, a Schema Registry and a token endpoint. DNS is added. With none, "
+            "egress is open.",
+        ),
+    },
+)
+
+_RULES = Group(
+    "Alerting rules.",
+    {
+        "enabled": Value(False, SWITCH, "Creates a PrometheusRule."),
+        "labels": Value({}, LABELS, "Those by which your Prometheus selects it."),
+        "job": Value("", TEXT, "The metrics' `job`, if the PodMonitor does not scrape them."),
+        "runbookUrl": Value("docs/runbook.md", TEXT, "Where your staff can open the runbook."),
+        "lag": Value(100_000, whole(0), "Input records that may wait."),
+        "latencySeconds": Value(30, POSITIVE, "The median latency that counts as lagging."),
+        "deadLetters": Value(0, whole(0), "How many of one reason are usual in 15 minutes."),
+        "alertRateFactor": Value(3, POSITIVE, "How far the alert rate may move, up or down."),
+        "scorePsi": Value(0.25, POSITIVE, "The scores' population stability index."),
+        "featureShift": Value(0.2, POSITIVE, "Rise in a feature's missing or unseen share."),
+        "modelAgeDays": Value(90, POSITIVE, "Age of the live model's newest data."),
+    },
+)
+
+_MONITORING = Group(
+    "For the Prometheus Operator and Grafana.",
+    {
+        "podMonitor": Group(
+            "Scraping.",
+            {
+                "enabled": Value(False, SWITCH, "Creates a PodMonitor."),
+                "labels": Value({}, LABELS, "Those by which your Prometheus selects it."),
+                "interval": Value("30s", TEXT | {"pattern": r"^\d+[sm]$"}, "Between scrapes."),
+            },
+        ),
+        "rules": _RULES,
+        "dashboard": Group(
+            "The Grafana dashboard.",
+            {
+                "enabled": Value(False, SWITCH, "Puts it in a ConfigMap."),
+                "labels": Value({"grafana_dashboard": "1"}, LABELS, "Those that Grafana seeks."),
+            },
+        ),
+    },
+)
+
+VALUES: dict[str, Value | Group] = {
+    "settings": Value(
+        {"brokers": ["kafka:9092"]},
+        defined("settings"),
+        "The site's settings, by their TOML keys: the brokers, the input mapping and any other.",
+    ),
+    "secrets": Value(
+        {},
+        defined("secrets"),
+        "Settings from existing Secrets, each as `{name, key}`: passwords, client secrets and ids, "
+        "user names, and the PEM file of each `…_location`.",
+    ),
+    "profile": Value(
+        "split",
+        {"enum": ["split", "small"]},
+        "`split` runs each role in its own pods, and `small` runs all three in `worker`.",
+    ),
+    "fullnameOverride": Value("", TEXT, "What the objects' names begin with."),
+    "image": _IMAGE,
+    "topics": _component(
+        "A Job that creates and checks the topics, before each install and upgrade.",
+        "500m",
+        "512Mi",
+        create=Value(True, SWITCH, "Turn it off where an administrator creates them."),
+        partitions=Value(4, whole(1, 1024), "Q, the most pods that a role can use. It is fixed."),
+        replicationFactor=Value(None, or_null(whole(1, 32)), "Null for 3, or all the brokers."),
+    ),
+    "sequencer": _component(
+        "Merges the inputs.", "1", "768Mi", replicas=_replicas(2, "One works; others stand by.")
+    ),
+    "neighborhoods": _component(
+        "Keeps the accounts' histories.",
+        "1",
+        "1536Mi",
+        replicas=_replicas(2, "They share the partitions."),
+        staticMembership=_STATIC,
+        persistence=_STATE,
+        autoscaling=_AUTOSCALING,
+    ),
+    "scorer": _component(
+        "Runs the model.",
+        "1",
+        "1536Mi",
+        replicas=_replicas(2, "They share the partitions."),
+        gpu=_GPU,
+        autoscaling=_AUTOSCALING,
+    ),
+    "worker": _component(
+        "All three roles, under `profile: small`.",
+        "1",
+        "1536Mi",
+        replicas=_replicas(1, "They share the partitions."),
+        staticMembership=_STATIC,
+        persistence=_STATE,
+        gpu=_GPU,
+    ),
+    "trainer": _component(
+        "Learns from labels. A site has one.",
+        "2",
+        "5Gi",
+        enabled=Value(True, SWITCH, "Without it, models come only from `sdgad model push`."),
+        persistence=_volume("The archive. It outlives the topics, so back it up."),
+        gpu=_GPU,
+    ),
+    "test": _component(
+        "The pod of `helm test`, which runs `sdgad probe`.",
+        "500m",
+        "512Mi",
+        timeoutSeconds=Value(120, whole(1), "How long it waits for the score."),
+    ),
+    "pods": _PODS,
+    "networkPolicy": _NETWORK_POLICY,
+    "monitoring": _MONITORING,
+}

@@ -1,0 +1,116 @@
+"""The alerting rules, under promtool: a healthy site is quiet, and each fault fires its rule."""
+
+import json
+import re
+
+import pytest
+
+from scripts.chart.dashboard import DASHBOARD
+from tests.chart.helm import EVERYTHING, render, run
+from tests.kafka.site import ROLES, ROOT
+
+JOB = 'job="risk/fraud-sdgad",instance="pod"'
+LIVE, FEATURE = 'model="live"', 'model="live",feature="amount"'
+MINUTES = 100
+
+# A series' name and labels, and its first value and rise in each minute.
+HEALTHY = {
+    **{("partitions_owned", f'role="{role}"'): (4, 0) for role in ROLES},
+    **{("lag_offsets", f'role="{role}"'): (20, 0) for role in ROLES},
+    **{("checkpoint_seconds_count", f'role="{role}"'): (0, 60) for role in ROLES},
+    ("kafka_up", ""): (1, 0),
+    ("events_scored_total", ""): (0, 1000),
+    ("alerts_total", ""): (0, 10),
+    ("alerts_withheld_total", ""): (0, 0),
+    ("dead_letters_total", 'reason="bad_time"'): (3, 0),
+    ("latency_seconds_bucket", 'le="1.0"'): (0, 1000),
+    ("latency_seconds_bucket", 'le="300.0"'): (0, 1000),
+    ("latency_seconds_bucket", 'le="+Inf"'): (0, 1000),
+    ("model_data_timestamp_seconds", LIVE): (0, 0),
+    ("model_refused", LIVE): (0, 0),
+    ("drift_events", LIVE): (50_000, 0),
+    ("drift_score_psi", LIVE): (0.02, 0),
+    ("drift_alert_ratio", f'{LIVE},period="reference"'): (0.01, 0),
+    **{
+        (f"drift_{share}_ratio", f'{FEATURE},period="{period}"'): (0.3, 0)
+        for share in ("missing", "unseen")
+        for period in ("recent", "reference")
+    },
+}
+STOPPED = {("checkpoint_seconds_count", 'role="scorer"'): (9, 0)}
+DRIFTED = {("drift_score_psi", LIVE): (0.4, 0)}
+SILENT = {("alerts_total", ""): (0, 0)}
+
+CASES = {
+    "healthy": ({}, None),
+    "input and no commit": (STOPPED, "Stalled"),
+    "idle": (STOPPED | {("lag_offsets", 'role="scorer"'): (0, 0)}, None),
+    "only standbys": ({("partitions_owned", 'role="sequencer"'): (0, 0)}, "RoleDown"),
+    "no pod": ({("partitions_owned", 'role="scorer"'): None}, "RoleDown"),
+    "no broker": ({("kafka_up", ""): (0, 0)}, "KafkaUnreachable"),
+    "a backlog": ({("lag_offsets", 'role="sequencer"'): (0, 5000)}, "Lagging"),
+    "slow": ({("latency_seconds_bucket", 'le="1.0"'): (0, 0)}, "Lagging"),
+    "bad records": ({("dead_letters_total", 'reason="bad_time"'): (0, 1)}, "DeadLetters"),
+    "a flood": ({("alerts_total", ""): (0, 40)}, "AlertRate"),
+    "silence": (SILENT, "AlertRate"),
+    "silence on a quiet night": (SILENT | {("events_scored_total", ""): (0, 10)}, None),
+    "silence in a rebuild": (SILENT | {("alerts_withheld_total", ""): (0, 10)}, None),
+    "other scores": (DRIFTED, "Drift"),
+    "few other scores": (DRIFTED | {("drift_events", LIVE): (100, 0)}, None),
+    "a field went": ({("drift_missing_ratio", f'{FEATURE},period="recent"'): (1, 0)}, "Drift"),
+    "new values": ({("drift_unseen_ratio", f'{FEATURE},period="recent"'): (0.6, 0)}, "Drift"),
+    "old": ({("model_data_timestamp_seconds", LIVE): (-91 * 86_400, 0)}, "ModelStale"),
+    "a bad model": ({("model_refused", LIVE): (1, 0)}, "ModelRefused"),
+}
+
+
+@pytest.fixture(scope="module")
+def rules():
+    return render(values=EVERYTHING)["PrometheusRule", ""]["spec"]
+
+
+def promtool(folder, *command, **files):
+    for name, content in files.items():
+        (folder / f"{name}.yaml").write_text(json.dumps(content))
+    run("promtool", *command, folder / f"{name}.yaml")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_fault_fires_its_rule_and_no_other(case, rules, tmp_path):
+    changes, alert = CASES[case]
+    series = [
+        {"series": f"sdgad_{name}{{{JOB},{labels}}}", "values": f"{line[0]}+{line[1]}x{MINUTES}"}
+        for (name, labels), line in (HEALTHY | changes).items()
+        if line
+    ]
+    firing = [{"labels": f'{{alertname="Sdgad{alert}"}}', "value": 1}] if alert else []
+    query = {
+        "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+        "eval_time": f"{MINUTES}m",
+        "exp_samples": firing,
+    }
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": [query]}
+    promtool(
+        tmp_path, "test", "rules", rules=rules, test={"rule_files": ["rules.yaml"], "tests": [test]}
+    )
+
+
+def test_every_rule_is_tested_and_links_to_a_heading_of_the_runbook(rules):
+    (group,) = rules["groups"]
+    tested = {f"Sdgad{alert}" for _, alert in CASES.values() if alert}
+    assert {rule["alert"] for rule in group["rules"]} == tested
+    headings = re.findall("^#+ (.+)", (ROOT / "docs" / "runbook.md").read_text(), re.M)
+    links = {f"docs/runbook.md#{heading.lower().replace(' ', '-')}" for heading in headings}
+    assert {rule["annotations"]["runbook_url"] for rule in group["rules"]} <= links
+
+
+def test_every_query_of_the_dashboard_is_promql_about_one_site(tmp_path):
+    shipped = render(values=EVERYTHING)["ConfigMap", "dashboard"]["data"]["sdgad.json"]
+    assert json.loads(shipped) == DASHBOARD
+    queries = [query["expr"] for panel in DASHBOARD["panels"] for query in panel.get("targets", ())]
+    assert all('job="$job"' in query for query in queries)
+    recorded = [
+        {"record": f"query{number}", "expr": query.replace("$__rate_interval", "2m")}
+        for number, query in enumerate(queries)
+    ]
+    promtool(tmp_path, "check", "rules", rules={"groups": [{"name": "all", "rules": recorded}]})
