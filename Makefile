@@ -1,23 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo install test test-chart lint kafka constraints
+.PHONY: demo install test test-chart bytecode lint kafka constraints
 
 demo: install
 	$(BIN)/sdgad demo
 
 install: .venv/installed
 
-# Two processes, each with a broker of its own. The jars are fetched first, so that they cannot race.
-test: lint
+# Each test process has a broker of its own. The jars are fetched first, so that they cannot race.
+test: lint bytecode
 	-scripts/kafka/run --fetch
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/chart
+	$(PYTEST) --ignore tests/chart
 
-test-chart: .venv/installed-dev
+test-chart: bytecode
 	scripts/chart/tools
 	scripts/kafka/run --fetch
-	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/chart
+	$(PYTEST) tests/chart
+
+# The tests start hundreds of processes, which may not be allowed to keep it.
+bytecode: .venv/installed-dev
+	$(BIN)/python -m compileall -q $(dir $(wildcard */__init__.py))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
