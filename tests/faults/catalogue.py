@@ -184,8 +184,9 @@ def reject_produces(fleet, random):
     if random.random() < 0.5:
         restarts = lambda: sum(w.metric("sdgad_restarts_total") for w in fleet.workers)  # noqa: E731
         enough = restarts() + 2
-        with _altered(fleet, topic, "message.timestamp.before.max.ms", "0"):
-            wait_until(lambda: restarts() >= enough, "refusals", fleet.patience)
+        (skewed := fleet.site.folder / "skewed").write_text(topic)
+        wait_until(lambda: restarts() >= enough, "refusals", fleet.patience)
+        skewed.unlink()
         return
     fleet.remove_spare()
     worker = fleet.of({topics.frames: "sequencer", topics.scores: "scorer"}.get(topic, ROLES[1]))

@@ -22,6 +22,7 @@ from processors.faust_bridge.disk import TablePartition
 from processors.kafka_link import KafkaLink
 from processors.sequencer import stage
 from sdgad_cli.main import main
+from sdgad_io.kafka.producing import Sender
 
 STEPS = (
     "before-flush",
@@ -115,6 +116,21 @@ def pace(file):
     stage.Sequencer.step = lambda self, now: min(step(self, now), now + 0.05)
 
 
+def skew(file):
+    """Records for the topic that it names are dated a day ahead, which a broker refuses.
+
+    A topic that allowed no skew at all would refuse the coordinator's markers too.
+    """
+
+    def send(producer, record, *others, plain=Sender.send):
+        with suppress(FileNotFoundError):
+            if file.read_text() == record.topic:
+                record = record._replace(timestamp=int(time.time() + 86_400) * 1000)
+        plain(producer, record, *others)
+
+    Sender.send = send
+
+
 def sabotage(kind):
     """What the suite must notice."""
     make, commit = KafkaLink.__init__, Checkpoints.commit
@@ -145,4 +161,5 @@ if __name__ == "__main__":
     sabotage(os.environ.get("FAULTS_SABOTAGE"))
     lay_traps(control)
     pace(control.parent / "pace")
+    skew(control.parent / "skewed")
     main()
