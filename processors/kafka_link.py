@@ -118,6 +118,7 @@ class KafkaLink:
             getattr(self._transactional, call)(_PATIENCE)
         except KafkaException as error:
             if error.args[0].retriable():
+                self._transactional.poll(0)  # lets out the log lines that say why
                 return False
             raise
         return True

@@ -34,6 +34,7 @@ CHECKPOINT_SECONDS = Histogram(
     "sdgad_checkpoint_seconds", "Time in a checkpoint.", ["role"], buckets=_SECONDS
 )
 PARTITIONS = Gauge("sdgad_partitions_owned", "Partitions that this process owns.", ["role"])
+RECOVERING = Gauge("sdgad_recovering", "1 until all its partitions are at work.", ["role"])
 RESTARTS = Counter("sdgad_restarts", "Times that a role went back to its checkpoint.", ["role"])
 LATENCY = BulkHistogram(
     "sdgad_latency_seconds",

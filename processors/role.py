@@ -39,6 +39,7 @@ class Role:
         self.changed = asyncio.Event()  # an owner has room again, or has failed
         metrics.PARTITIONS.labels(name)
         metrics.RESTARTS.labels(name)
+        metrics.RECOVERING.labels(name).set_function(lambda: self.state == "recovering")
         self._cluster = cluster
         self._owners: list[Owner] | None = None  # none between assignments
         self._standbys: list[Copy] = []

@@ -14,13 +14,21 @@ spec:
       rules:
         - alert: SdgadStalled
           expr: |
-            sum by (job, role) (sdgad_lag_offsets{ {{- $job -}} }) > 0
-            unless
-            sum by (job, role) (rate(sdgad_checkpoint_seconds_count{ {{- $job -}} }[3m])) > 0
+            (
+              sum by (job, role) (sdgad_lag_offsets{ {{- $job -}} }) > 0
+              unless
+              sum by (job, role) (rate(sdgad_checkpoint_seconds_count{ {{- $job -}} }[3m])) > 0
+            )
+            or
+            max by (job, role) (
+              sdgad_recovering{ {{- $job -}} } == 1
+              unless on (job, instance)
+              rate(sdgad_records_restored_total{ {{- $job -}} }[3m]) > 0
+            )
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: {{ `"The {{ $labels.role }} has input, and commits nothing."` }}
+            summary: {{ `"The {{ $labels.role }} has work, and makes no progress."` }}
             runbook_url: {{ print $runbook "#lag" | quote }}
         {{- range list "sequencer" "neighborhoods" "scorer" }}
         - alert: SdgadRoleDown

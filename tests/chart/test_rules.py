@@ -38,6 +38,7 @@ HEALTHY = {
     },
 }
 STOPPED = {("checkpoint_seconds_count", 'role="scorer"'): (9, 0)}
+RECOVERING = {("recovering", 'role="neighborhoods"'): (1, 0)}
 DRIFTED = {("drift_score_psi", LIVE): (0.4, 0)}
 SILENT = {("alerts_total", ""): (0, 0)}
 
@@ -45,6 +46,8 @@ CASES = {
     "healthy": ({}, None),
     "input and no commit": (STOPPED, "Stalled"),
     "idle": (STOPPED | {("lag_offsets", 'role="scorer"'): (0, 0)}, None),
+    "stuck in recovery": (RECOVERING, "Stalled"),
+    "a long restore": (RECOVERING | {("records_restored_total", ""): (0, 9000)}, None),
     "only standbys": ({("partitions_owned", 'role="sequencer"'): (0, 0)}, "RoleDown"),
     "no pod": ({("partitions_owned", 'role="scorer"'): None}, "RoleDown"),
     "no broker": ({("kafka_up", ""): (0, 0)}, "KafkaUnreachable"),
