@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from confluent_kafka import (
@@ -18,7 +19,7 @@ from processors.stage import Disowned
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.producing import Sender
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
-from sdgad_io.kafka.refusals import needing, raise_if_denied
+from sdgad_io.kafka.refusals import Refused, needing, raise_if_denied
 
 # Also how long a dead owner's open transaction can hide later alerts, if nobody replaces it.
 _TRANSACTION_TIMEOUT_MS = 30_000
@@ -105,6 +106,9 @@ class KafkaLink:
         for producer in (self._transactional, vars(self).get("_plain")):
             if producer is not None:
                 producer.purge(blocking=False)
+                # A report that is not served holds its callback, and so this link, for ever.
+                with suppress(KafkaException, Refused):
+                    producer.flush(_PATIENCE)
 
     @cached_property
     def _plain(self) -> Sender:

@@ -143,13 +143,13 @@ def expire_group_offsets(fleet, random):
     worker = fleet.of(role := random.choice(ROLES))
     assert worker.terminate() == 0, worker.log[-3000:]
 
-    def deleted():
-        group = f"{fleet.site.prefix}.{role}"
+    def gone(admin, group=f"{fleet.site.prefix}.{role}"):
         with suppress(KafkaException):  # until its last member's session has ended
-            fleet.site.cluster.admin.delete_consumer_groups([group])[group].result()
-            return True
+            admin.delete_consumer_groups([group], request_timeout=5)[group].result()
+        listed = admin.list_consumer_groups(request_timeout=5).result()
+        return not listed.errors and group not in {found.group_id for found in listed.valid}
 
-    wait_until(deleted, "the group to go", fleet.patience)
+    wait_until(partial(_ask, fleet, gone), "the group to go", fleet.patience)
     worker.start()
 
 
@@ -226,13 +226,14 @@ def _last_words(worker, patience):
     return last
 
 
+def _ask(fleet, question):
+    """Of a new client, since an old one goes on waiting for a broker that is dead."""
+    with suppress(KafkaException):
+        return question(Cluster(fleet.site.cluster.settings).admin)
+
+
 @contextmanager
 def _altered(fleet, topic, name, value):
-    def ask(question):
-        """Of a new client, since an old one goes on waiting for a broker that is dead."""
-        with suppress(KafkaException):
-            return question(Cluster(fleet.site.cluster.settings).admin) or True
-
     def read(admin):
         (answer,) = admin.describe_configs(
             [ConfigResource("topic", topic)], request_timeout=5
@@ -240,10 +241,13 @@ def _altered(fleet, topic, name, value):
         return answer.result()[name].value
 
     def alter(value):
-        change = partial(set_config, topic=topic, name=name, value=value)
-        wait_until(lambda: ask(change) and ask(read) == value, "the setting", fleet.patience)
+        def altered(admin):
+            set_config(admin, topic, name, value)
+            return read(admin) == value
 
-    former = wait_until(partial(ask, read), "the setting", fleet.patience)
+        wait_until(partial(_ask, fleet, altered), "the setting", fleet.patience)
+
+    former = wait_until(partial(_ask, fleet, read), "the setting", fleet.patience)
     alter(value)
     yield
     alter(former)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import weakref
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -112,3 +113,13 @@ def test_a_new_owner_fences_the_old_and_reads_past_open_transactions(site):
     reading = new.read(partition, 0)
     threading.Timer(0.5, stranger.abort_transaction).start()
     assert [r.value for records in reading for r in records] == [b"beyond the stable offset"]
+
+
+def test_an_owner_that_has_stopped_leaves_no_producer_behind(site):
+    link = KafkaLink(site.cluster, f"{site.prefix}.test", True, threading.Event())
+    for _ in range(2):
+        link.send(Outgoing(site.topics.contexts, b"frame", None, 0))
+    link.close()
+    alive = weakref.ref(link)
+    del link
+    assert alive() is None
