@@ -254,6 +254,47 @@ trainer:
   # The pods' affinity.
   affinity: {}
 
+# Finds fraud rings. A site has one.
+rings:
+  # Its windows are set by the `ring_…` settings.
+  enabled: false
+  # A window's events, which may outlast the topics' retention.
+  persistence:
+    # Without a claim, the data goes with the pod.
+    enabled: true
+    # Of each new claim. It is fixed at installation.
+    size: 10Gi
+    # Empty for the cluster's default. Likewise fixed.
+    storageClass: ''
+  # One GPU for each pod.
+  gpu:
+    # Also selects the CUDA image, and `device: cuda`.
+    enabled: false
+    # Its name. A taint of that name is tolerated.
+    resource: nvidia.com/gpu
+    # Where the default runtime gives no GPUs.
+    runtimeClassName: ''
+  # Over the site's. Null takes one away.
+  settings: {}
+  # Over the site's, for a Kafka user of its own.
+  secrets: {}
+  # Thread counts and the state's memory follow the limits, or else the requests.
+  resources:
+    requests:
+      cpu: '1'
+      memory: 3Gi
+    limits:
+      cpu: '1'
+      memory: 3Gi
+  # Added to those of all pods.
+  nodeSelector: {}
+  # Added to those of all pods.
+  tolerations: []
+  # Added to those of all pods.
+  podAnnotations: {}
+  # The pods' affinity.
+  affinity: {}
+
 # The pod of `helm test`, which runs `sdgad probe`.
 test:
   # How long it waits for the score.

@@ -9,9 +9,16 @@ import msgspec
 
 from schemas.messages import Alert, Interaction, Label, Score
 from schemas.registry import RegistryRecord
+from schemas.rings import Ring
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
-_TOPICS = {"interactions": Interaction, "labels": Label, "scores": Score, "alerts": Alert}
+_TOPICS = {
+    "interactions": Interaction,
+    "labels": Label,
+    "scores": Score,
+    "alerts": Alert,
+    "rings": Ring,
+}
 
 
 def json_schemas() -> dict[str, dict[str, Any]]:

@@ -67,6 +67,7 @@ class KafkaSettings(SecuritySettings, frozen=True, kw_only=True):
         _Topic | None, Meta(description="In place of PREFIX.shadow-scores.")
     ] = None
     models_topic: Annotated[_Topic | None, Meta(description="In place of PREFIX.models.")] = None
+    rings_topic: Annotated[_Topic | None, Meta(description="In place of PREFIX.rings.")] = None
     dead_letters_topic: Annotated[
         _Topic | None, Meta(description="In place of PREFIX.dead-letters.")
     ] = None

@@ -14,6 +14,7 @@ from msgspec import Struct, inspect
 from schemas.errors import UserError
 from schemas.labels import LabelSettings
 from schemas.mapping import MappingSettings
+from schemas.rings import RingSettings
 from schemas.secret import Secret
 from schemas.settings import (
     FileSettings,
@@ -36,6 +37,7 @@ GROUPS: tuple[type[Struct], ...] = (
     WorkerSettings,
     TrainerSettings,
     RegistrySettings,
+    RingSettings,
     LogSettings,
 )
 _PREFIX = "SDGAD_"

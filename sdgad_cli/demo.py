@@ -16,14 +16,17 @@ import msgspec
 import numpy as np
 
 from processors.config import Config
+from processors.rings.from_file import rings_in
 from processors.worker import Worker
 from schemas.errors import UserError
 from schemas.mapping import InputMapping, MappingSettings
 from schemas.messages import Score
+from schemas.rings import RingSettings
 from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
 from schemas.training import TrainingSettings
 from sdgad_cli.alert_table import AlertTable, decode_alert
 from sdgad_cli.progress import progress_bars
+from sdgad_cli.ring_table import ring_table
 from sdgad_io.columns import layout_of
 from sdgad_io.files import EventFile, read_messages, write_table
 from sdgad_io.kafka.cluster import Cluster
@@ -37,6 +40,7 @@ _MAPPING = InputMapping(numeric={"amount": "amount"}, categorical={"category": "
 _SCORING = ScoringSettings(device="cpu")
 _TRAINING_EVENTS = 40_000
 _LIVE_EVENTS = 12_000
+_RING_EVENTS, _RINGS = 50_000, 2
 _EVENTS_PER_ACCOUNT = 40
 # The embedded broker keeps only the last few megabytes, so the stream must not run far ahead.
 _RATE = 1000
@@ -59,10 +63,10 @@ def run_demo() -> None:
     with TemporaryDirectory(prefix="sdgad-demo-") as folder:
         scratch = Path(folder)
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder  # torch's optimisers make one, and leave it
-        _say(f"1/3 Simulating {_TRAINING_EVENTS:,} labelled payments, and training on them.")
+        _say(f"1/4 Simulating {_TRAINING_EVENTS:,} labelled payments, and training on them.")
         _train(scratch)
 
-        _say(f"2/3 Streaming {_LIVE_EVENTS:,} payments of other accounts through the three roles.")
+        _say(f"2/4 Streaming {_LIVE_EVENTS:,} payments of other accounts through the three roles.")
         live = simulate(_LIVE_EVENTS, _LIVE_EVENTS // _EVENTS_PER_ACCOUNT, seed=1)
         write_table(live, scratch / "live.csv")
         messages = [m for chunk in read_messages(scratch / "live.csv", _MAPPING) for m in chunk]
@@ -75,6 +79,9 @@ def run_demo() -> None:
             config = Config(kafka, settings, _SCORING, MappingSettings(), model, embedded=True)
             tally = asyncio.run(_stream(config, messages))
 
+        _say(f"3/4 Looking for the {_RINGS} rings that hide in {_RING_EVENTS:,} more payments.")
+        _find_rings(scratch)
+
     labels = zip(live["id"].to_pylist(), live["label"].to_pylist(), strict=True)
     _summarise(tally, {str(event) for event, label in labels if label})
 
@@ -85,6 +92,12 @@ def _train(scratch: Path) -> None:
     with progress_bars() as progress, EventFile(file, _MAPPING, layout) as source:
         settings = TrainingSettings(split=(0.75, 0.25, 0))
         fit(source, _MAPPING, settings, _SCORING, progress).save(scratch / "model")
+
+
+def _find_rings(scratch: Path) -> None:
+    write_table(simulate(_RING_EVENTS, seed=2, rings=_RINGS), file := scratch / "rings.csv")
+    found = [ring for ring, _ in rings_in(file, _MAPPING, RingSettings(ring_step="30d"))]
+    click.echo("\n".join(ring_table([ring for ring in found if ring.priority == "high"])))
 
 
 async def _stream(config: Config, messages: Sequence[Message]) -> _Tally:
@@ -150,7 +163,7 @@ def _watch(cluster: Cluster, config: Config, events: int, tally: _Tally, over: E
 def _summarise(tally: _Tally, fraud: set[str]) -> None:
     caught, alerts = len(tally.alerts & fraud), len(tally.alerts)
     median, tail = np.percentile(tally.latencies, [50, 99]) * 1000
-    _say("3/3 Done.")
+    _say("4/4 Done.")
     click.echo(
         f"\nevents     {len(tally.latencies):,}\n"
         f"alerts     {alerts:,}\n"

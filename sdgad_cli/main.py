@@ -15,6 +15,7 @@ from sdgad_cli.forget import forget
 from sdgad_cli.inject import inject
 from sdgad_cli.model import model
 from sdgad_cli.probe import probe
+from sdgad_cli.rings import rings
 from sdgad_cli.score import score
 from sdgad_cli.simulate import simulate
 from sdgad_cli.status import status
@@ -41,7 +42,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*_ON_FILES, *stream_commands.COMMANDS, *_ON_A_SITE],
+    commands=[*_ON_FILES, *stream_commands.COMMANDS, *_ON_A_SITE, rings],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="sdgad")

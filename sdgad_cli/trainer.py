@@ -1,5 +1,8 @@
 """`sdgad trainer`."""
 
+import signal
+import sys
+
 import click
 
 from schemas.labels import LabelSettings
@@ -38,13 +41,8 @@ def trainer(
     scoring: ScoringSettings,
 ) -> None:
     """Archive events and labels, retrain, and let a better model take over."""
-    import signal
-    import sys
-
     if not once:
-        # It may stop anywhere: whatever was not yet durable is read again.
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: sys.exit(0))
+        stop_anywhere()
 
     import structlog
 
@@ -58,3 +56,9 @@ def trainer(
         Trainer(config, click.echo, reread).run_once()
     else:
         Trainer(config, structlog.get_logger().info, reread).serve()
+
+
+def stop_anywhere() -> None:
+    """For a service that reads again whatever was not yet durable."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))

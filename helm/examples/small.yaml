@@ -1,4 +1,4 @@
-# Up to about 1,000 events a second and a million accounts: one worker, and the trainer.
+# Up to about 1,000 events a second and a million accounts: one worker, the trainer and rings.
 profile: small
 
 image:
@@ -21,3 +21,6 @@ trainer:
   resources:
     requests: {cpu: 500m, memory: 3Gi}
     limits: {cpu: "1", memory: 3Gi}
+
+rings:
+  enabled: true

@@ -111,6 +111,13 @@ spec:
           annotations:
             summary: The live model has learnt from no recent event.
             runbook_url: {{ print $runbook "#a-stale-model" | quote }}
+        - alert: SdgadRingWindowTooLarge
+          expr: |
+            increase(sdgad_rings_windows_total{ {{- $job }}, outcome="too_large"}[1d]) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: A window was not searched for rings.
+            runbook_url: {{ print $runbook "#rings" | quote }}
         - alert: SdgadModelRefused
           expr: |
             max by (job, model) (sdgad_model_refused{ {{- $job -}} }) > 0

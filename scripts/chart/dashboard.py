@@ -26,6 +26,11 @@ def _recent(share: str) -> dict[str, str]:
     return {"{{feature}}": f'max by (feature) (sdgad_{share}{{model="live", period="recent"}})'}
 
 
+def _daily(metric: str, by: str) -> dict[str, str]:
+    return {f"{{{{{by}}}}}": f"sum by ({by}) (increase(sdgad_{metric}[1d]))"}
+
+
+_SWEPT_UNTIL = "max(sdgad_rings_window_end_timestamp_seconds)"
 _FLOW = {"in": _rate("events_sequenced_total"), "scored": _rate("events_scored_total")}
 _ALERT_RATE = {
     "published": f"{_rate('alerts_total')} / {_rate('events_scored_total')}",
@@ -59,6 +64,12 @@ _ROWS: dict[str, list[Panel]] = {
         ("Unseen values", "percentunit", _recent("drift_unseen_ratio")),
         ("Quality on matured labels", "percentunit", {"{{measure}}": "sdgad_trainer_live_quality"}),
         ("Archived rows", "short", {"{{table}}": "sdgad_trainer_archive_rows"}),
+    ],
+    "Rings": [
+        ("Rings published, in a day", "short", _daily("rings_published_total", "priority")),
+        ("Windows, in a day", "short", _daily("rings_windows_total", "outcome")),
+        ("Since the last window's end", "s", {"age": f"time() - ({_SWEPT_UNTIL} > 0)"}),
+        ("The last sweep", "s", {"sweep": "max(sdgad_rings_sweep_seconds)"}),
     ],
     "Workers": [
         ("Partitions owned", "short", {"{{pod}} {{role}}": "sdgad_partitions_owned"}),

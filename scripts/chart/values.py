@@ -234,6 +234,14 @@ VALUES: dict[str, Value | Group] = {
         persistence=_volume("The archive. It outlives the topics, so back it up."),
         gpu=_GPU,
     ),
+    "rings": _component(
+        "Finds fraud rings. A site has one.",
+        "1",
+        "3Gi",
+        enabled=Value(False, SWITCH, "Its windows are set by the `ring_…` settings."),
+        persistence=_volume("A window's events, which may outlast the topics' retention."),
+        gpu=_GPU,
+    ),
     "test": _component(
         "The pod of `helm test`, which runs `sdgad probe`.",
         "500m",

@@ -9,6 +9,7 @@ from msgspec import Struct
 from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from sdgad_core.durable import write_durably
+from sdgad_io.values import EARLIEST
 
 FORMAT_VERSION = 1
 INDEX_FILE = "index.json"
@@ -51,6 +52,7 @@ class Index(_Versioned, frozen=True, kw_only=True):
     superseded: dict[str, int] = {}  # likewise: rows from these offsets on are being removed
     labels: int = 0  # ever archived, on their own or in an interaction
     last_round: Round = Round()
+    swept_until: int = EARLIEST  # in the ring service's archive: the end of its last window
 
     @classmethod
     def read(cls, folder: Path) -> "Index | None":

@@ -113,6 +113,11 @@ class Archive:
     def note_round(self, at: float) -> None:
         self._commit(last_round=Round(at, self.index.labels))
 
+    def note_sweep(self, until: int, keep_from: int) -> None:
+        """Also drops the segments that no later window needs."""
+        needed = tuple(segment for segment in self.index.segments if segment.newest >= keep_from)
+        self._commit(swept_until=until, segments=needed)
+
     def _drop_superseded(self) -> None:
         if not (starts := self.index.superseded):
             return

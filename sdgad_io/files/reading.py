@@ -27,6 +27,10 @@ from sdgad_io.rows import Rows
 log = logging.getLogger(__name__)
 
 
+class NoEvents(UserError):
+    pass
+
+
 class Extra(NamedTuple):
     """A field that is no part of an event, and is read for one flag's sake."""
 
@@ -55,7 +59,9 @@ class Reader:
         labelled: bool,
         require: Collection[str] = (),
         extras: Collection[Extra] = (),
+        ids: bool = True,
     ) -> None:
+        """Without `ids`, none will be shown, so a file that lacks them needs no warning."""
         self._origin = origin
         self._mapping = mapping
         self._labelled = labelled
@@ -73,7 +79,7 @@ class Reader:
         if missing := [field for field in dict.fromkeys(required) if field not in names]:
             raise UserError(self._describe_missing(missing))
         self.has_ids = mapping.id in names
-        if not self.has_ids and isinstance(origin, Path):
+        if ids and not self.has_ids and isinstance(origin, Path):
             log.warning(
                 f"{origin} has no column {mapping.id!r}, so ids are row numbers, from 0. "
                 "--id names another."
@@ -91,7 +97,7 @@ class Reader:
             start += len(page.places)
             advance(len(page.places))
         if not start:
-            raise UserError(f"{self._origin} has no events: it holds only column names.")
+            raise NoEvents(f"{self._origin} has no events: it holds only column names.")
         span.check(f"{self._origin}: {time}")
 
     def _convert(self, page: Page, layout: Layout, start: int) -> Part:

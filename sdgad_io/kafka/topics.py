@@ -36,6 +36,7 @@ class Topics:
     scores: str
     shadow_scores: str
     models: str
+    rings: str
     dead_letters: str
     frames: str
     contexts: str
@@ -58,6 +59,7 @@ class Topics:
             scores=settings.scores_topic or f"{prefix}.scores",
             shadow_scores=settings.shadow_scores_topic or f"{prefix}.shadow-scores",
             models=settings.models_topic or f"{prefix}.models",
+            rings=settings.rings_topic or f"{prefix}.rings",
             dead_letters=settings.dead_letters_topic or f"{prefix}.dead-letters",
             frames=f"{prefix}.frames",
             contexts=f"{prefix}.contexts",
@@ -116,6 +118,7 @@ class Topics:
                 self.dead_letters,
                 self.models,
             },
+            "rings": {*self.inputs, self.rings},
         }[role]
 
     def specs(self, partitions: int, settings: KafkaSettings) -> list[TopicSpec]:
@@ -147,6 +150,7 @@ class Topics:
             TopicSpec(self.scores, partitions, public, Kind.OUTPUT),
             TopicSpec(self.shadow_scores, partitions, public, Kind.OUTPUT),
             TopicSpec(self.models, 1, compacted, Kind.COMPACTED),
+            TopicSpec(self.rings, 1, compacted, Kind.COMPACTED),
             TopicSpec(self.dead_letters, 1, public, Kind.DEAD_LETTERS),
             TopicSpec(self.frames, partitions, transit, Kind.TRANSIT),
             TopicSpec(self.contexts, partitions, transit, Kind.TRANSIT),

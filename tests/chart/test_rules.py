@@ -63,6 +63,7 @@ CASES = {
     "a field went": ({("drift_missing_ratio", f'{FEATURE},period="recent"'): (1, 0)}, "Drift"),
     "new values": ({("drift_unseen_ratio", f'{FEATURE},period="recent"'): (0.6, 0)}, "Drift"),
     "old": ({("model_data_timestamp_seconds", LIVE): (-91 * 86_400, 0)}, "ModelStale"),
+    "too many": ({("rings_windows_total", 'outcome="too_large"'): (0, 1)}, "RingWindowTooLarge"),
     "a bad model": ({("model_refused", LIVE): (1, 0)}, "ModelRefused"),
 }
 

@@ -1,6 +1,25 @@
 """The page is a tree of elements, so text is escaped when it is written and nowhere else."""
 
-from xml.etree.ElementTree import Element
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, tostring
+
+from train.report.style import STYLE
+
+# Whatever the page came to hold, a browser would run nothing and fetch nothing.
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+def document(title: str, parts: Sequence[Element], style: str = "") -> str:
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        Element("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("style", STYLE + style),
+    )
+    page = tag("html", head, tag("body", *parts), lang="en")
+    return f"<!doctype html>\n{tostring(page, 'unicode', method='html')}\n"
 
 
 def tag(name: str, *children: Element | str, css: str = "", **attributes: str | float) -> Element:

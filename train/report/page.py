@@ -1,7 +1,7 @@
 """Lays out the page, and writes it."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -9,31 +9,19 @@ from sdgad_io.files import write_page
 from sdgad_io.values import iso_time
 from train.metrics import ranking_quality
 from train.report import separation, tables
-from train.report.markup import decimal, percent, tag, users
+from train.report.markup import decimal, document, percent, tag, users
 from train.report.outcome import Outcome
-from train.report.style import STYLE
 from train.report.timeline import Timeline
 from train.report.trial import Trial
 
-# Whatever the page came to hold, a browser would run nothing and fetch nothing.
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-
 
 def write_report(path: Path, trial: Trial) -> None:
-    write_page(f"<!doctype html>\n{tostring(_page(trial), 'unicode', method='html')}\n", path)
+    write_page(document(f"Evaluation of model {trial.manifest.version}", _parts(trial)), path)
 
 
-def _page(trial: Trial) -> Element:
+def _parts(trial: Trial) -> list[Element]:
     outcome = Outcome.at(trial.manifest.threshold, trial)
     timeline = Timeline(trial, outcome.threshold)
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        Element("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"Evaluation of model {trial.manifest.version}"),
-        tag("style", STYLE),
-    )
     charts = tag(
         "div",
         separation.precision_recall(trial, outcome),
@@ -43,8 +31,7 @@ def _page(trial: Trial) -> Element:
         css="charts",
     )
     sections = tables.thresholds(trial), tables.top_alerts(trial, outcome)
-    body = tag("body", _heading(trial), _headlines(trial, outcome), charts, *sections)
-    return tag("html", head, body, lang="en")
+    return [_heading(trial), _headlines(trial, outcome), charts, *sections]
 
 
 def _heading(trial: Trial) -> Element:

@@ -32,6 +32,7 @@ _LOOK_ALIKES: Plot = {
     Kind.SPLURGE: (Stories.splurge, 2),
     Kind.COLLECTION: (Stories.collection, 5),
 }
+_EVENTS_PER_RING = 1000
 _FRAUD_SHARE = 0.01
 _LOOK_ALIKE_SHARE = 0.04
 # A small file has shorter episodes rather than fewer, so that each part of a split has fraud.
@@ -39,12 +40,14 @@ _FEWEST_EPISODES = 24
 _SHORTEST_EPISODE = 3
 
 
-def simulate(events: int, accounts: int | None = None, seed: int = 0) -> pa.Table:
+def simulate(events: int, accounts: int | None = None, seed: int = 0, rings: int = 0) -> pa.Table:
     """`id,src,dst,time,amount,category,label`, in time order, with times in epoch seconds."""
-    return simulate_with_kinds(events, accounts, seed).drop_columns("kind")
+    return simulate_with_kinds(events, accounts, seed, rings).drop_columns("kind")
 
 
-def simulate_with_kinds(events: int, accounts: int | None = None, seed: int = 0) -> pa.Table:
+def simulate_with_kinds(
+    events: int, accounts: int | None = None, seed: int = 0, rings: int = 0
+) -> pa.Table:
     """The same payments, with a column `kind` that gives each one's `Kind`."""
     if accounts is None:
         accounts = max(MIN_ACCOUNTS, events // EVENTS_PER_ACCOUNT)
@@ -58,7 +61,11 @@ def simulate_with_kinds(events: int, accounts: int | None = None, seed: int = 0)
     stories = Stories(population, rng)
 
     fraud, look_alikes = round(events * _FRAUD_SHARE), round(events * _LOOK_ALIKE_SHARE)
-    told = {Kind.EVERYDAY: stories.everyday(events - fraud - look_alikes)}
+    if rings * _EVENTS_PER_RING > events:
+        raise UserError(f"Each ring needs {_EVENTS_PER_RING:,} events to hide among.")
+    told = {Kind.RING: stories.rings(rings)} if rings else {}
+    planted = sum(len(payments.time) for payments in told.values())
+    told[Kind.EVERYDAY] = stories.everyday(events - fraud - look_alikes - planted)
     traffic = np.sort(told[Kind.EVERYDAY].time)
     for plot, count in ((_FRAUD, fraud), (_LOOK_ALIKES, look_alikes)):
         for kind, episodes in _plan(plot, count, traffic, rng).items():
@@ -102,7 +109,7 @@ def _tabulate(
             "time": _START + time[order].astype(np.int64),
             "amount": np.maximum(amount[order].round(2), 0.01),
             "category": pa.array(CATEGORIES).take(population.category[dst[order]]),
-            "label": np.array([story in FRAUD for story in told], np.int8)[kind],
+            "label": np.array([story in (*FRAUD, Kind.RING) for story in told], np.int8)[kind],
             "kind": pa.DictionaryArray.from_arrays(kind, [story.value for story in told]),
         }
     )

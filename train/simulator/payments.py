@@ -22,6 +22,7 @@ class Kind(StrEnum):
     CARD_TESTING = "card_testing"
     TAKEOVER = "account_takeover"
     FAN_IN = "mule_fan_in"
+    RING = "ring"
 
 
 FRAUD = (Kind.CARD_TESTING, Kind.TAKEOVER, Kind.FAN_IN)

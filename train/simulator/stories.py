@@ -9,6 +9,7 @@ from train.simulator.population import DAYS, Population
 
 _TRANSFER_SHARE = 0.25
 _NEW_PAYEE_SHARE = 0.06
+_RING_DENSITY = 0.9
 _PEAK_HOURS = np.array([8.5, 12.5, 18.5])
 _WEEK = np.array([0.9, 0.9, 0.95, 1.0, 1.2, 1.25, 0.8])
 
@@ -85,6 +86,18 @@ class Stories:
         src = self._who.strangers(dst)
         time = self._times(episodes, gap=10 * MINUTE)
         return Payments(src, dst, time, 2 * self._who.usual_amounts(src, dst))
+
+    def rings(self, count: int) -> Payments:
+        """In each, 10 to 15 strangers pay each other ordinary amounts, within a week."""
+        rng, pairs, times = self._rng, [], []
+        for size in np.minimum(rng.integers(10, 16, count), self._who.people):
+            members = rng.choice(self._who.people, size, replace=False)
+            every = rng.permuted(members[np.transpose(np.triu_indices(size, 1))], axis=1)
+            pairs.append(every[rng.random(len(every)) < _RING_DENSITY])
+            start = rng.uniform(min(self._who.first_day[members].max(), DAYS - 7), DAYS - 7)
+            times.append((start + rng.uniform(0, 7, len(pairs[-1]))) * DAY)
+        src, dst = np.concatenate(pairs).T
+        return Payments(src, dst, np.concatenate(times), self._who.usual_amounts(src, dst))
 
     def _new_payees(self, src: Integers, transfers: float) -> Integers:
         transfer = self._rng.random(len(src)) < transfers

@@ -1,3 +1,0 @@
-{{- if .Values.trainer.enabled }}
-{{- include "sdgad.workload" (dict "root" . "name" "trainer" "args" (list "trainer")) }}
-{{- end }}

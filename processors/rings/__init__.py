@@ -1,0 +1,1 @@
+"""The ring detector: windows of payments to rings, from a file or as a service."""

@@ -1,0 +1,79 @@
+"""A file's rings, by the same archive, windows and ledger as the service's."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import structlog
+
+from processors.rings.ledger import Ledger
+from processors.rings.sightings import Sighting, sight
+from processors.rings.windows import Window, events_in, windows_after
+from schemas.mapping import InputMapping
+from schemas.rings import RingSettings
+from schemas.settings import FileSettings, ScoringSettings
+from sdgad_core.devices import resolve_device
+from sdgad_io.archive import tables
+from sdgad_io.archive.store import SEGMENT_ROWS, Archive
+from sdgad_io.columns import layout_of
+from sdgad_io.files.reading import NoEvents, Reader
+from sdgad_io.files.sorting import scratch_folder
+from sdgad_io.kafka.records import Partition
+from sdgad_io.progress import Progress, silent
+from sdgad_io.values import EARLIEST
+
+log = structlog.get_logger()
+
+
+def rings_in(
+    file: Path,
+    mapping: InputMapping,
+    settings: RingSettings,
+    files: FileSettings = FileSettings(),  # noqa: B008 (it is frozen)
+    scoring: ScoringSettings = ScoringSettings(device="cpu"),  # noqa: B008
+    progress: Progress = silent,
+) -> list[Sighting]:
+    """Each in its last version, best first."""
+    resolve_device(scoring.device)  # a wrong one is refused before the file is read
+    ledger, rings = Ledger(), dict[str, Sighting]()
+    with scratch_folder() as folder:
+        archive = Archive(folder, mapping)
+        try:
+            _fill(archive, Reader(file, mapping, files, labelled=False, ids=False), progress)
+        except NoEvents:
+            return []
+        windows = list(_windows(archive, settings))
+        advance = progress("Sweeping windows", len(windows))
+        for window in windows:
+            events = events_in(archive, window, settings.ring_max_events)
+            sightings = sight(events, window, mapping.bipartite, settings, scoring)
+            rings |= {news.ring.id: news for news in ledger.enter(sightings)}
+            advance(1)
+    return sorted(rings.values(), key=lambda found: (-found.ring.score, found.ring.id))
+
+
+def _fill(archive: Archive, reader: Reader, progress: Progress) -> None:
+    layout, pending = layout_of(archive.index.mapping, history=1), []
+    for part in reader.parts(layout, progress):
+        unknown = np.full(len(part.rows), np.nan)
+        pending.append(
+            tables.interactions(part.rows, unknown, layout, Partition("", 0), part.positions)
+        )
+        if sum(map(len, pending)) >= SEGMENT_ROWS:
+            archive.append("interactions", pending, {})
+            pending = []
+    archive.append("interactions", pending, {})
+
+
+def _windows(archive: Archive, settings: RingSettings) -> Iterator[Window]:
+    """Unless they are set, the whole file comes first: a ring may take years, or days."""
+    windows, segments = settings.windows(), archive.segments("interactions")
+    if not (settings.ring_window or settings.ring_step):
+        whole = Window(min(s.oldest for s in segments), max(s.newest for s in segments) + 1)
+        if archive.rows("interactions") <= settings.ring_max_events:
+            yield whole
+            if whole.end - whole.start <= windows.length:
+                return
+        else:
+            log.warning("The file is over --ring-max-events, so it is swept only in parts.")
+    yield from windows_after(archive, windows, EARLIEST)

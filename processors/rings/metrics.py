@@ -1,0 +1,14 @@
+"""What the ring service's `/metrics` shows."""
+
+from prometheus_client import Counter, Gauge
+
+EVENTS = Counter("sdgad_rings_events", "Events read.")
+PUBLISHED = Counter("sdgad_rings_published", "Rings that were new or had changed.", ["priority"])
+WINDOWS = Counter("sdgad_rings_windows", "Windows swept, or too large for that.", ["outcome"])
+SWEPT_UNTIL = Gauge("sdgad_rings_window_end_timestamp_seconds", "The end of the last window.")
+SWEEP_SECONDS = Gauge("sdgad_rings_sweep_seconds", "What the last window took.")
+
+# A series that began at 1 would show no increase.
+for _counter, _labels in (PUBLISHED, ("high", "low")), (WINDOWS, ("swept", "too_large")):
+    for _label in _labels:
+        _counter.labels(_label)

@@ -1,0 +1,185 @@
+"""The ring service: archive the stream, sweep each window as it closes, and publish the news.
+
+`PREFIX.rings` is compacted, and is itself the ledger. A window's rings commit in one transaction,
+and only then is the window noted on disk. After a crash in between, the topic shows it as done.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import structlog
+from confluent_kafka import KafkaException, TopicPartition
+
+from processors.rings import metrics
+from processors.rings.intake import Intake
+from processors.rings.ledger import Ledger
+from processors.rings.sightings import sight
+from processors.rings.windows import TooLarge, Window, events_in, settled_time, windows_after
+from schemas.errors import UserError
+from schemas.mapping import InputMapping, MappingSettings
+from schemas.rings import RING_SCHEMA_VERSION, Ring, RingSettings
+from schemas.settings import KafkaSettings, ScoringSettings, ServiceSettings
+from sdgad_core.devices import resolve_device
+from sdgad_core.layout import SECOND
+from sdgad_io import values
+from sdgad_io.archive.store import Archive
+from sdgad_io.formats import SchemaUnavailable
+from sdgad_io.http import Health, serve_http_aside
+from sdgad_io.kafka.cluster import Cluster, Unreachable
+from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.refusals import needing, raise_if_denied
+from sdgad_io.kafka.site import find_site
+from sdgad_io.kafka.topics import Topics, check_topics
+from sdgad_io.kafka.transactions import TIMEOUT, Transactions, is_fenced
+from sdgad_io.locks import exclusive
+
+_PAUSE = 5.0  # seconds between readings of the topics
+_DAY = 86_400 * SECOND
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Config:
+    kafka: KafkaSettings
+    service: ServiceSettings
+    rings: RingSettings
+    mapping: MappingSettings
+    scoring: ScoringSettings
+
+
+class RingService:
+    """`show` is given each ring that it publishes."""
+
+    def __init__(self, config: Config, show: Callable[[Ring], None]) -> None:
+        self._config, self._show = config, show
+        self._windows = config.rings.windows(longest_usual_step=_DAY)
+        resolve_device(config.scoring.device)
+        self._cluster, self._group = Cluster(config.kafka), f"{config.kafka.prefix}.rings"
+        topics = Topics.of(config.kafka)
+        check_topics(self._cluster, topics.used_by("rings"))
+        self._topic = topics.rings
+        self._folder = Path(config.service.data_dir, f"{config.kafka.prefix}-rings")
+        self._state = "starting"
+
+    def run(self, once: bool) -> None:
+        """Unless `once`, an outage of Kafka or the Schema Registry is waited out."""
+        with ExitStack() as held:
+            held.enter_context(exclusive(self._folder, "ring service"))
+            if not once:
+                held.enter_context(serve_http_aside(self._config.service, self._health))
+            while True:
+                try:
+                    self._follow(once)
+                    return
+                except (KafkaException, Unreachable, SchemaUnavailable) as error:
+                    if once and isinstance(error, SchemaUnavailable):
+                        raise UserError(str(error)) from None
+                    if once:
+                        raise
+                    raise_if_denied(error.args[0])
+                    self._state = "waiting for Kafka or the Schema Registry"
+                    log.warning(self._state, error=str(error))
+                    time.sleep(_PAUSE)
+
+    def _health(self) -> Health:
+        return Health(alive=True, ready=True, states={"rings": self._state})
+
+    def _follow(self, once: bool) -> None:
+        archive = Archive(self._folder, self._mapping(once))
+        intake = Intake(self._cluster, archive, self._config.service)
+        transactions = Transactions(self._cluster, self._group)  # fences, before the ledger is read
+        known = {ring.id: ring for ring in self._published()}
+        ledger = Ledger(known.values())
+        ends = [values.time(ring.window_end, "s") for ring in known.values()]
+        done = max([archive.index.swept_until, *ends])
+        self._cluster.check_group(self._group)
+        with closing(self._cluster.consumer(group_id=self._group)) as group:
+            while True:
+                self._state = "running"
+                offsets = [TopicPartition(*p, at) for p, at in intake.catch_up().items()]
+                with needing(group=("Read", self._group)):  # they serve only lag dashboards
+                    group.commit(offsets=offsets, asynchronous=False)
+                settled = settled_time(archive)
+                for window in windows_after(archive, self._windows, done):
+                    if window.end > settled:
+                        break
+                    self._publish(transactions, self._sweep(archive, ledger, window))
+                    archive.note_sweep(done := window.end, keep_from=window.start)
+                    metrics.SWEPT_UNTIL.set(done / SECOND)
+                if once:
+                    return
+                time.sleep(_PAUSE)
+
+    def _mapping(self, once: bool) -> InputMapping:
+        """The settings over the site's. Without either, it waits."""
+        given = self._config.mapping
+        while not ((site := find_site(self._cluster)) or given.given):
+            wanted = "an input mapping: start a worker, or give mapping settings"
+            if once:
+                raise UserError(f"The ring service needs {wanted}.")
+            if self._state != f"waiting for {wanted}":
+                log.info(f"waiting for {wanted}")
+            self._state = f"waiting for {wanted}"
+            time.sleep(1)
+        return given.resolve(site.mapping if site else None).for_files()
+
+    def _published(self) -> Iterator[Ring]:
+        partition = Partition(self._topic, 0)
+        for records in self._cluster.read(partition, 0, self._cluster.high_watermark(partition)):
+            for offset, _, value, _ in records:
+                if value:
+                    yield _decode(value, f"{partition}@{offset}")
+
+    def _sweep(self, archive: Archive, ledger: Ledger, window: Window) -> list[Ring]:
+        config, began = self._config, time.monotonic()
+        try:
+            events = events_in(archive, window, config.rings.ring_max_events)
+        except TooLarge as refusal:  # stopping would only lose the later windows too
+            log.error(str(refusal))
+            metrics.WINDOWS.labels("too_large").inc()
+            return []
+        bipartite = archive.index.mapping.bipartite
+        news = ledger.enter(sight(events, window, bipartite, config.rings, config.scoring))
+        metrics.WINDOWS.labels("swept").inc()
+        metrics.SWEEP_SECONDS.set(time.monotonic() - began)
+        log.info(f"swept {window}", events=len(events), news=len(news))
+        return [sighting.ring for sighting in news]
+
+    def _publish(self, transactions: Transactions, rings: list[Ring]) -> None:
+        if not rings:
+            return
+        began = time.monotonic()
+        try:
+            with transactions.open(self._topic) as producer:
+                for ring in rings:
+                    value = msgspec.json.encode(ring)
+                    producer.send(Outgoing(self._topic, value, ring.id.encode(), 0))
+        except KafkaException as error:
+            # The broker also fences a transaction that it has timed out.
+            if is_fenced(error) and time.monotonic() - began < TIMEOUT:
+                raise UserError("Another ring service has taken over; a site has one.") from error
+            raise
+        for ring in rings:
+            metrics.PUBLISHED.labels(ring.priority).inc()
+            self._show(ring)
+
+
+class _Versioned(msgspec.Struct):
+    schema_version: int
+
+
+def _decode(value: bytes, place: str) -> Ring:
+    try:
+        found = msgspec.json.decode(value, type=_Versioned).schema_version
+        if found != RING_SCHEMA_VERSION:
+            raise UserError(
+                f"{place} has format {found}; this version reads {RING_SCHEMA_VERSION}."
+            )
+        return msgspec.json.decode(value, type=Ring)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"The record at {place} is no ring: {error}.") from error

@@ -1,0 +1,86 @@
+"""The dense groups of a graph, by its structure alone."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.rings import growth
+from sdgad_core.rings.graph import Graph, Nodes
+from sdgad_core.rings.null_model import NullModel
+
+MOST_DEGREE = 2000  # a node with more partners is a hub, and in no group
+_MOST_CHANCE = 0.25  # a likelier edge, as to a popular merchant, is no evidence
+_MOST_SEEDS = 20_000
+_PAYROLL = 0.9  # the share of its edges at two nodes, from which a group is no ring
+_LEAST_DENSITY = 0.3
+
+
+class Proposal(NamedTuple):
+    members: Nodes  # rising
+    merchants: Nodes  # whom the members share, in a customer-merchant graph
+    surprise: float
+    density: float
+    expected_density: float
+
+    @property
+    def nodes(self) -> Nodes:
+        return np.append(self.members, self.merchants)
+
+
+def propose(graph: Graph, merchant: NDArray[np.bool_], least_members: int) -> list[Proposal]:
+    """Customers who share merchants, and accounts that pay each other: most surprising first.
+
+    Of two groups that share half of either's members, only the better is kept.
+    """
+    shopping = merchant[graph.edges].sum(axis=0) == 1
+    grown = list(_grown(graph.keeping(shopping), merchant, least_members))
+    if not shopping.all():
+        grown += _grown(graph, np.zeros_like(merchant), least_members)
+    kept: list[Proposal] = []
+    homes: dict[int, list[int]] = {}
+    for found in sorted(grown, key=lambda found: -found.surprise):
+        members = found.members.tolist()
+        others, shared = np.unique(
+            np.array([other for node in members for other in homes.get(node, ())], int),
+            return_counts=True,
+        )
+        sizes = [min(len(kept[other].members), len(members)) for other in others]
+        if not (2 * shared >= sizes).any():
+            for node in members:
+                homes.setdefault(node, []).append(len(kept))
+            kept.append(found)
+    return kept
+
+
+def _grown(graph: Graph, merchant: NDArray[np.bool_], least_members: int) -> Iterator[Proposal]:
+    if len(graph) < least_members:
+        return
+    null = NullModel.fit(graph, merchant)
+    chance = null.chance(*graph.edges)
+    telling = (chance <= _MOST_CHANCE) & (graph.degrees[graph.edges].max(axis=0) <= MOST_DEGREE)
+    starts, heads, edges = graph.keeping(telling).adjacency()
+    population = np.bincount(merchant[graph.degrees > 0], minlength=2)
+    weights = -np.log(chance[telling][edges])
+    ties = growth.Ties(starts, heads, weights, merchant.astype(np.int64), population)
+
+    partner, strength = growth.find_seeds(ties)
+    seeds = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength), _MOST_SEEDS)]
+    groups, surprises = growth.grow_all(ties, seeds, partner)
+
+    keys = graph.edges[0] * graph.size + graph.edges[1]
+    for group, surprise in zip(groups, surprises.tolist(), strict=True):
+        nodes = np.sort(group[group >= 0])
+        members, merchants = nodes[~merchant[nodes]], nodes[merchant[nodes]]
+        if len(members) < least_members:
+            continue
+        u, v = null.pairs(nodes)
+        sought = u * graph.size + v
+        tied = keys.take(np.searchsorted(keys, sought), mode="clip") == sought
+        _, links = np.unique([u[tied], v[tied]], return_counts=True)
+        # Two employers who pay one staff are on every edge.
+        payroll = np.sort(links)[-2:].sum() >= _PAYROLL * tied.sum()
+        if (density := float(tied.mean())) >= _LEAST_DENSITY and not payroll:
+            expected = float(null.chance(u, v).mean())
+            yield Proposal(members, merchants, surprise, density, expected)
