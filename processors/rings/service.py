@@ -6,7 +6,7 @@ and only then is the window noted on disk. After a crash in between, the topic s
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,7 +102,8 @@ class RingService:
             while True:
                 self._state = "running"
                 offsets = [TopicPartition(*p, at) for p, at in intake.catch_up().items()]
-                with needing(group=("Read", self._group)):  # they serve only lag dashboards
+                # They serve only lag dashboards, so a failure is ignored.
+                with suppress(KafkaException), needing(group=("Read", self._group)):
                     group.commit(offsets=offsets, asynchronous=False)
                 settled = settled_time(archive)
                 for window in windows_after(archive, self._windows, done):

@@ -13,7 +13,7 @@ from sdgad_core.rings.graph import Graph, Nodes
 
 Floats = NDArray[np.float64]
 
-_ITERATIONS = 40
+_ITERATIONS = 100
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.rings.graph import Graph, Nodes
+from sdgad_core.rings.null_model import Floats
 from sdgad_core.rings.proposals import Proposal, propose
 
 _BINS = 32
 _MERCHANT_PAYS = 0.1  # at most this many accounts, for each one that pays it
-_COMMON = 0.25  # where groups hold this share of the accounts, being in one is ordinary
 # A high priority. These were chosen on Bitcoin OTC and UCI; docs/rings.md shows others.
 _LEAST_SURPRISE = 20.0
 _ENOUGH_SURPRISE = 60.0  # where GDSA has no view
@@ -51,16 +51,15 @@ def sweep(
     import torch  # only now, since it takes seconds to load
 
     torch.set_num_threads(threads)
-    opinions = _ask_gdsa(graph, payments, proposals, np.concatenate(within), device)
-    bar = _bar(graph, proposals)
-
-    def is_high(surprise: float, s: float) -> bool:
-        return surprise >= bar and s + min(math.log(surprise / _ENOUGH_SURPRISE), _MOST_CREDIT) > 0
-
-    groups = [
-        Group(proposal, rows, s, is_high(proposal.surprise, s))
-        for proposal, rows, s in zip(proposals, within, opinions, strict=True)
-    ]
+    # Time counts in payments, from 0 to 1, so that a quiet night takes no room.
+    moments = np.searchsorted(np.sort(payments.times), payments.times) / len(payments.times)
+    opinions = _ask_gdsa(graph, payments, moments, proposals, np.concatenate(within), device)
+    surprises = np.array([proposal.surprise for proposal in proposals])
+    high = opinions + np.minimum(np.log(surprises / _ENOUGH_SURPRISE), _MOST_CREDIT) > 0
+    high &= surprises >= _LEAST_SURPRISE
+    if _are_common(graph, proposals):
+        high &= _stand_out(surprises, np.array([_spread(moments[rows]) for rows in within]))
+    groups = map(Group, proposals, within, opinions.tolist(), high.tolist())
     return sorted(groups, key=lambda group: -group.score)
 
 
@@ -87,15 +86,20 @@ def _payments_within(proposals: Sequence[Proposal], payments: Payments) -> list[
 
 
 def _ask_gdsa(
-    graph: Graph, payments: Payments, proposals: Sequence[Proposal], suspect: Nodes, device: str
-) -> list[float]:
+    graph: Graph,
+    payments: Payments,
+    moments: Floats,
+    proposals: Sequence[Proposal],
+    suspect: Nodes,
+    device: str,
+) -> Floats:
     """GDSA would learn whatever it is trained on as normal, so it never sees the groups' payments.
 
     An account's features are when it was otherwise active. Of one that was not, GDSA has no view.
     """
     from sdgad_core.rings import gdsa
 
-    bins = np.searchsorted(np.sort(payments.times), payments.times) * _BINS // len(payments.times)
+    bins = (moments * _BINS).astype(np.int64)
     src, dst, bins = (np.delete(column, suspect) for column in (payments.src, payments.dst, bins))
     cells = np.concatenate([src * _BINS + bins, dst * _BINS + bins])
     counts = np.bincount(cells, minlength=graph.size * _BINS).reshape(-1, _BINS).astype(np.float32)
@@ -105,13 +109,22 @@ def _ask_gdsa(
     model = gdsa.fit(Graph.of(graph.size, src, dst), features, gdsa.Recipe(), device=device)
     members = np.unique(np.concatenate([proposal.members for proposal in proposals]))
     s = np.where(totals[members] > 0, gdsa.score(model, graph, features, members), 0)
-    return [float(s[np.searchsorted(members, proposal.members)].mean()) for proposal in proposals]
+    return np.array([s[np.searchsorted(members, found.members)].mean() for found in proposals])
 
 
-def _bar(graph: Graph, proposals: Sequence[Proposal]) -> float:
-    """The least surprise of a high priority. Among circles of friends, a ring must stand out."""
+def _are_common(graph: Graph, proposals: Sequence[Proposal]) -> bool:
+    """As circles of friends are. Being in a group is then ordinary."""
     grouped = len(np.unique(np.concatenate([proposal.members for proposal in proposals])))
-    if len(proposals) < 10 or grouped < _COMMON * np.count_nonzero(graph.degrees):
-        return _LEAST_SURPRISE
-    lower, upper = np.percentile([proposal.surprise for proposal in proposals], [25, 75])
-    return max(_LEAST_SURPRISE, float(upper + 2 * (upper - lower)), 1.25 * float(upper))
+    return len(proposals) >= 10 and grouped >= np.count_nonzero(graph.degrees) / 4
+
+
+def _stand_out(surprises: Floats, spreads: Floats) -> NDArray[np.bool_]:
+    """The groups that are far more surprising than the others, or pay in a far shorter time."""
+    lower, upper = np.percentile(surprises, [25, 75])
+    fence = max(upper + 2 * (upper - lower), 1.25 * upper)
+    unusual: NDArray[np.bool_] = (surprises > fence) | (spreads < np.median(spreads) / 3)
+    return unusual
+
+
+def _spread(moments: Floats) -> float:
+    return float(np.diff(np.percentile(moments, [25, 75]))[0])

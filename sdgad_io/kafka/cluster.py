@@ -89,7 +89,8 @@ class Cluster:
         (answer,) = self.admin.list_consumer_group_offsets(
             [ConsumerGroupTopicPartitions(group)], request_timeout=_REQUEST_TIMEOUT
         ).values()
-        with needing(group=("Read", group)):
+        # Any other error, as from a coordinator that is loading, is the consumer's to wait out.
+        with suppress(KafkaException), needing(group=("Read", group)):
             answer.result()
 
     def partition_counts(self) -> dict[str, int]:

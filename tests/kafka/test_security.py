@@ -26,6 +26,7 @@ from tests.kafka.certificates import KEY_PASSWORD
 from tests.kafka.identity_provider import CLIENT_SECRET
 from tests.kafka.secured import PASSWORD, secured_kafka, set_scram_password
 from tests.kafka.site import SDGAD, Site, Worker, free_port, one_message, sdgad, wait_until
+from tests.rings.graphs import background, clique, names, records
 from tests.stream.driver import payment, payments
 
 SEQUENCER = ("--role", "sequencer", "--numeric", "amount")
@@ -205,7 +206,7 @@ def test_under_oauth_reading_again_takes_no_new_client(kafka, new_site, monkeypa
     site.send(second.topic, [b"x"])
 
     def values(partition, start, end):
-        return [r.value for records in cluster.read(partition, start, end) for r in records]
+        return [r.value for some in cluster.read(partition, start, end) for r in some]
 
     with closing(cluster.read(first, 0, 3)) as given_up:
         next(given_up)
@@ -295,6 +296,12 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     for outcome in "Resubmitted 1 ", "Resubmitted nothing":
         assert outcome in sdgad("dead-letters", "resubmit", env=environment).stdout
     assert json.loads(run("dead-letters", "--json").stdout)["not_json"]["resubmitted"] == 2
+    ring = background() + clique(names("a", range(100, 110)))
+    site.send(topics.interactions, records(ring))
+    environment, flags = principals.environment("rings"), ("--once", "--ring-window", "10d")
+    for _ in range(2):
+        sdgad("rings", *flags, "--data-dir", folder / "rings", env=environment)
+    assert site.committed(topics.rings)
     run("forget", "a1")
     site.send(site.environment["SDGAD_INPUT_TOPICS"], [b"junk"])
     assert json.loads(run("status", "--json").stdout)["roles"]["sequencer"]["lag"] >= 3

@@ -134,6 +134,7 @@ def test_the_wheels_demo_shows_alerts_sums_up_and_leaves_nothing_behind(installs
     assert figures["alerts"] == shown.stdout.count("amount=")
     assert figures["precision"] > 50
     assert figures["recall"] > 30
+    assert len(re.findall(r"^\w{16} +high ", shown.stdout, re.MULTILINE)) == 2
     assert "sdgad simulate" in shown.stdout
     assert "{" not in shown.stderr
 
