@@ -5,7 +5,7 @@ and only then is the window noted on disk. After a crash in between, the topic s
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,9 +93,8 @@ class RingService:
         archive = Archive(self._folder, self._mapping(once))
         intake = Intake(self._cluster, archive, self._config.service)
         transactions = Transactions(self._cluster, self._group)  # fences, before the ledger is read
-        known = {ring.id: ring for ring in self._published()}
-        ledger = Ledger(known.values())
-        ends = [values.time(ring.window_end, "s") for ring in known.values()]
+        known = self._published()
+        ledger, ends = Ledger(known), [values.time(ring.window_end, "s") for ring in known]
         done = max([archive.index.swept_until, *ends])
         self._cluster.check_group(self._group)
         with closing(self._cluster.consumer(group_id=self._group)) as group:
@@ -129,12 +128,11 @@ class RingService:
             time.sleep(1)
         return given.resolve(site.mapping if site else None).for_files()
 
-    def _published(self) -> Iterator[Ring]:
+    def _published(self) -> list[Ring]:
         partition = Partition(self._topic, 0)
-        for records in self._cluster.read(partition, 0, self._cluster.high_watermark(partition)):
-            for offset, _, value, _ in records:
-                if value:
-                    yield _decode(value, f"{partition}@{offset}")
+        read = self._cluster.read(partition, 0, self._cluster.high_watermark(partition))
+        latest = {record.key: record for records in read for record in records}
+        return [_decode(r.value, f"{partition}@{r.offset}") for r in latest.values() if r.value]
 
     def _sweep(self, archive: Archive, ledger: Ledger, window: Window) -> list[Ring]:
         config, began = self._config, time.monotonic()
