@@ -115,7 +115,7 @@ def _ask_gdsa(
 def _are_common(graph: Graph, proposals: Sequence[Proposal]) -> bool:
     """As circles of friends are. Being in a group is then ordinary."""
     grouped = len(np.unique(np.concatenate([proposal.members for proposal in proposals])))
-    return len(proposals) >= 10 and grouped >= np.count_nonzero(graph.degrees) / 4
+    return len(proposals) >= 10 and 4 * grouped >= int(np.count_nonzero(graph.degrees))
 
 
 def _stand_out(surprises: Floats, spreads: Floats) -> NDArray[np.bool_]:
