@@ -42,6 +42,7 @@ class Role:
         metrics.RECOVERING.labels(name).set_function(lambda: self.state == "recovering")
         self._cluster = cluster
         self._owners: list[Owner] | None = None  # none between assignments
+        self._leaving: list[Owner] = []  # one that hangs never stops, and must stay in sight
         self._standbys: list[Copy] = []
 
     @property
@@ -60,7 +61,7 @@ class Role:
 
     @property
     def stalled(self) -> bool:
-        return any(owner.stalled for owner in self._owners or ())
+        return any(owner.stalled for owner in chain(self._owners or (), self._leaving))
 
     @property
     def failure(self) -> BaseException | None:
@@ -82,10 +83,12 @@ class Role:
         """Stops every owner. Returns the offsets that they had reached."""
         owners, self._owners = self._owners or [], None
         standbys, self._standbys = self._standbys, []
+        self._leaving += owners
         await asyncio.gather(
             *(asyncio.to_thread(owner.stop, grace) for owner in owners),
             *(asyncio.to_thread(standby.stop) for standby in standbys),
         )
+        self._leaving = [owner for owner in self._leaving if owner not in owners]
         metrics.PARTITIONS.labels(self.name).set(0)
         return _acknowledged(owners)
 

@@ -71,6 +71,7 @@ class Worker:
             if config.worker.role in (None, name)
         ]
         self._lag = LagWatch(self.roles, self._cluster.stable_ends)
+        self._unfit = False  # for the live model: a rollout must not replace the scorers that work
         self.stop = asyncio.Event()
         self.failure: Exception | None = None  # the first
 
@@ -103,7 +104,7 @@ class Worker:
     def _health(self) -> Health:
         return Health(
             alive=not (self._lag.starved or any(role.stalled for role in self.roles)),
-            ready=all(role.state in _READY for role in self.roles),
+            ready=not self._unfit and all(role.state in _READY for role in self.roles),
             states={
                 role.name: f"waiting for {role.waiting_for}" if role.waiting_for else role.state
                 for role in self.roles
@@ -162,7 +163,7 @@ class Worker:
             serving = _always(Serving(load(self._pinned)))
         else:
             follower = Follower(await asyncio.to_thread(Registry, self._cluster), load)
-            await self._wait(role, _NO_MODEL, follower.refresh)
+            await self._wait(role, _NO_MODEL, partial(self._find_model, follower))
             serving = resources.enter_context(follower.in_background())
         REGISTRY.register(drift := DriftMetrics(serving))
         resources.callback(REGISTRY.unregister, drift)
@@ -189,6 +190,11 @@ class Worker:
             live = next(registry.live_bundles(), None)
             config = replace(config, pushed=live.manifest if live else None)
         return (config, site) if site or config.names_fields else None
+
+    def _find_model(self, follower: Follower) -> Serving | None:
+        serving = follower.refresh()
+        self._unfit = follower.refuses_all
+        return serving
 
     async def _wait(self, role: Role, what: str, look: Callable[[], Found | None]) -> Found:
         """A waiting role stays out of its group, so that it holds no partition back."""

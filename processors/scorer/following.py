@@ -33,8 +33,15 @@ class Follower:
             usable = filter(None, map(self._model, self._registry.succession))
             if live := next(usable, self.serving and self.serving.live):
                 self._serve(live, self._registry.pointers.shadow)
+            else:
+                metrics.MODEL_REFUSED.labels("live").set(self.refuses_all)
             self._stale = False
         return self.serving
+
+    @property
+    def refuses_all(self) -> bool:
+        """After a `refresh`: the registry has a live model, and none can be used."""
+        return not self.serving and bool(self._registry.pointers.live)
 
     @contextmanager
     def in_background(self) -> Iterator[Callable[[], Serving]]:

@@ -186,3 +186,17 @@ def test_a_damaged_or_incompatible_model_is_refused_and_the_old_one_goes_on(
     worker.crash_and_restart(lose_disk=False)
     site.send(site.topics.interactions, payments.records[10_000:])
     site.assert_follows({good: payments.expected})
+
+
+def test_a_scorer_that_can_use_no_model_of_the_registry_is_not_ready(site, payments, bundle):
+    site.worker("--role", "sequencer", "--model", payments.model)
+    scorer, registry = site.worker("--role", "scorer"), Registry(site.cluster)
+    wait_until(lambda: "waiting for a model" in scorer.log, "the wait for a first model")
+    assert scorer.get("readyz")[0] == 200
+
+    add(registry, variant(bundle, b"no tensors"), promote=True)
+    wait_until(lambda: scorer.get("readyz")[0] == 503, "the refusal")
+    assert scorer.metric("sdgad_model_refused", model="live") == 1
+    add(registry, bundle, promote=True)
+    scorer.wait_until_working()
+    assert (scorer.get("readyz")[0], scorer.metric("sdgad_model_refused", model="live")) == (200, 0)

@@ -1,6 +1,8 @@
 """Probes, latency, lag, and what counts as a stall."""
 
+import asyncio
 import re
+import threading
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -14,7 +16,9 @@ from processors import metrics, positions
 from processors.lag import LagWatch
 from processors.owner import STALLED_AFTER
 from processors.positions import Position
+from processors.role import Role
 from processors.stage import Slice
+from schemas.settings import KafkaSettings
 from sdgad_io.columns import REASONS
 from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Partition
@@ -101,3 +105,23 @@ def test_only_input_without_progress_is_a_stall(asked_for, ends, starved):
         assert sample("sdgad_kafka_up") == bool(end)
     assert watch.starved == starved
     assert sample("sdgad_lag_offsets", {"role": "sequencer"}) == ends[-1] - 5
+
+
+def test_an_owner_that_hangs_is_a_stall_also_after_a_rebalance(monkeypatch):
+    link = SimpleNamespace(waited_at=0, acknowledged={}, close=lambda: None)
+    monkeypatch.setattr("processors.role.KafkaLink", lambda *_: link)
+    monkeypatch.setattr("processors.owner.STALLED_AFTER", -1)
+    freed = threading.Event()
+
+    async def rebalance():
+        role = Role("scorer", SimpleNamespace(settings=KafkaSettings()), [INPUT.topic])
+        role.open_stage = lambda *_: freed.wait()
+        role.assign([INPUT])
+        released = asyncio.create_task(role.release())
+        await asyncio.sleep(0)
+        during = role.state, role.stalled
+        freed.set()
+        await released
+        return during, role.stalled
+
+    assert asyncio.run(rebalance()) == (("joining", True), False)
