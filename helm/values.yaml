@@ -102,8 +102,8 @@ neighborhoods:
     enabled: false
     # Never more than `topics.partitions`.
     maxReplicas: null
-    # In frames: up to 128 for each partition.
-    lagPerReplica: 100
+    # In offsets. Pods that keep up stay under 64; others reach 128 or more.
+    lagPerPartition: 96
     # A TriggerAuthentication, for secured brokers.
     authentication: ''
   # Over the site's. Null takes one away.
@@ -145,8 +145,8 @@ scorer:
     enabled: false
     # Never more than `topics.partitions`.
     maxReplicas: null
-    # In frames: up to 128 for each partition.
-    lagPerReplica: 100
+    # In offsets. Pods that keep up stay under 64; others reach 128 or more.
+    lagPerPartition: 96
     # A TriggerAuthentication, for secured brokers.
     authentication: ''
   # Over the site's. Null takes one away.
@@ -217,6 +217,8 @@ worker:
 trainer:
   # Without it, models come only from `sdgad model push`.
   enabled: true
+  # Starts it with `--reread`. Turn it off again afterwards.
+  reread: false
   # The archive. It outlives the topics, so back it up.
   persistence:
     # Without a claim, the data goes with the pod.

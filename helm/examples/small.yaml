@@ -24,3 +24,6 @@ trainer:
 
 rings:
   enabled: true
+  settings:
+    # A window holds up to 5 million events, so this suits 700,000 a day.
+    ring_window: 7d

@@ -14,6 +14,9 @@
 {{- end }}
 {{- end }}
 {{- if dig "gpu" "enabled" false $own }}
+{{- if and (contains "@" $tag) (not $image.gpuTag) }}
+{{- fail "image.tag has a digest, so the CUDA image needs an image.gpuTag of its own." }}
+{{- end }}
 {{- $tag = $image.gpuTag | default (printf "%s-cuda" $tag) }}
 {{- $resources = merge (dict "limits" (dict $own.gpu.resource 1)) $resources }}
 {{- $tolerations = append $tolerations (dict "key" $own.gpu.resource "operator" "Exists" "effect" "NoSchedule") }}

@@ -53,7 +53,7 @@ component's. A later layer replaces a key of either kind, and null takes it away
 {{- define "sdgad.follows" -}}
 {{- $bound := "" }}
 {{- range list "requests" "limits" }}
-{{- if dig . $.resource nil $.resources }}{{ $bound = . }}{{ end }}
+{{- if dig . $.resource nil ($.resources | default dict) }}{{ $bound = . }}{{ end }}
 {{- end }}
 {{- if $bound }}
 - name: {{ .variable }}
@@ -98,6 +98,8 @@ component's. A later layer replaces a key of either kind, and null takes it away
 {{- if $own.persistence }}
 - name: SDGAD_DATA_DIR
   value: /var/lib/sdgad
+{{- end }}
+{{- if and $own.persistence (hasKey $own "staticMembership") }}
 # Compiled code outlives the pod, which shortens a restart.
 - name: NUMBA_CACHE_DIR
   value: /var/lib/sdgad/numba

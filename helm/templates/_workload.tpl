@@ -18,6 +18,7 @@ spec:
     matchLabels:
       {{- include "sdgad.selector" . | nindent 6 }}
   # A new pod is ready while it waits, so let it show that it stays up before the next is stopped.
+  # Some versions of Kubernetes ignore this for a parallel StatefulSet.
   minReadySeconds: 10
   {{- if $own.persistence }}
   serviceName: {{ include "sdgad.fullname" .root }}

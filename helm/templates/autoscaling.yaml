@@ -8,6 +8,12 @@
 {{- if and (ne ($settings.security_protocol | default "PLAINTEXT") "PLAINTEXT") (not $scaling.authentication) }}
 {{- fail (printf "KEDA cannot reach secured brokers without %s.autoscaling.authentication." $name) }}
 {{- end }}
+{{- /* KEDA dials from its own namespace, and takes no scheme. */}}
+{{- $brokers := list }}
+{{- range $settings.brokers }}
+{{- $address := regexReplaceAll "^\\w+://" . "" }}
+{{- $brokers = append $brokers (regexReplaceAll "^([\\w-]+)(:\\d+)?$" $address (printf "${1}.%s.svc${2}" $.Release.Namespace)) }}
+{{- end }}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -29,12 +35,14 @@ spec:
         scaleDown:
           stabilizationWindowSeconds: 1800
   triggers:
+    # The sequencer's lead bounds the lag, so it shows whether the pods keep up, and not their number.
     - type: kafka
+      metricType: Value
       metadata:
-        bootstrapServers: {{ join "," $settings.brokers | quote }}
+        bootstrapServers: {{ join "," $brokers | quote }}
         consumerGroup: {{ printf "%s.%s" $prefix $name | quote }}
         topic: {{ printf "%s.%s" $prefix $source | quote }}
-        lagThreshold: {{ $scaling.lagPerReplica | int | quote }}
+        lagThreshold: {{ mul $scaling.lagPerPartition $.Values.topics.partitions | quote }}
       {{- with $scaling.authentication }}
       authenticationRef:
         name: {{ quote . }}

@@ -65,7 +65,9 @@ _AUTOSCALING = Group(
     {
         "enabled": Value(False, SWITCH, "Creates a ScaledObject."),
         "maxReplicas": Value(None, or_null(whole(1)), "Never more than `topics.partitions`."),
-        "lagPerReplica": Value(100, whole(1), "In frames: up to 128 for each partition."),
+        "lagPerPartition": Value(
+            96, whole(1), "In offsets. Pods that keep up stay under 64; others reach 128 or more."
+        ),
         "authentication": Value("", TEXT, "A TriggerAuthentication, for secured brokers."),
     },
 )
@@ -231,6 +233,7 @@ VALUES: dict[str, Value | Group] = {
         "2",
         "5Gi",
         enabled=Value(True, SWITCH, "Without it, models come only from `sdgad model push`."),
+        reread=Value(False, SWITCH, "Starts it with `--reread`. Turn it off again afterwards."),
         persistence=_volume("The archive. It outlives the topics, so back it up."),
         gpu=_GPU,
     ),

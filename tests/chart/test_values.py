@@ -61,6 +61,7 @@ def test_an_example_passes_lint_and_sdgad_takes_its_settings(example, settings_o
         ({"scorer": {"settings": {"thread": 2}}}, "thread"),
         ({"scorer": {"resources": {"limits": {"memroy": "1Gi"}}}}, "memroy"),
         ({"trainer": {"replicas": 2}}, "replicas"),
+        ({"image": {"tag": "1@sha256:ab"}, "scorer": {"gpu": {"enabled": True}}}, "image.gpuTag"),
         ({"pods": {"terminationGracePeriodSeconds": 10}}, "terminationGracePeriodSeconds"),
         (
             {
@@ -105,7 +106,7 @@ def test_threads_and_the_state_follow_the_limits_unless_they_are_set(settings_of
     found = settings_of(
         neighborhoods={"resources": {"limits": {"memory": "4Gi"}}},
         scorer={"resources": {"limits": None, "requests": {"cpu": "2500m"}}},
-        trainer={"settings": {"threads": 7}},
+        trainer={"settings": {"threads": 7}, "resources": None},
     )
     worker = found["neighborhoods"][WorkerSettings]
     assert (worker.memory_mb, worker.instance_id) == (4096, "neighborhoods")
@@ -137,12 +138,16 @@ def test_every_pod_is_locked_down(example):
 def test_autoscaling_is_capped_at_the_partitions_and_owns_the_count(asked, most):
     scaled = {"autoscaling": {"enabled": True, "maxReplicas": asked}}
     values = {"topics": {"partitions": 6}, "settings": {"prefix": "eu"}}
+    values["settings"]["brokers"] = ["kafka:9092", "PLAINTEXT://b.example.com:9092"]
     objects = render(values=values | {"neighborhoods": scaled, "scorer": scaled})
     for name, topic in ("neighborhoods", "eu.frames"), ("scorer", "eu.contexts"):
         spec = objects["ScaledObject", name]["spec"]
         assert (spec["minReplicaCount"], spec["maxReplicaCount"]) == (2, most)
         trigger = spec["triggers"][0]["metadata"]
         assert (trigger["consumerGroup"], trigger["topic"]) == (f"eu.{name}", topic)
+        namespace = objects["ScaledObject", name]["metadata"]["namespace"]
+        assert trigger["bootstrapServers"] == f"kafka.{namespace}.svc:9092,b.example.com:9092"
+        assert trigger["lagThreshold"] == str(6 * 96)
         assert "replicas" not in objects[spec["scaleTargetRef"]["kind"], name]["spec"]
 
 
@@ -150,3 +155,9 @@ def test_the_longest_release_name_fits_a_statefulset():
     text = helm("template", "r" * 53, CHART, values=EVERYTHING).stdout
     names = [found["metadata"]["name"] for found in yaml.safe_load_all(text) if found]
     assert max(map(len, names)) == 52
+
+
+def test_the_trainer_can_be_told_to_read_its_topics_again():
+    for reread, arguments in (False, ["trainer"]), (True, ["trainer", "--reread"]):
+        pod = pods_of(render(values={"trainer": {"reread": reread}}))["trainer"]
+        assert pod["spec"]["containers"][0]["args"] == arguments
