@@ -7,18 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schemas.errors import UserError
-from schemas.settings import ScoringSettings
 from sdgad_core.batch import Batch
-from sdgad_core.bundle import Bundle
 from sdgad_core.neighborhoods import MemoryGraph
 from sdgad_core.scoring import Scorer
 from sdgad_io.progress import Progress, silent
 from sdgad_io.source import EventSource
 from train.examples import CHUNK, read_labels
-from train.metrics import Evaluation, Floats, Labels, measure
+from train.metrics import Floats, Labels
 from train.parts import Split, divide
-
-__all__ = ["Evaluation", "Replay", "evaluate", "replay", "tested_labels"]
 
 
 class Replay(NamedTuple):
@@ -29,20 +25,6 @@ class Replay(NamedTuple):
     rows: NDArray[np.int64]  # in the file
     top: NDArray[np.intp]  # the places here of the highest scores, highest first
     top_batch: Batch  # those events with their contexts
-
-
-def evaluate(
-    source: EventSource,
-    bundle: Bundle,
-    scoring: ScoringSettings,
-    split: Split | None = None,
-    progress: Progress = silent,
-) -> Evaluation:
-    """The metrics of the test part, under the bundle's split unless another is given."""
-    scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads, scoring.half_precision)
-    labels = tested_labels(source, split or bundle.manifest.split)
-    scores = replay(source, scorer, len(labels), progress=progress).scores
-    return measure(scores, labels, bundle.manifest.threshold)
 
 
 def tested_labels(source: EventSource, split: Split) -> Labels:

@@ -33,7 +33,6 @@ STEPS = (
     "after-fence",
     "restoring",
 )
-SABOTAGES = ("unfenced", "swapped")
 
 
 def before(owner, name, action):

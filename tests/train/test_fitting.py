@@ -16,7 +16,6 @@ from sdgad_core.scoring import Scorer
 from sdgad_io.source import ArraySource
 from tests.core.traffic import LAYOUT, traffic
 from train import backtest, fitting, search
-from train.backtest import evaluate
 from train.descent import Learnt, Schedule
 from train.file_scores import score_events
 from train.fitting import fit
@@ -37,6 +36,12 @@ def scores_of(bundle, events, batch_size=SIZE):
     return score_events(source, bundle, SCORING, batch_size)
 
 
+def evaluate(source, bundle, split=None):
+    labels = backtest.tested_labels(source, split or bundle.manifest.split)
+    scores = backtest.replay(source, Scorer(bundle, source.layout), len(labels)).scores
+    return measure(scores, labels, bundle.manifest.threshold)
+
+
 @pytest.fixture(scope="module")
 def bundle():
     return train(*traffic(SIZE), steps=None)
@@ -44,7 +49,7 @@ def bundle():
 
 def test_it_finds_what_the_amount_alone_does_not(bundle):
     events, labels = traffic(SIZE)
-    found = evaluate(ArraySource(LAYOUT, events, labels), bundle, SCORING)
+    found = evaluate(ArraySource(LAYOUT, events, labels), bundle)
     assert measure(events["numeric"][TEST, 0], labels[TEST], 0).auroc < 0.8
     assert found.auroc > 0.98
     assert found.f1 > 0.8
@@ -97,7 +102,7 @@ def test_evaluation_measures_the_test_part_after_all_history(bundle, monkeypatch
     events, labels = traffic(SIZE)
     labels[::3] = np.nan
     expected = measure(scores_of(bundle, events)[start:], labels[start:], bundle.manifest.threshold)
-    found = evaluate(ArraySource(LAYOUT, events, labels), bundle, SCORING, split)
+    found = evaluate(ArraySource(LAYOUT, events, labels), bundle, split)
     assert vars(found) == pytest.approx(vars(expected))
 
 
@@ -106,7 +111,7 @@ def test_a_test_part_without_both_classes_is_refused(bundle, label, message):
     events, labels = traffic(SIZE)
     labels[TEST] = label
     with pytest.raises(UserError, match=message):
-        evaluate(ArraySource(LAYOUT, events, labels), bundle, SCORING)
+        evaluate(ArraySource(LAYOUT, events, labels), bundle)
 
 
 def test_the_seed_decides_the_bundle():
