@@ -77,8 +77,9 @@ class Ring(Struct, frozen=True, kw_only=True):
     first_time: Annotated[str, Meta(description="Of the first of those, in ISO 8601 and UTC.")]
     last_time: Annotated[str, Meta(description="Of the last.")]
     new_accounts: Annotated[
-        list[str], Meta(description="Its accounts that have no other payment in the window.")
+        list[str], Meta(description="Its members that have no other payment in the window.")
     ]
+    new_merchants: Annotated[list[str], Meta(description="Likewise, of its merchants.")]
     window_start: Annotated[str, Meta(description="The window's first instant.")]
     window_end: Annotated[str, Meta(description="The first instant after it.")]
     schema_version: Annotated[int, Meta(description="Fields may be added within a version.")]

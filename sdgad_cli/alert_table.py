@@ -5,6 +5,7 @@ import msgspec
 
 from schemas.errors import UserError
 from schemas.messages import Alert
+from sdgad_cli.columns import printable
 
 _ROW = "{:<19}  {:<12}  {:<12}  {:<12}  {:<6}  {}"
 _INDENT = " " * 21  # to the second column
@@ -43,8 +44,3 @@ class AlertTable:
         click.echo(printable(line).rstrip())
         for reason in alert.reasons:
             click.secho(f"{_INDENT}- {printable(reason.text)}", dim=True)
-
-
-def printable(text: str) -> str:
-    """Users' text must not reach the terminal as escape sequences."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -11,7 +11,8 @@ import msgspec
 from schemas.durations import microseconds
 from schemas.messages import Alert
 from schemas.settings import KafkaSettings
-from sdgad_cli.alert_table import AlertTable, decode_alert, printable
+from sdgad_cli.alert_table import AlertTable, decode_alert
+from sdgad_cli.columns import printable
 from sdgad_cli.options import with_settings
 
 if TYPE_CHECKING:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from sdgad_cli.alert_table import printable
-
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> Iterator[str]:
     """`sides` has a < or a > for each column."""
@@ -12,3 +10,8 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> Iterator[str]:
     for row in cells:
         padded = zip(row, sides, widths, strict=True)
         yield "  ".join(f"{cell:{side}{width}}" for cell, side, width in padded).rstrip()
+
+
+def printable(text: str) -> str:
+    """Users' text must not reach the terminal as escape sequences."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -9,8 +9,7 @@ import click
 from schemas.errors import UserError
 from schemas.mapping import MappingSettings
 from schemas.settings import KafkaSettings
-from sdgad_cli.alert_table import printable
-from sdgad_cli.columns import aligned
+from sdgad_cli.columns import aligned, printable
 from sdgad_cli.options import PATH, with_settings
 
 if TYPE_CHECKING:

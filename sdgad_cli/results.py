@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from sdgad_cli.alert_table import printable
+from sdgad_cli.columns import printable
 from sdgad_io.labels import Tally
 from train.assessment import Assessment
 from train.baseline import Comparison

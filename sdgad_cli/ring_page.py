@@ -53,14 +53,21 @@ def _evidence(ring: Ring) -> Iterator[Sequence[Element | str]]:
     def when(first: str, last: str) -> str:
         return f"{first[:16]} to {last[:16]} UTC".replace("T", " ", 2)
 
-    lists = {"Members": ring.members, "Merchants": ring.merchants, "New": ring.new_accounts}
+    def amount(value: float) -> str:
+        return f"{value:,.2f}" if abs(value) >= 1 else f"{value:.3g}"
+
+    lists = {"Members": ring.members, "New members": ring.new_accounts}
+    lists |= {"Merchants": ring.merchants, "New merchants": ring.new_merchants}
     for heading, names in lists.items():
         if names:
             yield heading, f"{len(names)}: ", users(", ".join(names))
     yield "Edges", f"{ring.edges:,}, with {ring.payments:,} payments"
     yield "Density", f"{percent(ring.density)}, where chance gives {percent(ring.expected_density)}"
     for name, amounts in ring.amounts.items():
-        yield users(name), f"{amounts.total:,.2f} in all, and {amounts.median:,.2f} at the median"
+        yield (
+            users(name),
+            f"{amount(amounts.total)} in all, and {amount(amounts.median)} at the median",
+        )
     yield "Active", when(ring.first_time, ring.last_time)
     yield "Window", when(ring.window_start, ring.window_end)
     yield "Evidence", f"surprise {ring.surprise:,.0f}, GDSA {ring.gdsa:+.2f}"
@@ -76,8 +83,10 @@ def _drawing(sighting: Sighting) -> Element:
         parts.append(tag("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke_width=1 + np.log(payments) / 2))
     for number, name in enumerate([*ring.members, *ring.merchants]):
         (x, y), title = places[number], tag("title", _printable(name))
-        css = "anomalous" if name in ring.new_accounts else "normal"
-        if number >= len(ring.members):
+        merchant = number >= len(ring.members)
+        new = ring.new_merchants if merchant else ring.new_accounts
+        css = "anomalous" if name in new else "normal"
+        if merchant:
             box = {"x": x - _DOT, "y": y - _DOT, "width": 2 * _DOT, "height": 2 * _DOT}
             parts.append(tag("rect", title, css=css, **box))
         else:

@@ -18,7 +18,7 @@ def ring_table(rings: Sequence[Ring]) -> Iterator[str]:
             str(ring.edges),
             f"{ring.density:.0%}",
             f"{ring.expected_density:.1%}",
-            str(len(ring.new_accounts)),
+            str(len(ring.new_accounts) + len(ring.new_merchants)),
             ring.first_time[:10],
             ring.last_time[:10],
             _members(ring),

@@ -12,6 +12,7 @@ from schemas.settings import FileSettings, KafkaSettings, ScoringSettings, Servi
 from sdgad_cli.options import PATH, with_settings
 from sdgad_cli.progress import progress_bars
 from sdgad_cli.ring_table import ring_table
+from sdgad_cli.signals import stop_anywhere
 
 
 @click.command()
@@ -44,7 +45,6 @@ def rings(
         if report:
             raise UserError("--report needs a FILE.")
         from processors.rings.service import Config, RingService
-        from sdgad_cli.trainer import stop_anywhere
 
         def show(ring: object) -> None:
             if as_json:
@@ -54,6 +54,8 @@ def rings(
             stop_anywhere()
         RingService(Config(kafka, service, settings, mapping, scoring), show).run(once)
         return
+    if once:
+        raise UserError("--once is for the service, which takes no FILE.")
 
     from processors.rings.from_file import rings_in
     from sdgad_io.files import check_page, write_page

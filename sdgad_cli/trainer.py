@@ -1,8 +1,5 @@
 """`sdgad trainer`."""
 
-import signal
-import sys
-
 import click
 
 from schemas.labels import LabelSettings
@@ -11,6 +8,7 @@ from schemas.settings import KafkaSettings, RegistrySettings, ScoringSettings
 from schemas.trainer import TrainerSettings
 from schemas.training import TrainingSettings
 from sdgad_cli.options import with_settings
+from sdgad_cli.signals import stop_anywhere
 
 
 @click.command()
@@ -56,9 +54,3 @@ def trainer(
         Trainer(config, click.echo, reread).run_once()
     else:
         Trainer(config, structlog.get_logger().info, reread).serve()
-
-
-def stop_anywhere() -> None:
-    """For a service that reads again whatever was not yet durable."""
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: sys.exit(0))

@@ -1,7 +1,8 @@
 """Copies the input topics into the ring service's own archive, each record once."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +14,22 @@ from sdgad_io.archive import tables
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
 from sdgad_io.columns import layout_of
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.decoding import Decoder
+from sdgad_io.kafka.decoding import Decoded, Decoder
 from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.kafka.topics import Topics, require_inputs
+
+Retry = Callable[[Callable[[], Decoded]], Decoded]
 
 log = structlog.get_logger()
 
 
 class Intake:
-    """It leaves dead letters to the sequencer."""
+    """It leaves dead letters to the sequencer. `retry` runs each decoding."""
 
-    def __init__(self, cluster: Cluster, archive: Archive, settings: InputSettings) -> None:
-        self._cluster, self._archive = cluster, archive
+    def __init__(
+        self, cluster: Cluster, archive: Archive, settings: InputSettings, retry: Retry
+    ) -> None:
+        self._cluster, self._archive, self._retry = cluster, archive, retry
         self._inputs = Topics.of(cluster.settings).inputs
         self._layout = layout_of(archive.index.mapping, history=1)
         self._decoder = Decoder(archive.index.mapping, self._layout, settings)
@@ -46,9 +51,11 @@ class Intake:
         if known is not None and start > known:
             log.error("Kafka removed records before they were read", partition=str(partition))
         pending: list[pa.Table] = []
-        for records in self._cluster.read(partition, max(start, known or 0), end):
+        for fetched in self._cluster.read(partition, max(start, known or 0), end):
+            # A partition that ran ahead of the others would close windows before they are whole.
+            if not (records := [record for record in fetched if record.offset < end]):
+                break
             pending.append(self._decode(partition, records))
-            end = max(end, records[-1].offset + 1)
             if sum(map(len, pending)) >= SEGMENT_ROWS:
                 self._append(pending, key, records[-1].offset + 1)
         self._append(pending, key, end)
@@ -56,7 +63,15 @@ class Intake:
 
     def _decode(self, partition: Partition, records: Sequence[Stored]) -> pa.Table:
         offsets, _, values, _ = zip(*records, strict=True)
-        found = self._decoder.decode(partition, offsets, values, time.time_ns() // 1000)
+        now = time.time_ns() // 1000
+        found = self._retry(partial(self._decoder.decode, partition, offsets, values, now))
+        if bad := [reject for reject in found.rejects if reject.fault]:
+            metrics.BAD.inc(len(bad))
+            at = f"{partition}@{bad[0].offset}"
+            log.warning("bad interactions", count=len(bad), first=at, error=str(bad[0].fault))
+        if late := int(np.sum(found.rows.events["time"] < self._archive.index.swept_until)):
+            metrics.LATE.inc(late)
+            log.warning("events came after a window of theirs had closed", count=late)
         unknown = np.full(len(found.rows), np.nan)
         return tables.interactions(found.rows, unknown, self._layout, partition, found.offsets)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -17,11 +18,7 @@ class Ledger:
             self._keep(ring)
 
     def enter(self, sightings: Sequence[Sighting]) -> list[Sighting]:
-        """Takes one window's, best first. Returns those that are new or have changed.
-
-        A ring changes when it rises to a high priority or, at the same priority, gains a member.
-        That it fades as the window moves on is no news.
-        """
+        """Takes one window's, best first. Returns those that are new or have changed."""
         news, seen = [], set()
         for sighting in sightings:
             ring = sighting.ring
@@ -34,10 +31,10 @@ class Ledger:
         return news
 
     def _match(self, ring: Ring) -> Ring | None:
-        """The one that shares most members, if those are half of either's."""
+        """Of those that it may be, the one that shares most members."""
         shared = Counter(id_ for member in ring.members for id_ in self._homes.get(member, ()))
         for id_ in sorted(shared, key=lambda id_: (-shared[id_], id_)):
-            if 2 * shared[id_] >= min(len(ring.members), len(self._rings[id_].members)):
+            if _is_same(ring, self._rings[id_], shared[id_]):
                 return self._rings[id_]
         return None
 
@@ -49,8 +46,22 @@ class Ledger:
             self._homes[member].add(ring.id)
 
 
+def _is_same(ring: Ring, known: Ring, shared: int) -> bool:
+    """Accounts that are used again, later and in other company, make another ring."""
+    if _is_later(ring, known) and shared < len(ring.members):
+        return 4 * shared >= 3 * len(known.members)
+    return 2 * shared >= min(len(ring.members), len(known.members))
+
+
 def _is_news(ring: Ring, known: Ring) -> bool:
+    """That a ring fades as the window moves on is no news."""
     if ring.priority != known.priority:
         return ring.priority == "high"
-    grown = len(ring.members) >= len(known.members) or ring.surprise > known.surprise
-    return grown and not set(ring.members) <= set(known.members)
+    no_smaller = len(ring.members) >= len(known.members)
+    if {*ring.members} - {*known.members} or {*ring.merchants} - {*known.merchants}:
+        return no_smaller or ring.surprise > known.surprise or _is_later(ring, known)
+    return no_smaller and (ring.payments >= 2 * known.payments or _is_later(ring, known))
+
+
+def _is_later(ring: Ring, known: Ring) -> bool:
+    return datetime.fromisoformat(ring.first_time) > datetime.fromisoformat(known.last_time)

@@ -3,6 +3,8 @@
 from prometheus_client import Counter, Gauge
 
 EVENTS = Counter("sdgad_rings_events", "Events read.")
+LATE = Counter("sdgad_rings_events_late", "Those that came after a window of theirs had closed.")
+BAD = Counter("sdgad_rings_records_bad", "Records that could not be read as events.")
 PUBLISHED = Counter("sdgad_rings_published", "Rings that were new or had changed.", ["priority"])
 WINDOWS = Counter("sdgad_rings_windows", "Windows swept, or too large for that.", ["outcome"])
 SWEPT_UNTIL = Gauge("sdgad_rings_window_end_timestamp_seconds", "The end of the last window.")

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
+from math import inf
 from pathlib import Path
 
 import msgspec
@@ -24,21 +26,20 @@ from schemas.mapping import InputMapping, MappingSettings
 from schemas.rings import RING_SCHEMA_VERSION, Ring, RingSettings
 from schemas.settings import KafkaSettings, ScoringSettings, ServiceSettings
 from sdgad_core.devices import resolve_device
-from sdgad_core.layout import SECOND
+from sdgad_core.layout import DAY, SECOND
 from sdgad_io import values
 from sdgad_io.archive.store import Archive
-from sdgad_io.formats import SchemaUnavailable
+from sdgad_io.formats.patience import when_schemas_come
 from sdgad_io.http import Health, serve_http_aside
 from sdgad_io.kafka.cluster import Cluster, Unreachable
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.refusals import needing, raise_if_denied
 from sdgad_io.kafka.site import find_site
 from sdgad_io.kafka.topics import Topics, check_topics
-from sdgad_io.kafka.transactions import TIMEOUT, Transactions, is_fenced
+from sdgad_io.kafka.transactions import Transactions, as_the_only
 from sdgad_io.locks import exclusive
 
 _PAUSE = 5.0  # seconds between readings of the topics
-_DAY = 86_400 * SECOND
 
 log = structlog.get_logger()
 
@@ -57,7 +58,7 @@ class RingService:
 
     def __init__(self, config: Config, show: Callable[[Ring], None]) -> None:
         self._config, self._show = config, show
-        self._windows = config.rings.windows(longest_usual_step=_DAY)
+        self._windows = config.rings.windows(longest_usual_step=DAY)
         resolve_device(config.scoring.device)
         self._cluster, self._group = Cluster(config.kafka), f"{config.kafka.prefix}.rings"
         topics = Topics.of(config.kafka)
@@ -76,13 +77,11 @@ class RingService:
                 try:
                     self._follow(once)
                     return
-                except (KafkaException, Unreachable, SchemaUnavailable) as error:
-                    if once and isinstance(error, SchemaUnavailable):
-                        raise UserError(str(error)) from None
+                except (KafkaException, Unreachable) as error:
                     if once:
                         raise
                     raise_if_denied(error.args[0])
-                    self._state = "waiting for Kafka or the Schema Registry"
+                    self._state = "waiting for Kafka"
                     log.warning(self._state, error=str(error))
                     time.sleep(_PAUSE)
 
@@ -91,7 +90,9 @@ class RingService:
 
     def _follow(self, once: bool) -> None:
         archive = Archive(self._folder, self._mapping(once))
-        intake = Intake(self._cluster, archive, self._config.service)
+        patience = self._config.kafka.connect_timeout_s if once else inf
+        retry = partial(when_schemas_come, patience=patience, wait_for=self._wait_for)
+        intake = Intake(self._cluster, archive, self._config.service, retry)
         transactions = Transactions(self._cluster, self._group)  # fences, before the ledger is read
         known = self._published()
         ledger, ends = Ledger(known), [values.time(ring.window_end, "s") for ring in known]
@@ -122,11 +123,14 @@ class RingService:
             wanted = "an input mapping: start a worker, or give mapping settings"
             if once:
                 raise UserError(f"The ring service needs {wanted}.")
-            if self._state != f"waiting for {wanted}":
-                log.info(f"waiting for {wanted}")
-            self._state = f"waiting for {wanted}"
+            self._wait_for(wanted)
             time.sleep(1)
         return given.resolve(site.mapping if site else None).for_files()
+
+    def _wait_for(self, what: str) -> None:
+        if self._state != (state := f"waiting for {what}"):
+            self._state = state
+            log.info(state)
 
     def _published(self) -> list[Ring]:
         partition = Partition(self._topic, 0)
@@ -152,17 +156,9 @@ class RingService:
     def _publish(self, transactions: Transactions, rings: list[Ring]) -> None:
         if not rings:
             return
-        began = time.monotonic()
-        try:
-            with transactions.open(self._topic) as producer:
-                for ring in rings:
-                    value = msgspec.json.encode(ring)
-                    producer.send(Outgoing(self._topic, value, ring.id.encode(), 0))
-        except KafkaException as error:
-            # The broker also fences a transaction that it has timed out.
-            if is_fenced(error) and time.monotonic() - began < TIMEOUT:
-                raise UserError("Another ring service has taken over; a site has one.") from error
-            raise
+        with as_the_only("ring service"), transactions.open(self._topic) as producer:
+            for ring in rings:
+                producer.send(Outgoing(self._topic, msgspec.json.encode(ring), ring.id.encode(), 0))
         for ring in rings:
             metrics.PUBLISHED.labels(ring.priority).inc()
             self._show(ring)

@@ -41,7 +41,7 @@ def sight(
         order = np.argsort(nodes := found.nodes)
         ends = order[np.searchsorted(nodes[order], [src[rows], dst[rows]])]
         links, counts = np.unique(ends, axis=1, return_counts=True)
-        new = np.bincount(ends.ravel(), minlength=len(nodes)) == activity[nodes]
+        new = nodes[np.bincount(ends.ravel(), minlength=len(nodes)) == activity[nodes]]
         known = {name: np.sort(x[rows][~np.isnan(x[rows])]) for name, x in numbers.items()}
         members = names.take(found.members).to_pylist()
         ring = Ring(
@@ -57,13 +57,14 @@ def sight(
             edges=np.unique(np.sort(links, axis=0), axis=1).shape[1],
             payments=len(rows),
             amounts={
-                name: Amounts(_rounded(x.sum(), 7), _rounded(np.median(x), 7))
+                name: Amounts(_rounded(x.sum(), 14), _rounded(np.median(x), 14))
                 for name, x in known.items()
                 if len(x)
             },
             first_time=iso_time(int(payments.times[rows].min())),
             last_time=iso_time(int(payments.times[rows].max())),
-            new_accounts=names.take(nodes[new]).to_pylist(),
+            new_accounts=names.take(np.intersect1d(new, found.members)).to_pylist(),
+            new_merchants=names.take(np.intersect1d(new, found.merchants)).to_pylist(),
             window_start=iso_time(window.start),
             window_end=iso_time(window.end),
             schema_version=RING_SCHEMA_VERSION,

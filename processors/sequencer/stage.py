@@ -18,7 +18,8 @@ from processors.sequencer.merge import release
 from processors.sequencer.reading import read
 from processors.stage import Link, Slice
 from schemas.errors import UserError
-from sdgad_io.kafka.decoding import Decoder, Reject, SchemaUnavailable
+from sdgad_io.formats import SchemaUnavailable
+from sdgad_io.kafka.decoding import Decoder, Reject
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
 from sdgad_io.kafka.topics import Shape

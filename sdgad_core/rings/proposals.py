@@ -13,7 +13,7 @@ from sdgad_core.rings.null_model import NullModel
 MOST_DEGREE = 2000  # a node with more partners is a hub, and in no group
 _MOST_CHANCE = 0.25  # a likelier edge, as to a popular merchant, is no evidence
 _MOST_SEEDS = 20_000
-_PAYROLL = 0.9  # the share of its edges at two nodes, from which a group is no ring
+_NEARLY_ALL = 0.9  # of a group's edges
 _LEAST_DENSITY = 0.3
 
 
@@ -37,7 +37,8 @@ def propose(graph: Graph, merchant: NDArray[np.bool_], least_members: int) -> li
     shopping = merchant[graph.edges].sum(axis=0) == 1
     grown = list(_grown(graph.keeping(shopping), merchant, least_members))
     if not shopping.all():
-        grown += _grown(graph, np.zeros_like(merchant), least_members)
+        # Here merchants count as members, so a household with its shops must be kept out.
+        grown += _grown(graph, np.zeros_like(merchant), least_members, judged=shopping)
     kept: list[Proposal] = []
     homes: dict[int, list[int]] = {}
     for found in sorted(grown, key=lambda found: -found.surprise):
@@ -54,7 +55,13 @@ def propose(graph: Graph, merchant: NDArray[np.bool_], least_members: int) -> li
     return kept
 
 
-def _grown(graph: Graph, merchant: NDArray[np.bool_], least_members: int) -> Iterator[Proposal]:
+def _grown(
+    graph: Graph,
+    merchant: NDArray[np.bool_],
+    least_members: int,
+    judged: NDArray[np.bool_] | None = None,
+) -> Iterator[Proposal]:
+    """A group is left out if nearly all its edges are `judged`, by another search."""
     if len(graph) < least_members:
         return
     null = NullModel.fit(graph, merchant)
@@ -77,10 +84,12 @@ def _grown(graph: Graph, merchant: NDArray[np.bool_], least_members: int) -> Ite
             continue
         u, v = null.pairs(nodes)
         sought = u * graph.size + v
-        tied = keys.take(np.searchsorted(keys, sought), mode="clip") == sought
+        tied = keys.take(places := np.searchsorted(keys, sought), mode="clip") == sought
+        if judged is not None and judged[places[tied]].mean() >= _NEARLY_ALL:
+            continue
         _, links = np.unique([u[tied], v[tied]], return_counts=True)
         # Two employers who pay one staff are on every edge.
-        payroll = np.sort(links)[-2:].sum() >= _PAYROLL * tied.sum()
+        payroll = np.sort(links)[-2:].sum() >= _NEARLY_ALL * tied.sum()
         if (density := float(tied.mean())) >= _LEAST_DENSITY and not payroll:
             expected = float(null.chance(u, v).mean())
             yield Proposal(members, merchants, surprise, density, expected)

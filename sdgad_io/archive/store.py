@@ -21,7 +21,7 @@ from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from sdgad_core.durable import write_durably
 from sdgad_io.archive.index import INDEX_FILE, NAMES, RESTORE, Index, Name, Round, Segment
-from sdgad_io.archive.tables import CLOCKS
+from sdgad_io.archive.tables import CLOCKS, microseconds
 from sdgad_io.values import EARLIEST
 
 SEGMENT_ROWS = 250_000
@@ -114,9 +114,13 @@ class Archive:
         self._commit(last_round=Round(at, self.index.labels))
 
     def note_sweep(self, until: int, keep_from: int) -> None:
-        """Also drops the segments that no later window needs."""
+        """Also drops the events that no later window needs."""
         needed = tuple(segment for segment in self.index.segments if segment.newest >= keep_from)
         self._commit(swept_until=until, segments=needed)
+        for segment in needed:
+            if segment.oldest < keep_from:
+                rows = self.read(segment)
+                self.rewrite(segment, rows.filter(microseconds(rows["time"]) >= keep_from))
 
     def _drop_superseded(self) -> None:
         if not (starts := self.index.superseded):

@@ -11,11 +11,9 @@ from schemas.mapping import InputMapping
 from sdgad_core.layout import SECOND, Layout
 from sdgad_io import json_records
 from sdgad_io.columns import Fault, to_rows
-from sdgad_io.formats import RecordReader, SchemaUnavailable
+from sdgad_io.formats import RecordReader
 from sdgad_io.kafka.records import Headers, Outgoing, Partition
 from sdgad_io.rows import Rows
-
-__all__ = ["Decoded", "Decoder", "Reject", "SchemaUnavailable", "rejects_of"]
 
 MAX_DEAD_LETTER_BYTES = 1_048_576
 

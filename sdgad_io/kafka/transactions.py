@@ -1,10 +1,12 @@
 """Kafka transactions for a process that can afford to wait for each."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException
 
+from schemas.errors import UserError
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.producing import Sender
 from sdgad_io.kafka.refusals import needing
@@ -37,3 +39,16 @@ def is_fenced(error: KafkaException) -> bool:
     problem: KafkaError = error.args[0]
     # A send after the fencing reports only that the producer has failed for good.
     return problem.code() in _FENCED or problem.code() == KafkaError._FATAL
+
+
+@contextmanager
+def as_the_only(service: str) -> Iterator[None]:
+    """Around a transaction of a service that must give way to a second one of its kind."""
+    began = time.monotonic()
+    try:
+        yield
+    except KafkaException as error:
+        # The broker also fences a transaction that it has timed out.
+        if is_fenced(error) and time.monotonic() - began < TIMEOUT:
+            raise UserError(f"Another {service} has taken over; a site has one.") from error
+        raise

@@ -119,6 +119,7 @@ def test_a_window_past_the_limit_and_a_wrong_step_are_refused(run):
     refusal = run(background(), "--ring-max-events", 500, status=1).stderr
     assert "more than 500 events in the window from" in refusal
     assert "--ring-window" in refusal
+    assert "takes no FILE" in run([], "--once", status=1).stderr
     assert "at most --ring-window" in run([], "--ring-step", "31d", status=1).stderr
 
 
@@ -131,3 +132,26 @@ def test_names_stay_text_in_the_table_and_on_the_page(run, tmp_path):
     drawing = ElementTree.fromstring(page[page.index("<svg") : page.index("</svg>") + 6])
     assert (len(drawing.findall("circle")), len(drawing.findall("line"))) == (12, 66)
     assert members[0] in [title.text for title in drawing.iter("title")]
+
+
+def test_a_household_and_its_shops_are_no_ring_where_people_also_pay_each_other(rings):
+    random, customers = Random(0), names("c", range(100, 900))
+    rows = [(c, f"m{random.randrange(200)}", START + n) for n, c in enumerate(3 * customers)]
+    rows += [*all_pay(customers[:4], names("local-", range(5))), ("c500", "c501", START)]
+    assert rings(rows) == []
+
+
+def test_a_customer_and_a_merchant_of_one_name_are_told_apart(rings):
+    random, customers = Random(0), names("", range(100, 900))
+    rows = [(c, f"m{random.randrange(200)}", START + n) for n, c in enumerate(3 * customers)]
+    (ring,) = rings(rows + all_pay(customers[:9], customers[:4]), "--bipartite")
+    assert (ring["new_accounts"], ring["new_merchants"]) == ([], customers[:4])
+
+
+def test_amounts_keep_their_cents(tmp_path):
+    rows = [row | {"amount": 123_456.78} for row in records(background() + clique(RING))]
+    (file := tmp_path / "large.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    done = CliRunner().invoke(main, ["rings", str(file), "--numeric", "amount", "--json"])
+    ring = json.loads(done.stdout)
+    assert ring["payments"] == 46  # one of them from the background
+    assert ring["amounts"] == {"amount": {"total": 5_679_011.88, "median": 123_456.78}}

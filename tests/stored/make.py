@@ -20,9 +20,11 @@ import pandas as pd
 import sdgad
 from processors.faust_bridge import disk
 from processors.faust_bridge.tables import _Options
+from processors.rings.from_file import rings_in
 from processors.scorer.loading import Loader
 from schemas.mapping import InputMapping, MappingSettings
 from schemas.registry import Comparison, Decision
+from schemas.rings import RingSettings
 from schemas.settings import ScoringSettings
 from sdgad_core.bundle import Bundle
 from sdgad_io.columns import hash_words
@@ -32,6 +34,7 @@ from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.registry import Edit, Registry
 from sdgad_io.rows import Kind
 from tests.stored import topics
+from tests.stored.test_rings import RING_MAPPING, ring_payments
 from tests.stream.driver import NOW, Driver
 from tests.stream.memory_kafka import MemoryKafka
 from tests.stream.test_disk import Folder
@@ -185,6 +188,12 @@ def make_archive(out, events):
     }
 
 
+def make_ring(out):
+    """As the ring service publishes it, and reads it back."""
+    (found,) = rings_in(ring_payments(out.parent), RING_MAPPING, RingSettings())
+    (out / "ring.json").write_bytes(msgspec.json.encode(found.ring) + b"\n")
+
+
 def main(folder):
     if folder.exists():
         sys.exit(f"{folder} exists, and stored fixtures are never made again. Name a new folder.")
@@ -197,6 +206,7 @@ def main(folder):
             "stream": make_stream(out, events),
             "archive": make_archive(out, events),
         }
+        make_ring(out)
         (out / "expected.json").write_text(json.dumps(msgspec.to_builtins(expected)) + "\n")
         shutil.copytree(out, folder)
 

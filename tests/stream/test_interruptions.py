@@ -7,7 +7,8 @@ import pytest
 from processors import positions
 from processors.positions import Position
 from schemas.errors import UserError
-from sdgad_io.kafka.decoding import Decoder, SchemaUnavailable
+from sdgad_io.formats import SchemaUnavailable
+from sdgad_io.kafka.decoding import Decoder
 from tests.stream.driver import SEQUENCER, Driver, payments
 
 

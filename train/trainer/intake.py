@@ -5,7 +5,6 @@ transaction with the labels' dead letters, and so say which of those have been p
 """
 
 import operator
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,16 +13,15 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 import structlog
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import TopicPartition
 
-from schemas.errors import UserError
 from sdgad_io.archive.index import Name
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.decoding import Reject
 from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.kafka.topics import Topics, require_inputs, require_topics
-from sdgad_io.kafka.transactions import TIMEOUT, Transactions, is_fenced
+from sdgad_io.kafka.transactions import TIMEOUT, Transactions, as_the_only
 from train.trainer import metrics
 from train.trainer.decoders import Decoders, Rows
 
@@ -178,19 +176,13 @@ class Intake:
             )
 
     def _commit(self, offsets: dict[Partition, int], dead: list[Reject]) -> None:
-        topic, began = self._topics.dead_letters, time.monotonic()
-        try:
-            with self._transactions.open(topic) as producer:
-                for reject in dead:
-                    producer.send(reject.dead_letter(topic))
-                places = [TopicPartition(*partition, at) for partition, at in offsets.items()]
-                group = self._group.consumer_group_metadata()
-                producer.send_offsets_to_transaction(places, group, TIMEOUT)
-        except KafkaException as error:
-            # The broker also fences a transaction that it has timed out.
-            if is_fenced(error) and time.monotonic() - began < TIMEOUT:
-                raise UserError("Another trainer has taken over; a site has one.") from error
-            raise
+        topic = self._topics.dead_letters
+        with as_the_only("trainer"), self._transactions.open(topic) as producer:
+            for reject in dead:
+                producer.send(reject.dead_letter(topic))
+            places = [TopicPartition(*partition, at) for partition, at in offsets.items()]
+            group = self._group.consumer_group_metadata()
+            producer.send_offsets_to_transaction(places, group, TIMEOUT)
         self._committed |= {self._key(partition): at for partition, at in offsets.items()}
 
     def _check_retained(self, partition: Partition, archived: int) -> None:

@@ -8,13 +8,12 @@ from math import inf
 import structlog
 from confluent_kafka import KafkaException
 
-from schemas.errors import UserError
 from sdgad_core.devices import resolve_device
 from sdgad_io.archive.index import NAMES
 from sdgad_io.archive.retention import expire
 from sdgad_io.archive.snapshot import Snapshot, snapshot
 from sdgad_io.archive.store import Archive
-from sdgad_io.formats import SchemaUnavailable, Throttled
+from sdgad_io.formats.patience import when_schemas_come
 from sdgad_io.http import Health, serve_http_aside
 from sdgad_io.kafka.cluster import Cluster, Unreachable
 from sdgad_io.kafka.refusals import raise_if_denied
@@ -34,7 +33,6 @@ from train.trainer.window import Waiting
 
 _NO_FIELDS = "the fields to archive: start a worker, push a model, or give mapping settings"
 _REST = 10  # between two readings of the whole archive, in times that one takes
-_SCHEMA_RETRY = 1.0  # seconds
 
 log = structlog.get_logger()
 
@@ -116,18 +114,10 @@ class Trainer:
         return archive, held.enter_context(closing(intake))
 
     def _when_schemas_come(self, decode: Callable[[], Rows]) -> Rows:
-        state, since = self._state, time.monotonic()
-        while True:
-            try:
-                rows, self._state = decode(), state
-                return rows
-            except SchemaUnavailable as outage:
-                if isinstance(outage, Throttled):
-                    since = time.monotonic()
-                elif time.monotonic() - since >= self._patience:
-                    raise UserError(str(outage)) from None
-                self._wait_for(f"a schema. {str(outage).rstrip('.')}")
-            time.sleep(_SCHEMA_RETRY)
+        state = self._state
+        rows = when_schemas_come(decode, self._patience, self._wait_for)
+        self._state = state
+        return rows
 
     def _catch_up(self, archive: Archive, intake: Intake) -> dict[str, int]:
         tally, self._reread = intake.catch_up(self._reread), False
