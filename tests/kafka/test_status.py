@@ -46,6 +46,7 @@ def test_before_the_first_start_the_input_is_the_lag_and_torch_is_not_loaded(sit
         "scored": 0,
         "late": 0,
         "alerts": 0,
+        "withheld": 0,
         "dead_letters": {},
         "skipped": {},
         "roles": {

@@ -60,8 +60,14 @@ def test_every_stretch_of_a_small_file_has_fraud(seed):
 
 
 def test_every_kind_occurs_and_only_fraud_is_labelled(payments):
-    assert set(payments["kind"]) == set(Kind)
+    assert set(payments["kind"]) == set(Kind) - {Kind.RING}
     np.testing.assert_array_equal(payments["label"], np.isin(payments["kind"], FRAUD))
+
+
+def test_rings_come_on_request_and_are_labelled():
+    found = simulate_with_kinds(20_000, 1000, seed=1, rings=1).to_pydict()
+    assert set(found["kind"]) == set(Kind)
+    assert found["label"] == [kind in (*FRAUD, Kind.RING) for kind in found["kind"]]
 
 
 def test_payments_have_rhythms_heavy_tails_and_newcomers(payments):
