@@ -159,9 +159,17 @@ def stop_scorer(fleet, random):
     sequencer, scorer = fleet.of("sequencer"), fleet.of("scorer")
     scorer.kill()
     lead = int(sequencer.environment["SDGAD_MAX_BATCHES_AHEAD"])
-    wait_until(lambda: sequencer.metric("sdgad_batches_ahead") == lead, "its lead", fleet.patience)
-    time.sleep(1)
-    assert sequencer.metric("sdgad_batches_ahead") == lead
+
+    def held():
+        """The lead dips when the sequencer learns of the scorer's last commits."""
+        readings = []
+        for _ in range(5):
+            readings.append(sequencer.metric("sdgad_batches_ahead"))
+            time.sleep(0.25)
+        assert max(readings) <= lead, readings
+        return min(readings) == lead
+
+    wait_until(held, "its lead", fleet.patience)
     scorer.start()
 
 
