@@ -19,6 +19,7 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -162,12 +163,18 @@ class Worker:
 
 
 class Subscriber:
-    """Reads a topic from its start, under `read_committed`."""
+    """Reads a topic from its start, under `read_committed`.
+
+    It joins no group: a member that an outage expels would start over, and count records twice.
+    """
 
     def __init__(self, site, topic):
         self._site, self._topic = site, topic
         self._consumer = site.cluster.consumer(group_id=str(uuid.uuid4()))
-        self._consumer.subscribe([topic])
+        partitions = wait_until(lambda: site.cluster.partition_counts().get(topic), topic)
+        self._consumer.assign(
+            [TopicPartition(topic, number, OFFSET_BEGINNING) for number in range(partitions)]
+        )
         site.cleanup.callback(self._consumer.close)
         self.values = []
 

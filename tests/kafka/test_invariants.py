@@ -8,7 +8,7 @@ from processors.positions import SequencerPosition
 from tests.kafka.site import Subscriber, backtest, wait_until
 
 # Small batches and a short lead make a small file last, and keep every role in mid-stream.
-SLOWLY = ("--batch-size", 25, "--max-batches-ahead", 8)
+SLOWLY = ("--batch-size", 100, "--max-batches-ahead", 8)
 
 
 def test_two_workers_give_a_replayed_file_its_backtest_scores(site, payments):
@@ -108,6 +108,7 @@ def test_a_standby_keeps_a_copy_and_takes_over_in_mid_stream(site, payments):
     site.scores.wait_for(8000)
     lost.kill()
     site.workers.remove(lost)
+    assert site.scores.count() < len(payments.expected), "the stream has ended"
     site.scores.wait_for(len(payments.expected))
     site.assert_equals(payments.expected)
 
