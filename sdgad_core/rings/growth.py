@@ -73,16 +73,9 @@ def find_seeds(ties: Ties) -> tuple[Integers, Floats]:
 @compiled
 def grow_all(ties: Ties, seeds: Integers, partner: Integers) -> tuple[Integers, Floats]:
     """Each group's nodes, padded with -1, and its surprise. Seeds within a group are skipped."""
-    size = len(ties.side)
-    tally = _Tally(
-        np.zeros(size, np.bool_),
-        np.zeros(size, np.int64),
-        np.zeros(size),
-        np.zeros(2, np.int64),
-        np.zeros(2),
-    )
+    tally = _empty_tally(len(ties.side))
     groups, surprises = np.full((len(seeds), MOST_NODES), -1), np.zeros(len(seeds))
-    home, found = np.full(size, -1), 0
+    home, found = np.full(len(ties.side), -1), 0
     for u in seeds:
         if home[u] < 0 or home[u] != home[partner[u]]:
             nodes = _grow(ties, tally, u, partner[u])
@@ -93,6 +86,33 @@ def grow_all(ties: Ties, seeds: Integers, partner: Integers) -> tuple[Integers, 
                     groups[found, place], home[nodes[place]] = nodes[place], found
             found += surprises[found] > 0
     return groups[:found], surprises[:found]
+
+
+@compiled
+def prune_all(ties: Ties, groups: Integers) -> tuple[Integers, Floats]:
+    """What is left of each group, and its surprise. Both sets of groups are padded with -1."""
+    tally = _empty_tally(len(ties.side))
+    left, surprises = np.full_like(groups, -1), np.zeros(len(groups))
+    for row in range(len(groups)):
+        nodes = [node for node in groups[row] if node >= 0]
+        for node in nodes:
+            _move(ties, tally, node, 1)
+        surprises[row] = _prune(ties, tally, nodes)
+        for place, node in enumerate(nodes):
+            _move(ties, tally, node, -1)
+            left[row, place] = node
+    return left, surprises
+
+
+@compiled
+def _empty_tally(size: int) -> _Tally:
+    return _Tally(
+        np.zeros(size, np.bool_),
+        np.zeros(size, np.int64),
+        np.zeros(size),
+        np.zeros(2, np.int64),
+        np.zeros(2),
+    )
 
 
 @compiled

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sdgad_core.rings import growth
 from sdgad_core.rings.graph import Graph, Nodes
 from sdgad_core.rings.null_model import NullModel
+from sdgad_core.rings.splitting import split
 
 MOST_DEGREE = 2000  # a node with more partners is a hub, and in no group
 _MOST_CHANCE = 0.25  # a likelier edge, as to a popular merchant, is no evidence
@@ -74,11 +75,11 @@ def _grown(
 
     partner, strength = growth.find_seeds(ties)
     seeds = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength), _MOST_SEEDS)]
-    groups, surprises = growth.grow_all(ties, seeds, partner)
+    grown = zip(*growth.grow_all(ties, seeds, partner), strict=True)
+    groups = [part for group, of in grown for part in split(ties, group, float(of), least_members)]
 
     keys = graph.edges[0] * graph.size + graph.edges[1]
-    for group, surprise in zip(groups, surprises.tolist(), strict=True):
-        nodes = np.sort(group[group >= 0])
+    for nodes, surprise in groups:
         members, merchants = nodes[~merchant[nodes]], nodes[merchant[nodes]]
         if len(members) < least_members:
             continue
