@@ -1,4 +1,4 @@
-"""Times `sdgad rings` on one window with hubs and planted cliques, at two sizes.
+"""Times `sdgad rings` on one window with hubs and planted cliques, up to the largest that it takes.
 
 python -m benchmarks.rings.scale
 """
@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from schemas.rings import RingSettings
 from sdgad_core.rings.graph import Graph
 from tests.kafka.site import SDGAD
 
@@ -42,7 +43,8 @@ def window(edges, random):
 @click.command(help=__doc__)
 def main():
     costs = []
-    for edges in 10_000, 100_000, 1_000_000:  # the first only compiles
+    most = RingSettings().ring_max_events - RINGS * MEMBERS**2
+    for edges in 10_000, 100_000, 1_000_000, most:  # the first only compiles
         table, rings, hub = window(edges, np.random.default_rng(0))
         with TemporaryDirectory() as folder:
             pq.write_table(table, file := Path(folder, "window.parquet"))
@@ -56,7 +58,7 @@ def main():
             f"{costs[-1]:.1f} s of CPU, {usage.ru_maxrss / 1e6:.2f} GB; {len(found)} rings, with "
             f"{sum(set(ring.tolist()) in found for ring in rings)} of the {RINGS} planted"
         )
-    click.echo(f"Ten times the edges cost {costs[2] / costs[1]:.1f} times as much.")
+    click.echo(f"A million edges cost {costs[2] / costs[1]:.1f} times as much as 100,000.")
 
 
 if __name__ == "__main__":
