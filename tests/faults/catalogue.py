@@ -161,13 +161,12 @@ def stop_scorer(fleet, random):
     lead = int(sequencer.environment["SDGAD_MAX_BATCHES_AHEAD"])
 
     def held():
-        """The lead dips when the sequencer learns of the scorer's last commits."""
-        readings = []
+        """The gauge lags while the sequencer learns of the scorer's last commits."""
+        readings = set()
         for _ in range(5):
-            readings.append(sequencer.metric("sdgad_batches_ahead"))
+            readings.add(sequencer.metric("sdgad_batches_ahead"))
             time.sleep(0.25)
-        assert max(readings) <= lead, readings
-        return min(readings) == lead
+        return readings == {lead}
 
     wait_until(held, "its lead", fleet.patience)
     scorer.start()

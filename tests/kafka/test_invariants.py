@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from processors import positions
 from processors.positions import SequencerPosition
 from tests.kafka.site import Subscriber, backtest, wait_until
@@ -64,6 +66,7 @@ def test_without_a_scorer_the_backlog_stays_in_the_input_topic(site, payments):
     site.assert_equals(payments.expected)
 
 
+@pytest.mark.slow
 def test_a_model_of_fewer_fields_takes_over_the_state_with_no_rebuild(site, payments, tmp_path):
     smaller = tmp_path / "smaller"
     flags = ("--numeric", "amount", "--out", smaller, "--split", "0.2,0.1,0.7")
