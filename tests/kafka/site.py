@@ -170,7 +170,7 @@ class Subscriber:
 
     def __init__(self, site, topic):
         self._site, self._topic = site, topic
-        self._consumer = site.cluster.consumer(group_id=str(uuid.uuid4()))
+        self._consumer = site.cluster.consumer()
         partitions = wait_until(lambda: site.cluster.partition_counts().get(topic), topic)
         self._consumer.assign(
             [TopicPartition(topic, number, OFFSET_BEGINNING) for number in range(partitions)]
