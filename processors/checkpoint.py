@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic
 
-from processors import metrics, positions
+from processors import metrics
 from processors.positions import AnyPosition
 from processors.stage import Link
+from sdgad_io.kafka import position_records
 from sdgad_io.kafka.records import Outgoing, Partition
 
 _KEY = b"position"
@@ -27,7 +28,7 @@ class Checkpoints(Generic[AnyPosition]):
         value = None
         for records in self._link.read(self._partition, 0):
             value = records[-1].value
-        self._committed = positions.decode(value, kind) if value else None
+        self._committed = position_records.decode(value, kind) if value else None
         return self._committed
 
     def commit(
@@ -48,7 +49,9 @@ class Checkpoints(Generic[AnyPosition]):
         # 1. What was sent ahead must have arrived: once the position moves, it is not sent again.
         self._link.flush()
         # 2. Output and position commit together.
-        last = self._link.commit(output, Outgoing(topic, positions.encode(position), _KEY, number))
+        last = self._link.commit(
+            output, Outgoing(topic, position_records.encode(position), _KEY, number)
+        )
         # 3. Local state follows Kafka, so a disk can be behind but never ahead.
         if store and last is not None:
             store(last)

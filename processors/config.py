@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from schemas.errors import UserError
 from schemas.mapping import InputMapping, MappingSettings
 from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
@@ -63,6 +65,17 @@ class Config:
     def names_fields(self) -> bool:
         """Whether this worker could found a site."""
         return self.mapping.given or self.manifest is not None or self.pushed is not None
+
+    def site(self, stored: Site | None, shape: Shape) -> Site:
+        """What a sequencer goes on with, or founds."""
+        history = self.scoring.history
+        mapping = self.input_mapping(stored, shape, history)
+        return replace(
+            stored or Site.found(mapping, history, shape),
+            mapping=mapping,
+            expiry=self.scoring.expiry(),
+            repeat_window=self.scoring.repeat_span(),
+        )
 
     def input_mapping(self, site: Site | None, shape: Shape, history: int) -> InputMapping:
         """The settings, over the bundle's mapping, over the one that the site began with."""

@@ -2,15 +2,9 @@
 
 from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 
-from schemas.errors import UserError
-from sdgad_io.kafka.site import POSITION_FORMAT, Site, check_position_format
-
-
-class _Versioned(Struct, frozen=True, kw_only=True):
-    version: int = POSITION_FORMAT
+from sdgad_io.kafka.site import Site
 
 
 class Proof(Struct, frozen=True):
@@ -21,7 +15,7 @@ class Proof(Struct, frozen=True):
     model: str
 
 
-class Position(_Versioned, frozen=True, kw_only=True):
+class Position(Struct, frozen=True, kw_only=True):
     """Of a neighborhoods or a scorer partition."""
 
     batch: int  # the next that it needs
@@ -44,7 +38,7 @@ class InputPosition(Struct, frozen=True):
         return self.passed - max(self.held, default=0)
 
 
-class SequencerPosition(_Versioned, frozen=True, kw_only=True):
+class SequencerPosition(Struct, frozen=True, kw_only=True):
     site: Site
     batch: int  # the next to be cut
     inputs: list[InputPosition] = []
@@ -55,15 +49,3 @@ class SequencerPosition(_Versioned, frozen=True, kw_only=True):
 
 
 AnyPosition = TypeVar("AnyPosition", Position, SequencerPosition)
-
-
-def encode(position: Position | SequencerPosition) -> bytes:
-    return msgspec.json.encode(position)
-
-
-def decode(value: bytes, kind: type[AnyPosition]) -> AnyPosition:
-    try:
-        check_position_format(value)
-        return msgspec.json.decode(value, type=kind)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"A position record is damaged: {error}.") from error

@@ -6,10 +6,9 @@ from contextlib import closing
 
 from confluent_kafka import TopicPartition
 
-from processors import positions
 from processors.positions import Position, Proof
 from schemas.errors import UserError
-from sdgad_io.kafka import marks
+from sdgad_io.kafka import marks, position_records
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import Partition
@@ -33,7 +32,7 @@ def probe(cluster: Cluster, timeout: float) -> tuple[Proof, float]:
                 continue
             raise_if_denied(message.error(), topic=("Read", answers))
             if not message.error() and (value := message.value()):
-                for proof in positions.decode(value, Position).proofs:
+                for proof in position_records.decode(value, Position).proofs:
                     if proof.id == id_:
                         return proof, time.monotonic() - began
     raise UserError(

@@ -9,8 +9,8 @@ import structlog
 from confluent_kafka import KafkaError, KafkaException
 from msgspec import Struct
 
-from processors import positions
 from processors.positions import AnyPosition, InputPosition, Position, SequencerPosition
+from sdgad_io.kafka import position_records
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import first_offset, last_value
@@ -118,7 +118,7 @@ def read_status(cluster: Cluster) -> Status:
 
 def _position(cluster: Cluster, kind: type[AnyPosition], at: Partition) -> AnyPosition | None:
     value = last_value(cluster, at)
-    return positions.decode(value, kind) if value else None
+    return position_records.decode(value, kind) if value else None
 
 
 def _inputs(

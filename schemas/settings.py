@@ -37,9 +37,17 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     expire_after: Annotated[
         str, Meta(description="Event time after which an idle account is forgotten, or never.")
     ] = "400d"
+    repeat_window: Annotated[
+        str, Meta(description="Event time for which a payment's id is remembered.")
+    ] = "7d"
 
     def __post_init__(self) -> None:
         self.expiry()
+        self.repeat_span()
+
+    def repeat_span(self) -> int:
+        """In microseconds."""
+        return microseconds("--repeat-window", self.repeat_window, zero=True)
 
     def expiry(self) -> int | None:
         """In microseconds."""
@@ -111,8 +119,9 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
         bool, Meta(description="At start, pass over input that Kafka no longer holds.")
     ] = False
     reorder_window_ms: Annotated[
-        int, Meta(ge=0, description="How long the sequencer waits for earlier events.")
-    ] = 20
+        int | None,
+        Meta(ge=0, description="A fixed wait for earlier events, in place of one that adapts."),
+    ] = None
     batch_size: Annotated[
         int, Meta(ge=1, description="Most events in a batch, and in a call to the model.")
     ] = 2048

@@ -23,6 +23,7 @@ DAY = 24 * HOUR
 # An interaction of age a counts exp(-a / horizon). The last horizon makes a plain count.
 HORIZONS = (300 * SECOND, HOUR, DAY, 7 * DAY, 30 * DAY, inf)
 USUAL_HORIZON = 30 * DAY
+REPEAT_WINDOW = 7 * DAY
 
 INCOMING, OUTGOING = 0, 1
 SRC, DST = 0, 1
@@ -36,6 +37,12 @@ class Layout:
     categorical: tuple[str, ...]
     history: int
     expiry: int | None = None  # an account that is idle for longer starts anew
+    repeat_window: int = REPEAT_WINDOW
+
+    @property
+    def id_lifetime(self) -> int:
+        """How long a payment's id is remembered, which is no longer than its accounts are."""
+        return min(self.repeat_window, self.expiry or self.repeat_window)
 
     def check_holds(self, wanted: "Layout") -> None:
         """Refuses a model's layout that needs more than is stored under this one."""

@@ -10,10 +10,10 @@ from typing import Any
 
 from sdgad_core.architecture import Architecture
 from sdgad_core.errors import ModelError
-from sdgad_core.layout import Layout
+from sdgad_core.layout import REPEAT_WINDOW, Layout
 from sdgad_core.manifest_checks import wrong_field
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_BUNDLE_BYTES = 256 << 20  # the manifest and the weights together
@@ -43,7 +43,7 @@ class Manifest:
     @cached_property
     def version(self) -> str:
         """Names this model: it changes with any field, and so with the weights."""
-        return _content_checksum(asdict(self))[:12]
+        return _content_checksum(self._content())[:12]
 
     @property
     def weights_file(self) -> str:
@@ -51,9 +51,16 @@ class Manifest:
         return f"weights-{self.weights_checksum[:12]}.safetensors"
 
     def to_json(self) -> bytes:
-        content = asdict(self)
+        content = self._content()
         document = content | {"checksum": _content_checksum(content)}
         return json.dumps(document, indent=2, allow_nan=False).encode() + b"\n"
+
+    def _content(self) -> dict[str, Any]:
+        """As its own format has it, so that a model keeps its name."""
+        content = asdict(self)
+        if self.format_version == 1:
+            del content["layout"]["repeat_window"]
+        return content
 
     @classmethod
     def from_json(cls, text: bytes) -> "Manifest":
@@ -63,7 +70,7 @@ class Manifest:
             content = json.loads(text)
             if type(found := content["format_version"]) is not int:
                 raise TypeError("The format's version is not a number.")
-            if found != FORMAT_VERSION:
+            if found not in range(1, FORMAT_VERSION + 1):
                 raise ModelError(
                     f"it has format {found}, and this version of sdgad reads {FORMAT_VERSION}"
                 )
@@ -80,6 +87,7 @@ class Manifest:
                     tuple(layout["categorical"]),
                     layout["history"],
                     layout["expiry"],
+                    layout.get("repeat_window", REPEAT_WINDOW),
                 ),
                 architecture=_architecture(content.pop("architecture")),
                 split=tuple(content.pop("split")),

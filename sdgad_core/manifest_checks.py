@@ -71,6 +71,7 @@ def _is_layout(layout: Any) -> bool:
         and type(history) is int
         and 1 <= history <= MAX_HISTORY
         and (layout.get("expiry", 0) is None or _is_whole(layout.get("expiry")))
+        and _is_whole(layout.get("repeat_window", 0))
     )
 
 

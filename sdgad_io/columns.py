@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from schemas.mapping import DateOrder, InputMapping, TimeUnit
-from sdgad_core.layout import Layout
+from sdgad_core.layout import REPEAT_WINDOW, Layout
 from sdgad_io import values
 from sdgad_io.rows import Kind, Objects, Rows
 
@@ -26,7 +26,7 @@ Column = Sequence[Any]
 REASONS = (
     *("not_json", "no_registry", "unknown_schema", "bad_schema", "bad_encoding", "bad_envelope"),
     *("missing_endpoint", "bad_endpoint", "bad_id", "bad_category", "bad_time", "future_time"),
-    *("bad_number", "too_large"),
+    *("past_time", "bad_number", "too_large"),
 )
 
 
@@ -41,8 +41,14 @@ class Fault(NamedTuple):
         return f"{self.reason}: {self.field} {self.problem}"
 
 
-def layout_of(mapping: InputMapping, history: int, expiry: int | None = None) -> Layout:
-    return Layout(tuple(mapping.numeric), tuple(mapping.categorical), history, expiry)
+def layout_of(
+    mapping: InputMapping,
+    history: int,
+    expiry: int | None = None,
+    repeat_window: int = REPEAT_WINDOW,
+) -> Layout:
+    features = tuple(mapping.numeric), tuple(mapping.categorical)
+    return Layout(*features, history, expiry, repeat_window)
 
 
 def to_rows(

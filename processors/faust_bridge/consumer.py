@@ -112,6 +112,7 @@ class SliceConsumer(driver.Consumer):  # type: ignore[misc]
         """Fetches the partitions whose owners have room, and no others."""
         role, busy_until = self.app.role, 0.0
         window = self.app.config.worker.reorder_window_ms
+        window = _LONGEST_BEAT_MS if window is None else window
         beat = Patience(_BEAT_BYTES, min(max(window, _SHORTEST_BEAT_MS), _LONGEST_BEAT_MS))
         while not (self.should_stop or fetcher.should_stop):
             role.changed.clear()

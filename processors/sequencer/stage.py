@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from math import inf
 
 import structlog
-from msgspec.structs import replace
 
-from processors import metrics, positions
+from processors import metrics
 from processors.cargo import Cargo
 from processors.checkpoint import Checkpoints
 from processors.config import Config
@@ -19,9 +18,9 @@ from processors.sequencer.reading import read
 from processors.stage import Link, Slice
 from schemas.errors import UserError
 from sdgad_io.formats import SchemaUnavailable
+from sdgad_io.kafka import position_records
 from sdgad_io.kafka.decoding import Decoder, Reject
 from sdgad_io.kafka.records import Outgoing, Partition
-from sdgad_io.kafka.site import Site
 from sdgad_io.kafka.topics import Shape
 
 _BUFFERED_EVENTS = 65_536  # over all partitions
@@ -59,16 +58,12 @@ class Sequencer:
     def recover(self) -> dict[Partition, int]:
         config, settings = self._config, self._config.worker
         position = self._checkpoints.recover(SequencerPosition)
-        site = position.site if position else None
-        mapping = config.input_mapping(site, self._shape, config.scoring.history)
-        if position is None:
-            site = Site.found(mapping, config.scoring.history, self._shape)
-            position = SequencerPosition(site=site, batch=0)
-        self._site = replace(position.site, expiry=config.scoring.expiry())
+        self._site = config.site(position.site if position else None, self._shape)
+        position = position or SequencerPosition(site=self._site, batch=0)
         self._batch = position.batch
         self._dead, self._skipped = Counter(position.dead_letters), Counter(position.skipped)
         layout = self._layout = self._site.layout
-        self._decoder = Decoder(mapping, layout, settings)
+        self._decoder = Decoder(self._site.mapping, layout, settings)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
         )
@@ -78,7 +73,7 @@ class Sequencer:
         if not config.embedded:
             self._notice_recreated(position.topic_ids)
         capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
-        window = settings.reorder_window_ms * 1000
+        window = (20 if settings.reorder_window_ms is None else settings.reorder_window_ms) * 1000
         self._buffers = {p: Buffer(self._resume(p), capacity, window) for p in self._inputs}
         return {partition: buffer.fetched for partition, buffer in self._buffers.items()}
 
@@ -187,7 +182,7 @@ class Sequencer:
     def _credit(self) -> int:
         """How many more batches may be cut. This is what bounds the other roles' memory."""
         for partition, value in self._link.latest(list(self._needed)).items():
-            self._needed[partition] = positions.decode(value, Position).batch
+            self._needed[partition] = position_records.decode(value, Position).batch
         lead = max(self._batch - min(self._needed.values()), 0)
         metrics.BATCHES_AHEAD.set(lead)
         return self._config.worker.max_batches_ahead - lead

@@ -2,21 +2,19 @@
 
 import uuid
 
-import msgspec
 from msgspec import Struct
 
 from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from sdgad_core.errors import ModelError
-from sdgad_core.layout import Layout
+from sdgad_core.layout import REPEAT_WINDOW, Layout
 from sdgad_core.manifest import Manifest
 from sdgad_io.columns import layout_of
+from sdgad_io.kafka import position_records
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import last_value
 from sdgad_io.kafka.topics import Shape, Topics
-
-POSITION_FORMAT = 1
 
 
 class Site(Struct, frozen=True):
@@ -27,6 +25,7 @@ class Site(Struct, frozen=True):
     history: int
     shape: Shape
     expiry: int | None = None  # the sequencer's setting. It alone may change.
+    repeat_window: int = REPEAT_WINDOW
 
     @classmethod
     def found(cls, mapping: InputMapping, history: int, shape: Shape) -> "Site":
@@ -34,7 +33,7 @@ class Site(Struct, frozen=True):
 
     @property
     def layout(self) -> Layout:
-        return layout_of(self.mapping, self.history, self.expiry)
+        return layout_of(self.mapping, self.history, self.expiry, self.repeat_window)
 
     def check(self, mapping: InputMapping, history: int, shape: Shape) -> None:
         """Refuses settings under which the stored state would be misread."""
@@ -52,10 +51,6 @@ class Site(Struct, frozen=True):
                 )
 
 
-class _Versioned(Struct):
-    version: int = POSITION_FORMAT
-
-
 class _Input(Struct):
     topic: str
 
@@ -63,13 +58,6 @@ class _Input(Struct):
 class _Position(Struct):
     site: Site
     inputs: list[_Input] = []
-
-
-def check_position_format(value: bytes) -> None:
-    """Of any role's position, before its other fields are read."""
-    found = msgspec.json.decode(value, type=_Versioned).version
-    if found != POSITION_FORMAT:
-        raise UserError(f"A position has format {found}; this version reads {POSITION_FORMAT}.")
 
 
 def find_site(cluster: Cluster) -> Site | None:
@@ -88,11 +76,7 @@ def _sequencers_position(cluster: Cluster) -> _Position | None:
     partition = Partition(Topics.of(cluster.settings).sequencer_positions, 0)
     if (value := last_value(cluster, partition)) is None:
         return None
-    try:
-        check_position_format(value)
-        return msgspec.json.decode(value, type=_Position)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"A position in {partition} is damaged: {error}.") from error
+    return position_records.decode(value, _Position, f"A position in {partition}")
 
 
 def check_model(manifest: Manifest, mapping: InputMapping, history: int) -> None:

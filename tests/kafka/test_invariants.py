@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from processors import positions
 from processors.positions import SequencerPosition
+from sdgad_io.kafka import position_records
 from tests.kafka.site import Subscriber, backtest, wait_until
 
 # Small batches and a short lead make a small file last, and keep every role in mid-stream.
@@ -61,7 +61,7 @@ def test_without_a_scorer_the_backlog_stays_in_the_input_topic(site, payments):
     wait_until(lambda: sequencer.metric("sdgad_batches_ahead") == 128, "the sequencer's lead")
     time.sleep(2)
     newest = site.committed(site.topics.sequencer_positions)[-1]
-    assert positions.decode(newest, SequencerPosition).batch == 128
+    assert position_records.decode(newest, SequencerPosition).batch == 128
     site.worker("--role", "scorer", "--model", payments.model)
     site.assert_equals(payments.expected)
 

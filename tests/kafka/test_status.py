@@ -4,10 +4,9 @@ import json
 
 from confluent_kafka import TopicPartition
 
-from processors import positions
 from processors.positions import InputPosition, Position, SequencerPosition
 from schemas.mapping import InputMapping
-from sdgad_io.kafka import scanning
+from sdgad_io.kafka import position_records, scanning
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
 from sdgad_io.kafka.topics import Shape
@@ -18,7 +17,7 @@ SITE = Site.found(InputMapping(), 32, Shape(4, 4))
 
 
 def placed(topic, number, position):
-    return Outgoing(topic, positions.encode(position), b"position", number)
+    return Outgoing(topic, position_records.encode(position), b"position", number)
 
 
 def rows(status, role):

@@ -58,8 +58,8 @@ def test_a_bundle_that_is_saved_again_loses_nothing(stored):
 
 def test_a_newer_bundle_is_refused(stored):
     path = stored / "bundle/manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    with pytest.raises(ModelError, match="it has format 2, and this version of sdgad reads 1"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    with pytest.raises(ModelError, match="it has format 3, and this version of sdgad reads 2"):
         Bundle.load(path.parent)
 
 

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from processors import positions
 from processors.faust_bridge import disk
 from processors.faust_bridge.tables import _Options
 from processors.positions import Position
@@ -24,6 +23,7 @@ from sdgad_core.errors import ModelError
 from sdgad_core.neighborhoods.records import unpack
 from sdgad_io.columns import hash_words
 from sdgad_io.dead_letters.letters import read_letters
+from sdgad_io.kafka import position_records
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.site import find_site, sequenced_topics
 from tests.stored import topics
@@ -31,7 +31,7 @@ from tests.stream.driver import Driver
 from tests.stream.test_disk import Folder
 
 MADE_AT = 1_700_000_000
-NEWER = "has format 2; this version reads 1"
+NEWER = "has format 3; this version reads [12]"
 
 
 @pytest.fixture
@@ -84,11 +84,11 @@ def rewrite(driver, topic, change):
 
 
 def newer_bytes(value):
-    return b"\2" + value[1:]
+    return b"\3" + value[1:]
 
 
 def newer_json(value):
-    return json.dumps(json.loads(value) | {"version": 2}).encode()
+    return json.dumps(json.loads(value) | {"version": 3}).encode()
 
 
 def test_it_goes_on_from_the_topics_alone(driver, expected):
@@ -115,7 +115,7 @@ def test_the_counts_go_on(driver, expected):
     assert driver.position.dead_letters == {"not_json": 1, "bad_time": 1}
     assert driver.position.skipped == {"tombstone": 1}
     last = {r.partition: r.value for r in driver.kafka.records(driver.topics.scorer_positions)}
-    totals = [positions.decode(value, Position).totals for value in last.values()]
+    totals = [position_records.decode(value, Position).totals for value in last.values()]
     scored, alerts = (len(expected["stream"][name]) for name in ("scores", "alerts"))
     counts = {"scored": scored, "alerts": alerts, "late": 1, "warming": 6, "erasure": 3}
     assert {name: sum(each.get(name, 0) for each in totals) for name in counts} == counts
@@ -186,7 +186,7 @@ def test_a_newer_record_on_a_disk_is_refused(driver, disks):
         go_on(driver)
 
 
-@pytest.mark.parametrize("change", [newer_json, lambda value: b'{"version": 2}'])
+@pytest.mark.parametrize("change", [newer_json, lambda value: b'{"version": 3}'])
 @pytest.mark.parametrize(
     ("topic", "read"), [("sequencer_positions", find_site), ("resubmissions", read_letters)]
 )

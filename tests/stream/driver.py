@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from processors import positions
 from processors.config import Config
 from processors.neighborhoods import Neighborhoods
 from processors.positions import SequencerPosition
@@ -21,6 +20,7 @@ from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
 from sdgad_core.neighborhoods import MemoryGraph
 from sdgad_io import json_records
 from sdgad_io.columns import to_rows
+from sdgad_io.kafka import position_records
 from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Outgoing, Partition
 from sdgad_io.kafka.topics import Shape
 from tests.stream.memory_kafka import Crash, MemoryKafka, MemoryLink, MemoryTable
@@ -184,7 +184,7 @@ class Driver:
     @property
     def position(self):
         records = self.kafka.records(self.topics.sequencer_positions)
-        return positions.decode(records[-1].value, SequencerPosition) if records else None
+        return position_records.decode(records[-1].value, SequencerPosition) if records else None
 
     @property
     def scores(self):

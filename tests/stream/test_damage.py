@@ -10,11 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from processors import frames, positions
+from processors import frames
 from processors.frames import ContextsFrame, HalvesFrame
 from processors.positions import Position, SequencerPosition
 from schemas.errors import UserError
 from sdgad_core.errors import ModelError
+from sdgad_io.kafka import position_records
 from sdgad_io.kafka.records import Partition
 from tests.stream.driver import SEQUENCER, Driver, payments
 
@@ -103,7 +104,7 @@ def test_a_damaged_position(kind, changes):
     topics = driver.topics
     topic = topics.scorer_positions if kind is Position else topics.sequencer_positions
     with suppress(UserError):
-        positions.decode(edited(driver.kafka.records(topic)[-1].value, changes), kind)
+        position_records.decode(edited(driver.kafka.records(topic)[-1].value, changes), kind)
 
 
 def test_undamaged_the_same_sites_score_the_rest():

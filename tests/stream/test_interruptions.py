@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
-from processors import positions
 from processors.positions import Position
 from schemas.errors import UserError
 from sdgad_io.formats import SchemaUnavailable
+from sdgad_io.kafka import position_records
 from sdgad_io.kafka.decoding import Decoder
 from tests.stream.driver import SEQUENCER, Driver, payments
 
@@ -85,6 +85,9 @@ def test_totals_outlive_their_owners():
         driver.produce(*part, b"junk", None)
         driver.run(0.1)
     scorer = driver.kafka.records(driver.topics.scorer_positions)[-1].value
-    assert positions.decode(scorer, Position).totals == {"scored": 60, "alerts": len(driver.alerts)}
+    assert position_records.decode(scorer, Position).totals == {
+        "scored": 60,
+        "alerts": len(driver.alerts),
+    }
     assert driver.position.dead_letters == {"not_json": 2}
     assert driver.position.skipped == {"tombstone": 2}

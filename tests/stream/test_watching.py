@@ -12,7 +12,7 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 from prometheus_client import REGISTRY
 
-from processors import metrics, positions
+from processors import metrics
 from processors.lag import LagWatch
 from processors.owner import STALLED_AFTER
 from processors.positions import Position
@@ -20,7 +20,7 @@ from processors.role import Role
 from processors.stage import Slice
 from schemas.settings import KafkaSettings
 from sdgad_io.columns import REASONS
-from sdgad_io.kafka import marks
+from sdgad_io.kafka import marks, position_records
 from sdgad_io.kafka.records import Partition
 from sdgad_io.rows import Kind
 from tests.stream.driver import NOW, Driver, payments
@@ -42,7 +42,7 @@ def test_a_probe_is_proved_once_and_leaves_no_trace():
     assert not probed.dead_letters
     assert all(probed.tables[q].values == plain.tables[q].values for q in range(3))
     written = probed.kafka.records(probed.topics.scorer_positions)
-    proofs = [proof for r in written for proof in positions.decode(r.value, Position).proofs]
+    proofs = [proof for r in written for proof in position_records.decode(r.value, Position).proofs]
     assert [(proof.id, proof.model) for proof in proofs] == [(42, "v1")]
 
 
