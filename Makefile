@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo install test test-slow test-chart bytecode lint kafka constraints
+.PHONY: demo install test test-chart bytecode lint kafka constraints
 
 demo: install
 	$(BIN)/sdgad demo
@@ -13,11 +13,7 @@ install: .venv/installed
 # Each test process has a broker of its own. The jars are fetched first, so that they cannot race.
 test: lint bytecode
 	-scripts/kafka/run --fetch
-	$(PYTEST) --ignore tests/chart -m 'not slow'
-
-test-slow: bytecode
-	scripts/kafka/run --fetch
-	$(PYTEST) -m slow
+	$(PYTEST) --ignore tests/chart
 
 test-chart: bytecode
 	scripts/chart/tools

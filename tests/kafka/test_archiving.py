@@ -10,7 +10,6 @@ from itertools import count
 from pathlib import Path
 
 import pyarrow.parquet as pq
-import pytest
 from confluent_kafka import TopicPartition
 
 from sdgad_io.kafka.topics import create_topics
@@ -46,7 +45,6 @@ def test_a_kill_at_each_step_loses_and_doubles_nothing(site, broker, tmp_path):
     assert sorted(site.committed(site.topics.dead_letters)) == dead
 
 
-@pytest.mark.slow
 def test_the_service_survives_kills_and_agrees_with_the_sequencer_on_what_is_an_event(
     site, payments
 ):
@@ -76,7 +74,6 @@ def test_the_service_survives_kills_and_agrees_with_the_sequencer_on_what_is_an_
     group.close()
 
 
-@pytest.mark.slow
 def test_the_archive_outlives_the_topics(site, tmp_path):
     topic, folder = site.topics.interactions, tmp_path / "trainer" / f"{site.prefix}-archive"
     site.send(topic, map(event, range(3)))

@@ -3,8 +3,6 @@
 import json
 import time
 
-import pytest
-
 from processors.positions import SequencerPosition
 from sdgad_io.kafka import position_records
 from tests.kafka.site import Subscriber, backtest, wait_until
@@ -66,7 +64,6 @@ def test_without_a_scorer_the_backlog_stays_in_the_input_topic(site, payments):
     site.assert_equals(payments.expected)
 
 
-@pytest.mark.slow
 def test_a_model_of_fewer_fields_takes_over_the_state_with_no_rebuild(site, payments, tmp_path):
     smaller = tmp_path / "smaller"
     flags = ("--numeric", "amount", "--out", smaller, "--split", "0.2,0.1,0.7")

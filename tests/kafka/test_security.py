@@ -254,7 +254,6 @@ def with_inputs(site):
     return site
 
 
-@pytest.mark.slow
 def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     site = with_inputs(new_site())
     folder, topics, principals = site.folder, site.topics, Principals(kafka, site)

@@ -97,7 +97,6 @@ def test_from_empty_topics_through_labels_to_alerts(site, payments, events, tmp_
     assert trainer.metric("sdgad_trainer_unknown_label_ids") == 1
 
 
-@pytest.mark.slow
 def test_the_service_retrains_after_enough_labels_and_on_its_schedule(site, events):
     site.send(site.topics.interactions, events[:15_000])
     trainer = site.trainer(*FEATURES, "--steps", 5, "--retrain-after-labels", 2000)
@@ -131,7 +130,6 @@ def test_a_better_candidate_takes_over_and_cannot_undo_its_rollback(site, weak):
     assert Registry(site.cluster).pointers.live == weak
 
 
-@pytest.mark.slow
 def test_a_candidate_trained_on_shuffled_labels_is_rejected(site, payments, events):
     site.send(site.topics.interactions, events)
     assert "is live" in run_once(site)
@@ -153,7 +151,6 @@ def test_manual_promotion_leaves_the_pointers_alone(site, weak):
 
 
 @pytest.mark.parametrize(("bound", "outcome"), [(0.05, "promoted"), (1e-6, "rejected")])
-@pytest.mark.slow
 def test_a_shadow_serves_its_time_and_meets_the_gate_again(site, events, weak, bound, outcome):
     assert "is the shadow" in run_once(site, promotion="shadow")
     assert "to end the trial" in run_once(site, promotion="shadow")

@@ -126,7 +126,6 @@ def test_the_checkout_is_out_of_sight(installs, way):
     assert version == METADATA["metadata"]["version"]
 
 
-@pytest.mark.slow
 def test_the_wheels_demo_shows_alerts_sums_up_and_leaves_nothing_behind(installs):
     shown = installs["wheel"].demo()
     figures = summary(shown)
