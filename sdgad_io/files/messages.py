@@ -13,6 +13,7 @@ from sdgad_io import values
 from sdgad_io.columns import layout_of
 from sdgad_io.files.reading import Part, Reader
 from sdgad_io.files.sorting import in_time_order, scratch_folder, spilling, with_keys
+from sdgad_io.kafka.records import MADE_UP_FIELD
 from sdgad_io.progress import Progress, silent
 
 
@@ -42,7 +43,7 @@ def _encode(part: Part, mapping: InputMapping, has_ids: bool) -> pa.RecordBatch:
     numbers = {mapping.time, mapping.label, *mapping.numeric.values()} - texts
     for record, event_id in zip(part.page.records, part.rows.ids, strict=True):
         if not has_ids:
-            record[mapping.id] = event_id
+            record[mapping.id], record[MADE_UP_FIELD] = event_id, True
         for field in numbers:
             if isinstance(record.get(field), str):
                 record[field] = _as_number(record[field])

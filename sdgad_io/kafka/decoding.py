@@ -1,6 +1,8 @@
 """Input records to events, and to rejects. The sequencer and the trainer both read them here."""
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
+from operator import contains
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +14,12 @@ from sdgad_core.layout import SECOND, Layout
 from sdgad_io import json_records
 from sdgad_io.columns import Fault, to_rows
 from sdgad_io.formats import RecordReader
-from sdgad_io.kafka.records import Headers, Outgoing, Partition
+from sdgad_io.kafka.records import MADE_UP_FIELD, Headers, Outgoing, Partition
 from sdgad_io.rows import Rows
 
 MAX_DEAD_LETTER_BYTES = 1_048_576
+# An event that is dated further ahead of the wall clock has a wrong one, and bears its arrival.
+FURTHEST_AHEAD = 5 * SECOND
 
 
 class Reject(NamedTuple):
@@ -49,6 +53,8 @@ class Decoded(NamedTuple):
     sizes: NDArray[np.int64]  # [N]: bytes of each record
     rejects: list[Reject]
     records: list[json_records.Record]  # [N], each with at least the mapping's fields and label
+    made_up: NDArray[np.bool_]  # [N]: its id is ours, and so repeats nothing
+    restamped: NDArray[np.bool_]  # [N]: its time is that of its arrival
 
 
 class Decoder:
@@ -56,9 +62,8 @@ class Decoder:
         max_skew_s = settings.max_clock_skew_s
         self._mapping = mapping
         self._layout = layout
-        self._reader = RecordReader(
-            settings, [*mapping.fields, mapping.label], {*mapping.numeric.values()}, [mapping.time]
-        )
+        fields = [*mapping.fields, mapping.label]
+        self._reader = RecordReader(settings, fields, {*mapping.numeric.values()}, [mapping.time])
         self._max_skew = max_skew_s * SECOND
         problem = f"is more than {max_skew_s} s ahead of the clock"
         self._too_early = Fault("future_time", mapping.time, problem)
@@ -71,21 +76,27 @@ class Decoder:
         wall_clock: int,
     ) -> Decoded:
         records, unreadable, skips = self._reader.read(values)
-        rows, faults = to_rows(
-            json_records.to_columns(records, self._mapping.fields),
-            self._mapping,
-            self._layout,
-            default_id=lambda row: f"{partition.topic}:{partition.number}:{offsets[row]}",
-        )
-        ahead = np.flatnonzero(rows.events["time"] > wall_clock + self._max_skew)
-        faults = dict.fromkeys(ahead.tolist(), self._too_early) | faults | unreadable
+        made_up = np.fromiter(map(contains, records, repeat(MADE_UP_FIELD)), bool, len(records))
+
+        def make_up_id(row: int) -> str:
+            made_up[row] = True
+            return f"{partition.topic}:{partition.number}:{offsets[row]}"
+
+        columns = json_records.to_columns(records, self._mapping.fields)
+        rows, faults = to_rows(columns, self._mapping, self._layout, make_up_id)
+        lead = rows.events["time"] - wall_clock
+        too_early = np.flatnonzero(lead > self._max_skew).tolist()
+        faults = dict.fromkeys(too_early, self._too_early) | faults | unreadable
+        restamped = lead > FURTHEST_AHEAD
+        rows.events["time"][restamped] = wall_clock
 
         good = np.delete(np.arange(len(values)), [*faults, *skips])
         if faults or skips:
             rows, records = rows[good], [records[row] for row in good.tolist()]
         sizes = np.array([len(value) if value else 0 for value in values], np.int64)
         rejects = rejects_of(partition, offsets, values, faults, skips)
-        return Decoded(rows, np.array(offsets, np.int64)[good], sizes[good], rejects, records)
+        places = np.array(offsets, np.int64)[good]
+        return Decoded(rows, places, sizes[good], rejects, records, made_up[good], restamped[good])
 
 
 def rejects_of(

@@ -6,6 +6,8 @@ ANY_PARTITION = -1
 # On a record of PREFIX.interactions, this header says that it is not an event to be scored.
 KIND_HEADER = "sdgad-kind"
 WARMING_HEADER = (KIND_HEADER, b"warm")
+# `replay` sets this field where a record's id is only its row's number.
+MADE_UP_FIELD = "sdgad_made_up_id"
 
 Headers = dict[str, str | bytes | None]
 

@@ -102,7 +102,7 @@ def test_a_message_has_the_mappings_spelling_and_keeps_text_as_text(tmp_path):
     mapping = MappingSettings(numeric=("amount", "years=age"), categorical=("age",)).resolve()
     [[(_, text)]] = read_messages(path, mapping)
     expected = {"id": "0", "src": "007", "dst": "7", "time": 5, "amount": 1.5, "age": "04"}
-    assert json.loads(text) == expected | {"zip": "01", "zip_7": "02"}
+    assert json.loads(text) == expected | {"zip": "01", "zip_7": "02", "sdgad_made_up_id": True}
 
 
 def test_chunks_repeat_and_may_interleave(table, tmp_path):
@@ -138,7 +138,7 @@ def test_parquet_types_mean_what_they_do_in_json(tmp_path):
     sent = [json.loads(text) for _, text in next(read_messages(path, mapping))]
     assert read(path, mapping).events.tobytes() == expected
     assert decode(sent, mapping).events.tobytes() == expected
-    assert sent[0] == first
+    assert sent[0] == first | {"sdgad_made_up_id": True}
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

@@ -1,0 +1,51 @@
+"""What a repeat is: an event with the id, payer and payee of one within the repeat window.
+
+The window runs from the first copy, so an id that is used again and again is new each time that
+it has passed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.compiling import compiled
+
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+NONE = -1
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
+
+
+class Copies(NamedTuple):
+    """For each row, two earlier ones; `NONE` where it is no repeat."""
+
+    first: Ints
+    previous: Ints
+
+
+def pairs(src: Ints, dst: Ints) -> Ints:
+    """One hash for a payer and a payee, which differs when they trade places."""
+    return src * _GOLDEN + dst
+
+
+def find_copies(ids: Ints, pairs: Ints, times: Ints, window: int, made_up: Flags) -> Copies:
+    """The rows are in their order of arrival. One whose id is `made_up` repeats nothing."""
+    return Copies(*_link(np.lexsort((pairs, ids)), ids, pairs, times, window, made_up))
+
+
+@compiled
+def _link(
+    order: Ints, ids: Ints, pairs: Ints, times: Ints, window: int, made_up: Flags
+) -> tuple[Ints, Ints]:
+    firsts, previous = np.full(len(ids), NONE), np.full(len(ids), NONE)
+    first = last = NONE
+    for row in order:
+        alike = first != NONE and ids[row] == ids[first] and pairs[row] == pairs[first]
+        if alike and not made_up[row] and abs(times[row] - times[first]) <= window:
+            firsts[row], previous[row], last = first, last, row
+        elif not alike or times[row] > times[first]:
+            first = last = row
+    return firsts, previous
