@@ -51,7 +51,7 @@ class Install:
         self.pip("install", "--ignore-installed", "--no-compile", requirement)
 
     def demo(self, *launcher):
-        # Loops that other tests compiled are reused. numba ignores one whose source differs.
+        # Loops that other tests compiled are reused. One whose source differs is ignored.
         for package in PACKAGES:
             for loop in (ROOT / package).rglob("__pycache__/*.nb[ci]"):
                 borrowed = self.site_packages / loop.relative_to(ROOT)
