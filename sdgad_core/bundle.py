@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ import safetensors.numpy
 
 from sdgad_core.durable import write_durably
 from sdgad_core.errors import ModelError
-from sdgad_core.fitted import Weights
+from sdgad_core.fitted import Fitted, Weights
 from sdgad_core.manifest import (
     MANIFEST_FILE,
     Manifest,
@@ -62,13 +63,13 @@ class Bundle:
         try:
             weights = safetensors.numpy.load(self.weights)
             check_values(weights)
-            yield weights
+            yield {**weights, **self._respelt_vocabulary}
         except (LookupError, ValueError, safetensors.SafetensorError) as error:
             raise self._misfit() from error
 
     def build(self) -> "SDGAD":
         """A network of the caller's own, on the CPU, ready to score."""
-        import safetensors.torch
+        import torch
 
         from sdgad_core.model import SDGAD
 
@@ -77,10 +78,21 @@ class Bundle:
                 raise ValueError("The architecture claims more weights than there are.")
         model = SDGAD(self.manifest.layout, self.manifest.architecture)
         try:
-            model.load_state_dict(safetensors.torch.load(self.weights))
-        except (RuntimeError, safetensors.SafetensorError) as error:
+            model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        except RuntimeError as error:
             raise self._misfit() from error
         return model.eval().requires_grad_(False)
+
+    @cached_property
+    def _respelt_vocabulary(self) -> Weights:
+        """Format 1's arrays as they are now. Its stored bytes stay, since they name the model."""
+        if self.manifest.format_version > 1 or not self.manifest.layout.categorical:
+            return {}
+        from sdgad_core.categories import vocabulary_from_format_1  # which loads numba
+
+        fitted = Fitted.of(safetensors.numpy.load(self.weights), self.manifest.layout)
+        hashes, ranks = vocabulary_from_format_1(fitted.hashes, fitted.ranks)
+        return {"preparation.categorical.hashes": hashes, "preparation.categorical.ranks": ranks}
 
     def _misfit(self) -> ModelError:
         return ModelError(

@@ -82,7 +82,7 @@ def to_rows(
         events["numeric"][:, place] = reader.numbers(mapping.numeric[name])
     categories = np.empty((size, len(layout.categorical)), object)
     for place, name in enumerate(layout.categorical):
-        categories[:, place] = words = reader.text(mapping.categorical[name], "bad_category")
+        categories[:, place] = words = reader.categories(mapping.categorical[name])
         events["categorical"][:, place] = np.where(categories[:, place] == "", 0, hash_words(words))
 
     passthrough = reader.objects(mapping.passthrough, size)
@@ -119,6 +119,11 @@ class ColumnReader:
             if max(map(len, words), default=0) <= values.MAX_TEXT:
                 return words
         return self._each(field, values.text, reason, "")
+
+    def categories(self, field: str) -> list[str]:
+        words = self.text(field, "bad_category")
+        spellings = {word: values.category(word) for word in set(words)}
+        return list(map(spellings.__getitem__, words))
 
     def require(self, field: str, words: list[str], reason: str) -> None:
         if not all(words):

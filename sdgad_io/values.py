@@ -5,6 +5,7 @@ value, which may end up in a log.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
@@ -33,6 +34,8 @@ _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 _RECENT = (946_684_800 * SECOND, 2_208_988_800 * SECOND)  # 2000 to 2040
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _TRUTH = {"true": 1.0, "false": 0.0}
+# As floats and decimals print a whole number. A decimal zero of a large scale is `0E-10`.
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+|-0\.0|0E-[0-9]{1,2}")
 
 
 def is_missing(value: Any) -> bool:
@@ -51,6 +54,12 @@ def text(value: Any) -> str:
     if len(result) > MAX_TEXT:
         raise ValueError(f"is longer than {MAX_TEXT} characters")
     return result
+
+
+def category(word: str) -> str:
+    """`5411.0` is "5411": one missing cell makes pandas write a column of codes as floats."""
+    whole = _WHOLE.fullmatch(word)
+    return (whole[1] or "0") if whole else word
 
 
 def number(value: Any) -> float:

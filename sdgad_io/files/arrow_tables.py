@@ -40,7 +40,8 @@ class _ArrowTable(ABC):
         self._spelling = dict(
             zip(schema.names, respell(name, schema.names, [*fields, *roots]), strict=True)
         )
-        self.names = list(self._flatten(pa.RecordBatch.from_pylist([], schema)))
+        empty = pa.record_batch([pa.nulls(0, kind) for kind in schema.types], schema=schema)
+        self.names = list(self._flatten(empty))
 
     def pages(self, whole: bool) -> Iterator[Page]:
         wanted = [
