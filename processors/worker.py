@@ -1,7 +1,7 @@
 """A worker process: one role or all three, each a Faust app on one event loop."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -10,10 +10,11 @@ from typing import TypeVar
 
 import structlog
 from confluent_kafka import KafkaException
+from msgspec import structs
 from prometheus_client import REGISTRY
 
 from processors import metrics
-from processors.config import Config
+from processors.config import Config, InputsChanged, Subscription
 from processors.faust_bridge.app import RoleApp
 from processors.faust_bridge.disk import TablePartition, bytes_in, remove_stale_copies
 from processors.faust_bridge.tables import neighborhoods_table
@@ -24,14 +25,19 @@ from processors.scorer.following import Follower
 from processors.scorer.serving import Serving
 from processors.scorer.stage import ScorerStage
 from processors.sequencer.stage import Sequencer
+from processors.stage import Disowned, Link, Stage
+from processors.trimming import Trimmer
 from sdgad_core.bundle import Bundle
 from sdgad_io.http import Health, serve_http
-from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.cluster import Cluster, Unreachable
+from sdgad_io.kafka.lineage import erasure_topics, inherit_erasures
 from sdgad_io.kafka.records import Partition
-from sdgad_io.kafka.site import Site, find_site
-from sdgad_io.kafka.topics import find_shape
+from sdgad_io.kafka.remembered import Remembered
+from sdgad_io.kafka.site import Site, find_site, sequenced_topics, visible_site
+from sdgad_io.kafka.topics import find_shape, require_inputs
 from sdgad_io.locks import exclusive
 from sdgad_io.registry import Registry
+from sdgad_io.values import iso_time
 
 Found = TypeVar("Found")
 
@@ -49,11 +55,14 @@ class _Stopped(Exception):
 
 class Worker:
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self._given = config
         self._pinned = Bundle.load(config.model) if config.model else None
         self._cluster = Cluster(config.kafka)
+        if config.worker.role != "neighborhoods":  # which has no use for them
+            config = self._recall(config)
+        self._config = config
         self._shape = find_shape(
-            self._cluster, config.worker.role, config.worker.emit_scores, bool(self._pinned)
+            self._cluster, config.worker.role, bool(config.worker.emit_scores), bool(self._pinned)
         )
         if config.worker.role in (None, "scorer"):
             from processors.scorer.loading import Loader
@@ -71,6 +80,9 @@ class Worker:
             if config.worker.role in (None, name)
         ]
         self._lag = LagWatch(self.roles, self._cluster.stable_ends)
+        self._trimmer = Trimmer(
+            [role for role in self.roles if role.name != "sequencer"], self._cluster
+        )
         self._unfit = False  # for the live model: a rollout must not replace the scorers that work
         self.stop = asyncio.Event()
         self.failure: Exception | None = None  # the first
@@ -79,11 +91,23 @@ class Worker:
         """Returns once `stop` is set and every role has checkpointed. One failure stops all."""
         async with serve_http(self._config.worker, self._health):
             jobs = self._watch_access(), *map(self._serve, self.roles)
-            with self._lag.in_background():
+            with self._lag.in_background(), self._trimmer.in_background():
                 await asyncio.gather(*map(self._stop_after, jobs))
         if self.failure:
             raise self.failure
         log.info("stopped")
+
+    def _recall(self, given: Config) -> Config:
+        """The inputs stay as given: `Config.site` settles them, at each takeover."""
+        self._remembered = remembered = Remembered(self._cluster)
+        kafka, site = remembered.under(given.kafka), visible_site(self._cluster)
+        named = structs.replace(site, erasure_topics=()).under(kafka) if site else kafka
+        self._cluster.settings = named  # the topics without which it must not start
+        # Whatever the clocks say, this worker is newer than the settings that it finds.
+        started_at = max([given.started_at, *(site.given_at.values() if site else ())]) + 1
+        return replace(
+            given, kafka=kafka, worker=remembered.under(given.worker), started_at=started_at
+        )
 
     async def _stop_after(self, job: Awaitable[None]) -> None:
         try:
@@ -117,17 +141,31 @@ class Worker:
             "neighborhoods": self._neighborhoods,
             "scorer": self._scorer,
         }[role.name]
-        with ExitStack() as resources:
-            app = await prepare(role, resources)
-            await app.serve(self.stop)
+        while not self.stop.is_set():
+            try:
+                with ExitStack() as resources:
+                    app = await prepare(role, resources)
+                    await app.serve(self.stop)
+            except InputsChanged:
+                log.info("the site's inputs have changed, so the sequencer subscribes anew")
 
     async def _sequencer(self, role: Role, resources: ExitStack) -> RoleApp:
         registry = await asyncio.to_thread(Registry, self._cluster)
-        config, site = await self._wait(role, _NO_FIELDS, partial(self._find_fields, registry))
-        # A standby learns of a mistake now, too.
-        config.input_mapping(site, self._shape, config.scoring.history)
-        role.open_stage = lambda link, inputs: Sequencer(config, self._shape, link, inputs)
+        config = await self._wait(role, _NO_FIELDS, partial(self._subscribe, registry))
+        await asyncio.to_thread(self._remembered.record, "sequencer", self._given.kafka)
+        role.sources = config.topics.inputs
+        role.open_stage = partial(self._open_sequencer, config)
         return RoleApp(config, role, Path(config.worker.data_dir))
+
+    def _open_sequencer(self, config: Config, link: Link, inputs: Sequence[Partition]) -> Stage:
+        """While it stood by, another may have found more erasures to heed."""
+        try:
+            erasures = erasure_topics(self._cluster)
+        except Unreachable as outage:
+            raise Disowned(str(outage)) from outage
+        if set(erasures) - set(config.topics.inputs):
+            raise InputsChanged
+        return Sequencer(config, self._shape, link, inputs)
 
     async def _neighborhoods(self, role: Role, resources: ExitStack) -> RoleApp:
         from processors.neighborhoods import Neighborhoods
@@ -157,7 +195,11 @@ class Worker:
     async def _scorer(self, role: Role, resources: ExitStack) -> RoleApp:
         config = self._config
         site = await self._site(role)
-        config.alerting(config.input_mapping(site, site.shape, site.history))  # before any wait
+        alerting = config.alerting(config.input_mapping(site, site.shape, site.history))
+        given = self._given.worker
+        if given.alert_after:  # spelt so that a later --time-unit cannot move it
+            given = structs.replace(given, alert_after=iso_time(alerting.start))
+        await asyncio.to_thread(self._remembered.record, "scorer", self._given.kafka, given)
         load = partial(self._loader.load, site=site)
         if self._pinned:
             serving = _always(Serving(load(self._pinned)))
@@ -182,14 +224,26 @@ class Worker:
         site.check(site.mapping, site.history, shape)
         return site
 
-    def _find_fields(self, registry: Registry) -> tuple[Config, Site | None] | None:
-        """The site or else, if this worker can found one, what it is to be founded with."""
-        config, site = self._config, find_site(self._cluster)
-        if not (site or self._pinned):
+    def _subscribe(self, registry: Registry) -> Config | None:
+        """What the sequencer is to read, once there is a site or this worker can found one."""
+        config, stored = self._config, find_site(self._cluster)
+        if not (stored or self._pinned):
             registry.refresh()
             live = next(registry.live_bundles(), None)
             config = replace(config, pushed=live.manifest if live else None)
-        return (config, site) if site or config.names_fields else None
+        if not (stored or config.names_fields):
+            return None
+        inputs = config.site(stored, self._shape).input_topics  # a standby learns of a mistake too
+        if inputs is None:
+            inputs = ()
+            for topic in sorted(sequenced_topics(self._cluster) - set(config.topics.inputs)):
+                log.warning(
+                    f"The last version read {topic}, and did not record whether it was retired. "
+                    "It is not read. Give --input-topics once, or --input-topics '' for none."
+                )
+        require_inputs(self._cluster.partition_counts(), inputs, "--input-topics")
+        erasures = inherit_erasures(self._cluster, inputs)
+        return replace(config, subscription=Subscription(inputs, erasures))
 
     def _find_model(self, follower: Follower) -> Serving | None:
         serving = follower.refresh()
@@ -200,7 +254,7 @@ class Worker:
         """A waiting role stays out of its group, so that it holds no partition back."""
 
         def attempt() -> Found | None:
-            with suppress(KafkaException):
+            with suppress(KafkaException, Unreachable):
                 return look()
             return None
 

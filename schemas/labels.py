@@ -7,13 +7,17 @@ from msgspec import Meta, Struct
 from schemas.durations import microseconds
 from schemas.errors import UserError
 from schemas.mapping import InputMapping, by_name
+from schemas.settings import CLEARABLE
 
 
 class LabelSettings(Struct, frozen=True, kw_only=True):
     label_fields: Annotated[
-        tuple[str, ...],
-        Meta(description="The labels' own names: id=FIELD,label=FIELD,labeled_at=FIELD."),
-    ] = ()
+        tuple[str, ...] | None,
+        Meta(
+            description="The labels' own names: id=FIELD,label=FIELD,labeled_at=FIELD.",
+            extra=CLEARABLE,
+        ),
+    ] = None
     maturity: Annotated[
         str | None, Meta(description="Age at which an unlabelled event is normal, such as 30d.")
     ] = None
@@ -28,7 +32,7 @@ class LabelSettings(Struct, frozen=True, kw_only=True):
 
     def named(self) -> dict[str, str]:
         """The fields that the user has named, which a list must therefore have."""
-        return by_name("label-fields", self.label_fields)
+        return by_name("label-fields", self.label_fields or ())
 
     def spellings(self, mapping: InputMapping) -> dict[str, list[str]]:
         """The names that each field of a label may have, the preferred one first."""

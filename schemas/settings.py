@@ -11,6 +11,9 @@ from schemas.security import SecuritySettings
 _TOPIC = r"^[A-Za-z0-9._-]{1,200}$"
 _Topic = Annotated[str, Meta(pattern=_TOPIC)]
 
+# For a setting that a site remembers, and that an empty value therefore has to take back.
+CLEARABLE = {"clearable": True}
+
 
 class FileSettings(Struct, frozen=True, kw_only=True):
     columns: Annotated[
@@ -31,26 +34,35 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     half_precision: Annotated[
         bool, Meta(description="Score with the encoder in float16, which moves scores a little.")
     ] = False
+    # `None` leaves each of these to the site, the bundle or the default.
     history: Annotated[
-        int, Meta(ge=1, le=256, description="Interactions kept per account: the largest L.")
-    ] = 32
+        int | None,
+        Meta(
+            ge=1, le=256, description="Interactions kept per account: the largest L (default 32)."
+        ),
+    ] = None
     expire_after: Annotated[
-        str, Meta(description="Event time after which an idle account is forgotten, or never.")
-    ] = "400d"
+        str | None,
+        Meta(description="Event time after which an idle account is new, or never (default 400d)."),
+    ] = None
     repeat_window: Annotated[
-        str, Meta(description="Event time for which a payment's id is remembered.")
-    ] = "7d"
+        str | None, Meta(description="Event time for which a payment's id is kept (default 7d).")
+    ] = None
 
     def __post_init__(self) -> None:
-        self.expiry()
-        self.repeat_span()
+        self.expiry(default=None)
+        self.repeat_span(default=0)
 
-    def repeat_span(self) -> int:
+    def repeat_span(self, default: int) -> int:
         """In microseconds."""
+        if self.repeat_window is None:
+            return default
         return microseconds("--repeat-window", self.repeat_window, zero=True)
 
-    def expiry(self) -> int | None:
-        """In microseconds."""
+    def expiry(self, default: int | None) -> int | None:
+        """In microseconds. `None` is never."""
+        if self.expire_after is None:
+            return default
         if self.expire_after.strip().lower() == "never":
             return None
         return microseconds("--expire-after", self.expire_after)
@@ -64,11 +76,13 @@ class KafkaSettings(SecuritySettings, frozen=True, kw_only=True):
         str, Meta(pattern=_TOPIC, description="Prefix of topics and consumer groups.")
     ] = "sdgad"
     input_topics: Annotated[
-        tuple[_Topic, ...], Meta(description="Your own topics, read beside PREFIX.interactions.")
-    ] = ()
+        tuple[_Topic, ...] | None,
+        Meta(description="Your own topics, read beside PREFIX.interactions.", extra=CLEARABLE),
+    ] = None
     label_topics: Annotated[
-        tuple[_Topic, ...], Meta(description="Your own topics, read beside PREFIX.labels.")
-    ] = ()
+        tuple[_Topic, ...] | None,
+        Meta(description="Your own topics, read beside PREFIX.labels.", extra=CLEARABLE),
+    ] = None
     alerts_topic: Annotated[_Topic | None, Meta(description="In place of PREFIX.alerts.")] = None
     scores_topic: Annotated[_Topic | None, Meta(description="In place of PREFIX.scores.")] = None
     shadow_scores_topic: Annotated[
@@ -108,9 +122,15 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
         Literal["sequencer", "neighborhoods", "scorer"] | None,
         Meta(description="Run one role, not all three."),
     ] = None
-    emit_scores: Annotated[bool, Meta(description="Also publish every event's score.")] = False
+    emit_scores: Annotated[bool | None, Meta(description="Also publish every event's score.")] = (
+        None
+    )
     alert_after: Annotated[
-        str | None, Meta(description="Events before this time, read like --time, raise no alert.")
+        str | None,
+        Meta(
+            description="Events before this time, read like --time, raise no alert.",
+            extra=CLEARABLE,
+        ),
     ] = None
     alert_before: Annotated[
         str | None, Meta(description="Events from this time on raise no alert.")

@@ -17,6 +17,7 @@ from schemas.mapping import MappingSettings
 from schemas.rings import RingSettings
 from schemas.secret import Secret
 from schemas.settings import (
+    CLEARABLE,
     FileSettings,
     KafkaSettings,
     LogSettings,
@@ -53,6 +54,7 @@ class Setting(NamedTuple):
     description: str
     default: Any
     shape: inspect.Type
+    clearable: bool = False
 
     @property
     def flag(self) -> str:
@@ -79,7 +81,8 @@ def describe(group: type[Struct]) -> list[Setting]:
         info = inspect.type_info(_when_given(field.type))
         assert isinstance(info, inspect.Metadata), f"{field.name} has no description"
         description = (info.extra_json_schema or {})["description"]
-        setting = Setting(field.name, description, field.default, info.type)
+        clearable = info.extra == CLEARABLE
+        setting = Setting(field.name, description, field.default, info.type, clearable)
         for one in (setting, setting.from_file) if setting.is_secret else (setting,):
             settings.setdefault(one.key, one)
     return list(settings.values())
@@ -156,11 +159,14 @@ class Sources:
 
     def _places(self, setting: Setting) -> list[tuple[str, Any]]:
         """What each source calls it and holds for it, in order of precedence."""
-        return [
+        variable = self._environ.get(setting.variable)
+        places = [
             (setting.flag, self._flags.get(setting.key)),
-            (setting.variable, self._environ.get(setting.variable) or None),
+            (setting.variable, variable or None),
             (f"{setting.key} in {self._config}", self._file.get(setting.key)),
         ]
+        # An empty variable counts as unset, but it is also how the chart writes an empty list.
+        return [*places, (setting.variable, variable)] if setting.clearable else places
 
 
 def _from_text(setting: Setting, value: Any) -> Any:

@@ -53,7 +53,7 @@ class Model:
             sources = sources_of(settings, MappingSettings, ScoringSettings)
             stored = InputMapping.from_dict(self._bundle.manifest.mapping)
             mapping = sources.load(MappingSettings).resolve(stored).for_files()
-            with _dataset(events, mapping, sources).unlabelled() as file:
+            with _dataset(events, mapping, sources, self._bundle).unlabelled() as file:
                 scoring = sources.load(ScoringSettings)
                 scores = score_events(file, self._bundle, scoring, _BATCH_SIZE)
                 ids = [event_id for some in file.ids() for event_id in some.to_pylist()]
@@ -105,11 +105,15 @@ def load(directory: str | PathLike[str]) -> Model:
     return Model(bundle, list(lines))
 
 
-def _dataset(events: "DataFrame", mapping: InputMapping, sources: "Sources") -> "Dataset":
+def _dataset(
+    events: "DataFrame", mapping: InputMapping, sources: "Sources", bundle: "Bundle | None" = None
+) -> "Dataset":
     from sdgad.frames import table_of
+    from sdgad_io import layouts
     from sdgad_io.files.dataset import Dataset
 
     texts = [mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()]
     given, scoring = sources.load(MappingSettings), sources.load(ScoringSettings)
     table = table_of("events", events, texts)
-    return Dataset(table, mapping, given, scoring.history, expiry=scoring.expiry())
+    default = bundle.manifest.layout if bundle else layouts.DEFAULT
+    return Dataset(table, mapping, given, layouts.resolve_layout(mapping, scoring, default))

@@ -44,12 +44,13 @@ def alerts(
 ) -> None:
     """Follow the alerts topic until interrupted."""
     from sdgad_cli.folding import Folder
-    from sdgad_io.kafka.cluster import Cluster
     from sdgad_io.kafka.follow import follow
+    from sdgad_io.kafka.remembered import connect
     from sdgad_io.kafka.topics import Topics
 
     folder = None if fold is None else Folder(microseconds("--fold", fold, brief=True), fold_by)
-    arrivals = follow(Cluster(kafka), [Topics.of(kafka).alerts], from_start=not new)
+    cluster = connect(kafka, inputs=False)
+    arrivals = follow(cluster, [Topics.of(cluster.settings).alerts], from_start=not new)
     table = AlertTable()
     with suppress(KeyboardInterrupt):
         if folder:

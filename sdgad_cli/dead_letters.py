@@ -50,9 +50,9 @@ def dead_letters() -> None:
 def count(reasons: set[str], as_json: bool, kafka: KafkaSettings) -> None:
     """Count the letters by reason."""
     from sdgad_io.dead_letters.letters import count_by_reason, read_letters
-    from sdgad_io.kafka.cluster import Cluster
+    from sdgad_io.kafka.remembered import connect
 
-    counts = count_by_reason(read_letters(Cluster(kafka), reasons))
+    counts = count_by_reason(read_letters(connect(kafka, inputs=False), reasons))
     if as_json:
         click.echo(json.dumps(counts))
     elif counts:
@@ -71,10 +71,10 @@ def list_(reasons: set[str], everything: bool, as_json: bool, kafka: KafkaSettin
     """Show the letters that are waiting, oldest first."""
     from sdgad_io.dead_letters.letters import read_letters
     from sdgad_io.dead_letters.lines import to_line
-    from sdgad_io.kafka.cluster import Cluster
+    from sdgad_io.kafka.remembered import connect
 
     shown = False
-    for letter in read_letters(Cluster(kafka), reasons):
+    for letter in read_letters(connect(kafka, inputs=False), reasons):
         if letter.resubmitted and not everything:
             continue
         if not (shown or as_json):
@@ -100,12 +100,12 @@ def resubmit(
     """Send waiting letters to PREFIX.interactions or PREFIX.labels. Safe to repeat."""
     from sdgad_io.dead_letters.lines import read_mended
     from sdgad_io.dead_letters.resubmitting import Resubmitter
-    from sdgad_io.kafka.cluster import Cluster
+    from sdgad_io.kafka.remembered import connect
 
     if reasons and mended:
         raise UserError("Give --reason or --mended, not both: the file chooses its own letters.")
     values = read_mended(mended) if mended else None
-    outcome = Resubmitter(Cluster(kafka), mapping.id).run(reasons, values)
+    outcome = Resubmitter(connect(kafka), mapping.id).run(reasons, values)
     for topic, sent in sorted(outcome.sent.items()):
         click.echo(f"Resubmitted {sent:,} to {topic}.")
     if not outcome.sent:

@@ -27,12 +27,12 @@ from schemas.training import TrainingSettings
 from sdgad_cli.alert_table import AlertTable, decode_alert
 from sdgad_cli.progress import progress_bars
 from sdgad_cli.ring_table import ring_table
-from sdgad_io.columns import layout_of
 from sdgad_io.files import EventFile, read_messages, write_table
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.embedded import embedded_broker
 from sdgad_io.kafka.follow import follow
 from sdgad_io.kafka.replay import replay
+from sdgad_io.layouts import resolve_layout
 from train.fitting import fit
 from train.simulator import simulate
 
@@ -87,7 +87,7 @@ def run_demo() -> None:
 
 
 def _train(scratch: Path) -> None:
-    file, layout = scratch / "history.csv", layout_of(_MAPPING, _SCORING.history)
+    file, layout = scratch / "history.csv", resolve_layout(_MAPPING, _SCORING)
     write_table(simulate(_TRAINING_EVENTS, _TRAINING_EVENTS // _EVENTS_PER_ACCOUNT, seed=0), file)
     with progress_bars() as progress, EventFile(file, _MAPPING, layout) as source:
         settings = TrainingSettings(split=(0.75, 0.25, 0))

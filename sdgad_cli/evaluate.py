@@ -65,7 +65,7 @@ def evaluate(
     extras += [Extra("--by", by, numeric=False)] if by is not None else []
     with (
         progress_bars() as progress,
-        dataset(file, mapping, given, files, scoring, progress).labelled(
+        dataset(file, mapping, given, files, scoring, progress, model).labelled(
             labels, labelling, need_labels=True, extras=extras, text=report is not None
         ) as data,
     ):

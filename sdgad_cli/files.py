@@ -45,12 +45,17 @@ def dataset(
     files: FileSettings,
     scoring: ScoringSettings,
     progress: Progress,
+    model: Path | None = None,
 ) -> "Dataset":
     from sdgad_core.devices import resolve_device
+    from sdgad_core.manifest import read_manifest
+    from sdgad_io import layouts
     from sdgad_io.files.dataset import Dataset
 
     resolve_device(scoring.device)  # a wrong one is refused before the file is read
-    return Dataset(file, mapping, given, scoring.history, files, progress, scoring.expiry())
+    default = read_manifest(model).layout if model else layouts.DEFAULT
+    layout = layouts.resolve_layout(mapping, scoring, default)
+    return Dataset(file, mapping, given, layout, files, progress)
 
 
 def reading_flags(
@@ -62,7 +67,7 @@ def reading_flags(
         "--columns": ",".join(files.columns or ()),
         "--delimiter": files.delimiter,
         "--labels": labels and str(labels),
-        "--label-fields": ",".join(labelling.label_fields),
+        "--label-fields": ",".join(labelling.label_fields or ()),
         "--maturity": labelling.maturity,
     }
     return [word for flag, value in flags.items() if value for word in (flag, value)]

@@ -19,13 +19,13 @@ from sdgad_cli.options import with_settings
 def forget(
     accounts: tuple[str, ...], side: Literal["src", "dst"] | None, kafka: KafkaSettings
 ) -> None:
-    """Erase accounts' histories from the workers' disks and the changelog."""
+    """Erase accounts from the workers, the trainer and the ring service, through any rebuild."""
     from sdgad_io.kafka import erasure
     from sdgad_io.kafka.cluster import Cluster
 
     count = erasure.forget(Cluster(kafka), accounts, side)
     click.echo(
         f"Asked the workers to erase {count:,} account{'s' * (count > 1)}, after the events that "
-        "are already waiting. Other topics and the trainer's archive keep their copies, and a "
-        "rebuild brings them back: see docs/operating.md."
+        "are already waiting. The inputs, alerts and dead letters keep their copies until "
+        "retention removes them: see docs/operating.md."
     )

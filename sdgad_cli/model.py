@@ -122,7 +122,7 @@ def shadow(version: str | None, off: bool, kafka: KafkaSettings) -> None:
     if chosen:
         _check_fits(registry, registry.bundle(chosen))
     edit(registry, lambda draft: draft.shadow(chosen))
-    topic = Topics.of(kafka).shadow_scores
+    topic = Topics.of(registry.cluster.settings).shadow_scores
     click.echo(f"Model {chosen} is the shadow, on {topic}." if chosen else "There is no shadow.")
 
 
@@ -144,10 +144,10 @@ def rollback(kafka: KafkaSettings) -> None:
 
 
 def _open(kafka: KafkaSettings) -> "Registry":
-    from sdgad_io.kafka.cluster import Cluster
+    from sdgad_io.kafka.remembered import connect
     from sdgad_io.registry import Registry
 
-    return Registry(Cluster(kafka))
+    return Registry(connect(kafka, inputs=False))
 
 
 def _named(registry: "Registry", name: str | None, default: str | None, role: str) -> str:

@@ -40,7 +40,7 @@ def score(
     mapping = mapping_for(model, given)
     with (
         progress_bars() as progress,
-        dataset(file, mapping, given, files, scoring, progress).unlabelled() as events,
+        dataset(file, mapping, given, files, scoring, progress, model).unlabelled() as events,
     ):
         from sdgad_core.bundle import Bundle
         from train.file_scores import score_events

@@ -48,6 +48,8 @@ def create(
 ) -> None:
     """Create the topics that are missing, and check the others. Safe to repeat."""
     from sdgad_io.kafka.cluster import Cluster
+    from sdgad_io.kafka.delivery import deliver
+    from sdgad_io.kafka.lineage import unkept_requests
     from sdgad_io.kafka.topic_checks import enforce
     from sdgad_io.kafka.topics import create_topics, plan_topics
 
@@ -55,13 +57,18 @@ def create(
         plan = plan_topics(Cluster(kafka), partitions, replication_factor)
         click.echo("\n".join(plan.script(kafka.brokers)))
         return
-    plan = create_topics(Cluster(kafka), partitions, replication_factor)
+    cluster = Cluster(kafka)
+    requests = unkept_requests(cluster)  # first, so that a run that is cut short can be repeated
+    plan = create_topics(cluster, partitions, replication_factor)
     for name, count in plan.existing.items():
         click.echo(f"exists  {name} ({_some(count, 'partition')})")
     for name, count, *_ in plan.missing:
         click.echo(
             f"created {name} ({_some(count, 'partition')}, {_some(plan.replicas, 'replica')})"
         )
+    if requests:
+        kept = deliver(cluster, topic := requests[0].topic, requests)
+        click.echo(f"copied  {_some(kept, 'earlier request')} to forget, to {topic}")
     enforce(plan.findings)
 
 
@@ -144,7 +151,12 @@ def _exit_unfinished(kafka: KafkaSettings, failure: Exception | None) -> None:
     metavar="N",
     help="Events a second.  [default: as fast as possible]",
 )
-@click.option("--model", type=PATH, metavar="DIR", help="A bundle whose input mapping to use.")
+@click.option(
+    "--model",
+    type=PATH,
+    metavar="DIR",
+    help="A bundle whose mapping to use, until a site has its own.",
+)
 @click.option("--warm", is_flag=True, help="Only fill accounts' histories: no scores, no alerts.")
 @with_settings(kafka=KafkaSettings, mapping=MappingSettings, files=FileSettings)
 def replay(
@@ -164,18 +176,33 @@ def replay(
     from sdgad_io.files import read_messages
     from sdgad_io.kafka.cluster import Cluster
     from sdgad_io.kafka.replay import replay as publish
+    from sdgad_io.kafka.site import visible_site
     from sdgad_io.kafka.topics import Topics, require_topics
 
     default = InputMapping.from_dict(read_manifest(model).mapping) if model else InputMapping()
-    # Every column is published, so nothing depends on which of them alerts will copy.
-    resolved = replace(mapping.resolve(default), passthrough={})
     cluster, topic = Cluster(kafka), Topics.of(kafka).interactions
     require_topics(cluster, [topic])
+    if site := visible_site(cluster):
+        default = _as_far_as_in(file, files, site.mapping)
+    # Every column is published, so nothing depends on which of them alerts will copy.
+    resolved = mapping.resolve(default).for_files()
     with progress_bars() as progress:
         named = [mapping.id] if mapping.id else []
         chunks = read_messages(file, resolved, files, progress, require=named)
         sent = publish(cluster, chain.from_iterable(chunks), rate, warm)
     click.echo(f"Published {sent:,} events to {topic}{', as history' * warm}.")
+
+
+def _as_far_as_in(file: Path, files: FileSettings, mapping: InputMapping) -> InputMapping:
+    """A record may lack a feature, so a file of records may too."""
+    from sdgad_io.files.opening import open_table
+
+    names = open_table(file, files, mapping.fields, mapping.fields, []).names
+    return replace(
+        mapping,
+        numeric={name: field for name, field in mapping.numeric.items() if field in names},
+        categorical={name: field for name, field in mapping.categorical.items() if field in names},
+    )
 
 
 COMMANDS = [demo, topics, worker, replay]

@@ -59,16 +59,11 @@ def train(
     manifest = bundle.manifest
     say([*data.remarks, f"Wrote model {manifest.version} to {out}."])
     say(training_lines(manifest, training))
-    model: list[str | Path] = ["--model", out]
-    if scoring.history != ScoringSettings().history:
-        model += ["--history", str(scoring.history)]
-    if scoring.expire_after != ScoringSettings().expire_after:
-        model += ["--expire-after", scoring.expire_after]
     if "ap" in manifest.metrics and training.split[-1]:
-        suggest("evaluate", file, *model, *reading_flags(files, labels, labelling))
+        suggest("evaluate", file, "--model", out, *reading_flags(files, labels, labelling))
     else:
         scores = f"{file.stem}-scores.csv"
-        suggest("score", file, *model, "--out", scores, *reading_flags(files))
+        suggest("score", file, "--model", out, "--out", scores, *reading_flags(files))
 
 
 def _check_folder(out: Path) -> None:

@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.speed.bench import OWN_CORE, Bench, Figures, folder_bytes, hold_to, watch
 from benchmarks.speed.workloads import Workload
-from schemas.settings import ScoringSettings
+from sdgad_io import layouts
 
 QUIX = "quixstreams==3.28.1"
 
@@ -42,7 +42,7 @@ def rival(
             "partitions": 4,
             "events": len(records),
             "features": [*mapping.numeric.values(), *mapping.categorical.values()],
-            "history": ScoringSettings().history,
+            "history": layouts.DEFAULT.history,
         }
         command = [python, "-I", _PROGRAMS / f"{program}.py", json.dumps(job)]
         with bench.metering(site, len(records)) as figures:

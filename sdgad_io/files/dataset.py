@@ -9,7 +9,7 @@ from schemas.errors import UserError
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping, MappingSettings
 from schemas.settings import FileSettings
-from sdgad_io.columns import layout_of
+from sdgad_core.layout import Layout
 from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.label_file import LabelFile
 from sdgad_io.files.opening import Origin
@@ -34,10 +34,9 @@ class Dataset:
     origin: Origin
     mapping: InputMapping
     given: MappingSettings
-    history: int
+    layout: Layout
     files: FileSettings = field(default_factory=FileSettings)
     progress: Progress = silent
-    expiry: int | None = None
 
     def unlabelled(self) -> EventFile:
         return self._open(False, [self.given.id])
@@ -85,7 +84,7 @@ class Dataset:
         return EventFile(
             self.origin,
             self.mapping,
-            layout_of(self.mapping, self.history, self.expiry),
+            self.layout,
             self.files,
             self.progress,
             labelled=labelled,

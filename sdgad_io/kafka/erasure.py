@@ -1,5 +1,6 @@
 """Asks the workers to forget accounts, each by its hash."""
 
+import time
 from collections.abc import Iterable
 from typing import Literal
 
@@ -19,7 +20,7 @@ Side = Literal["src", "dst"]
 def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
     """Returns how many accounts there were, once the broker has every request."""
     topics = Topics.of(cluster.settings)
-    require_topics(cluster, [topics.interactions, topics.sequencer_positions])
+    require_topics(cluster, [topics.interactions, topics.erasures, topics.sequencer_positions])
     if not (site := find_site(cluster)):
         raise UserError("No worker has run under this --prefix, so there is nothing to forget.")
     if site.mapping.bipartite and not side:
@@ -30,6 +31,13 @@ def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
         raise UserError(f"An ID {problem}.") from None
     if not all(names):
         raise UserError("An ID is empty.")
-    nodes = hash_words(names, seed=int(site.mapping.bipartite and side == "dst")).tolist()
-    topic = topics.interactions
-    return deliver(cluster, topic, (request(topic, Kind.FORGET, node) for node in nodes))
+    seed = int(site.mapping.bipartite and side == "dst")
+    now = time.time_ns() // 1_000_000  # the same on both topics, since a rebuild may read both
+
+    def ask(topic: str, seeds: Iterable[int]) -> int:
+        nodes = (node for seed in seeds for node in hash_words(names, seed=seed).tolist())
+        return deliver(cluster, topic, (request(topic, Kind.FORGET, node, now) for node in nodes))
+
+    # The lasting copy goes first. A rebuild may be --bipartite, and hash payees otherwise.
+    ask(topics.erasures, [seed] if site.mapping.bipartite else [0, 1])
+    return ask(topics.interactions, [seed])

@@ -8,10 +8,15 @@ from sdgad_io.rows import Kind
 _MARK = re.compile(rb"(forget|probe) (-?\d{1,19})")
 
 
-def request(topic: str, kind: Kind, number: int) -> Outgoing:
+def are_heeded(topic: str) -> bool:
+    """On a site's own inputs and a predecessor's. No header lets a user's payment go unscored."""
+    return topic.endswith((".interactions", ".erasures"))
+
+
+def request(topic: str, kind: Kind, number: int, timestamp: int = 0) -> Outgoing:
     """It goes where `replay` writes, so that it follows what was replayed before it."""
     mark = f"{kind.name.lower()} {number}".encode()
-    return Outgoing(topic, None, partition=0, headers={KIND_HEADER: mark})
+    return Outgoing(topic, None, partition=0, headers={KIND_HEADER: mark}, timestamp=timestamp)
 
 
 def requested(mark: bytes) -> tuple[Kind, int] | None:

@@ -1,11 +1,13 @@
-"""What is fixed when a site first starts, and how every other process learns it."""
+"""What shapes a site's state, and how every other process learns it."""
 
 import uuid
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from schemas.errors import UserError
 from schemas.mapping import InputMapping
+from schemas.settings import KafkaSettings
 from sdgad_core.errors import ModelError
 from sdgad_core.layout import REPEAT_WINDOW, Layout
 from sdgad_core.manifest import Manifest
@@ -24,16 +26,26 @@ class Site(Struct, frozen=True):
     mapping: InputMapping
     history: int
     shape: Shape
-    expiry: int | None = None  # the sequencer's setting. It alone may change.
+    expiry: int | None = None
     repeat_window: int = REPEAT_WINDOW
+    input_topics: tuple[str, ...] | None = None  # format 1 does not tell present from retired
+    erasure_topics: tuple[str, ...] = ()  # those of the sites that this one is a rebuild of
+    given_at: dict[str, int] = {}  # by setting: when the sequencer that gave it had started
 
     @classmethod
     def found(cls, mapping: InputMapping, history: int, shape: Shape) -> "Site":
-        return cls(uuid.uuid4().hex[:12], mapping, history, shape)
+        return cls(uuid.uuid4().hex[:12], mapping, history, shape, input_topics=())
 
     @property
     def layout(self) -> Layout:
         return layout_of(self.mapping, self.history, self.expiry, self.repeat_window)
+
+    def under(self, given: KafkaSettings) -> KafkaSettings:
+        """`given`, with every input that the site reads. Erasures are heeded whatever is given."""
+        named = self.input_topics if given.input_topics is None else given.input_topics
+        if named is None:
+            return given
+        return replace(given, input_topics=tuple(dict.fromkeys(named + self.erasure_topics)))
 
     def check(self, mapping: InputMapping, history: int, shape: Shape) -> None:
         """Refuses settings under which the stored state would be misread."""
@@ -64,6 +76,12 @@ def find_site(cluster: Cluster) -> Site | None:
     """None until the first sequencer has started."""
     position = _sequencers_position(cluster)
     return position.site if position else None
+
+
+def visible_site(cluster: Cluster) -> Site | None:
+    """For a process that has yet to check its topics, or that can do without the site."""
+    visible = Topics.of(cluster.settings).sequencer_positions in cluster.partition_counts()
+    return find_site(cluster) if visible else None
 
 
 def sequenced_topics(cluster: Cluster) -> set[str]:

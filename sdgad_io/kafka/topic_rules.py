@@ -20,6 +20,7 @@ class Kind(Enum):
     TRANSIT = auto()
     CHANGELOG = auto()
     COMPACTED = auto()
+    ERASURES = auto()
 
 
 class TopicSpec(NamedTuple):
@@ -69,7 +70,9 @@ def judge(
     if ours:
         rules += [_size(spec, int(found["max.message.bytes"])), *_durability(found, replicas)]
     if spec.kind is Kind.TRANSIT:
-        rules += _retention(found, wanted)
+        rules += [*_retention(found, wanted), _promptly("segment.ms", found, wanted)]
+    if spec.kind is Kind.ERASURES:
+        rules += _for_ever(found)
     if spec.kind is Kind.CHANGELOG:
         rules += _erasure(found, wanted)
     for key, holds, fatal, expected, why in rules:
@@ -86,7 +89,7 @@ def _policy(spec: TopicSpec, found: str) -> _Rule:
     if wanted == "compact":
         why = "anything else deletes records that are still needed, or keeps them all"
         return _Rule("cleanup.policy", policies == {wanted}, True, wanted, why)
-    keyless = spec.kind in (Kind.TRANSIT, Kind.DEAD_LETTERS)
+    keyless = spec.kind in (Kind.TRANSIT, Kind.DEAD_LETTERS, Kind.ERASURES)
     why = (
         "its records have no keys, so a compacted topic refuses them"
         if keyless
@@ -101,7 +104,7 @@ def _size(spec: TopicSpec, found: int) -> _Rule:
     match spec.kind:
         case Kind.INPUT:
             least, fatal, why = _USUAL_BYTES, False, "it refuses records that could be read"
-        case Kind.OUTPUT:
+        case Kind.OUTPUT | Kind.ERASURES:
             least = _BATCH_BYTES
         case Kind.COMPACTED:
             least = _USUAL_BYTES
@@ -138,6 +141,16 @@ def _retention(found: Mapping[str, str], wanted: Mapping[str, str]) -> Iterator[
 def _erasure(found: Mapping[str, str], wanted: Mapping[str, str]) -> Iterator[_Rule]:
     key, why = "delete.retention.ms", "an erased account could come back from a worker's old disk"
     yield _Rule(key, int(found[key]) >= int(wanted[key]), True, f"at least {wanted[key]}", why)
-    why = "an erased account's records stay on the brokers for longer"
     for key in ("max.compaction.lag.ms", "segment.ms"):
-        yield _Rule(key, int(found[key]) <= int(wanted[key]), False, f"at most {wanted[key]}", why)
+        yield _promptly(key, found, wanted)
+
+
+def _promptly(key: str, found: Mapping[str, str], wanted: Mapping[str, str]) -> _Rule:
+    why = "an erased account's records stay on the brokers for longer"
+    return _Rule(key, int(found[key]) <= int(wanted[key]), False, f"at most {wanted[key]}", why)
+
+
+def _for_ever(found: Mapping[str, str]) -> Iterator[_Rule]:
+    why = "a rebuild would bring back the accounts whose requests had been removed"
+    for key in ("retention.ms", "retention.bytes"):
+        yield _Rule(key, int(found[key]) < 0, True, "-1", why)

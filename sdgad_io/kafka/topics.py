@@ -12,7 +12,8 @@ from sdgad_io.kafka.topic_plan import Plan
 from sdgad_io.kafka.topic_rules import SAFE_REPLICAS, Kind, TopicSpec
 
 _MIB = 1 << 20
-_DAY_MS = 86_400_000
+_HOUR_MS = 3_600_000
+_DAY_MS = 24 * _HOUR_MS
 
 DEFAULT_PARTITIONS = 4
 # How long the changelog remembers a deletion. A disk that is older may have missed one.
@@ -45,6 +46,8 @@ class Topics:
     neighborhoods_positions: str
     scorer_positions: str
     resubmissions: str
+    settings: str
+    erasures: str
 
     @classmethod
     def of(cls, settings: KafkaSettings) -> "Topics":
@@ -52,9 +55,9 @@ class Topics:
         interactions, labels = f"{prefix}.interactions", f"{prefix}.labels"
         topics = cls(
             interactions=interactions,
-            inputs=tuple(dict.fromkeys((interactions, *settings.input_topics))),
+            inputs=tuple(dict.fromkeys((interactions, *(settings.input_topics or ())))),
             labels=labels,
-            label_inputs=tuple(dict.fromkeys((labels, *settings.label_topics))),
+            label_inputs=tuple(dict.fromkeys((labels, *(settings.label_topics or ())))),
             alerts=settings.alerts_topic or f"{prefix}.alerts",
             scores=settings.scores_topic or f"{prefix}.scores",
             shadow_scores=settings.shadow_scores_topic or f"{prefix}.shadow-scores",
@@ -68,6 +71,8 @@ class Topics:
             neighborhoods_positions=f"{prefix}.neighborhoods-positions",
             scorer_positions=f"{prefix}.scorer-positions",
             resubmissions=f"{prefix}.resubmissions",
+            settings=f"{prefix}.settings",
+            erasures=f"{prefix}.erasures",
         )
         names = [spec.name for spec in topics.specs(1, settings)]
         names += [*topics.inputs[1:], *topics.label_inputs[1:]]
@@ -91,6 +96,8 @@ class Topics:
         return {self.sequencer_positions} | {
             "sequencer": {
                 *self.inputs,
+                self.settings,
+                self.erasures,
                 self.dead_letters,
                 self.models,
                 self.frames,
@@ -104,6 +111,7 @@ class Topics:
                 self.neighborhoods_positions,
             },
             "scorer": {
+                self.settings,
                 self.contexts,
                 self.scorer_positions,
                 self.models,
@@ -114,11 +122,12 @@ class Topics:
             "trainer": {
                 *self.inputs,
                 *self.label_inputs,
+                self.settings,
                 self.alerts,
                 self.dead_letters,
                 self.models,
             },
-            "rings": {*self.inputs, self.rings},
+            "rings": {*self.inputs, self.settings, self.rings},
         }[role]
 
     def specs(self, partitions: int, settings: KafkaSettings) -> list[TopicSpec]:
@@ -128,12 +137,14 @@ class Topics:
             "max.message.bytes": str(settings.max_frame_bytes + FRAME_OVERHEAD),
             "segment.bytes": str(128 * _MIB),
         }
-        # The sequencer's lead is bounded, so only the newest frames are ever needed again.
-        # No age removes them, because a scorer may wait weeks for its first model.
+        # Workers delete what they have consumed, which leaves the disks a segment at a time.
+        # No age removes the rest, because a scorer may wait weeks for its first model.
         transit = frame | {
             "retention.bytes": str(2048 * settings.max_frame_bytes),
             "retention.ms": "-1",
+            "segment.ms": str(_HOUR_MS),
         }
+        lasting = public | {"retention.ms": "-1", "retention.bytes": "-1"}
         # Recovery reads these from their start, and only closed segments are compacted.
         compacted = public | {"cleanup.policy": "compact", "segment.bytes": str(4 * _MIB)}
         # Even where little is written, an erased account's records leave the brokers in days.
@@ -159,6 +170,8 @@ class Topics:
             TopicSpec(self.neighborhoods_positions, partitions, compacted, Kind.COMPACTED),
             TopicSpec(self.scorer_positions, partitions, compacted, Kind.COMPACTED),
             TopicSpec(self.resubmissions, 1, compacted, Kind.COMPACTED),
+            TopicSpec(self.settings, 1, compacted, Kind.COMPACTED),
+            TopicSpec(self.erasures, 1, lasting, Kind.ERASURES),
         ]
 
 

@@ -8,6 +8,7 @@ from schemas.errors import UserError
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping, MappingSettings
 from sdgad_io import labels as joining
+from sdgad_io.columns import layout_of
 from sdgad_io.files import write_table
 from sdgad_io.files.dataset import Dataset
 from sdgad_io.labels import Tally
@@ -35,7 +36,9 @@ def join(tmp_path, monkeypatch):
             path.write_text(content)
         elif content is not None:
             write_table(content, path)
-        dataset = Dataset(tmp_path / "events.csv", MAPPING, MappingSettings(), history=1)
+        dataset = Dataset(
+            tmp_path / "events.csv", MAPPING, MappingSettings(), layout_of(MAPPING, 1)
+        )
         with dataset.labelled(None if content is None else path, LabelSettings(**settings)) as data:
             labels = np.concatenate([chunk.labels for chunk in data.source.chunks(3)])
         text = "".join("?" if np.isnan(label) else str(int(label)) for label in labels)

@@ -88,7 +88,7 @@ def test_every_mismatch_is_in_one_message(bare):
 
 
 def test_a_role_needs_only_its_own_topics_and_a_broker_s_defaults_do_for_alerts(bare):
-    make_well(bare, "contexts", "scorer-positions", "sequencer-positions")
+    make_well(bare, "contexts", "scorer-positions", "sequencer-positions", "settings")
     make(bare, NewTopic(bare.topics.alerts, 7, 1))
     with capture_logs() as logs:
         assert find_shape(bare.cluster, "scorer", emit_scores=False, pinned=True) == (0, 2)
@@ -96,7 +96,7 @@ def test_a_role_needs_only_its_own_topics_and_a_broker_s_defaults_do_for_alerts(
     with pytest.raises(UserError, match=r"topics \S+\.scores, \S+\.shadow-scores, \S+\.models do"):
         find_shape(bare.cluster, "scorer")
 
-    make_well(bare, "interactions", "dead-letters", "models")
+    make_well(bare, "interactions", "dead-letters", "models", "erasures")
     make_well(bare, "frames", "neighborhoods-positions", partitions=3)
     assert find_shape(bare.cluster, "sequencer") == (3, 2)
     with pytest.raises(UserError, match=r"The topic \S+-changelog does not exist"):

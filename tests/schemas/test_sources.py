@@ -4,7 +4,7 @@ import pytest
 
 from schemas.errors import UserError
 from schemas.mapping import MappingSettings
-from schemas.settings import FileSettings, ScoringSettings
+from schemas.settings import FileSettings, KafkaSettings, ScoringSettings
 from schemas.sources import GROUPS, Sources
 from schemas.training import TrainingSettings
 
@@ -63,3 +63,17 @@ def test_no_two_groups_share_a_key():
         key for defining in classes for key in inspect.get_annotations(defining) if key[0] != "_"
     ]
     assert len(keys) == len(set(keys))
+
+
+def test_an_empty_list_of_topics_differs_from_none_in_every_source(config):
+    def topics(*sources):
+        return Sources(*sources).load(KafkaSettings).input_topics
+
+    empty = {"SDGAD_INPUT_TOPICS": "", "SDGAD_NUMERIC": ""}
+    assert topics({}, {}) is None
+    assert topics({"input_topics": ""}, {"SDGAD_INPUT_TOPICS": "bank"}) == topics({}, empty) == ()
+    assert not Sources({}, empty).load(MappingSettings).given
+    config.write_text("input_topics = []")
+    assert topics({}, {}, config) == ()
+    config.write_text('input_topics = ["bank"]')
+    assert topics({}, empty, config) == ("bank",)

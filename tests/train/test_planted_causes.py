@@ -18,7 +18,7 @@ from train.simulator import Kind, simulate_with_kinds
 
 MAPPING = InputMapping(numeric={"amount": "amount"}, categorical={"category": "category"})
 SCORING = ScoringSettings(device="cpu")
-LAYOUT = layout_of(MAPPING, SCORING.history)
+LAYOUT = layout_of(MAPPING, history=32)
 
 PAYER_BURST, PAYEE_BURST = ("velocity", "src"), ("velocity", "dst")
 NEW_PAYEE, AMOUNT = ("counterparty", "dst"), ("number", "amount")

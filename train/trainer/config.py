@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from schemas.errors import UserError
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping, MappingSettings
@@ -11,23 +13,25 @@ from schemas.settings import KafkaSettings, RegistrySettings, ScoringSettings
 from schemas.trainer import TrainerSettings
 from schemas.training import TrainingSettings
 from sdgad_core.layout import Layout
+from sdgad_io import layouts
 from sdgad_io.archive.index import Index
-from sdgad_io.columns import layout_of
+from sdgad_io.kafka.remembered import Remembered
 from sdgad_io.kafka.site import find_site
 from sdgad_io.registry import Registry
 from train.parts import divide
 
 
 class Fields(NamedTuple):
-    """What the site's workers keep, or will keep."""
+    """What the site's workers keep, or will keep, and where the events and labels are."""
 
     mapping: InputMapping
-    history: int
-    expiry: int | None
+    layout: Layout
+    kafka: KafkaSettings
+    labelling: LabelSettings
 
     @property
-    def layout(self) -> Layout:
-        return layout_of(self.mapping, self.history, self.expiry)
+    def history(self) -> int:
+        return self.layout.history
 
 
 @dataclass(frozen=True)
@@ -57,18 +61,25 @@ class Config:
         return self.labelling.maturity is not None
 
     def fields(self, registry: Registry) -> Fields | None:
-        """The settings over the site's mapping or, before there is one, what would found it."""
+        """The settings over the site's or, before there is one, over what would found it."""
+        remembered = Remembered(registry.cluster)
+        kafka, labelling = remembered.under(self.kafka), remembered.under(self.labelling)
         if site := find_site(registry.cluster):
             mapping = self.mapping.resolve(site.mapping)
             site.check(mapping, site.history, site.shape)
-            return Fields(mapping, site.history, site.expiry)
+            scoring = replace(self.scoring, history=site.history)
+            layout = layouts.resolve_layout(mapping, scoring, site.layout)
+            return Fields(mapping, layout, site.under(kafka), labelling)
         registry.refresh()
+        layout = layouts.DEFAULT
         if live := next(registry.live_bundles(), None):
-            default = InputMapping.from_dict(live.manifest.mapping)
+            default, layout = InputMapping.from_dict(live.manifest.mapping), live.manifest.layout
         elif index := Index.read(self.folder):
             default = index.mapping
         elif self.mapping.given:
             default = InputMapping()
         else:
             return None
-        return Fields(self.mapping.resolve(default), self.scoring.history, self.scoring.expiry())
+        mapping = self.mapping.resolve(default)
+        layout = layouts.resolve_layout(mapping, self.scoring, layout)
+        return Fields(mapping, layout, kafka, labelling)

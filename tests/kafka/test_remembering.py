@@ -1,0 +1,94 @@
+"""Restarts that leave settings out, and standbys that have missed a change."""
+
+import json
+import signal
+
+from msgspec.structs import replace
+
+from schemas.labels import LabelSettings
+from sdgad_io.kafka.remembered import Remembered, connect
+from sdgad_io.kafka.site import find_site
+from tests.kafka.commands import command, objects
+from tests.kafka.site import wait_until
+
+
+def renamed(record):
+    event = json.loads(record)
+    return event | {"payer": event.pop("src"), "src": "ignored"}
+
+
+def test_a_worker_that_is_told_nothing_goes_on_as_it_was(site, payments):
+    bank, alerts, letters, chargebacks = site.add_inputs(1, 1, 1, 1)
+    del site.environment["SDGAD_INPUT_TOPICS"], site.environment["SDGAD_EMIT_SCORES"]
+    events = list(map(renamed, payments.records[:4000]))
+    after = events[3000]["time"]
+    flags = [
+        *("--input-topics", bank, "--label-topics", chargebacks, "--src", "payer"),
+        *("--alerts-topic", alerts, "--dead-letters-topic", letters, "--alert-after", str(after)),
+        *("--emit-scores", "--expire-after", "never", "--history", "40"),
+    ]
+    worker = site.worker("--model", payments.model, *flags)
+    site.send(bank, events[:1000])
+    site.scores.wait_for(1000)
+    assert worker.terminate() == 0
+    before = find_site(site.cluster)
+
+    del worker.command[-len(flags) :]
+    worker.start()
+    site.send(bank, [*events[1000:3500], b"junk"])
+    site.scores.wait_for(3500)
+    # `replay` goes by the site's mapping too, in which `src` is no endpoint.
+    rest = [{key: value for key, value in e.items() if key != "src"} for e in events[3500:]]
+    (site.folder / "rest.jsonl").write_text("\n".join(map(json.dumps, rest)))
+    command(site, "replay", site.folder / "rest.jsonl")
+    scores = [json.loads(message.value()) for message in site.scores.wait_for(len(events))]
+    assert worker.terminate() == 0
+
+    assert find_site(site.cluster) == before
+    assert max(abs(s["score"] - payments.expected[s["id"]][0]) for s in scores) <= 1e-5
+    flagged = [event for event in events if payments.expected[event["id"]][1]]
+    due = sorted(event["id"] for event in flagged if event["time"] >= after)
+    assert 0 < len(due) < sum(event["time"] > events[1000]["time"] for event in flagged)
+    assert sorted(json.loads(value)["id"] for value in site.committed(alerts)) == due
+    assert site.committed(site.topics.alerts) == []
+    assert objects(site, "dead-letters") == [{"not_json": {"waiting": 1, "resubmitted": 0}}]
+    settings = connect(site.cluster.settings).settings
+    assert (settings.input_topics, settings.label_topics) == ((bank,), (chargebacks,))
+
+
+def test_a_standby_takes_over_with_the_topics_and_expiry_that_it_missed(site, payments):
+    retired, bank = site.add_inputs(1, 1)
+    del site.environment["SDGAD_INPUT_TOPICS"]
+
+    def sequencer(topic, expiry):
+        flags = ("--input-topics", topic, "--expire-after", expiry, "--numeric", "amount")
+        return site.worker("--role", "sequencer", *flags).wait_until_working()
+
+    # An older process that is away while the change is made.
+    standby = sequencer(retired, "5d")
+    newer = sequencer(bank, "never")
+    standby.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: find_site(site.cluster).input_topics == (bank,), "the change")
+    standby.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "standby" in standby.states.values(), "the older one to stand by")
+    assert newer.terminate() == 0
+
+    site.send(retired, payments.records[:7])
+    site.send(bank, payments.records[7:107])
+    wait_until(lambda: standby.metric("sdgad_events_sequenced_total") >= 100, "the takeover")
+    assert standby.metric("sdgad_events_sequenced_total") == 100
+    assert standby.terminate() == 0
+    assert (find_site(site.cluster).input_topics, find_site(site.cluster).expiry) == ((bank,), None)
+
+
+def test_only_a_service_that_a_setting_is_for_changes_it_and_an_empty_one_clears_it(site):
+    bare, fields = site.cluster.settings, LabelSettings(label_fields=("id=txn",))
+    given = replace(bare, label_topics=("chargebacks",), alerts_topic="slip")
+    Remembered(site.cluster).record("trainer", given, fields)
+    remembered = Remembered(site.cluster)
+    assert remembered.under(bare) == replace(bare, label_topics=("chargebacks",))
+    assert remembered.under(LabelSettings()) == fields
+    cleared = replace(bare, label_topics=())
+    assert remembered.under(cleared) == cleared
+    remembered.record("trainer", cleared)
+    assert Remembered(site.cluster).under(bare) == cleared
