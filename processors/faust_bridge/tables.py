@@ -4,6 +4,7 @@ A stock table writes RocksDB first and its changelog later, one key at a time, s
 between counts events twice. Its recovery hangs on a changelog that ends in a commit marker.
 """
 
+from pathlib import Path
 from typing import Any
 
 import faust
@@ -25,6 +26,11 @@ class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
         self._buffers = rocksdict.WriteBufferManager.new_write_buffer_manager_with_cache(
             cache_bytes // 2, False, self._cache
         )
+
+    def open(self, path: Path, *, read_only: bool = False) -> rocksdict.Rdict:
+        # Unless the column family is named, rocksdict reopens it with an 8 MiB cache and no filter.
+        options = self.as_options()
+        return rocksdict.Rdict(str(path), options, column_families={"default": options})
 
     def as_options(self) -> rocksdict.Options:
         blocks = rocksdict.BlockBasedOptions()
