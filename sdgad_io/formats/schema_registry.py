@@ -22,7 +22,10 @@ _MAX_ID = 2**31 - 1  # beyond it a registry answers a bare 404, as a wrong URL w
 _NOT_FOUND = {40401, 40402, 40403}
 _ADVICE = {
     401: "check --schema-registry-username and its password",
-    403: "this user may not read the schema",
+    403: (
+        "this user may not read the schema. Redpanda says so of an unknown id too, unless the "
+        "user may describe the registry"
+    ),
     404: "--schema-registry-url does not lead to a registry",
 }
 
@@ -39,7 +42,7 @@ class SchemaRegistry:
         unknown = Fault("unknown_schema", f"schema {id_}", "is not in the Schema Registry")
         if id_ > _MAX_ID:
             raise Refused(unknown)
-        schema = self._ask(lambda client: client.get_schema(id_), unknown)
+        schema = self._ask(lambda client: _schema(client, id_), unknown)
         # Only this form is a descriptor, and some registries refuse it for the other kinds.
         form = "serialized" if schema.schema_type == "PROTOBUF" else None
         if form:
@@ -82,6 +85,21 @@ class SchemaRegistry:
             urls = ",".join(self._settings.schema_registry_url)
             raise SchemaUnavailable(f"The Schema Registry at {urls} {_cause(error)}.") from None
         return schema
+
+
+def _schema(client: SchemaRegistryClient, id_: int) -> Schema:
+    try:
+        return client.get_schema(id_)
+    except SchemaRegistryError as error:
+        if error.http_status_code == 403:
+            # Redpanda refuses an unknown id in the very words that it has for a forbidden one.
+            # Its list of an id's versions is under another right, and admits that there is none.
+            try:
+                client.get_schema_versions(id_)
+            except SchemaRegistryError as second:
+                if _says_no(second):
+                    raise
+        raise
 
 
 def _says_no(error: SchemaRegistryError) -> bool:

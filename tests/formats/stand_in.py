@@ -1,4 +1,4 @@
-"""A stand-in for a Schema Registry, on loopback: the two requests that a reader makes."""
+"""A stand-in for a Schema Registry, on loopback: the requests that a reader makes."""
 
 import json
 import threading
@@ -81,3 +81,24 @@ class StandIn:
             return (501, {"error_code": 501}) if serialized else (200, schema)
         as_text = {"schema": 'syntax = "proto3";'}
         return 200, schema if serialized and self.serializes else schema | as_text
+
+
+class Redpanda(StandIn):
+    """With authorization on, it hides whether an id exists from all who may not describe it."""
+
+    def __init__(self, may_describe):
+        super().__init__()
+        self.may_describe, self.forbidden = may_describe, set()
+
+    def _answer(self, path, headers):
+        refusal = 403, {"error_code": 403, "message": "Forbidden (missing required ACLs)"}
+        _, _, _, id_, *versions = urlsplit(path).path.split("/")
+        known = 1 <= int(id_) <= len(self.schemas)
+        if not versions:
+            readable = known and int(id_) not in self.forbidden
+            return super()._answer(path, headers) if readable else refusal
+        if not self.may_describe:
+            return refusal
+        if not known:
+            return 404, {"error_code": 40403, "message": f"Schema {id_} not found"}
+        return 200, [{"subject": id_, "version": 1}]

@@ -12,7 +12,7 @@ from schemas.secret import Secret
 from sdgad_io.formats import SchemaUnavailable, Throttled, catalog, schema_registry
 from tests.formats.producers import base64, dumps, frame
 from tests.formats.reader import PAYMENT, Reader
-from tests.formats.stand_in import StandIn
+from tests.formats.stand_in import Redpanda, StandIn
 
 
 def framed(registry):
@@ -50,7 +50,7 @@ def test_trouble_is_an_outage_and_leaves_no_trace(registry, trouble, cause):
     reader, record = Reader(registry), framed(registry)
     registry.trouble = trouble
     assert cause in outage(reader, record)
-    assert registry.requests == 1
+    assert registry.requests == (2 if trouble[0] == 403 else 1)
     registry.trouble = None
     assert reader.amounts(record) == [12.5]
 
@@ -137,6 +137,31 @@ def test_an_unknown_id_is_a_dead_letter_until_it_is_registered(registry, clock):
     framed(registry)
     clock.now += catalog.REFUSAL_LIFE
     assert reader.amounts(record) == [12.5]
+
+
+def test_redpandas_403_for_an_unknown_id_is_a_dead_letter():
+    with Redpanda(may_describe=True) as registry:
+        found = Reader(registry).amounts(frame(9, dumps(PAYMENT)), framed(registry))
+    assert found == ["unknown_schema: schema 9 is not in the Schema Registry", 12.5]
+
+
+@pytest.mark.parametrize("may_describe", [True, False])
+def test_redpandas_403_for_a_forbidden_schema_is_a_pause_though_others_can_be_read(may_describe):
+    with Redpanda(may_describe) as registry:
+        reader, allowed, forbidden = Reader(registry), framed(registry), framed(registry)
+        registry.forbidden.add(2)
+        assert reader.amounts(allowed) == [12.5]
+        assert "may not read the schema" in outage(reader, forbidden)
+        registry.forbidden.clear()
+        assert reader.amounts(forbidden) == [12.5]
+
+
+def test_a_403_that_cannot_be_told_apart_names_the_right_that_would_tell():
+    with Redpanda(may_describe=False) as registry:
+        reader, record = Reader(registry), frame(9, dumps(PAYMENT))
+        assert "may describe the registry" in outage(reader, record)
+        registry.may_describe = True
+        assert reader.amounts(record)[0].startswith("unknown_schema")
 
 
 def test_a_flood_of_unknown_ids_is_got_through_slowly_and_costs_no_good_record(
