@@ -113,7 +113,6 @@ def test_types_and_replayed_events_line_up_with_the_source(data):
 
 
 def test_trees_find_events_outside_office_hours(data):
-    pytest.importorskip("lightgbm")
     found = perform(Run("uci", Variant({}, trees=True), 0), data, "cpu")
     assert found.by_type["T"].auroc > 0.9
 

@@ -1,19 +1,16 @@
-import os
-import shutil
 from types import SimpleNamespace
 
 import pytest
 
 from schemas.mapping import InputMapping
 from sdgad_io.files import read_messages
+from tests.kafka.java import require_java
 from tests.kafka.site import Site, apache_kafka, backtest, sdgad
 
 
 @pytest.fixture(scope="session")
 def broker():
-    if not (shutil.which("java") and shutil.which("mvn")):
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("The Kafka tests need Java 17 or later and Maven: apt install default-jre maven")
+    require_java()
     # In a short life, Java's optimising compiler takes more CPU from the tests than it saves.
     with apache_kafka(JDK_JAVA_OPTIONS="-XX:TieredStopAtLevel=1") as address:
         yield address

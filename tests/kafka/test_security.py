@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +23,7 @@ from sdgad_io.kafka.transactions import Transactions
 from tests.kafka.acls import Acl, decisions, documented, grant
 from tests.kafka.certificates import KEY_PASSWORD
 from tests.kafka.identity_provider import CLIENT_SECRET
+from tests.kafka.java import require_java
 from tests.kafka.secured import PASSWORD, secured_kafka, set_scram_password
 from tests.kafka.site import SDGAD, Site, Worker, free_port, one_message, sdgad, wait_until
 from tests.rings.graphs import background, clique, names, records
@@ -35,8 +35,7 @@ FOR_EVER = {"connect_timeout_s": 3600}  # so that a failure cannot come from wai
 
 @pytest.fixture(scope="module")
 def kafka(tmp_path_factory):
-    if not (shutil.which("java") and shutil.which("mvn")):
-        pytest.skip("The Kafka tests need Java and Maven")
+    require_java()
     with secured_kafka(tmp_path_factory.mktemp("security")) as kafka:
         yield kafka
 
