@@ -1,11 +1,15 @@
 """`sdgad simulate`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
+from schemas.durations import microseconds
 from sdgad_cli.files import suggest, table_option
 from sdgad_cli.progress import progress_bars
+
+_share_option = partial(click.option, metavar="SHARE", type=click.FloatRange(0, 1), default=0.0)
 
 
 @click.command()
@@ -16,17 +20,39 @@ from sdgad_cli.progress import progress_bars
     "--rings", metavar="N", type=click.IntRange(min=0), default=0, help="Fraud rings to add."
 )
 @click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, show_default=True)
-def simulate(out: Path, events: int, accounts: int | None, rings: int, seed: int) -> None:
+@_share_option("--retries", help="Payments sent again under their ids, 1 to 3 s later.")
+@_share_option("--captures", help="Payments sent again within two days, with a larger amount.")
+@_share_option("--wrong-clocks", help="Payments dated up to an hour ahead, or years back.")
+@click.option(
+    "--max-delay",
+    metavar="DURATION",
+    default="0",
+    help="Order the rows as they would arrive, each up to this long after its time.",
+)
+def simulate(
+    out: Path,
+    events: int,
+    accounts: int | None,
+    rings: int,
+    seed: int,
+    max_delay: str,
+    **shares: float,
+) -> None:
     """Write labelled synthetic payments, about 1% of them fraud."""
     from sdgad_io.files import check_output, write_table
     from train import simulator
 
     check_output(out)
+    delay = microseconds("--max-delay", max_delay, brief=True, zero=True) / 1e6
+    mess = simulator.Mess(max_delay=delay, **shares)
     with progress_bars() as progress:
         progress("Simulating", None)
         payments = simulator.simulate(events, accounts, seed, rings)
+        if mess != simulator.Mess():
+            payments = simulator.mess_up(payments, mess, seed).select(payments.column_names)
         write_table(payments, out, progress)
-    click.echo(f"Wrote {events:,} payments to {out}.")
+    repeats = f" and {len(payments) - events:,} repeats" if len(payments) > events else ""
+    click.echo(f"Wrote {events:,} payments{repeats} to {out}.")
     if rings:
         suggest("rings", out, "--numeric", "amount")
         return
