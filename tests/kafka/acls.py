@@ -34,7 +34,7 @@ class Acl(NamedTuple):
         if self.name.startswith("--"):
             name = site.environment["SDGAD_" + self.name[2:].upper().replace("-", "_")]
         else:
-            name = self.name.replace("PREFIX", site.prefix)
+            name = self.name.replace("PREFIX", site.prefix).replace("OLD", f"{site.prefix}-old")
         return self._replace(name=name)
 
     def covers(self, request):

@@ -9,17 +9,27 @@ from contextlib import ExitStack, closing
 from copy import copy
 from dataclasses import replace
 from random import Random
+from types import SimpleNamespace
 
 import pytest
+from msgspec import structs
+from prometheus_client import REGISTRY
+from structlog.testing import capture_logs
 
+from processors.trimming import Trimmer
 from schemas.settings import KafkaSettings
 from schemas.sources import Sources
 from sdgad_core.bundle import Bundle
+from sdgad_io.kafka import marks
 from sdgad_io.kafka.cluster import Cluster, Unreachable
+from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.listeners import check_listeners
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.refusals import Refused
+from sdgad_io.kafka.site import find_site
+from sdgad_io.kafka.topics import Topics, create_topics
 from sdgad_io.kafka.transactions import Transactions
+from sdgad_io.rows import Kind
 from tests.kafka.acls import Acl, decisions, documented, grant
 from tests.kafka.certificates import KEY_PASSWORD
 from tests.kafka.identity_provider import CLIENT_SECRET
@@ -253,8 +263,18 @@ def with_inputs(site):
     return site
 
 
+def as_a_rebuild(site):
+    old = Cluster(structs.replace(site.cluster.settings, prefix=f"{site.prefix}-old"))
+    create_topics(old, 1)
+    topics = Topics.of(old.settings)
+    site.environment["SDGAD_INPUT_TOPICS"] = topics.interactions
+    site.send(topics.interactions, [b"junk"])
+    deliver(old, topics.erasures, [marks.request(topics.erasures, Kind.FORGET, 1)])
+    return site
+
+
 def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
-    site = with_inputs(new_site())
+    site = as_a_rebuild(with_inputs(new_site()))
     folder, topics, principals = site.folder, site.topics, Principals(kafka, site)
     run = principals.run
     sequencer = principals.start("sequencer", "--numeric", "amount")
@@ -262,11 +282,13 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
 
     events = [event | {"label": int(event["amount"] > 100)} for event in payments(600, Random(0))]
     (folder / "events.jsonl").write_text("\n".join(map(json.dumps, events)))
+    wait_until(lambda: find_site(site.cluster), "the site")
     run("replay", folder / "events.jsonl")
     site.send(topics.labels, [{"id": "1", "label": 1}])
     site.send(topics.alerts, [b"{}"])
     sequencer.wait_until_working()
     easy = ("--steps", 1, "--min-positives", 10, "--gate-min-positives", 1, "--alert-rate", 0.02)
+    easy += ("--label-fields", "id=id")
     said = run("trainer", "--once", "--data-dir", folder / "trainer", *easy, "--max-alert-rate", 1)
     assert "is live" in said.stdout
 
@@ -288,6 +310,9 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
         assert alerts.stdout.readline()
         alerts.terminate()
 
+    for consumed in Partition(topics.frames, 0), Partition(topics.contexts, 0):
+        wait_until(lambda p=consumed: site.cluster.start(p), f"{consumed} to be trimmed")
+
     # A role reads its own position and changelog only when it starts again.
     with ThreadPoolExecutor() as pool:
         assert set(pool.map(Worker.terminate, site.workers)) == {0}
@@ -298,6 +323,7 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     ring = background() + clique(names("a", range(100, 110)))
     site.send(topics.interactions, records(ring))
     environment, flags = principals.environment("rings"), ("--once", "--ring-window", "10d")
+    flags += ("--rings-topic", topics.rings)
     for _ in range(2):
         sdgad("rings", *flags, "--data-dir", folder / "rings", env=environment)
     assert site.committed(topics.rings)
@@ -343,6 +369,28 @@ def test_a_service_that_lacks_an_acl_stops_and_names_it(kafka, new_site):
         running.append((service, Acl(*acl).at(site)))
     for service, acl in running:
         assert "Kafka denies {} on the {} {}".format(*acl) in last_words(service)
+
+
+def test_a_trimmer_that_may_not_delete_says_so_once_and_recovers(kafka, new_site):
+    site = new_site()
+    frames, denied = Partition(site.topics.frames, 0), Acl("Delete", "topic", "PREFIX.frames")
+    site.send(frames.topic, [b"consumed", b"waiting"])
+    principals = Principals(kafka, site)
+    role = SimpleNamespace(sources=[frames.topic], acknowledged=lambda: {frames: 1})
+    trimmer = Trimmer([role], connect(principals.settings("neighborhoods", without=denied)))
+
+    def failing():
+        trimmer.trim()
+        return REGISTRY.get_sample_value("sdgad_trimming_failing", {"topic": frames.topic})
+
+    with capture_logs() as logs:
+        assert [failing() for _ in range(6)] == [0, 0, 0, 1, 1, 1]
+    (warning,) = logs
+    assert f"Cannot delete consumed records from {frames.topic}" in warning["event"]
+    user, acls = principals.granted["neighborhoods"]
+    grant(kafka, user, acls | {denied.at(site)})
+    wait_until(lambda: not failing(), "the deletion")
+    assert site.committed(frames.topic) == [b"waiting"]
 
 
 def test_a_denial_is_no_outage(kafka, new_site):
