@@ -37,9 +37,9 @@ class Checkpoints(Generic[AnyPosition]):
         position: AnyPosition,
         output: Sequence[Outgoing],
         offsets: Mapping[Partition, int],
-        store: Callable[[int], None] | None = None,
+        store: Callable[[int | None], None] | None = None,
     ) -> None:
-        """`store` writes local state, and is given the offset of the last of `output`."""
+        """`store` writes local state, and is given the offset of the last of `output`, if known."""
         self.due_at = now + self._interval
         if not output and position == self._committed:
             return
@@ -53,7 +53,7 @@ class Checkpoints(Generic[AnyPosition]):
             output, Outgoing(topic, position_records.encode(position), _KEY, number)
         )
         # 3. Local state follows Kafka, so a disk can be behind but never ahead.
-        if store and last is not None:
+        if store and output:
             store(last)
         # 4. Group offsets come last, and serve only lag dashboards.
         self._link.acknowledge(offsets)

@@ -10,6 +10,7 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
+from processors.seen_blocks import BLOCKS
 from sdgad_core.layout import DAY, Layout
 from sdgad_core.neighborhoods.records import last_seen
 
@@ -32,17 +33,22 @@ class Sweep:
             self._recent = np.concatenate([self._recent, times])[-_RECENT:]
             self._oldest = min(self._oldest, int(times.min()))
 
+    @property
+    def now(self) -> int | None:
+        return int(np.median(self._recent)) if len(self._recent) == _RECENT else None
+
     def idle_keys(self, layout: Layout) -> list[bytes]:
-        if layout.expiry is None or len(self._recent) < _RECENT:
+        if layout.expiry is None or (now := self.now) is None:
             return []
         # The slack is both the allowance for late events and the pause between passes.
         slack = min(layout.expiry // 8, DAY)
-        horizon = int(np.median(self._recent)) - layout.expiry - slack
+        horizon = now - layout.expiry - slack
         if self._next_key is None:
             if horizon <= self._oldest or abs(horizon - self._horizon) < slack:
                 return []
             self._next_key, self._horizon, self._oldest = b"", horizon, inf
-        records = self._scan(self._next_key, _SCANNED_AT_ONCE)
+        scanned = self._scan(self._next_key, _SCANNED_AT_ONCE)
+        records = [record for record in scanned if record[0] < BLOCKS]
         self._next_key = records[-1][0] + b"\0" if len(records) == _SCANNED_AT_ONCE else None
         times = last_seen(layout, [value for _, value in records]).tolist()
         self._oldest = min([self._oldest, *(time for time in times if time >= horizon)])

@@ -41,6 +41,7 @@ class KafkaLink:
         )
         self._undelivered: KafkaError | None = None
         self._follower: Consumer | None = None
+        self._latest: dict[Partition, bytes] = {}
         self.acknowledged: Mapping[Partition, int] = {}
         self.waited_at = time.monotonic()
 
@@ -61,17 +62,23 @@ class KafkaLink:
         # Not the last stable offset: the former owner's last commit may still lie beyond it.
         return self._cluster.read(partition, start, self.end(partition), self._check)
 
-    def latest(self, partitions: Sequence[Partition]) -> Mapping[Partition, bytes]:
+    def latest(self, partitions: Sequence[Partition]) -> Mapping[Partition, bytes] | None:
         if self._follower is None:
-            self._follower = self._cluster.consumer()
+            self._follower = self._cluster.consumer(enable_partition_eof=True)
+            self._unread = set(partitions)
             self._follower.assign([TopicPartition(*p, OFFSET_BEGINNING) for p in partitions])
-        for message in (messages := self._follower.consume(10_000, 0)):
-            raise_if_denied(message.error(), topic=("Read", message.topic()))
-        return {
-            Partition(str(message.topic()), message.partition() or 0): value
-            for message in messages
-            if not message.error() and (value := message.value())
-        }
+        for message in self._follower.consume(10_000, 0):
+            partition = Partition(str(message.topic()), message.partition() or 0)
+            if (error := message.error()) and error.code() == KafkaError._PARTITION_EOF:
+                self._unread.discard(partition)
+            elif error:
+                raise_if_denied(error, topic=("Read", partition.topic))
+            elif value := message.value():
+                self._latest[partition] = value
+        if self._unread:
+            return None
+        latest, self._latest = self._latest, {}
+        return latest
 
     def send(self, record: Outgoing) -> None:
         self._plain.send(record, self._note_failure, self._check)
@@ -95,7 +102,8 @@ class KafkaLink:
             producer.send(position, None, check)
             while not self._finished("commit_transaction"):
                 self._check()
-        return delivered[0].offset() if delivered else None
+        offset = delivered[0].offset() if delivered else None
+        return None if offset is None or offset < 0 else offset
 
     def acknowledge(self, offsets: Mapping[Partition, int]) -> None:
         self.acknowledged = offsets

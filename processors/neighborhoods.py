@@ -1,8 +1,7 @@
 """The neighborhoods stage: one state partition's accounts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
@@ -12,36 +11,18 @@ from processors.config import Config
 from processors.expiry import Sweep
 from processors.frames import NODE, ContextsFrame, HalvesFrame
 from processors.positions import Position
+from processors.seen_ids import SeenIds
 from processors.stage import Link, Slice
+from processors.table import Table, apply_changes, restore
 from schemas.errors import UserError
-from sdgad_core.batch import Halves
-from sdgad_core.neighborhoods import advance
-from sdgad_io.kafka.records import Outgoing, Partition, Stored
+from sdgad_core.batch import Halves, as_bytes
+from sdgad_core.layout import Records
+from sdgad_core.neighborhoods import MemoryGraph, advance
+from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
-from sdgad_io.rows import Kind
+from sdgad_io.rows import MADE_UP, Kind
 
-
-class Table(Protocol):
-    """One partition of the local copy of the changelog."""
-
-    def applied(self) -> int | None:
-        """The offset of the last changelog record that it holds."""
-
-    def get(self, keys: list[bytes]) -> Sequence[bytes | None]: ...
-
-    def scan(self, start: bytes, limit: int) -> list[tuple[bytes, bytes]]:
-        """The first records from this key on."""
-
-    def write(self, records: Iterable[tuple[bytes, bytes | None]], applied: int) -> None:
-        """Writes all or nothing. A value of `None` deletes."""
-
-    def discard(self, reason: str) -> None:
-        """Empties it."""
-
-
-def apply_changes(table: Table, changelog: Sequence[Stored]) -> None:
-    table.write(((key, value) for _, key, value, _ in changelog if key), changelog[-1].offset)
-    metrics.RECORDS_RESTORED.inc(len(changelog))
+_BYTES_PER_KEY = 64  # what an uncommitted seen id takes, beside its own bytes
 
 
 class Neighborhoods:
@@ -75,16 +56,17 @@ class Neighborhoods:
         self._sweep = Sweep(table.scan)
         self._room = room
         self._changed_bytes = self._batch = self._offset = self._committed_batch = 0
+        self._applied = -1  # the last offset of the changelog that the table is known to hold
 
     def recover(self) -> dict[Partition, int]:
         position = self._checkpoints.recover(Position) or Position(batch=0, offset=0)
         self._batch = self._committed_batch = position.batch
         self._offset, self._logged = position.offset, position.changelog
-        # Loads the compiled kernel now, so that the first event does not wait for it.
-        advance(
-            self._layout, Halves(np.empty(0, NODE), np.empty(0, self._layout.entry)), self._load
-        )
+        # Loads the compiled loops now, so that no event waits for them.
+        twice = np.zeros(2, self._layout.event)
+        MemoryGraph(self._layout, repeated=twice["id"]).observe(twice)
         self._restore(position)
+        self._seen = SeenIds(self._table, self._config.kafka.max_frame_bytes)
         return {self._source: self._offset}
 
     def wants(self, partition: Partition) -> bool:
@@ -110,14 +92,22 @@ class Neighborhoods:
         idle = np.frombuffer(b"".join(self._sweep.idle_keys(self._layout)), NODE).tolist()
         expired = [node for node in idle if node not in self._changed]
         self._changed |= dict.fromkeys(expired, b"")
-        keys, values = _keys(list(self._changed)), [v or None for v in self._changed.values()]
-        self._logged += len(keys)
+        values = [value or None for value in self._changed.values()]
+        changes = list(zip(_keys(list(self._changed)), values, strict=True))
+        changes += self._seen.take_changes(self._logged, self._sweep.now, self._layout.id_lifetime)
+        self._logged += len(changes)
+
+        def store(last: int | None) -> None:
+            # Without the offset, a recovery applies these changes again, which is harmless.
+            self._applied = self._applied if last is None else last
+            apply_changes(self._table, changes, self._applied)
+
         self._checkpoints.commit(
             now,
             Position(batch=self._batch, offset=self._offset, changelog=self._logged),
-            [Outgoing(topic, value, key, number) for key, value in zip(keys, values, strict=True)],
+            [Outgoing(topic, value, key, number) for key, value in changes],
             {self._source: self._offset},
-            store=lambda applied: self._table.write(zip(keys, values, strict=True), applied),
+            store,
         )
         metrics.EXPIRED.inc(len(expired))
         self._changed, self._changed_bytes, self._committed_batch = {}, 0, self._batch
@@ -134,9 +124,10 @@ class Neighborhoods:
             applied = None
         start = 0 if applied is None else applied + 1
         with metrics.restoring(end - start) as remaining:
-            for records in self._link.read(self._changelog, start):
-                apply_changes(self._table, records)
-                remaining(end - 1 - records[-1].offset)
+            fetches, self._applied = self._link.read(self._changelog, start), start - 1
+            for offset in restore(self._table, self._changelog, start, fetches, self._link.start):
+                self._applied = offset - 1
+                remaining(end - offset)
 
     def _advance(self, frame: HalvesFrame) -> None:
         if frame.batch != self._batch:
@@ -147,24 +138,37 @@ class Neighborhoods:
         halves = Halves(
             np.frombuffer(frame.nodes, NODE), np.frombuffer(frame.entries, self._layout.entry)
         )
-        if frame.expiry != self._layout.expiry:
-            self._layout = replace(self._layout, expiry=frame.expiry)
-        kinds = np.frombuffer(frame.kinds, np.uint8)
+        if (frame.expiry, frame.repeat_window) != (self._layout.expiry, self._layout.repeat_window):
+            self._layout = replace(
+                self._layout, expiry=frame.expiry, repeat_window=frame.repeat_window
+            )
+        made_up, kinds = np.divmod(np.frombuffer(frame.kinds, np.uint8), MADE_UP)
         probing, erasing = kinds == Kind.PROBE, kinds == Kind.FORGET
-        contexts, entries, records = advance(self._layout, halves, self._load, probing, erasing)
+        contexts, entries, former, records, seen = advance(
+            self._layout,
+            halves,
+            self._load,
+            self._recall,
+            probes=probing,
+            erasures=erasing,
+            made_up=made_up > 0,
+        )
+        self._seen.add(seen, self._layout.id_lifetime)
         self._sweep.observe(halves.entries["time"][~(probing | erasing)])
         replaced = filter(None, map(self._changed.get, records))
         self._changed_bytes += sum(map(len, records.values())) - sum(map(len, replaced))
+        self._changed_bytes += len(seen) * (seen.itemsize + _BYTES_PER_KEY)
         self._changed |= records
         # Contexts are deterministic, so they need no transaction: the first copy wins.
         answer = ContextsFrame(
             frame.batch,
             self._source.number,
-            frame.kinds,
+            kinds.tobytes(),
             frame.slots,
             contexts.tobytes(),
             entries.tobytes(),
             frame.cargo,
+            former.tobytes(),
         )
         topic, scorer = self._config.topics.contexts, frame.batch % self._scorers
         self._link.send(Outgoing(topic, frames.encode(answer), None, scorer))
@@ -175,7 +179,9 @@ class Neighborhoods:
         stored = iter(self._table.get(_keys([node for node in nodes if node not in changed])))
         return [changed[node] if node in changed else next(stored) for node in nodes]
 
+    def _recall(self, wanted: Records) -> Records:
+        return self._seen.recall(wanted, self._layout.id_lifetime)
+
 
 def _keys(nodes: list[int]) -> list[bytes]:
-    keys: list[bytes] = np.array(nodes, NODE).view(f"V{NODE.itemsize}").tolist()
-    return keys
+    return as_bytes(np.array(nodes, NODE))

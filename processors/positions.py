@@ -1,10 +1,18 @@
 """Position records: where each owner stands. They, not group offsets, are the truth."""
 
+import zlib
 from typing import TypeVar
 
-from msgspec import Struct
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import ArrayLike
 
+from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.site import Site
+
+_STEP = np.dtype("<i8")
+# Those of a scorer's totals that count records which were rightly not scored.
+SCORERS_SKIPS = ("repeat", "warming", "erasure", "probe")
 
 
 class Proof(Struct, frozen=True):
@@ -31,7 +39,21 @@ class InputPosition(Struct, frozen=True):
     topic: str
     partition: int
     passed: int
-    held: list[int] = []  # as distances below `passed`
+    # A wide window holds thousands, so their steps are compressed. Format 1 lists them.
+    packed: bytes | list[int] = field(default=b"", name="held")
+
+    @classmethod
+    def of(cls, partition: Partition, passed: int, held: ArrayLike = ()) -> "InputPosition":
+        steps = np.diff(np.asarray(held, np.int64), prepend=0).astype(_STEP).tobytes()
+        return cls(*partition, passed, steps and zlib.compress(steps, 1))
+
+    @property
+    def held(self) -> list[int]:
+        """As distances below `passed`."""
+        if isinstance(self.packed, list) or not self.packed:
+            return list(self.packed)
+        held: list[int] = np.frombuffer(zlib.decompress(self.packed), _STEP).cumsum().tolist()
+        return held
 
     @property
     def oldest(self) -> int:
@@ -43,7 +65,10 @@ class SequencerPosition(Struct, frozen=True, kw_only=True):
     batch: int  # the next to be cut
     inputs: list[InputPosition] = []
     topic_ids: dict[str, str] = {}  # of the inputs, and of the topic that holds this
-    # Since the site began, by reason.
+    reorder_window: int | None = None  # in microseconds, like the stream's time
+    stream_time: int | None = None
+    # Since the site began.
+    restamped: int = 0
     dead_letters: dict[str, int] = {}
     skipped: dict[str, int] = {}
 

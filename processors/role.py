@@ -1,6 +1,7 @@
 """One role in one process: the owners of whatever partitions its group assigns to it."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
@@ -58,6 +59,10 @@ class Role:
     @property
     def partitions(self) -> int:
         return sum(len(owner.partitions) for owner in self._owners or ())
+
+    @property
+    def partitions_by_topic(self) -> Counter[str]:
+        return Counter(p.topic for owner in self._owners or () for p in owner.partitions)
 
     @property
     def stalled(self) -> bool:

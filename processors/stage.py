@@ -57,13 +57,16 @@ class Link(Protocol):
         """The high watermark."""
 
     def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
-        """A topic that is deleted and made again gets a new one."""
+        """A topic that is deleted and made again gets a new one. Some brokers give none."""
 
     def read(self, partition: Partition, start: int) -> Iterator[list[Stored]]:
         """The committed records from `start` to the high watermark."""
 
-    def latest(self, partitions: Sequence[Partition]) -> Mapping[Partition, bytes]:
-        """Without waiting: the newest value of those that changed since the last call."""
+    def latest(self, partitions: Sequence[Partition]) -> Mapping[Partition, bytes] | None:
+        """Without waiting: the newest value of those that changed since the last answer.
+
+        There is none until every partition has once been read to its end.
+        """
 
     def send(self, record: Outgoing) -> None:
         """Sends at once, outside any transaction."""
@@ -72,7 +75,10 @@ class Link(Protocol):
         """Returns when the broker has everything that was sent."""
 
     def commit(self, output: Sequence[Outgoing], position: Outgoing) -> int | None:
-        """Writes all or nothing. Returns the offset of the last of `output`."""
+        """Writes all or nothing. Returns the offset of the last of `output`, if it is known.
+
+        It is not when the broker had the record already, from a try whose answer was lost.
+        """
 
     def acknowledge(self, offsets: Mapping[Partition, int]) -> None:
         """Offers offsets for the consumer group to commit."""

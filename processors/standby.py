@@ -5,8 +5,8 @@ import threading
 import structlog
 from confluent_kafka import KafkaException
 
-from processors.neighborhoods import Table, apply_changes
 from processors.stage import Disowned, without_frames
+from processors.table import ChangelogCut, Table, restore
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 
@@ -43,10 +43,17 @@ class Standby:
         while not self._over.wait(_PAUSE):
             try:
                 end = self._cluster.stable_end(self._changelog)
-                for records in self._cluster.read(self._changelog, start, end, self._check):
-                    apply_changes(self._table, records)
-                    start = records[-1].offset + 1
+                fetches = self._cluster.read(self._changelog, start, end, self._check)
+                for offset in restore(
+                    self._table, self._changelog, start, fetches, self._cluster.start
+                ):
+                    start = offset
                 start = max(start, end)
+            except (
+                ChangelogCut
+            ) as cut:  # its worker may have the only whole copy of another partition
+                log.error("a standby cannot be made", error=str(cut))
+                return
             except KafkaException as error:
                 log.warning("a standby is behind", of=str(self._changelog), error=str(error))
 

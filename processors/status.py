@@ -9,7 +9,13 @@ import structlog
 from confluent_kafka import KafkaError, KafkaException
 from msgspec import Struct
 
-from processors.positions import AnyPosition, InputPosition, Position, SequencerPosition
+from processors.positions import (
+    SCORERS_SKIPS,
+    AnyPosition,
+    InputPosition,
+    Position,
+    SequencerPosition,
+)
 from sdgad_io.kafka import position_records
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
@@ -101,7 +107,7 @@ def read_status(cluster: Cluster) -> Status:
 
     totals = sum((Counter(at.totals) for at in scorers if at), Counter[str]())
     skipped = Counter(sequencer.skipped if sequencer else {})
-    skipped += Counter({kind: totals[kind] for kind in ("warming", "erasure", "probe")})
+    skipped += Counter({kind: totals[kind] for kind in SCORERS_SKIPS})
     return Status(
         started=sequencer is not None,
         live_model=pointers.live,

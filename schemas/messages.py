@@ -38,6 +38,9 @@ class Score(Struct, kw_only=True, gc=False):
     score: Annotated[_Unit, Meta(description="Higher is more anomalous.")]
     flagged: Annotated[bool, Meta(description="Whether the score reaches the threshold.")]
     late: Annotated[bool, Meta(description="Whether an endpoint had already seen a later event.")]
+    repeat: Annotated[
+        bool, Meta(description="Whether this payment has come before, with other features.")
+    ] = False
     model: Annotated[str, Meta(description="The version of the model that scored it.")]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,20 @@ from numpy.typing import NDArray
 
 from sdgad_core.layout import DST, SRC, Layout, Records
 
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
+
 
 class Halves(NamedTuple):
     """Events as each endpoint sees them."""
 
     nodes: NDArray[np.int64]  # [M]
     entries: Records  # [M] of Layout.entry
+
+    @property
+    def echoes(self) -> NDArray[np.bool_]:
+        """[M]: the incoming half of a payment to oneself, which follows its outgoing half."""
+        echoes: NDArray[np.bool_] = (self.nodes == self.entries["peer"]) & ~self.entries["outgoing"]
+        return echoes
 
 
 def split(layout: Layout, events: Records) -> Halves:
@@ -27,6 +36,11 @@ def split(layout: Layout, events: Records) -> Halves:
     entries["outgoing"][:, SRC] = True
     entries["outgoing"][:, DST] = False
     return Halves(nodes.ravel(), entries.ravel())
+
+
+def pairs(src: NDArray[np.int64], dst: NDArray[np.int64]) -> NDArray[np.int64]:
+    """One hash for a payer and a payee, which differs when they trade places."""
+    return src * _GOLDEN + dst
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,12 @@ class Batch:
         late: NDArray[np.bool_] = self.contexts["late"][:, SRC] | self.contexts["late"][:, DST]
         return late
 
+    @property
+    def repeats(self) -> NDArray[np.uint8]:
+        """[N] of Repeat. After an erasure only one endpoint may know, and its word is enough."""
+        repeats: NDArray[np.uint8] = np.maximum(*self.contexts["repeat"].T)
+        return repeats
+
     @staticmethod
     def blank(layout: Layout, size: int) -> "Batch":
         """Events between new accounts."""
@@ -70,6 +90,13 @@ def join(arrays: Sequence[Records]) -> Records:
     dtype = arrays[0].dtype
     joined = np.concatenate([array.view(f"V{dtype.itemsize}") for array in arrays])
     return joined.view(dtype)
+
+
+def as_bytes(rows: NDArray[Any]) -> list[bytes]:
+    """Each row of a contiguous array."""
+    width = rows.itemsize * prod(rows.shape[1:])
+    values: list[bytes] = rows.view(f"V{width}").ravel().tolist()
+    return values
 
 
 def drop_unseen(contexts: Records, entries: int) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ because their bytes are what frames and RocksDB hold.
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from math import inf
 
@@ -27,6 +28,14 @@ REPEAT_WINDOW = 7 * DAY
 
 INCOMING, OUTGOING = 0, 1
 SRC, DST = 0, 1
+
+
+class Repeat(IntEnum):
+    """Whether an event is one, and how its features compare with those of the copy before it."""
+
+    NONE = 0
+    SAME = 1
+    CHANGED = 2
 
 
 @dataclass(frozen=True)
@@ -110,6 +119,7 @@ class Layout:
                 ("stop", "<i4"),
                 ("size", "<i4"),
                 ("late", "?"),
+                ("repeat", "u1"),  # a changed one's context is without its first copy
                 ("first_seen", "<i8"),  # the event's own time, for a new account
                 ("counts", "<f4", (2, len(HORIZONS))),  # [INCOMING | OUTGOING, horizon]
                 ("mean", "<f8", (len(self.numeric),)),

@@ -16,19 +16,12 @@ Flags = NDArray[np.bool_]
 
 NONE = -1
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
-
 
 class Copies(NamedTuple):
     """For each row, two earlier ones; `NONE` where it is no repeat."""
 
     first: Ints
     previous: Ints
-
-
-def pairs(src: Ints, dst: Ints) -> Ints:
-    """One hash for a payer and a payee, which differs when they trade places."""
-    return src * _GOLDEN + dst
 
 
 def find_copies(ids: Ints, pairs: Ints, times: Ints, window: int, made_up: Flags) -> Copies:

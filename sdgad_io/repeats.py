@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sdgad_core.repeats import NONE, find_copies, pairs
+from sdgad_core.batch import pairs
+from sdgad_core.repeats import NONE, find_copies
 from sdgad_io.source import Chunk, EventSource
 
 _CHUNK = 65_536

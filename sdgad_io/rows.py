@@ -21,6 +21,10 @@ class Kind(IntEnum):
     PROBE = 3  # it is scored, only to show that the stream works, and leaves no trace
 
 
+# Added to an event's kind on its way to the neighborhoods: its id is ours, and repeats nothing.
+MADE_UP = 0x80
+
+
 @dataclass(frozen=True)
 class Rows:
     events: Records  # [N] of Layout.event

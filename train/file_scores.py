@@ -5,9 +5,11 @@ from numpy.typing import NDArray
 
 from schemas.settings import ScoringSettings
 from sdgad_core.bundle import Bundle
+from sdgad_core.layout import Repeat
 from sdgad_core.neighborhoods import MemoryGraph
 from sdgad_core.scoring import Scorer
 from sdgad_io.progress import Progress, silent
+from sdgad_io.repeats import find_repeats
 from sdgad_io.source import EventSource
 
 
@@ -18,12 +20,18 @@ def score_events(
     batch_size: int,
     progress: Progress = silent,
 ) -> NDArray[np.float64]:
-    """Every event's score, in the file's own row order."""
+    """Every row's score, in the file's own order. An unchanged repeat has its former copy's."""
     scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads, scoring.half_precision)
-    graph = MemoryGraph(source.layout)
+    repeats = find_repeats(source)
+    graph = MemoryGraph(source.layout, repeats.ids)
     advance = progress("Scoring", len(source))
-    scores = np.empty(len(source))
+    scores, unchanged = np.empty(len(source)), np.empty(len(source), bool)
     for chunk in source.chunks(batch_size):
-        scores[chunk.rows] = scorer.score(graph.observe(chunk.events))
+        batch = graph.observe(chunk.events)
+        scores[chunk.rows] = scorer.score(batch)
+        unchanged[chunk.rows] = batch.repeats == Repeat.SAME
         advance(len(chunk.events))
+    copied = unchanged[repeats.rows]
+    for row, previous in zip(repeats.rows[copied], repeats.previous_rows[copied], strict=True):
+        scores[row] = scores[previous]  # in time order, since that may be a repeat too
     return scores

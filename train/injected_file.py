@@ -18,6 +18,8 @@ from sdgad_io.columns import layout_of
 from sdgad_io.files.reading import Reader
 from sdgad_io.files.table import loosely
 from sdgad_io.progress import Progress
+from sdgad_io.repeats import FirstCopies
+from sdgad_io.source import ArraySource
 from train.injection import Injection, Integers
 from train.metrics import Labels
 
@@ -44,14 +46,19 @@ def read_original(
     progress: Progress,
 ) -> Original:
     reader = Reader(path, mapping, settings, labelled=True, require=require)
-    records, events, labels = [], [], []
-    for part in reader.parts(layout_of(mapping, history=1), progress, whole=True):
+    layout, records, events, labels = layout_of(mapping, history=1), [], [], []
+    for part in reader.parts(layout, progress, whole=True):
         records += [dict(_flattened(record)) for record in part.page.records]
         events.append(part.rows.events)
         labels.append(part.labels)
+    # Under their new ids, repeats would become payments of their own.
+    payments = FirstCopies(ArraySource(layout, join(events), np.concatenate(labels)))
+    (kept,) = payments.chunks(len(payments))
+    order = np.argsort(kept.rows)
+    records = [records[row] for row in kept.rows[order].tolist()]
     names = dict.fromkeys(name for record in records for name in record)
     columns = {name: [record.get(name) for record in records] for name in names}
-    return Original(columns, join(events), np.concatenate(labels))
+    return Original(columns, kept.events[order], kept.labels[order])
 
 
 def with_copies(

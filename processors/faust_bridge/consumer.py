@@ -125,7 +125,8 @@ class SliceConsumer(driver.Consumer):  # type: ignore[misc]
                 patience = beat
             else:  # a partition that is left out may soon have room
                 patience = _BRIEF if len(requests) < role.partitions else _PATIENT
-            fetch = self._thread.slices.fetch(requests, self._slice_bytes, patience)
+            whole = role.partitions_by_topic if role.single_owner else {}
+            fetch = self._thread.slices.fetch(requests, self._slice_bytes, patience, whole)
             slices = await self._in_thread(fetch)
             if any(fetched.offsets for fetched in slices):
                 busy_until = time.monotonic() + _BUSY_FOR

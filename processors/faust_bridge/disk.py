@@ -12,6 +12,7 @@ import structlog
 from faust.stores import rocksdb
 
 from processors.stage import Disowned
+from processors.table import Change
 from schemas.errors import UserError
 from sdgad_io.kafka.topics import TOMBSTONES_KEPT_MS
 
@@ -71,15 +72,18 @@ class TablePartition:
                 del cursor  # it would keep a damaged database open
         return found
 
-    def write(self, records: Iterable[tuple[bytes, bytes | None]], applied: int) -> None:
+    def write(
+        self, records: Iterable[Change], applied: int, cleared: Iterable[tuple[bytes, bytes]] = ()
+    ) -> None:
         changes = [
             *records,
             (self._store.offset_key, str(applied).encode()),
             (_WRITTEN_AT, str(int(time.time())).encode()),
         ]
+        ranges = list(cleared)
         deadline = time.monotonic() + _LONGEST_STALL
         with self._database() as database:
-            while not _written(database, changes):
+            while not _written(database, changes, ranges):
                 if shutil.disk_usage(self._path).free < _LEAST_ROOM:
                     raise OSError("No space left on device")
                 if time.monotonic() > deadline:
@@ -108,7 +112,7 @@ class TablePartition:
             raise Disowned("its local state was damaged") from None
 
 
-def _written(database: Any, changes: list[tuple[bytes, bytes | None]]) -> bool:
+def _written(database: Any, changes: list[Change], cleared: list[tuple[bytes, bytes]]) -> bool:
     """False while RocksDB's own work is behind."""
     batch = rocksdict.WriteBatch(raw_mode=True)
     for key, value in changes:
@@ -116,6 +120,8 @@ def _written(database: Any, changes: list[tuple[bytes, bytes | None]]) -> bool:
             batch.delete(key)
         else:
             batch.put(key, value)
+    for start, end in cleared:
+        batch.delete_range(start, end)
     try:
         database.write(batch, _UNLOGGED)
     except Exception as error:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from aiokafka import TopicPartition, errors
 from aiokafka.consumer.fetcher import READ_COMMITTED
 from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.metadata import MetadataRequest
 
 from processors.faust_bridge.unpacking import unpack
 from processors.stage import Slice
@@ -45,9 +46,17 @@ class SliceFetcher:
         self._in_flight: dict[int, asyncio.Task[list[Slice]]] = {}
 
     async def fetch(
-        self, offsets: Mapping[Partition, int], size: int, patience: Patience
+        self,
+        offsets: Mapping[Partition, int],
+        size: int,
+        patience: Patience,
+        whole: Mapping[str, int],
     ) -> list[Slice]:
-        """The slices of the first broker to answer, each of about `size` bytes at most."""
+        """The slices of the first broker to answer, each of about `size` bytes at most.
+
+        `whole` has the partition counts of the topics that are being merged. Once one has grown,
+        nothing comes until the group has assigned its new partitions, whose events would be late.
+        """
         by_leader: dict[int | None, dict[Partition, int]] = defaultdict(dict)
         for partition, offset in offsets.items():
             leader = self._client.cluster.leader_for_partition(TopicPartition(*partition))
@@ -57,7 +66,7 @@ class SliceFetcher:
                 self._client.force_metadata_update()
             elif leader not in self._in_flight:
                 self._in_flight[leader] = asyncio.create_task(
-                    self._ask(leader, share, size, patience)
+                    self._ask(leader, share, size, patience, whole)
                 )
         if not self._in_flight:
             await asyncio.sleep(_BACKOFF)
@@ -67,7 +76,12 @@ class SliceFetcher:
         return [fetched for leader in answered for fetched in self._in_flight.pop(leader).result()]
 
     async def _ask(
-        self, leader: int, offsets: dict[Partition, int], size: int, patience: Patience
+        self,
+        leader: int,
+        offsets: dict[Partition, int],
+        size: int,
+        patience: Patience,
+        whole: Mapping[str, int],
     ) -> list[Slice]:
         # Only the first partition with data may exceed `size`, so each must get to be first.
         topics = defaultdict(list)
@@ -80,11 +94,14 @@ class SliceFetcher:
         asked_at = time.monotonic()
         try:
             response = await self._client.send(leader, request)
+            times = asked_at, time.monotonic(), time.time_ns() // 1000
+            usable = not (whole and await self._has_grown(leader, whole))
         except errors.KafkaError:
+            usable = False
+        if not usable:
             await self._back_off()
             return []
 
-        times = asked_at, time.monotonic(), time.time_ns() // 1000
         slices = []
         for topic, answers in response.topics:
             for number, code, _high_watermark, stable_end, _log_start, aborted, *_, data in answers:
@@ -104,6 +121,11 @@ class SliceFetcher:
         if len(slices) < len(offsets):
             await self._back_off()
         return slices
+
+    async def _has_grown(self, broker: int, counts: Mapping[str, int]) -> bool:
+        request = MetadataRequest(list(counts), allow_auto_topic_creation=False)
+        topics = (await self._client.send(broker, request)).topics
+        return any(len(partitions) > counts[name] for _, name, *_, partitions in topics)
 
     async def _back_off(self) -> None:
         self._client.force_metadata_update()

@@ -49,10 +49,13 @@ def unpack(
             offsets += map(_offset, records)
             values += map(_value, records)
             if any(map(_headers, records)):
-                marks |= {
-                    record.offset: value
+                marked = {
+                    record: value
                     for record in records
                     for name, value in record.headers
                     if name == KIND_HEADER and value
                 }
+                marks |= {record.offset: value for record, value in marked.items()}
+                # A request may take effect at its timestamp, which is not its batch's.
+                stamps += [(r.offset, r.timestamp or 0) for r in marked if r.value is None]
     return Unpacked(end, offsets, values, marks, stamps)

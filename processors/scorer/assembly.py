@@ -1,14 +1,16 @@
 """Collects the parts of one scorer partition's batches, and hands them on whole and in order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from processors.cargo import Cargo
 from processors.frames import SLOT, ContextsFrame
 from schemas.errors import UserError
 from sdgad_core.batch import Batch, join
-from sdgad_core.layout import Layout
+from sdgad_core.layout import Layout, Records, Repeat
 from sdgad_io.kafka.topics import Shape
 
 
@@ -17,6 +19,23 @@ class _Partial:
     offset: int  # of its first part
     halves: int = 0
     parts: dict[int, ContextsFrame] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Assembled:
+    cargo: Cargo
+    batch: Batch
+    former: Records  # [N] of Layout.event: a changed repeat has the features of the copy before it
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Assembled":
+        return Assembled(self.cargo[rows], self.batch[rows], self.former.take(rows))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Assembled"]) -> "Assembled":
+        if len(parts) == 1:
+            return parts[0]
+        cargo, batches, former = zip(*(vars(part).values() for part in parts), strict=True)
+        return Assembled(Cargo.concatenate(cargo), Batch.concatenate(batches), join(former))
 
 
 class Assembly:
@@ -38,7 +57,7 @@ class Assembly:
             partial.parts[frame.part] = frame
             partial.halves += len(frame.kinds)
 
-    def take(self, size: int) -> tuple[Cargo, Batch] | None:
+    def take(self, size: int) -> Assembled | None:
         """Whole batches, merged up to `size` events. Under load, more of them are ready."""
         ready = self._ready()
         if not ready:
@@ -48,10 +67,7 @@ class Assembly:
         for _ in range(max(1, int(np.searchsorted(events, size, "right")))):
             taken.append(self._join(list(self._partials.pop(self.next_batch).parts.values())))
             self.next_batch += self._shape.scorers
-        if len(taken) == 1:
-            return taken[0]
-        cargo, batches = zip(*taken, strict=True)
-        return Cargo.concatenate(cargo), Batch.concatenate(batches)
+        return Assembled.concatenate(taken)
 
     def _ready(self) -> list[_Partial]:
         ready: list[_Partial] = []
@@ -61,17 +77,24 @@ class Assembly:
                 return ready
             ready.append(partial)
 
-    def _join(self, parts: list[ContextsFrame]) -> tuple[Cargo, Batch]:
+    def _join(self, parts: list[ContextsFrame]) -> Assembled:
         layout = self._layout
         entries = [np.frombuffer(part.entries, layout.entry) for part in parts]
         contexts = join([np.frombuffer(part.contexts, layout.context) for part in parts])
         starts = np.cumsum([0, *map(len, entries[:-1])])
         contexts["stop"] += np.repeat(starts, [len(part.kinds) for part in parts])
-        order = np.argsort(np.frombuffer(b"".join(part.slots for part in parts), SLOT))
+        slots = np.frombuffer(b"".join(part.slots for part in parts), SLOT)
+        order = np.argsort(slots)
         if len(order) % 2:
             raise UserError(
                 f"The frames of batch {self.next_batch} are damaged: a half is missing."
             )
         kinds = np.frombuffer(b"".join(part.kinds for part in parts), np.uint8).take(order[::2])
         cargo = Cargo.from_bytes(layout, b"".join(part.cargo for part in parts), kinds)
-        return cargo, Batch(cargo.events, contexts.take(order).reshape(-1, 2), join(entries))
+        former = cargo.events
+        if copies := b"".join(part.former for part in parts):
+            former, rows = former.copy(), slots[contexts["repeat"] == Repeat.CHANGED] // 2
+            for name in "numeric", "categorical":
+                former[name][rows] = np.frombuffer(copies, layout.entry)[name]
+        batch = Batch(cargo.events, contexts.take(order).reshape(-1, 2), join(entries))
+        return Assembled(cargo, batch, former)

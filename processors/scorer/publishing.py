@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import isnan
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,6 +18,8 @@ from sdgad_io.kafka.records import Outgoing
 from sdgad_io.reasons import reasons_for
 from sdgad_io.values import iso_time
 
+_COLUMNS = ("scores", "late", "repeat")
+
 _encode = msgspec.json.Encoder().encode
 
 
@@ -25,21 +28,20 @@ class Scored:
     cargo: Cargo
     scores: NDArray[np.float64]  # [N]
     late: NDArray[np.bool_]  # [N]
+    repeat: NDArray[np.bool_]  # [N]
     model: str
     threshold: float
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Scored":
-        return replace(self, cargo=self.cargo[rows], scores=self.scores[rows], late=self.late[rows])
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("cargo", *_COLUMNS)})
 
     @staticmethod
     def concatenate(parts: Sequence["Scored"]) -> "Scored":
         """All are by one model."""
-        return replace(
-            parts[0],
-            cargo=Cargo.concatenate([part.cargo for part in parts]),
-            scores=np.concatenate([part.scores for part in parts]),
-            late=np.concatenate([part.late for part in parts]),
-        )
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS
+        }
+        return replace(parts[0], cargo=Cargo.concatenate([part.cargo for part in parts]), **columns)
 
     @property
     def flagged(self) -> NDArray[np.bool_]:
@@ -47,9 +49,11 @@ class Scored:
 
 
 def scores(topic: str, scored: Scored) -> Iterator[Outgoing]:
-    columns = (column.tolist() for column in (scored.scores, scored.flagged, scored.late))
-    for id_, score, flagged, late in zip(scored.cargo.ids, *columns, strict=True):
-        message = Score(id=id_, score=score, flagged=flagged, late=late, model=scored.model)
+    columns = (c.tolist() for c in (scored.scores, scored.flagged, scored.late, scored.repeat))
+    for id_, score, flagged, late, repeat in zip(scored.cargo.ids, *columns, strict=True):
+        message = Score(
+            id=id_, score=score, flagged=flagged, late=late, repeat=repeat, model=scored.model
+        )
         yield Outgoing(topic, _encode(message), id_.encode())
 
 
@@ -69,6 +73,7 @@ def alerts(
             score=float(scored.scores[row]),
             flagged=True,
             late=bool(scored.late[row]),
+            repeat=bool(scored.repeat[row]),
             model=scored.model,
             src=src,
             dst=dst,

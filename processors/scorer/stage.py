@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +13,14 @@ from processors.cargo import Cargo
 from processors.checkpoint import Checkpoints
 from processors.config import Config
 from processors.frames import ContextsFrame
-from processors.positions import Position, Proof
+from processors.positions import SCORERS_SKIPS, Position, Proof
 from processors.scorer import publishing
-from processors.scorer.assembly import Assembly
+from processors.scorer.assembly import Assembled, Assembly
 from processors.scorer.publishing import Scored
 from processors.scorer.serving import Model, Serving
 from processors.stage import Link, Slice
 from sdgad_core.batch import Batch
+from sdgad_core.layout import Repeat
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
 from sdgad_io.rows import Kind
@@ -29,10 +31,7 @@ _COUNTERS = {
     "late": metrics.LATE,
     "alerts": metrics.ALERTS,
     "withheld": metrics.WITHHELD,
-    "warming": metrics.SKIPPED.labels("warming"),
-    "erasure": metrics.SKIPPED.labels("erasure"),
-    "probe": metrics.SKIPPED.labels("probe"),
-}
+} | {reason: metrics.SKIPPED.labels(reason) for reason in SCORERS_SKIPS}
 
 
 class ScorerStage:
@@ -80,7 +79,7 @@ class ScorerStage:
         settings, serving = self._config.worker, self._serving()
         flagged = []
         while taken := self._assembly.take(settings.batch_size):
-            flagged += self._score(serving, *taken)
+            flagged += self._score(serving, taken)
         if flagged:
             self._alert(serving.live, *zip(*flagged, strict=True))
 
@@ -107,15 +106,10 @@ class ScorerStage:
         self._committed_batch = position.batch
         self._uncounted.clear()
 
-    def _score(self, serving: Serving, cargo: Cargo, batch: Batch) -> list[tuple[Scored, Batch]]:
+    def _score(self, serving: Serving, taken: Assembled) -> list[tuple[Scored, Batch]]:
         """Returns the events that call for alerts, if there are any."""
-        wanted = np.flatnonzero(cargo.kinds == Kind.SCORE)
-        if len(wanted) < len(cargo):
-            self._uncounted["warming"] += int(np.sum(cargo.kinds == Kind.WARM))
-            self._uncounted["erasure"] += int(np.sum(cargo.kinds == Kind.FORGET))
-            if len(probes := np.flatnonzero(cargo.kinds == Kind.PROBE)):
-                self._prove(serving.live, batch[probes])
-            cargo, batch = cargo[wanted], batch[wanted]
+        taken = self._pass_over(serving.live, taken)
+        cargo, batch = taken.cargo, taken.batch
         if not len(cargo):
             return []
         (live, shadow), topics = serving, self._config.topics
@@ -126,13 +120,28 @@ class ScorerStage:
             self._output += publishing.scores(topics.shadow_scores, _scored(shadow, cargo, batch))
 
         times, alerting = batch.events["time"], self._alerting
-        due = np.flatnonzero(scored.flagged & (times >= alerting.start) & (times < alerting.stop))
+        news = _newly_flagged(live, scored, taken)
+        due = np.flatnonzero(news & (times >= alerting.start) & (times < alerting.stop))
         self._sent.append(cargo.sent)
         self._uncounted["scored"] += len(cargo)
         self._uncounted["late"] += int(scored.late.sum())
         self._uncounted["alerts"] += len(due)
-        self._uncounted["withheld"] += int(scored.flagged.sum()) - len(due)
+        self._uncounted["withheld"] += int(news.sum()) - len(due)
         return [(scored[due], batch[due])] if len(due) else []
+
+    def _pass_over(self, model: Model, taken: Assembled) -> Assembled:
+        """Counts what is not to be scored, and returns the rest."""
+        kinds, batch = taken.cargo.kinds, taken.batch
+        events, same = kinds == Kind.SCORE, batch.repeats == Repeat.SAME
+        if len(wanted := np.flatnonzero(events & ~same)) == len(batch):
+            return taken
+        self._uncounted["repeat"] += int(np.sum(events & same))
+        self._uncounted["late"] += int(np.sum(events & same & batch.late))
+        self._uncounted["warming"] += int(np.sum(kinds == Kind.WARM))
+        self._uncounted["erasure"] += int(np.sum(kinds == Kind.FORGET))
+        if len(probes := np.flatnonzero(kinds == Kind.PROBE)):
+            self._prove(model, batch[probes])
+        return taken[wanted]
 
     def _prove(self, model: Model, probes: Batch) -> None:
         ids, scores = probes.events["id"].tolist(), model.try_out(probes).tolist()
@@ -153,4 +162,14 @@ class ScorerStage:
 
 
 def _scored(model: Model, cargo: Cargo, batch: Batch) -> Scored:
-    return Scored(cargo, model.score(batch), batch.late, model.version, model.threshold)
+    marks = batch.late, batch.repeats != Repeat.NONE
+    return Scored(cargo, model.score(batch), *marks, model.version, model.threshold)
+
+
+def _newly_flagged(model: Model, scored: Scored, taken: Assembled) -> NDArray[np.bool_]:
+    """A payment's copies reach different scorers, so its former features are scored again."""
+    news = scored.flagged
+    if len(rows := np.flatnonzero(news & scored.repeat)):
+        former = replace(taken.batch[rows], events=taken.former.take(rows))
+        news[rows] = model.try_out(former) < model.threshold
+    return news

@@ -15,7 +15,7 @@ from sdgad_core.layout import Layout
 from sdgad_io.columns import MAX_PASSTHROUGH_BYTES
 from sdgad_io.values import MAX_TEXT
 
-_FRAME_HEADER = 80
+_FRAME_HEADER = 96
 _CARGO_SHARE = 0.15  # of a frame: a first guess, halved away where the text is long
 
 
@@ -25,8 +25,9 @@ class Batcher:
         self._partitions = partitions
         self._max_events = max_events
         self._room = max_bytes - _FRAME_HEADER
-        # The most that a half can cost in a contexts frame: it shares no entry with another.
-        self._half = layout.history * layout.entry.itemsize + layout.context.itemsize
+        # The most that a half can cost in a contexts frame: it shares no entry with another,
+        # and is a repeat that brings its former features.
+        self._half = (layout.history + 1) * layout.entry.itemsize + layout.context.itemsize
         self._half += SLOT.itemsize + 1
 
         text = (4 * MAX_TEXT + 3) * (3 + len(layout.categorical)) + MAX_PASSTHROUGH_BYTES
@@ -58,6 +59,7 @@ class Batcher:
                     entries=entries[halves].take(slots).tobytes(),
                     cargo=packed if partition == batch % self._partitions else b"",
                     expiry=self._layout.expiry,
+                    repeat_window=self._layout.repeat_window,
                 )
                 parts.append(frames.encode(frame))
             yield size, parts

@@ -1,30 +1,28 @@
 """One input partition's records, between their fetch and their release."""
 
 from collections import deque
-from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from processors.cargo import Cargo
 from processors.positions import InputPosition
-from processors.sequencer.reading import Read
+from processors.sequencer.reading import DETAILS, Arrivals
+from processors.sequencer.window import LONGEST, ReorderWindow
 from processors.stage import Slice
-from sdgad_core.batch import join
 from sdgad_core.layout import SECOND, Records
 from sdgad_io.kafka.decoding import Reject
-from sdgad_io.rows import Kind
+from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.stream_time import FURTHEST_BEHIND
 
 LOOKAHEAD = 8
 AT_ONCE = np.iinfo(np.int64).min // 2  # a turn before any time
 
 _BYTES_PER_RECORD = 1024  # a buffer of large records is full sooner
-_WAITING = np.dtype(
-    [("offset", "i8"), ("time", "i8"), ("size", "i8"), ("arrived_at", "f8"), ("request", "?")],
-    align=True,
-)
+# A run of wrong clocks is told by the median of the next block of records, if it has enough.
+_BLOCK, _ENOUGH = 128, 16
+_NOTHING = np.empty(0, DETAILS)
 
 
 class Order(NamedTuple):
@@ -33,26 +31,35 @@ class Order(NamedTuple):
 
 
 class Buffer:
-    def __init__(self, position: InputPosition, capacity: int, window: int) -> None:
+    def __init__(self, position: InputPosition, capacity: int, window: ReorderWindow) -> None:
         self._position = position
         self._capacity = capacity
         self._window = window
         self._passed = position.passed
         # Held at the last commit, and not yet fetched again.
         self._owed = position.passed - np.array(position.held, np.int64)
-        self._cargo: Cargo | None = None
-        self._waiting = np.empty(0, _WAITING)
+        self._arrivals: Arrivals | None = None
         self._rejects: deque[Reject] = deque()
         self._caught_up = False
+        self._found_empty = -inf, -inf  # when that fetch was last sent, and answered
         self.fetched = position.oldest
-        self.clears_before = -inf  # events that arrived earlier need not wait for this partition
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     @property
-    def arrivals(self) -> NDArray[np.float64]:
+    def _waiting(self) -> Records:
+        return self._arrivals.details if self._arrivals else _NOTHING
+
+    @property
+    def arrived_at(self) -> NDArray[np.float64]:
         return self._waiting["arrived_at"]
+
+    @property
+    def clears_before(self) -> float:
+        """Events that arrived earlier need not wait for this partition."""
+        asked_at, answered_at = self._found_empty
+        return min(asked_at, answered_at - self._window.span / SECOND)
 
     @property
     def has_rejects(self) -> bool:
@@ -72,42 +79,44 @@ class Buffer:
         values = [fetched.values[row] for row in new.tolist()]
         return fetched._replace(offsets=offsets[new].tolist(), values=values)
 
-    def add(self, fetched: Slice, pieces: Sequence[Read]) -> None:
-        if pieces:
-            cargo = [piece.cargo for piece in pieces]
-            self._cargo = Cargo.concatenate([self._cargo, *cargo] if self._cargo else cargo)
-            self._waiting = join([self._waiting, *(_waiting(piece, fetched) for piece in pieces)])
-            self._rejects.extend(reject for piece in pieces for reject in piece.rejects)
+    def add(self, fetched: Slice, arrivals: Arrivals | None, rejects: list[Reject]) -> None:
+        if arrivals:
+            self._arrivals = Arrivals.concatenate([*filter(None, [self._arrivals]), arrivals])
+            self._set_wrong_clocks_apart()
+        self._rejects.extend(rejects)
         if len(self._owed):
             self._owed = self._owed[self._owed >= fetched.end]
         self.fetched, self._caught_up = fetched.end, fetched.caught_up
         if fetched.caught_up:
-            self.clears_before = min(fetched.asked_at, fetched.arrived_at - self._window / SECOND)
+            self._found_empty = fetched.asked_at, fetched.arrived_at
 
     def order(self) -> Order:
         """A record passes those that are later by at most the window, and otherwise queues."""
         if not len(self):
             return Order(np.empty(0, np.int64), AT_ONCE)
-        # A request waits for its own time, and says nothing of where the partition's events are.
-        turns, events = self._waiting["time"].copy(), ~self._waiting["request"]
-        times = turns[events]
+        turns, events = self._waiting["time"].copy(), ~self._waiting["apart"]
+        times, window = turns[events], self._window.span
         stray = self._strays(times)
         latest = np.maximum.accumulate(np.where(stray, AT_ONCE, times))
-        turns[events] = np.where(stray | (times < latest - self._window), latest, times)
+        turns[events] = np.where(stray | (times < latest - window), latest, times)
 
-        judged = len(times) - LOOKAHEAD
-        frontier = int(latest[judged - 1]) - self._window if judged > 0 else AT_ONCE
+        # Until more has been read, a leap in time may be the start of a run of wrong clocks.
+        leaps = not self._caught_up and (np.diff(times[-2 * _BLOCK :]) > LONGEST).any()
+        judged = len(times) - (2 * _BLOCK if leaps else LOOKAHEAD)
+        frontier = int(latest[judged - 1]) - window if judged > 0 else AT_ONCE
         if self.full:  # nothing more is fetched until something leaves
             frontier = max(frontier, int(np.partition(turns, len(turns) // 2)[len(turns) // 2]))
         return Order(turns, max(frontier, AT_ONCE))
 
-    def take(self, chosen: NDArray[np.bool_]) -> Cargo:
-        cargo = self._cargo
-        assert cargo is not None
+    def take(self, chosen: NDArray[np.bool_]) -> Arrivals:
+        arrivals = self._arrivals
+        assert arrivals
         self._passed = max(self._passed, int(self._waiting["offset"][chosen][-1]) + 1)
-        taken, self._cargo = cargo[np.flatnonzero(chosen)], cargo[np.flatnonzero(~chosen)]
-        self._waiting = self._waiting.compress(~chosen)
-        return taken
+        if chosen.all():
+            self._arrivals = None
+            return arrivals
+        self._arrivals = arrivals[np.flatnonzero(~chosen)]
+        return arrivals[np.flatnonzero(chosen)]
 
     def settle(self) -> tuple[InputPosition, list[Reject]]:
         """Moves the position as far as it can go. The rejects that it passes commit with it."""
@@ -121,28 +130,32 @@ class Buffer:
             rejects.append(self._rejects.popleft())
         distances = self._passed - np.concatenate([offsets[:held], self._owed])
         topic, number = self._position.topic, self._position.partition
-        return InputPosition(topic, number, self._passed, distances.tolist()), rejects
+        return InputPosition.of(Partition(topic, number), self._passed, distances), rejects
+
+    def _set_wrong_clocks_apart(self) -> None:
+        """Records far later than most that follow, which would otherwise queue behind them."""
+        rows = np.flatnonzero(~self._waiting["apart"])
+        times = self._waiting["time"][rows]
+        if (times >= np.maximum.accumulate(times) - LONGEST).all():
+            return
+        for start in range(_BLOCK, len(times) - _ENOUGH + 1, _BLOCK):
+            following = np.sort(times[start : start + _BLOCK])
+            lead = times[start - _BLOCK : start] - following[len(following) // 2]
+            # With a longer lead, it is those that follow which are wrong, and will be refused.
+            wrong = (lead > LONGEST) & (lead <= FURTHEST_BEHIND)
+            self._waiting["apart"][rows[start - _BLOCK : start][wrong]] = True
 
     def _strays(self, times: NDArray[np.int64]) -> NDArray[np.bool_]:
         """The records that are later, by more than the window, than most of the next few.
 
-        Such a record has a wrong clock. If it waited for its time, it would block its partition.
+        Too few may follow to tell who is wrong. It leaves at once, so as to block none of them.
         """
-        if (times >= np.maximum.accumulate(times) - self._window).all():
+        window = self._window.span
+        if (times >= np.maximum.accumulate(times) - window).all():
             return np.zeros(len(times), bool)
         earlier, followers = np.zeros((2, len(times)), np.int8)
         for distance in range(1, min(LOOKAHEAD + 1, len(times))):
-            earlier[:-distance] += times[distance:] < times[:-distance] - self._window
+            earlier[:-distance] += times[distance:] < times[:-distance] - window
             followers[:-distance] += 1
         strays: NDArray[np.bool_] = 2 * earlier > (followers if self._caught_up else LOOKAHEAD)
         return strays
-
-
-def _waiting(piece: Read, fetched: Slice) -> Records:
-    waiting = np.empty(len(piece.offsets), _WAITING)
-    waiting["offset"], waiting["size"] = piece.offsets, piece.sizes
-    # A producer's fast clock must not make its records wait for the future.
-    waiting["time"] = np.minimum(piece.cargo.events["time"], fetched.wall_clock)
-    waiting["request"] = (piece.cargo.kinds == Kind.FORGET) | (piece.cargo.kinds == Kind.PROBE)
-    waiting["arrived_at"] = fetched.arrived_at
-    return waiting

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from math import inf
 
 import numpy as np
+from numpy.typing import NDArray
 
-from processors.cargo import Cargo
 from processors.sequencer.buffer import Buffer
+from processors.sequencer.reading import Arrivals
 
 
-def release(buffers: Sequence[Buffer], limit: int) -> Cargo | None:
-    """Takes up to `limit` events that nothing earlier is still expected to precede, by time.
+def release(buffers: Sequence[Buffer], limit: int) -> tuple[Arrivals, NDArray[np.int64]] | None:
+    """Takes up to `limit` events that nothing is still expected to precede, and their turns.
 
     Every partition must clear an event, in one of two ways. Its buffer reaches past the event's
     turn, which is how a backlog flows. Or a fetch that was sent after the event arrived, and
@@ -21,7 +22,7 @@ def release(buffers: Sequence[Buffer], limit: int) -> Cargo | None:
         return None
     orders = [buffer.order() for buffer in buffers]
     turns = np.concatenate([order.turns for order in orders])
-    arrivals = np.concatenate([buffer.arrivals for buffer in buffers])
+    arrivals = np.concatenate([buffer.arrived_at for buffer in buffers])
 
     # The partitions whose frontier an event lies beyond are a prefix of them, sorted by frontier.
     frontiers = np.array([order.frontier for order in orders])
@@ -36,7 +37,7 @@ def release(buffers: Sequence[Buffer], limit: int) -> Cargo | None:
     if chosen.sum() > limit:
         chosen[np.argsort(turns, kind="stable")[limit:]] = False
     shares = np.split(chosen, np.cumsum([len(buffer) for buffer in buffers[:-1]], dtype=int))
-    cargo = Cargo.concatenate(
+    taken = Arrivals.concatenate(
         [buffer.take(share) for buffer, share in zip(buffers, shares, strict=True) if share.any()]
     )
-    return cargo[np.argsort(cargo.events["time"], kind="stable")]
+    return taken, turns[chosen]

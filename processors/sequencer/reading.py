@@ -1,57 +1,136 @@
 """A slice of input to cargo, heeding the headers that mark warming, erasure and probes."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from processors.cargo import Cargo
 from processors.stage import Slice
-from sdgad_core.layout import Layout
+from sdgad_core.batch import join
+from sdgad_core.layout import SECOND, Layout, Records
+from sdgad_io.columns import Fault
 from sdgad_io.kafka import marks
 from sdgad_io.kafka.decoding import Decoder, Reject
-from sdgad_io.kafka.records import WARMING_HEADER
-from sdgad_io.rows import Kind
+from sdgad_io.kafka.records import WARMING_HEADER, Partition
+from sdgad_io.rows import MADE_UP, Kind, Objects
 
 _DECODED_AT_ONCE = 1024  # few enough for their objects to stay in the processor's cache
 
+DETAILS = np.dtype(
+    [
+        ("input", "i8"),  # its partition's place among the inputs
+        ("offset", "i8"),
+        ("size", "i8"),
+        ("time", "i8"),
+        ("arrived_at", "f8"),
+        # It waits for its own time, and says nothing of where its partition's events are.
+        ("apart", "?"),
+        ("restamped", "?"),
+    ],
+    align=True,
+)
 
-class Read(NamedTuple):
+
+@dataclass(frozen=True)
+class Arrivals:
+    """Events and requests, with what the sequencer alone needs to know of them."""
+
     cargo: Cargo
-    offsets: NDArray[np.int64]  # [N], rising
-    sizes: NDArray[np.int64]  # [N]: bytes of each record
-    rejects: list[Reject]
+    details: Records  # [N] of DETAILS
+    values: Objects  # [N] of bytes: the records, since one may yet become a dead letter
+
+    def __len__(self) -> int:
+        return len(self.details)
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Arrivals":
+        return Arrivals(self.cargo[rows], self.details.take(rows), self.values.take(rows))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Arrivals"]) -> "Arrivals":
+        if len(parts) == 1:
+            return parts[0]
+        cargo, details, values = zip(*(vars(part).values() for part in parts), strict=True)
+        return Arrivals(Cargo.concatenate(cargo), join(details), np.concatenate(values))
+
+    @property
+    def kinds(self) -> NDArray[np.uint8]:
+        return self.cargo.kinds % MADE_UP
 
 
-def read(fetched: Slice, decoder: Decoder, layout: Layout) -> list[Read]:
-    """In pieces."""
-    pieces = []
-    for start in range(0, len(fetched.offsets), _DECODED_AT_ONCE):
-        some = slice(start, start + _DECODED_AT_ONCE)
-        found = decoder.decode(
-            fetched.partition, fetched.offsets[some], fetched.values[some], fetched.wall_clock
-        )
+class Reader:
+    def __init__(
+        self, decoder: Decoder, layout: Layout, inputs: Sequence[Partition], own_topic: str
+    ) -> None:
+        self._decoder = decoder
+        self._layout = layout
+        self._inputs = inputs
+        self._places = {partition: place for place, partition in enumerate(inputs)}
+        self._own_topic = own_topic
+
+    def read(self, fetched: Slice) -> tuple[Arrivals | None, list[Reject]]:
+        """In the order of their offsets."""
+        parts, rejects = [], []
+        for start in range(0, len(fetched.offsets), _DECODED_AT_ONCE):
+            events, refused = self._events(fetched, slice(start, start + _DECODED_AT_ONCE))
+            parts.append(events)
+            rejects += refused
+        arrivals = Arrivals.concatenate(parts) if parts else None
+        if arrivals is not None and fetched.marks and marks.are_heeded(fetched.partition.topic):
+            return self._marked(fetched, arrivals, rejects)
+        return arrivals, rejects
+
+    def refuse(self, arrivals: Arrivals, faults: Sequence[Fault]) -> list[Reject]:
+        places = arrivals.details[["input", "offset"]].tolist()
+        return [
+            Reject(self._inputs[place], offset, value, fault)
+            for (place, offset), value, fault in zip(places, arrivals.values, faults, strict=True)
+        ]
+
+    def _events(self, fetched: Slice, some: slice) -> tuple[Arrivals, list[Reject]]:
+        offsets, values = fetched.offsets[some], fetched.values[some]
+        found = self._decoder.decode(fetched.partition, offsets, values, fetched.wall_clock)
         cargo = Cargo.of(found.rows, fetched.sent(found.offsets))
-        piece = Read(cargo, found.offsets, found.sizes, found.rejects)
-        pieces.append(_marked(piece, fetched, layout) if fetched.marks else piece)
-    return pieces
+        cargo.kinds[found.made_up] += MADE_UP
+        details = self._details(fetched, cargo, found.offsets)
+        details["size"], details["restamped"] = found.sizes, found.restamped
+        # An event from a clock that is a little fast counts as arriving when its time has come.
+        lead = (details["time"] - fetched.wall_clock).clip(min=0)
+        details["arrived_at"] += lead / SECOND
+        details["apart"] = found.restamped | (lead > 0)
+        kept = np.fromiter(values, object, len(values))
+        if found.rejects:
+            kept = kept[np.searchsorted(offsets, found.offsets)]
+        return Arrivals(cargo, details, kept), found.rejects
 
+    def _marked(
+        self, fetched: Slice, events: Arrivals, rejects: list[Reject]
+    ) -> tuple[Arrivals, list[Reject]]:
+        found = map(fetched.marks.get, events.details["offset"].tolist())
+        events.cargo.kinds[[mark == WARMING_HEADER[1] for mark in found]] += np.uint8(Kind.WARM)
+        requests = {
+            reject.offset: request
+            for reject in rejects
+            if not reject.value
+            and (request := marks.requested(fetched.marks.get(reject.offset, b"")))
+        }
+        if not requests:
+            return events, rejects
+        offsets = np.array(list(requests))
+        cargo = Cargo.of_requests(self._layout, list(requests.values()), fetched.sent(offsets))
+        # Ours follow every partition's backlog. A former site's take their place in its history.
+        cargo.events["time"] = fetched.wall_clock
+        if fetched.partition.topic != self._own_topic:
+            cargo.events["time"] = np.minimum(1000 * cargo.sent, fetched.wall_clock)
+        asked = Arrivals(cargo, self._details(fetched, cargo, offsets), cargo.texts)
+        asked.details["apart"] = True
+        both = Arrivals.concatenate([events, asked])
+        others = [reject for reject in rejects if reject.offset not in requests]
+        return both[np.argsort(both.details["offset"])], others
 
-def _marked(piece: Read, fetched: Slice, layout: Layout) -> Read:
-    cargo, offsets, sizes, rejects = piece
-    warming = [fetched.marks.get(offset) == WARMING_HEADER[1] for offset in offsets.tolist()]
-    cargo.kinds[warming] = Kind.WARM
-    requests = {
-        reject.offset: request
-        for reject in rejects
-        if not reject.value and (request := marks.requested(fetched.marks.get(reject.offset, b"")))
-    }
-    if not requests:
-        return piece
-    places = np.array(list(requests))
-    asked = Cargo.of_requests(layout, list(requests.values()), fetched.sent(places))
-    asked.events["time"] = fetched.wall_clock  # so that it follows every partition's backlog
-    offsets, sizes = np.append(offsets, places), np.pad(sizes, (0, len(places)))
-    order = np.argsort(offsets)
-    others = [reject for reject in rejects if reject.offset not in requests]
-    return Read(Cargo.concatenate([cargo, asked])[order], offsets[order], sizes[order], others)
+    def _details(self, fetched: Slice, cargo: Cargo, offsets: NDArray[np.int64]) -> Records:
+        details = np.zeros(len(cargo), DETAILS)
+        details["input"], details["offset"] = self._places[fetched.partition], offsets
+        details["time"], details["arrived_at"] = cargo.events["time"], fetched.arrived_at
+        return details

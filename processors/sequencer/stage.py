@@ -4,24 +4,29 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from math import inf
 
+import numpy as np
 import structlog
+from numpy.typing import NDArray
 
 from processors import metrics
-from processors.cargo import Cargo
 from processors.checkpoint import Checkpoints
 from processors.config import Config
 from processors.positions import InputPosition, Position, SequencerPosition
 from processors.sequencer.batching import Batcher
 from processors.sequencer.buffer import Buffer
 from processors.sequencer.merge import release
-from processors.sequencer.reading import read
+from processors.sequencer.reading import Arrivals, Reader
+from processors.sequencer.window import ReorderWindow
 from processors.stage import Link, Slice
 from schemas.errors import UserError
+from sdgad_core.layout import SECOND
 from sdgad_io.formats import SchemaUnavailable
 from sdgad_io.kafka import position_records
 from sdgad_io.kafka.decoding import Decoder, Reject
 from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.stream_time import StreamTime
 from sdgad_io.kafka.topics import Shape
+from sdgad_io.rows import Kind
 
 _BUFFERED_EVENTS = 65_536  # over all partitions
 _BATCHES_PER_COMMIT = 8
@@ -48,6 +53,8 @@ class Sequencer:
         self._needed |= {Partition(topics.scorer_positions, r): r for r in range(shape.scorers)}
         self._frames: list[Outgoing] = []
         self._sizes: list[int] = []
+        self._refused: list[Reject] = []
+        self._newly_restamped = 0
         self._topic_ids: dict[str, str] = {}
         self._cut_at = 0.0
         # Slices that wait for a schema. Their partitions stay silent, which holds the merge.
@@ -62,8 +69,11 @@ class Sequencer:
         position = position or SequencerPosition(site=self._site, batch=0)
         self._batch = position.batch
         self._dead, self._skipped = Counter(position.dead_letters), Counter(position.skipped)
-        layout = self._layout = self._site.layout
-        self._decoder = Decoder(self._site.mapping, layout, settings)
+        self._restamped, self._time = position.restamped, StreamTime(position.stream_time)
+        self._window = ReorderWindow(settings.reorder_window_ms, position.reorder_window)
+        layout = self._site.layout
+        decoder = Decoder(self._site.mapping, layout, settings)
+        self._reader = Reader(decoder, layout, self._inputs, config.topics.interactions)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
         )
@@ -73,16 +83,13 @@ class Sequencer:
         if not config.embedded:
             self._notice_recreated(position.topic_ids)
         capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
-        window = (20 if settings.reorder_window_ms is None else settings.reorder_window_ms) * 1000
-        self._buffers = {p: Buffer(self._resume(p), capacity, window) for p in self._inputs}
+        self._buffers = {p: Buffer(self._resume(p), capacity, self._window) for p in self._inputs}
         return {partition: buffer.fetched for partition, buffer in self._buffers.items()}
 
     def wants(self, partition: Partition) -> bool:
         return not (self._undecoded or self._buffers[partition].full)
 
     def feed(self, fetched: Slice) -> None:
-        if fetched.partition.topic != self._config.topics.interactions:
-            fetched = fetched._replace(marks={})  # no header lets a live payment go unscored
         self._undecoded.append(fetched)
         self._decode(fetched.arrived_at)
 
@@ -92,7 +99,8 @@ class Sequencer:
         credit = min(self._credit(), _BATCHES_PER_COMMIT)
         due = sum(map(len, buffers)) >= settings.batch_size or now >= self._cut_at
         limit = max(credit, 0) * settings.batch_size if due else 0
-        cut = self._cut(release(buffers, limit), now) if limit else 0
+        released = release(buffers, limit) if limit else None
+        cut = self._cut(*released, now) if released else 0
         if cut or now >= self._checkpoints.due_at or any(b.has_rejects for b in buffers):
             self.checkpoint(now)
         # Any other events wait for a fetch, but a full buffer gets none.
@@ -102,7 +110,7 @@ class Sequencer:
         return min(self._checkpoints.due_at, self._decode_at if self._undecoded else inf)
 
     def checkpoint(self, now: float) -> None:
-        rejects: list[Reject] = []
+        rejects, self._refused = self._refused, []
         for partition, buffer in self._buffers.items():
             self._positions[partition], passed = buffer.settle()
             rejects += passed
@@ -115,25 +123,33 @@ class Sequencer:
             batch=self._batch,
             inputs=list(self._positions.values()),
             topic_ids=self._topic_ids,
+            reorder_window=self._window.learnt,
+            stream_time=self._time.now,
+            restamped=self._restamped + self._newly_restamped,
             dead_letters=dict(self._dead),
             skipped=dict(self._skipped),
         )
         offsets = {partition: self._positions[partition].oldest for partition in self._inputs}
         self._checkpoints.commit(now, position, [*self._frames, *dead_letters], offsets)
         _count(self._sizes, rejects)
+        metrics.RESTAMPED.inc(self._newly_restamped)
+        metrics.REORDER_WINDOW.set(self._window.span / SECOND)
         self._frames, self._sizes = [], []
+        self._restamped, self._newly_restamped = position.restamped, 0
 
     def _decode(self, now: float) -> None:
         while self._undecoded and now >= self._decode_at:
             buffer = self._buffers[self._undecoded[0].partition]
             fetched = buffer.unreleased(self._undecoded[0])
             try:
-                buffer.add(fetched, read(fetched, self._decoder, self._layout))
+                arrivals, rejects = self._reader.read(fetched)
             except SchemaUnavailable as outage:
                 if str(outage) != self._outage:
                     log.warning("paused for the Schema Registry", error=str(outage))
                 self._decode_at, self._outage = now + _SCHEMA_PAUSE, str(outage)
             else:
+                self._window.observe(fetched, arrivals)
+                buffer.add(fetched, arrivals, rejects)
                 self._undecoded.popleft()
                 self._outage = None
             metrics.PAUSED.set(self._outage is not None)
@@ -142,7 +158,7 @@ class Sequencer:
         """Such a topic may already have grown past its position, and look whole."""
         own = self._config.topics.sequencer_positions
         ids = self._link.topic_ids([own, *{partition.topic for partition in self._inputs}])
-        if former.get(own) != ids[own]:  # a mirror on another cluster keeps offsets, but not ids
+        if former.get(own) != ids.get(own):  # a mirror elsewhere keeps offsets, but not ids
             former = {}
         self._topic_ids = former | ids
         for topic in sorted(name for name in former if former[name] != self._topic_ids[name]):
@@ -167,21 +183,35 @@ class Sequencer:
             log.warning("skipping lost input", partition=str(partition), offsets=lost)
             self._skipped["lost"] += lost
             metrics.SKIPPED.labels("lost").inc(lost)
-        return InputPosition(*partition, max(at.passed, start), held)
+        return InputPosition.of(partition, max(at.passed, start), held)
 
-    def _cut(self, cargo: Cargo | None, now: float) -> int:
-        if cargo is None:
-            return 0
+    def _cut(self, released: Arrivals, turns: NDArray[np.int64], now: float) -> int:
+        taken = self._admit(released, np.argsort(turns, kind="stable"))
+        cargo = released.cargo[taken[np.argsort(released.details["time"][taken], kind="stable")]]
+        self._newly_restamped += int(released.details["restamped"].sum())
         self._cut_at, topic = now + self._config.batch_wait, self._config.topics.frames
         for size, parts in self._batcher.cut(cargo, self._batch):
             self._frames += [Outgoing(topic, part, None, q) for q, part in enumerate(parts)]
             self._sizes.append(size)
             self._batch += 1
-        return len(cargo)
+        return len(released)
+
+    def _admit(self, released: Arrivals, order: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Moves the stream's time, and refuses the events that are far behind it."""
+        kinds, details = released.kinds, released.details
+        timed = ((kinds == Kind.SCORE) | (kinds == Kind.WARM)) & ~details["restamped"]
+        rows = order[timed[order]]
+        behind = rows[self._time.advance(details["time"][rows]) & (kinds[rows] != Kind.WARM)]
+        if len(behind):
+            faults = self._time.faults(details["time"][behind], self._site.mapping)
+            self._refused += self._reader.refuse(released[behind], faults)
+        return np.delete(np.arange(len(released)), behind)
 
     def _credit(self) -> int:
         """How many more batches may be cut. This is what bounds the other roles' memory."""
-        for partition, value in self._link.latest(list(self._needed)).items():
+        if (latest := self._link.latest(list(self._needed))) is None:
+            return 0
+        for partition, value in latest.items():
             self._needed[partition] = position_records.decode(value, Position).batch
         lead = max(self._batch - min(self._needed.values()), 0)
         metrics.BATCHES_AHEAD.set(lead)

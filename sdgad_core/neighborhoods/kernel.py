@@ -1,6 +1,6 @@
 """The compiled loop behind `advance`.
 
-What a late or repeated event sees depends on every event that came before it at that node, so
+What a late event sees depends on every event that came before it at that node, so
 the work is sequential by nature. Compiling it keeps the result independent of batching without
 giving Python any work per event.
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from sdgad_core.compiling import compiled
 from sdgad_core.layout import HORIZONS, USUAL_HORIZON
+from sdgad_core.repeats import NONE
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -25,6 +26,7 @@ _USUAL = HORIZONS.index(USUAL_HORIZON)
 _MOMENTS = len(HORIZONS)  # where a summary's counts end
 # Winding a decay back multiplies rounding errors, so it stops after this many horizons.
 _MAX_REWIND = 15.0
+_ROUNDING = 1e-9  # what may be left of a weight once all its entries have been taken out
 
 
 class Pool(NamedTuple):
@@ -32,6 +34,12 @@ class Pool(NamedTuple):
     time: Ints
     outgoing: NDArray[np.bool_]
     numeric: NDArray[np.float32]
+
+
+class Marks(NamedTuple):
+    traceless: NDArray[np.bool_]
+    erasing: NDArray[np.bool_]
+    unseen: Ints  # an entry that the half's context must be without, or NONE
 
 
 class Nodes(NamedTuple):
@@ -55,23 +63,26 @@ class Views(NamedTuple):
 def walk(
     limit: int,
     expiry: int,
+    id_lifetime: int,
     pool: Pool,
     order: Ints,
     arrivals: Ints,
-    traceless: NDArray[np.bool_],
-    erasing: NDArray[np.bool_],
+    marks: Marks,
     nodes: Nodes,
     views: Views,
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Fills `views` and updates `nodes`. Returns the log, and the entries that the nodes keep.
+) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
+    """Fills `views` and updates `nodes`.
 
-    `order` lists the halves node by node, and `arrivals` says how many each node has.
+    `order` lists the halves node by node, and `arrivals` says how many each node has. Returns the
+    log, the entries that the nodes keep, and each node and entry that was evicted within the
+    `id_lifetime`.
     """
     time, ids = pool.time, pool.id
-    log = np.empty(len(time) + len(order) * 2 * limit, np.int32)
-    kept = np.empty(len(time), np.int32)
+    traceless, erasing, unseen = marks
+    log = np.empty(len(time) + len(order) * 3 * limit, np.int32)
+    kept, evicted = np.empty(len(time), np.int32), np.empty((len(time), 2), np.int32)
     before = np.empty(nodes.older.shape[1:])
-    high = taken = written = 0
+    high = taken = written = gone = 0
     stored = len(order)
 
     for node in range(len(arrivals)):
@@ -116,12 +127,22 @@ def walk(
                 if now == first_seen:
                     before[:] = 0
                 age = now - as_of if stop > low else 0
-            views.stop[half], views.size[half] = stop, min(stop - low, limit)
-            views.late[half], views.first_seen[half] = now < newest, first_seen
+            start, since, first = low, first_seen, unseen[half]
+
+            # A changed repeat sees the same without its first copy, in a stretch of its own.
+            if first != NONE and first_seen <= time[first] < now:
+                _take_out(before, pool, first, (newest if now > newest else as_of) - time[first])
+                start, stop = high, _copy_without(log, low, stop, high, first)
+                if time[first] == first_seen and before[:, _MOMENTS - 1].sum() < stop - start + 0.5:
+                    since = time[log[start]] if stop > start else now
+                shift = _move(log, low, high, stop)
+                low, split, high = low + shift, split + shift, high + shift
+
+            views.stop[half], views.size[half] = stop, min(stop - start, limit)
+            views.late[half], views.first_seen[half] = now < newest, since
             _describe(views, half, before, age, older, int(pool.outgoing[half]))
             shown = max(shown, stop)
-
-            if traceless[half] or _holds(ids, log[low:high], ids[half]):
+            if traceless[half]:
                 continue
 
             # The half joins a summary...
@@ -141,9 +162,7 @@ def walk(
             while at > low and (time[log[at - 1]], ids[log[at - 1]]) > (now, ids[half]):
                 at -= 1
             if min(at, split) < shown:
-                shift = high - low
-                for place in range(low, high):
-                    log[place + shift] = log[place]
+                shift = _move(log, low, high, high)
                 low, split, at, high = low + shift, split + shift, at + shift, high + shift
             for place in range(high, at, -1):
                 log[place] = log[place - 1]
@@ -152,25 +171,40 @@ def walk(
             if now < newest:
                 split += 1
             if high - split > limit:
-                high -= 1
+                evicted[gone, 0], evicted[gone, 1] = node, log[split]
+                gone, high = gone + 1, high - 1
                 for place in range(split, high):
                     log[place] = log[place + 1]
-            low = max(low, split - limit)
+            while low < split - limit:
+                if max(now, newest) - time[log[low]] <= id_lifetime:
+                    evicted[gone, 0], evicted[gone, 1] = node, log[low]
+                    gone += 1
+                low += 1
 
         taken += arrivals[node]
         nodes.size[node] = high - low
         for place in range(low, high):
             kept[written] = log[place]
             written += 1
-    return log[:high], kept[:written]
+    return log[:high], kept[:written], evicted[:gone]
 
 
 @compiled
-def _holds(ids: Ints, entries: NDArray[np.int32], wanted: int) -> bool:
-    for entry in entries:  # noqa: SIM110 (numba compiles no generators)
-        if ids[entry] == wanted:
-            return True
-    return False
+def _move(log: NDArray[np.int32], low: int, high: int, to: int) -> int:
+    """Copies a stretch of the log to a later place. Returns how far that is."""
+    for place in range(low, high):
+        log[to + place - low] = log[place]
+    return to - low
+
+
+@compiled
+def _copy_without(log: NDArray[np.int32], low: int, high: int, to: int, entry: int) -> int:
+    """Returns where the copy ends."""
+    for place in range(low, high):
+        if log[place] != entry:
+            log[to] = log[place]
+            to += 1
+    return to
 
 
 @compiled
@@ -215,6 +249,17 @@ def _add(summary: Floats, pool: Pool, entry: int, age: int, sign: float) -> None
 
 
 @compiled
+def _take_out(summary: Floats, pool: Pool, entry: int, age: int) -> None:
+    """Where the entry was the only one, nothing is left, not even a rounding error."""
+    direction = int(pool.outgoing[entry])
+    whole = summary[direction].copy()
+    _add(summary, pool, entry, age, -1.0)
+    for place in range(len(whole)):
+        if abs(summary[direction, place]) <= _ROUNDING * abs(whole[place]):
+            summary[direction, place] = 0
+
+
+@compiled
 def _describe(
     views: Views, half: int, summary: Floats, age: int, whole: Floats, direction: int
 ) -> None:
@@ -227,7 +272,7 @@ def _describe(
         place = _MOMENTS + 3 * feature
         weight = summary[direction, place]
         mean = spread = np.nan
-        if weight > (1e-9 * whole[direction, place] if age <= 0 else 0.0):
+        if weight > (_ROUNDING * whole[direction, place] if age <= 0 else 0.0):
             mean = summary[direction, place + 1] / weight
             spread = np.sqrt(max(summary[direction, place + 2] / weight - mean * mean, 0.0))
         views.mean[half, feature], views.spread[half, feature] = mean, spread

@@ -1,4 +1,4 @@
-"""A node's stored record: a fixed header, then its entries by (time, id hash).
+"""A node's stored record: a fixed header, its entries by (time, id hash), and a checksum.
 
 It holds at most L entries of the node's newest instant and L older ones. Events at one time do
 not see each other, so the two sets, and their summaries, are kept apart.
@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.categories import from_format_1
+from sdgad_core.checksums import sealed, unsealed
 from sdgad_core.errors import ModelError
 from sdgad_core.layout import HORIZONS, Layout, Records
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Unpacked(NamedTuple):
@@ -44,28 +46,33 @@ def unpack(layout: Layout, values: Sequence[bytes | None]) -> Unpacked:
     """`None`, or no bytes, stands for a node without a history."""
     width = header(layout).itemsize
     new = bytes([FORMAT_VERSION]).ljust(width, b"\0")
-    stored = [value or new for value in values]
-    if unknown := {value[0] for value in stored} - {FORMAT_VERSION}:
+    if (newest := max(filter(None, values), default=new)[0]) > FORMAT_VERSION:
         raise ModelError(
-            f"A stored neighborhood has format {max(unknown)}; this version reads {FORMAT_VERSION}."
+            f"A stored neighborhood has format {newest}; this version reads {FORMAT_VERSION}."
         )
+    try:
+        stored = [unsealed(value) if value else new for value in values]
+    except ValueError as problem:
+        raise ModelError(f"A stored neighborhood is damaged: {problem}.") from None
     lengths = np.fromiter(map(len, stored), np.int64, len(stored))
     sizes, rest = np.divmod(lengths - width, layout.entry.itemsize)
     if rest.any() or (sizes < 0).any() or (sizes > 2 * layout.history).any():
         raise ModelError("A stored neighborhood is damaged: its length does not fit the fields.")
-    return Unpacked(
-        np.frombuffer(bytearray().join([value[:width] for value in stored]), header(layout)),
-        sizes,
-        np.frombuffer(b"".join([value[width:] for value in stored]), layout.entry),
-    )
+    headers = np.frombuffer(bytearray().join([value[:width] for value in stored]), header(layout))
+    entries = np.frombuffer(bytearray().join([value[width:] for value in stored]), layout.entry)
+    if (old := headers["version"] == 1).any():
+        categories, rows = entries["categorical"], old.repeat(sizes)
+        categories[rows] = from_format_1(categories[rows])
+    return Unpacked(headers, sizes, entries)
 
 
 def pack(records: Unpacked) -> list[bytes]:
+    records.headers["version"] = FORMAT_VERSION
     headers, entries = records.headers.tobytes(), records.entries.tobytes()
     width = records.headers.itemsize
     ends = (np.cumsum(records.sizes) * records.entries.itemsize).tolist()
     return [
-        headers[at : at + width] + entries[start:end] if start < end else b""
+        sealed(headers[at : at + width] + entries[start:end]) if start < end else b""
         for at, start, end in zip(range(0, len(headers), width), [0, *ends], ends, strict=False)
     ]
 

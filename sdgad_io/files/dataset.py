@@ -16,14 +16,15 @@ from sdgad_io.files.opening import Origin
 from sdgad_io.files.reading import Extra
 from sdgad_io.labels import NO_VERDICTS, Relabelled, Tally
 from sdgad_io.progress import Progress, silent
+from sdgad_io.repeats import FirstCopies
 from sdgad_io.source import EventSource
 
 
 class Labelled(NamedTuple):
     file: EventFile
-    source: EventSource  # the file's events, with their labels from wherever they come
+    source: EventSource  # the file's payments, each once, with their labels from wherever they come
     tally: Tally | None  # where a list or maturity had a say
-    remarks: list[str]  # the tally, in sentences
+    remarks: list[str]  # the repeats and the tally, in sentences
     doubts: list[str]  # those of them that may mean a misread list
 
 
@@ -59,10 +60,13 @@ class Dataset:
             in_list = listed.fields.get("label") == self.given.label
             require = [mapping.id, None if in_list else self.given.label]
         with self._open(True, require, extras, text) as file:
+            payments = FirstCopies(file)
+            left_out = f"Repeats: {payments.repeats:,} are left out, so that a payment counts once."
+            remarks = [left_out] if payments.repeats else []
             if listed is None and maturity is None:
-                yield Labelled(file, file, None, [], [])
+                yield Labelled(file, payments, None, remarks, [])
                 return
-            source = Relabelled(file, listed.verdicts if listed else NO_VERDICTS, maturity)
+            source = Relabelled(payments, listed.verdicts if listed else NO_VERDICTS, maturity)
             if listed and source.tally.not_found == source.tally.listed:
                 raise UserError(
                     f"No id in {labels} is an event's. Ids are compared as text: its first is "
@@ -70,7 +74,7 @@ class Dataset:
                     f"{next(file.ids())[0].as_py()!r}. Check --id and --label-fields."
                 )
             of_list = dict(_list_remarks(source.tally, listed)) if listed else {}
-            remarks = [*of_list, *_unlabelled_remarks(source.tally, settings.maturity)]
+            remarks += [*of_list, *_unlabelled_remarks(source.tally, settings.maturity)]
             doubts = [remark for remark, is_doubt in of_list.items() if is_doubt]
             yield Labelled(file, source, source.tally, remarks, doubts)
 

@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sdgad_core.batch import Batch, split
+from sdgad_core.checksums import CHECKSUM_BYTES
 from sdgad_core.errors import ModelError
-from sdgad_core.layout import DAY, DST, HORIZONS, INCOMING, OUTGOING, SECOND, SRC, Layout
+from sdgad_core.layout import DAY, DST, HORIZONS, INCOMING, OUTGOING, SECOND, SRC, Layout, Repeat
 from sdgad_core.neighborhoods import MemoryGraph, advance
-from sdgad_core.neighborhoods.records import header
+from sdgad_core.neighborhoods.records import header, unpack
 from tests.core.reference import Reference
 
 MINUTE = 60 * SECOND
@@ -38,9 +39,13 @@ def window(batch, row, side):
 
 
 def observe(events, history, cuts=(), expiry=None):
-    graph = MemoryGraph(layout_with(history, expiry))
+    graph = MemoryGraph(layout_with(history, expiry), repeated=events["id"])
     edges = [0, *sorted(min(cut, len(events)) for cut in cuts), len(events)]
     return Batch.concatenate([graph.observe(events[a:b]) for a, b in pairwise(edges)])
+
+
+def first_records(layout, events):
+    return advance(layout, split(layout, events), lambda nodes: [None] * len(nodes), None).records
 
 
 # Few ids, nodes and times, in any order: duplicates, self-loops, crowded instants and late events.
@@ -52,6 +57,14 @@ rows = st.tuples(
     st.sampled_from([nan, 0.0, -3.5, 12.25, 1e9]),
     st.integers(0, 2),
 )
+copies = st.tuples(
+    st.integers(0, 3),
+    st.integers(0, 1),
+    st.integers(0, 1),
+    st.integers(0, 20),
+    st.sampled_from([nan, 12.25, 12.25, 40.0]),
+    st.just(0),
+)
 streams = st.lists(rows, min_size=1, max_size=60)
 cuts = st.lists(st.integers(0, 60), max_size=6)
 
@@ -59,6 +72,19 @@ cuts = st.lists(st.integers(0, 60), max_size=6)
 @given(streams, st.booleans(), st.integers(1, 4), cuts, st.sampled_from([None, None, 2 * MINUTE]))
 @settings(max_examples=500, deadline=None, derandomize=True)
 def test_any_stream_in_any_batches_matches_the_reference(stream, in_order, history, cuts, expiry):
+    if expiry and not in_order:  # a late copy can outlive the record of its first
+        stream = [(n, *row[1:]) for n, row in enumerate(stream)]
+    assert_matches_the_reference(stream, in_order, history, cuts, expiry)
+
+
+@given(st.lists(copies, min_size=20, max_size=60), st.booleans(), st.integers(1, 3), cuts)
+@settings(max_examples=400, deadline=None, derandomize=True)
+def test_any_repeats_in_any_batches_match_the_reference(stream, in_order, history, cuts):
+    expiry = 3 * MINUTE if in_order and len(stream) % 2 else None
+    assert_matches_the_reference(stream, in_order, history, cuts, expiry)
+
+
+def assert_matches_the_reference(stream, in_order, history, cuts, expiry):
     events = events_of(sorted(stream, key=lambda row: row[3]) if in_order else stream)
     batch = observe(events, history, cuts, expiry)
     reference = Reference(layout_with(history, expiry))
@@ -70,8 +96,8 @@ def test_any_stream_in_any_batches_matches_the_reference(stream, in_order, histo
                 found = entries[field].tolist()
                 np.testing.assert_equal(found, [getattr(entry, field) for entry in wanted])
             found = batch.contexts[row, side]
-            assert found["first_seen"] == expected.pop("first_seen")
-            assert found["late"] == expected.pop("late")
+            for field in {"first_seen", "late", "repeat"} & expected.keys():
+                assert found[field] == expected.pop(field), field
             for field, value in expected.items():
                 np.testing.assert_allclose(found[field], value, rtol=1e-6, atol=1e-5, err_msg=field)
 
@@ -126,11 +152,48 @@ def test_an_event_older_than_all_that_is_retained_gets_the_oldest_summary_there_
     assert (context["counts"] <= 7).all()
 
 
-def test_a_duplicate_is_given_the_same_context_and_is_counted_once():
-    batch = observe(events_of([(1, A, B, 0), (2, A, B, 1), (2, A, B, 1), (3, A, B, 2)]), 8)
-    assert window(batch, 1, SRC).tobytes() == window(batch, 2, SRC).tobytes()
-    assert window(batch, 3, SRC)["id"].tolist() == [1, 2]
-    assert batch.contexts["counts"][3, SRC, OUTGOING, -1] == 2
+@pytest.mark.parametrize("cuts", [(), range(60)], ids=["in one batch", "one by one"])
+def test_a_repeat_counts_once_at_a_payee_whose_history_has_long_let_it_go(cuts):
+    others = [(n, 100 + n, B, 1 + n) for n in range(2, 50)]
+    stream = [(1, A, B, 0), *others, (1, A, B, 60), (99, C, B, 61)]
+    batch = observe(events_of(stream), 4, cuts)
+    assert batch.contexts["repeat"][-2].tolist() == [Repeat.SAME] * 2
+    assert window(batch, -1, DST)["id"].tolist() == [46, 47, 48, 49]
+    assert batch.contexts["counts"][-1, DST, INCOMING, -1] == 49
+
+
+@pytest.mark.parametrize("cuts", [(), range(9)], ids=["in one batch", "one by one"])
+def test_a_changed_repeat_has_the_context_that_it_would_have_had_as_the_only_copy(cuts):
+    """An authorisation of 10, its capture and settlement of 12, and a correction back to 10."""
+    others = [(2, A, C, 1, 3.0, 0), (3, D, B, 2, 4.0, 0)]
+    later = [(1, A, B, minute, amount, 0) for minute, amount in ((5, 12.0), (6, 12.0), (7, 10.0))]
+    batch = observe(events_of([(1, A, B, 0, 10.0, 0), *others, *later]), 8, cuts)
+    assert batch.repeats[3:].tolist() == [Repeat.CHANGED, Repeat.SAME, Repeat.CHANGED]
+    alone = observe(events_of([*others, later[0]]), 8)
+    for side in SRC, DST:
+        assert window(batch, 3, side).tobytes() == window(alone, 2, side).tobytes()
+    for field in "first_seen", "counts", "mean", "spread":
+        np.testing.assert_allclose(batch.contexts[field][3], alone.contexts[field][2], 1e-7, 1e-7)
+
+
+def test_only_a_copy_from_before_the_first_is_late():
+    stream = [(1, A, B, 5), (2, A, B, 9), (1, A, B, 5), (1, A, B, 4)]
+    assert observe(events_of(stream), 8).late.tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize("size", [2, 99], ids=["one by one", "in one batch"])
+def test_an_erased_account_knows_none_of_its_former_ids(size):
+    layout, graph = layout_with(1), MemoryGraph(layout_with(1), repeated=range(9))
+    stream = [(1, A, B, 0), (2, C, B, 1), (3, C, B, 2), (0, B, B, 3)]
+    stream += [(4, C, B, 4), (5, C, B, 5), (1, A, B, 6)]
+    halves, erasures = split(layout, events_of(stream)), np.arange(14) // 2 == 3
+    for start in range(0, 14, size):
+        some = slice(start, start + size)
+        part = halves._make(column[some] for column in halves)
+        found = advance(layout, part, graph._load, graph._recall, erasures=erasures[some])
+        graph._records |= found.records
+        graph._seen |= {row.tobytes()[:16]: row.tobytes() for row in found.seen}
+    assert found.contexts["repeat"][-2:].tolist() == [Repeat.SAME, Repeat.NONE]
 
 
 def test_an_account_that_was_idle_too_long_is_new_again_and_a_probe_does_not_make_it_so():
@@ -145,20 +208,19 @@ def test_an_account_that_was_idle_too_long_is_new_again_and_a_probe_does_not_mak
 def test_a_merchants_record_is_bounded_however_crowded_its_instants():
     layout = layout_with(4)
     events = events_of([(n, 100 + n, A, n // 1000) for n in range(5000)])
-    records = advance(layout, split(layout, events), lambda nodes: [None] * len(nodes)).records
-    assert len(records[A]) == header(layout).itemsize + 8 * layout.entry.itemsize
+    records = first_records(layout, events)
+    assert len(records[A]) == header(layout).itemsize + 8 * layout.entry.itemsize + CHECKSUM_BYTES
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
-    [(lambda value: b"\x02" + value[1:], "format 2"), (lambda value: value[:-1], "damaged")],
+    [(lambda value: b"\x03" + value[1:], "format 3"), (lambda value: value[:-1], "damaged")],
 )
 def test_a_record_that_cannot_be_read_is_refused(damage, message):
     layout = layout_with(4)
-    halves = split(layout, events_of([(1, A, B, 0)]))
-    records = advance(layout, halves, lambda nodes: [None] * len(nodes)).records
+    records = first_records(layout, events_of([(1, A, B, 0)]))
     with pytest.raises(ModelError, match=message):
-        advance(layout, halves, lambda nodes: [damage(records[node]) for node in nodes])
+        unpack(layout, [damage(records[A])])
 
 
 @given(streams, st.lists(st.integers(0, 59), max_size=70))

@@ -161,12 +161,13 @@ def stop_scorer(fleet, random):
     lead = int(sequencer.environment["SDGAD_MAX_BATCHES_AHEAD"])
 
     def held():
-        """The gauge lags while the sequencer learns of the scorer's last commits."""
-        readings = set()
+        """The lead dips when the sequencer learns of the scorer's last commits."""
+        readings = []
         for _ in range(5):
-            readings.add(sequencer.metric("sdgad_batches_ahead"))
+            readings.append(sequencer.metric("sdgad_batches_ahead"))
             time.sleep(0.25)
-        return readings == {lead}
+        assert max(readings) <= lead, readings
+        return min(readings) == lead
 
     wait_until(held, "its lead", fleet.patience)
     scorer.start()

@@ -179,7 +179,9 @@ class Driver:
         times = self.now, self.now, round((NOW + self.now) * 1e6)
         log = self.kafka.logs[partition]
         marks = {at: log[at].headers[KIND_HEADER] for at in offsets if log[at].headers}
-        return Slice(partition, start, end, offsets, values, end == available, *times, marks)
+        stamps = [(at, log[at].timestamp) for at in offsets]
+        found = offsets, values, end == available
+        return Slice(partition, start, end, *found, *times, marks, stamps)
 
     @property
     def position(self):

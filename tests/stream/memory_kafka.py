@@ -100,8 +100,12 @@ class MemoryTable:
     def get(self, keys):
         return [self.values.get(key) for key in keys]
 
-    def write(self, records, applied):
-        self.values = {k: value for k, value in (self.values | dict(records)).items() if value}
+    def write(self, records, applied, cleared=()):
+        self.values = {
+            key: value
+            for key, value in (self.values | dict(records)).items()
+            if value and not any(start <= key < end for start, end in cleared)
+        }
         self.offset = applied
 
     def discard(self, reason):

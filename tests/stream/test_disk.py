@@ -90,7 +90,7 @@ def test_only_old_copies_of_partitions_that_moved_away_are_removed(store):
 
 
 def test_a_write_that_waits_on_a_full_disk_is_an_error(store, monkeypatch):
-    monkeypatch.setattr(disk, "_written", lambda database, changes: False)
+    monkeypatch.setattr(disk, "_written", lambda *_: False)
     monkeypatch.setattr(disk.shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
     with pytest.raises(UserError, match="No space left on device"):
         TablePartition(store, 0).write([(b"00000001", None)], applied=8)

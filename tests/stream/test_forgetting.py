@@ -21,12 +21,12 @@ def key(account):
 
 
 def on_disk(driver):
-    return {key for table in driver.tables.values() for key in table.values}
+    return {key for table in driver.tables.values() for key in table.values if len(key) == 8}
 
 
 def in_changelog(driver):
     compacted = {r.key: r.value for r in driver.kafka.records(driver.topics.changelog)}
-    return {key for key, value in compacted.items() if value is not None}
+    return {key for key, value in compacted.items() if value is not None and len(key) == 8}
 
 
 def forget(driver, account):
@@ -99,7 +99,7 @@ def test_forgetting_follows_the_backlog_of_every_partition_and_is_no_event(other
 def test_a_forgotten_account_is_new_to_the_events_that_follow(batch_size):
     driver = Driver(batch_size=batch_size)
     before = [payment(n, START + n, f"early-{n}") for n in range(20)]
-    after = [payment(n, NOW + n, f"late-{n}") for n in range(20, 40)]
+    after = [payment(n, NOW + n / 100, f"late-{n}") for n in range(20, 40)]
     driver.produce(*before)
     forget(driver, "shop")
     driver.produce(*after)

@@ -7,6 +7,7 @@ from random import Random
 import jsonschema
 import pytest
 
+from processors import seen_blocks
 from schemas.errors import UserError
 from schemas.mapping import MappingSettings
 from schemas.settings import KafkaSettings, ScoringSettings
@@ -53,6 +54,7 @@ def test_an_alert_carries_the_users_own_words_and_fits_its_schema():
         "score": 0,
         "flagged": True,
         "late": False,
+        "repeat": False,
         "model": "v7",
     }
     assert driver.kafka.records(driver.topics.alerts)[0].key == b"007"
@@ -77,12 +79,13 @@ def test_a_record_without_an_id_is_named_by_its_place():
     assert not driver.dead_letters
 
 
-def test_a_late_event_is_scored_and_marked_and_a_duplicate_is_scored_again():
+def test_a_late_event_is_scored_and_marked():
     driver = Driver()
-    records = [payment(1, NOW - 9), payment(3, NOW - 5), payment(3, NOW - 5), payment(2, NOW - 7)]
+    records = [payment(1, NOW - 9), payment(3, NOW - 5), payment(2, NOW - 7)]
     for record in records:
         driver.produce(record)
         driver.run(0.1)
+    driver.run(2, tick=0.05)  # it has widened the window
     driver.assert_equals_backtest(records)
     assert driver.late == {"2"}
 
@@ -193,7 +196,8 @@ def test_a_hot_account_reaches_the_changelog_once_a_checkpoint():
         driver.run(0.04)
     driver.run(0.4)
     assert driver.position.batch == 20
-    assert len(driver.kafka.records(driver.topics.changelog)) == 2
+    keys = [record.key for record in driver.kafka.records(driver.topics.changelog)]
+    assert list(map(seen_blocks.is_block, keys)) == [False, False, True]
 
 
 @pytest.mark.parametrize(

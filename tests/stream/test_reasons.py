@@ -37,7 +37,10 @@ def serve(driver, records):
 def test_an_alert_has_reasons_in_the_users_names_that_fit_the_schema():
     driver = Driver()
     driver.reconfigure(mapping=MappingSettings(src="card", numeric=("sum",), categorical=("mcc",)))
-    serve(driver, [payment(n, NOW + n, card="c", sum=sum) for n, sum in enumerate([10, 10, 990])])
+    serve(
+        driver,
+        [payment(n, NOW - 86_400 + n, card="c", sum=sum) for n, sum in enumerate([10, 10, 990])],
+    )
     (alert,) = driver.alerts
     assert alert["reasons"] == [
         {
@@ -70,7 +73,7 @@ def test_each_alert_gets_its_own_reasons_however_events_are_batched():
 
 def test_a_batch_without_alerts_is_not_explained():
     driver = Driver()
-    assert serve(driver, [payment(n, NOW + n) for n in range(5)]) == []
+    assert serve(driver, [payment(n, NOW - 86_400 + n) for n in range(5)]) == []
     assert len(driver.scores) == 5
 
 

@@ -1,0 +1,70 @@
+"""A state partition's local copy of the changelog, and how changelog records reach it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Protocol
+
+from processors import metrics, seen_blocks
+from schemas.errors import UserError
+from sdgad_io.kafka.records import Partition, Stored
+
+Change = tuple[bytes, bytes | None]  # a value of `None` deletes
+
+
+class Table(Protocol):
+    def applied(self) -> int | None:
+        """The offset of the last changelog record that it is known to hold."""
+
+    def get(self, keys: list[bytes]) -> Sequence[bytes | None]: ...
+
+    def scan(self, start: bytes, limit: int) -> list[tuple[bytes, bytes]]:
+        """The first records from this key on."""
+
+    def write(
+        self, records: Iterable[Change], applied: int, cleared: Iterable[tuple[bytes, bytes]] = ()
+    ) -> None:
+        """Writes all or nothing. Each pair in `cleared` bounds keys that are then deleted."""
+
+    def discard(self, reason: str) -> None:
+        """Empties it."""
+
+
+class ChangelogCut(UserError):
+    pass
+
+
+def apply_changes(table: Table, changes: Sequence[Change], applied: int) -> None:
+    """Accounts are stored as they are, and a block of seen ids as a key for each."""
+    accounts = [change for change in changes if not seen_blocks.is_block(change[0])]
+    blocks = [change for change in changes if seen_blocks.is_block(change[0])]
+    table.write(
+        chain(accounts, *(seen_blocks.expand(*block) for block in blocks)),
+        applied,
+        {seen_blocks.generation_keys(key) for key, value in blocks if value is None},
+    )
+
+
+def restore(
+    table: Table,
+    changelog: Partition,
+    start: int,
+    fetches: Iterable[list[Stored]],
+    oldest: Callable[[Partition], int],
+) -> Iterator[int]:
+    """Applies what is fetched from offset `start`. Yields the next offset after each fetch.
+
+    A consumer passes over deleted records in silence, even in mid-read, and compaction leaves
+    gaps too. Only deletion moves the `oldest` offset.
+    """
+    for records in chain(fetches, [[]]):
+        if (first := oldest(changelog)) > start:
+            raise ChangelogCut(
+                f"{changelog} has lost its start: offset {start} is needed, and it begins at "
+                f"{first}, so histories would be incomplete. Records were deleted, or its "
+                "cleanup.policy was once delete. Start a worker whose disk still has this "
+                "partition, or rebuild the site under a new --prefix."
+            )
+        if records:
+            apply_changes(table, [(r.key, r.value) for r in records if r.key], records[-1].offset)
+            metrics.RECORDS_RESTORED.inc(len(records))
+            yield (start := records[-1].offset + 1)

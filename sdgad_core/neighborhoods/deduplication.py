@@ -1,0 +1,173 @@
+"""Tells which halves are repeats. Each endpoint decides alone, from what it has seen.
+
+Most first copies are still in the endpoint's history. A busy one's are not, so an entry that is
+evicted while it could still be repeated becomes a *seen id*, which is stored apart from the record.
+So do the features of a copy that changed them. A seen id is a `Layout.entry` with its first copy's
+time, whose `peer` stands for the node too: its first `KEY_BYTES` are its key.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.batch import Halves, join, pairs
+from sdgad_core.compiling import compiled
+from sdgad_core.layout import Layout, Records, Repeat
+from sdgad_core.neighborhoods.records import Unpacked
+from sdgad_core.repeats import NONE, Flags, Ints, find_copies
+
+KEY_BYTES = 16
+
+# The stored seen ids that have the keys of these, and that may be within the window of their times.
+Recall = Callable[[Records], Records]
+
+
+class Recognised(NamedTuple):
+    repeats: NDArray[np.uint8]  # [M] of Repeat
+    firsts: Ints  # [M]: a repeat's first copy, among the halves, the stored entries and `recalled`
+    recalled: Records  # first copies that have left their histories
+    former: Records  # for each changed repeat, the copy before it
+    seen: Records  # seen ids to store
+
+
+class _Keys(NamedTuple):
+    id: Ints
+    peer: Ints
+    outgoing: Flags
+    time: Ints
+
+    @classmethod
+    def of(cls, entries: Records) -> "_Keys":
+        return cls._make(entries[field].copy() for field in cls._fields)
+
+
+def seen_ids(nodes: Ints, entries: Records) -> Records:
+    """Turns a copy of some entries into their nodes' seen ids, in place."""
+    entries["peer"] = _owners(nodes, entries)
+    return entries
+
+
+def recognise(
+    layout: Layout,
+    halves: Halves,
+    places: Ints,
+    records: Unpacked,
+    made_up: Flags,
+    erasures: Flags,
+    recall: Recall,
+) -> Recognised:
+    """`places` says which of the records is each half's node's."""
+    nodes, entries = halves
+    count, nothing = len(nodes), entries[:0]
+    fresh = Recognised(np.zeros(count, np.uint8), np.full(count, NONE), nothing, nothing, nothing)
+    if made_up.all():
+        return fresh
+
+    # 1. The first copies that came before this batch.
+    ours, stored = _Keys.of(entries), _Keys.of(records.entries)
+    held, overflowed = _search(
+        layout.history, layout.id_lifetime, ours, places, records.sizes, stored
+    )
+    found = np.flatnonzero((held != NONE) & ~made_up)
+    asked = np.flatnonzero((held == NONE) & overflowed & ~made_up)
+    recalled = recall(seen_ids(nodes[asked], entries.take(asked))) if len(asked) else nothing
+    owners = _owners(nodes, entries)
+    if len(recalled):  # those from before a node was erased are no longer its own
+        first_seen = records.headers["first_seen"][places]
+        recalled = recalled[recalled["time"] >= first_seen[_places_in(owners, recalled["peer"])]]
+    if not (len(found) or len(recalled) or _any_equal(owners + entries["id"])):
+        return fresh
+    known = join([seen_ids(nodes[found], records.entries.take(held[found])), recalled])
+
+    # 2. Their latest features, and then the halves, each after the copies that it follows.
+    copies = join([known, recall(_as_changed(known)), seen_ids(nodes, entries.copy())])
+    before = len(copies) - count
+    copies["peer"][len(known) : before] ^= ~0
+    first, previous = find_copies(
+        copies["id"].copy(),
+        copies["peer"] + np.pad(_erasures_before(places, erasures), (before, 0)),
+        copies["time"].copy(),
+        layout.id_lifetime,
+        np.pad(made_up, (before, 0)),
+    )
+    first, previous = first[before:], previous[before:]
+    # A payment to oneself is remembered as outgoing, so that half speaks for both.
+    echoes = np.flatnonzero(halves.echoes)
+    first[echoes], previous[echoes] = first[echoes - 1], previous[echoes - 1]
+
+    # 3. Whether their features are the same.
+    repeats = np.where(first == NONE, Repeat.NONE, Repeat.SAME).astype(np.uint8)
+    rows = np.flatnonzero(repeats)
+    changed = rows[~_same_features(entries[rows], copies[previous[rows]])]
+    repeats[changed] = Repeat.CHANGED
+    seen = _as_changed(copies[before + changed])
+    seen["time"] = copies["time"][first[changed]]
+
+    origins = np.full(len(copies), NONE)
+    origins[: len(found)] = count + held[found]
+    origins[len(found) : len(known)] = count + len(records.entries) + np.arange(len(recalled))
+    origins[before:] = np.arange(count)
+    firsts = np.where(first == NONE, NONE, origins[first])
+    return Recognised(repeats, firsts, recalled, copies[previous[changed]], seen)
+
+
+def _owners(nodes: Ints, entries: Records) -> Ints:
+    return pairs(pairs(nodes, entries["peer"]), entries["outgoing"].astype(np.int64))
+
+
+def _as_changed(seen: Records) -> Records:
+    """Changed features have a key of their own, since the first copy's are needed too."""
+    changed = seen.copy()
+    changed["peer"] ^= ~0
+    return changed
+
+
+def _places_in(values: Ints, wanted: Ints) -> Ints:
+    order = np.argsort(values)
+    return order[np.searchsorted(values, wanted, sorter=order)]
+
+
+def _any_equal(values: Ints) -> bool:
+    values.sort()
+    return bool((values[1:] == values[:-1]).any())
+
+
+def _erasures_before(places: Ints, erasures: Flags) -> Ints:
+    """For each half, how often the batch has erased its node so far."""
+    counts = np.zeros(len(places), np.int64)
+    for half in np.flatnonzero(erasures).tolist():
+        counts[half:] += places[half:] == places[half]
+    return counts
+
+
+def _same_features(ours: Records, theirs: Records) -> Flags:
+    a, b = ours["numeric"], theirs["numeric"]
+    numbers = (a == b) | (np.isnan(a) & np.isnan(b))
+    same: Flags = numbers.all(axis=1) & (ours["categorical"] == theirs["categorical"]).all(axis=1)
+    return same
+
+
+@compiled
+def _search(
+    limit: int, lifetime: int, halves: _Keys, places: Ints, sizes: Ints, stored: _Keys
+) -> tuple[Ints, Flags]:
+    """For each half: its newest copy among its node's entries, and whether one may have left."""
+    ends = np.cumsum(sizes)
+    held, overflowed = np.full(len(places), NONE), np.zeros(len(places), np.bool_)
+    for half, place in enumerate(places):
+        low, high = ends[place] - sizes[place], ends[place]
+        for at in range(low, high):
+            if (
+                stored.id[at] == halves.id[half]
+                and stored.peer[at] == halves.peer[half]
+                and stored.outgoing[at] == halves.outgoing[half]
+            ):
+                held[half] = at
+        if high - low >= limit:
+            # What was evicted is no newer than the oldest entry, or is of a crowded instant.
+            crowded = stored.time[high - limit] == stored.time[high - 1]
+            evicted_until = stored.time[high - 1 if crowded else low]
+            overflowed[half] = halves.time[half] - evicted_until <= lifetime
+    return held, overflowed
