@@ -16,9 +16,11 @@ from processors.positions import (
     Position,
     SequencerPosition,
 )
+from schemas.settings import KafkaSettings
 from sdgad_io.kafka import position_records
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.remembered import connect
 from sdgad_io.kafka.scanning import first_offset, last_value
 from sdgad_io.kafka.topic_checks import ABSENT
 from sdgad_io.kafka.topics import Topics, require_inputs, require_topics
@@ -63,12 +65,13 @@ class Status(Struct, frozen=True, kw_only=True):
     roles: dict[str, RoleStatus]
 
 
-def read_status(cluster: Cluster) -> Status:
+def read_status(given: KafkaSettings) -> Status:
+    cluster = connect(given)
     topics = Topics.of(cluster.settings)
     places = [topics.sequencer_positions, topics.neighborhoods_positions, topics.scorer_positions]
     sources = [topics.interactions, topics.frames, topics.contexts]
     counts = require_topics(cluster, [*places, *sources, topics.models])
-    require_inputs(counts, topics.inputs, "--input-topics")
+    require_inputs(counts, given.input_topics or (), "--input-topics")
     pointers = Registry(cluster).pointers
 
     with ThreadPoolExecutor(_AT_ONCE) as threads:
@@ -130,14 +133,11 @@ def _position(cluster: Cluster, kind: type[AnyPosition], at: Partition) -> AnyPo
 def _inputs(
     cluster: Cluster, counts: Mapping[str, int], stored: Sequence[InputPosition]
 ) -> dict[Partition, InputPosition | None]:
-    """Positions keep a former input for ever, so only --input-topics can leave one out."""
-    names, read = set(Topics.of(cluster.settings).inputs), {at.topic for at in stored}
-    if not cluster.settings.input_topics:
-        names |= read
-    for name in sorted(read - names):
-        log.warning(f"Workers have read {name}, which --input-topics leaves out.")
+    names = set(Topics.of(cluster.settings).inputs)
+    if cluster.settings.input_topics is None:  # format 1 does not tell present from retired
+        names |= {at.topic for at in stored}
     for name in sorted(names - counts.keys()):
-        log.warning(f"Workers have read {name}, which {ABSENT}.")
+        log.warning(f"The site reads {name}, which {ABSENT}.")
     unread = dict.fromkeys(Partition(t, n) for t in names for n in range(counts.get(t, 0)))
     return unread | {Partition(at.topic, at.partition): at for at in stored if at.topic in names}
 

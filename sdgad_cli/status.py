@@ -20,9 +20,8 @@ if TYPE_CHECKING:
 def status(as_json: bool, kafka: KafkaSettings) -> None:
     """Show each role's position and lag, the live model, and the site's totals."""
     from processors.status import read_status
-    from sdgad_io.kafka.cluster import Cluster
 
-    found = read_status(Cluster(kafka))
+    found = read_status(kafka)
     click.echo(msgspec.json.encode(found).decode() if as_json else "\n".join(_lines(found)))
 
 

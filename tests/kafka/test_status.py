@@ -3,6 +3,7 @@
 import json
 
 from confluent_kafka import TopicPartition
+from msgspec.structs import replace
 
 from processors.positions import InputPosition, Position, SequencerPosition
 from schemas.mapping import InputMapping
@@ -67,9 +68,16 @@ def test_lag_counts_work_and_not_markers_and_a_lost_offset_is_named(site):
     gone = [TopicPartition(bank, 1, 2), TopicPartition(topics.frames, 3, 1)]
     for outcome in site.cluster.admin.delete_records(gone).values():
         outcome.result()
-    inputs = [InputPosition(bank, 0, 3), InputPosition(bank, 1, 4, [3])]
     sequencer = SequencerPosition(
-        site=SITE, batch=10, inputs=inputs, dead_letters={"bad_time": 2}, skipped={"tombstone": 1}
+        site=replace(SITE, input_topics=(bank,)),
+        batch=10,
+        inputs=[
+            InputPosition(bank, 0, 3),
+            InputPosition(bank, 1, 4, [3]),
+            InputPosition("retired", 0, 7),
+        ],
+        dead_letters={"bad_time": 2},
+        skipped={"tombstone": 1},
     )
     totals = {"scored": 50, "late": 3, "alerts": 2, "warming": 4}
     transact(
