@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import structlog
 
 from processors.rings.ledger import Ledger
+from processors.rings.repeats import drop_repeats
 from processors.rings.sightings import Sighting, sight
 from processors.rings.windows import Window, events_in, windows_after
 from schemas.mapping import InputMapping
@@ -19,6 +21,7 @@ from sdgad_io.columns import layout_of
 from sdgad_io.files.reading import NoEvents, Reader
 from sdgad_io.files.sorting import scratch_folder
 from sdgad_io.kafka.records import Partition
+from sdgad_io.layouts import resolve_layout
 from sdgad_io.progress import Progress, silent
 from sdgad_io.values import EARLIEST
 
@@ -42,6 +45,7 @@ def rings_in(
             _fill(archive, Reader(file, mapping, files, labelled=False, ids=False), progress)
         except NoEvents:
             return []
+        drop_repeats(archive, resolve_layout(mapping, scoring).id_lifetime)
         windows = list(_windows(archive, settings))
         advance = progress("Sweeping windows", len(windows))
         for window in windows:
@@ -55,10 +59,12 @@ def rings_in(
 def _fill(archive: Archive, reader: Reader, progress: Progress) -> None:
     layout, pending = layout_of(archive.index.mapping, history=1), []
     for part in reader.parts(layout, progress):
-        unknown = np.full(len(part.rows), np.nan)
-        pending.append(
-            tables.interactions(part.rows, unknown, layout, Partition("", 0), part.positions)
+        size = len(part.rows)
+        unknown, made_up = np.full(size, np.nan), np.full(size, not reader.has_ids)
+        table = tables.interactions(
+            part.rows, unknown, made_up, layout, Partition("", 0), part.positions
         )
+        pending.append(table.append_column("sent_at", pa.repeat(pa.scalar(0, tables.TIME), size)))
         if sum(map(len, pending)) >= SEGMENT_ROWS:
             archive.append("interactions", pending, {})
             pending = []

@@ -1,6 +1,7 @@
 """Cuts an archive's events into windows of event time."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,13 @@ def windows_after(archive: Archive, windows: Windows, after: int) -> Iterator[Wi
         yield Window(after - length, after)
 
 
-def settled_time(archive: Archive) -> int:
+def closed_windows(archive: Archive, windows: Windows, after: int) -> Iterator[Window]:
+    """Of those, the ones that event time has passed."""
+    settled = _settled_time(archive)
+    return takewhile(lambda window: window.end <= settled, windows_after(archive, windows, after))
+
+
+def _settled_time(archive: Archive) -> int:
     """How far event time has come. A few events that are dated far ahead do not move it."""
     latest = np.empty(0, np.int64)
     for segment in sorted(archive.segments("interactions"), key=lambda segment: -segment.newest):

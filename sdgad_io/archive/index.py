@@ -5,18 +5,20 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from sdgad_core.durable import write_durably
 from sdgad_io.values import EARLIEST
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INDEX_FILE = "index.json"
 RESTORE = "Restore the whole folder from a backup, or move it away to start from what Kafka holds."
 
-Name = Literal["interactions", "labels", "alerts"]
-NAMES: tuple[Name, ...] = ("interactions", "labels", "alerts")
+Name = Literal["interactions", "labels", "alerts", "requests", "erased"]
+NAMES: tuple[Name, ...] = ("interactions", "labels", "alerts")  # the copies of topics
+TABLES: tuple[Name, ...] = (*NAMES, "requests", "erased")  # and the memory of erasures
 
 
 class Segment(Struct, frozen=True):
@@ -31,6 +33,14 @@ class Segment(Struct, frozen=True):
     @property
     def file(self) -> str:
         return f"{self.table}/{self.number:010}.parquet"
+
+
+class Log(Struct, frozen=True):
+    """One life of a partition, within which an offset names one record."""
+
+    name: str
+    topic_id: str | None
+    overlap: int = 0  # before this offset, a record may have been archived under another name
 
 
 class Round(Struct, frozen=True):
@@ -48,11 +58,17 @@ class Index(_Versioned, frozen=True, kw_only=True):
     mapping: InputMapping
     segments: tuple[Segment, ...] = ()  # each table's in the order of their rows' arrival
     written: int = 0  # segments, ever: the next one's number
-    offsets: dict[str, int] = {}  # the next to archive, by TOPIC_ID:PARTITION
+    logs: dict[str, Log] = {}  # each partition's present one
+    offsets: dict[str, int] = {}  # the next to archive, by log
     superseded: dict[str, int] = {}  # likewise: rows from these offsets on are being removed
     labels: int = 0  # ever archived, on their own or in an interaction
     last_round: Round = Round()
     swept_until: int = EARLIEST  # in the ring service's archive: the end of its last window
+    recent: tuple[int, ...] = ()  # the stream's latest times, as of the last complete catch-up
+    tails: dict[str, tuple[int, ...]] = {}  # each partition's since then
+    carried_out: int = 0  # the rows of `requests` and `erased` that every file reflects
+    outdated: bool = False  # some files may have format 1's columns
+    requests_unread: bool = False  # format 1 passed over requests to forget
 
     @classmethod
     def read(cls, folder: Path) -> "Index | None":
@@ -60,13 +76,16 @@ class Index(_Versioned, frozen=True, kw_only=True):
         try:
             text = path.read_bytes()
             found = msgspec.json.decode(text, type=_Versioned).format_version
-            if found != FORMAT_VERSION:
+            if found not in range(1, FORMAT_VERSION + 1):
                 raise UserError(f"{path} has format {found}; this version reads {FORMAT_VERSION}.")
-            return msgspec.json.decode(text, type=cls)
+            index = msgspec.json.decode(text, type=cls)
         except FileNotFoundError:
             return None
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot read {path}: {error}. {RESTORE}") from error
+        if found == FORMAT_VERSION:
+            return index
+        return replace(index, format_version=FORMAT_VERSION, outdated=True, requests_unread=True)
 
     def write(self, folder: Path) -> None:
         write_durably(folder / INDEX_FILE, msgspec.json.encode(self))

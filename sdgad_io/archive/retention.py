@@ -9,7 +9,7 @@ import structlog
 
 from sdgad_io.archive.index import NAMES
 from sdgad_io.archive.store import Archive
-from sdgad_io.archive.tables import CLOCKS, TIME, id_hashes, microseconds
+from sdgad_io.archive.tables import CLOCKS, TIME, hashes, microseconds
 from sdgad_io.values import EARLIEST, iso_time
 
 _SLACK = 50  # a row may outstay the retention by one part in this many, to spare rewrites
@@ -23,7 +23,7 @@ def expire(archive: Archive, retention: int) -> None:
         return
     cutoff = max(newest - retention, EARLIEST + 1)
     overdue = max(cutoff - retention // _SLACK, EARLIEST)
-    if not (due := [segment for segment in archive.index.segments if segment.oldest <= overdue]):
+    if not (due := [s for table in NAMES for s in archive.segments(table) if s.oldest <= overdue]):
         return
     if _rests_on_strays(archive, cutoff):
         _tell_once(
@@ -32,7 +32,7 @@ def expire(archive: Archive, retention: int) -> None:
         )
         return
     before = {table: archive.rows(table) for table in NAMES}
-    for segment in sorted(due, key=lambda segment: NAMES.index(segment.table)):
+    for segment in due:
         rows = archive.read(segment)
         if segment.table == "labels":
             rows = _renewed(archive, rows, cutoff, newest)
@@ -60,7 +60,7 @@ def _renewed(archive: Archive, labels: pa.Table, cutoff: int, newest: int) -> pa
     """A label stays as long as its event, even if it came first, or before any event at all."""
     as_of = microseconds(pc.fill_null(labels["as_of"], pa.scalar(newest, TIME))).copy()
     if len(old := np.flatnonzero(as_of < cutoff)):
-        ids = id_hashes(labels.take(old))
+        ids = hashes(labels["id"].take(old))
         for events in archive.scan("interactions", ["id"]):
-            as_of[old[np.isin(ids, id_hashes(events))]] = newest
+            as_of[old[np.isin(ids, hashes(events["id"]))]] = newest
     return labels.set_column(labels.column_names.index("as_of"), "as_of", pa.array(as_of, TIME))

@@ -1,4 +1,4 @@
-"""The archive as training reads it: distinct events in time order, with their standing labels."""
+"""The archive as training reads it: each payment once, in time order, with its standing label."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.layout import Layout
+from sdgad_core.repeats import NONE, Ints
 from sdgad_io.archive import tables
+from sdgad_io.archive.index import Name
+from sdgad_io.archive.shared_ids import owners, placed, sharers
 from sdgad_io.archive.store import Archive
 from sdgad_io.files.sorted_events import SortedEvents
 from sdgad_io.labels import NO_VERDICTS, Relabelled, Verdicts
+from sdgad_io.repeats import FirstCopies
 from sdgad_io.source import Chunk
 
 _CHUNK = 65_536
-_LABELLED_FIRST = 1 << 48
 
 
 class Snapshot(NamedTuple):
@@ -33,44 +36,72 @@ def snapshot(
 ) -> Iterator[Snapshot]:
     """The archive must hold an event."""
     with TemporaryDirectory(dir=archive.scratch) as folder:
-        chunks = _events(archive, layout, bipartite)
-        events = SortedEvents(layout, chunks, Path(folder), distinct=True)
-        source = Relabelled(events, _verdicts(archive), maturity)
-        alerts = _alerts(archive)
-        found = Snapshot(source, *(np.empty(len(source), kind) for kind in ("i8", "f4", "?")))
+        source = _payments(archive, layout, bipartite, maturity, Path(folder))
+        alert_ids, alert_times = _joined(archive, "alerts", "time")
+        alerts = Verdicts(ids := np.unique(alert_ids), np.ones(len(ids), np.float32), 0)
+        found = Snapshot(source, *(np.zeros(len(source), kind) for kind in ("i8", "f4", "?")))
+        suspects = []
         for start, chunk in zip(range(0, len(source), _CHUNK), source.chunks(_CHUNK), strict=True):
             rows = slice(start, start + _CHUNK)
             found.times[rows], found.labels[rows] = chunk.events["time"], chunk.labels
-            found.alerted[rows] = False
-            found.alerted[start + alerts.find(chunk.events["id"])[0]] = True
+            listed = np.sort(alerts.find(chunk.events["id"])[0])
+            suspects.append((start + listed, chunk.events["id"][listed]))
+        places, ids = map(np.concatenate, zip(*suspects, strict=True))
+        about = owners(alert_ids, alert_times, ids, found.times[places])
+        found.alerted[places[about[about != NONE]]] = True
         yield found
 
 
-def _events(archive: Archive, layout: Layout, bipartite: bool) -> Iterator[Chunk]:
-    """Of a producer's duplicates, the last that carries a label gets the lowest row."""
-    read = 0
-    for segment in archive.scan("interactions"):
+def _payments(
+    archive: Archive, layout: Layout, bipartite: bool, maturity: int | None, folder: Path
+) -> Relabelled:
+    """A label is for every event with its id, unless we made that id up. Then it is for one."""
+    shared = sharers(archive)
+    # Copies at one time are sorted by their rows, so they trade those into the order of sending.
+    rows = np.arange(archive.rows("interactions"))
+    rows[shared["row"]] = shared["row"] = np.sort(shared["row"])
+    made_up = shared["row"][shared["made_up"]]
+    by_id, by_row = _verdicts(
+        archive, shared[np.isin(shared["id"], shared["id"][shared["made_up"]])]
+    )
+    del shared
+    events = SortedEvents(layout, _events(archive, layout, bipartite, rows, by_row), folder)
+    return Relabelled(FirstCopies(events, made_up), by_id, maturity)
+
+
+def _events(
+    archive: Archive, layout: Layout, bipartite: bool, rows: Ints, by_row: Verdicts
+) -> Iterator[Chunk]:
+    for held, segment in placed(archive):
         for start in range(0, len(segment), _CHUNK):
-            table = segment.slice(start, _CHUNK)
-            labels = tables.label_values(table)
-            rows = -np.arange(read, read := read + len(table)) - _LABELLED_FIRST * ~np.isnan(labels)
-            yield Chunk(tables.to_events(table, layout, bipartite), labels, rows)
+            table, numbers = segment.slice(start, _CHUNK), rows[held][start : start + _CHUNK]
+            labels = tables.label_values(table).copy()
+            listed, places = by_row.find(numbers)
+            labels[listed] = by_row.labels[places]
+            yield Chunk(tables.to_events(table, layout, bipartite), labels, numbers)
 
 
-def _verdicts(archive: Archive) -> Verdicts:
-    parts = [
-        (tables.id_hashes(t), tables.label_values(t), tables.microseconds(t["labeled_at"]))
-        for t in archive.scan("labels", ["id", "label", "labeled_at"])
-    ]
-    if not parts:
-        return NO_VERDICTS
-    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-    parts.clear()
-    return Verdicts.latest(*columns)
+def _verdicts(archive: Archive, namesakes: NDArray[np.void]) -> tuple[Verdicts, Verdicts]:
+    """By id and, for these events, by row."""
+    if not archive.rows("labels"):
+        return NO_VERDICTS, NO_VERDICTS
+    ids, times = _joined(archive, "labels", "labeled_at")
+    labels = np.concatenate([*map(tables.label_values, archive.scan("labels", ["label"]))])
+    if not len(namesakes):
+        return Verdicts.latest(ids, labels, times), NO_VERDICTS
+    about = owners(*_joined(archive, "labels", "sent_at"), namesakes["id"], namesakes["sent_at"])
+    one, every = about != NONE, about == NONE
+    return (
+        Verdicts.latest(ids[every], labels[every], times[every]),
+        Verdicts.latest(namesakes["row"][about[one]], labels[one], times[one]),
+    )
 
 
-def _alerts(archive: Archive) -> Verdicts:
-    """An alert is the model's verdict."""
-    hashes = map(tables.id_hashes, archive.scan("alerts", ["id"]))
-    ids = np.unique(np.concatenate([NO_VERDICTS.ids, *hashes]))
-    return Verdicts(ids, np.ones(len(ids), np.float32), 0)
+def _joined(archive: Archive, table: Name, clock: str) -> tuple[Ints, Ints]:
+    """A table's ids, and one of its times."""
+    ids, times = np.empty((2, archive.rows(table)), np.int64)
+    start = 0
+    for part in archive.scan(table, ["id", clock]):
+        rows = slice(start, start := start + len(part))
+        ids[rows], times[rows] = tables.hashes(part["id"]), tables.microseconds(part[clock])
+    return ids, times

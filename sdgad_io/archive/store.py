@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from sdgad_core.durable import write_durably
-from sdgad_io.archive.index import INDEX_FILE, NAMES, RESTORE, Index, Name, Round, Segment
+from sdgad_io.archive.index import INDEX_FILE, NAMES, RESTORE, TABLES, Index, Name, Round, Segment
 from sdgad_io.archive.tables import CLOCKS, microseconds
 from sdgad_io.values import EARLIEST
 
@@ -44,9 +44,9 @@ class Archive:
         self._written = self.index.written
         with self._writing():
             shutil.rmtree(self.scratch, ignore_errors=True)
-            for name in (*NAMES, self.scratch.name):
+            for name in (*TABLES, self.scratch.name):
                 (folder / name).mkdir(parents=True, exist_ok=True)
-        self._commit(mapping=mapping)
+        self.commit(mapping=mapping)
         self._drop_superseded()
 
     def _check_features(self, mapping: InputMapping) -> None:
@@ -82,20 +82,25 @@ class Archive:
         """In the order of arrival."""
         return (self.read(segment, columns) for segment in self.segments(table))
 
-    def append(self, table: Name, parts: Sequence[pa.Table], offsets: Mapping[str, int]) -> None:
-        """The rows, and the offsets that follow them, become durable together."""
+    def append(
+        self, table: Name, parts: Sequence[pa.Table], offsets: Mapping[str, int], **changes: Any
+    ) -> None:
+        """The rows, the offsets that follow them and any other changes become durable together."""
         parts = [part for part in parts if len(part)]
-        labels = sum(pc.count(part["label"]).as_py() for part in parts if table != "alerts")
+        labels = sum(
+            pc.count(part["label"]).as_py() for part in parts if "label" in part.column_names
+        )
         # A quiet topic would otherwise leave thousands of tiny files a day.
         small = [*takewhile(lambda s: s.rows < _SMALL_ROWS, self.segments(table)[::-1])][::-1]
         merged = small if parts and len(small) >= _MERGED_AT_ONCE else []
         segments = [segment for segment in self.index.segments if segment not in merged]
         if parts:
             segments.append(self._write(table, pa.concat_tables([*map(self.read, merged), *parts])))
-        self._commit(
+        self.commit(
             segments=tuple(segments),
             offsets=self.index.offsets | dict(offsets),
             labels=self.index.labels + labels,
+            **changes,
         )
 
     def rewrite(self, segment: Segment, rows: pa.Table | None) -> None:
@@ -103,21 +108,28 @@ class Archive:
         segments = list(self.index.segments)
         place = segments.index(segment)
         segments[place : place + 1] = [self._write(segment.table, rows)] if rows else []
-        self._commit(segments=tuple(segments))
+        self.commit(segments=tuple(segments))
 
     def rewind(self, offsets: Mapping[str, int]) -> None:
-        """Forgets the rows from these offsets on, so that they are read again."""
-        self._commit(offsets=self.index.offsets | dict(offsets), superseded=dict(offsets))
+        """Forgets the rows from these offsets on, and the stream's time, to read them again."""
+        self.commit(
+            offsets=self.index.offsets | dict(offsets),
+            superseded=dict(offsets),
+            recent=(),
+            tails={},
+        )
         self._drop_superseded()
 
     def note_round(self, at: float) -> None:
-        self._commit(last_round=Round(at, self.index.labels))
+        self.commit(last_round=Round(at, self.index.labels))
 
     def note_sweep(self, until: int, keep_from: int) -> None:
         """Also drops the events that no later window needs."""
-        needed = tuple(segment for segment in self.index.segments if segment.newest >= keep_from)
-        self._commit(swept_until=until, segments=needed)
-        for segment in needed:
+        spent = {s for s in self.segments("interactions") if s.newest < keep_from}
+        self.commit(
+            swept_until=until, segments=tuple(s for s in self.index.segments if s not in spent)
+        )
+        for segment in self.segments("interactions"):
             if segment.oldest < keep_from:
                 rows = self.read(segment)
                 self.rewrite(segment, rows.filter(microseconds(rows["time"]) >= keep_from))
@@ -126,13 +138,13 @@ class Archive:
         if not (starts := self.index.superseded):
             return
         keys, offsets = pa.array(starts.keys()), pa.array(starts.values())
-        for segment in self.index.segments:
+        for segment in (s for s in self.index.segments if s.table in NAMES):
             rows = self.read(segment)
             ends = offsets.take(pc.index_in(rows["log"], keys))
             kept = rows.filter(pc.fill_null(pc.less(rows["offset"], ends), True))
             if len(kept) < len(rows):
                 self.rewrite(segment, kept)
-        self._commit(superseded={})
+        self.commit(superseded={})
 
     def _check_files(self, index: Index | None) -> None:
         """A crash leaves one new file at most. With more, the index is not this archive's."""
@@ -149,7 +161,7 @@ class Archive:
 
     def _files(self) -> set[Path]:
         """Segments and their drafts, but nothing that a user has put there."""
-        paths = (path for name in NAMES for path in self.folder.glob(f"{name}/*"))
+        paths = (path for name in TABLES for path in self.folder.glob(f"{name}/*"))
         return {path for path in paths if _OWN_FILE.fullmatch(path.name)}
 
     def _write(self, table: Name, rows: pa.Table) -> Segment:
@@ -162,7 +174,8 @@ class Archive:
             write_durably(self.folder / segment.file, memoryview(content.getvalue()))
         return segment
 
-    def _commit(self, **changes: Any) -> None:
+    def commit(self, **changes: Any) -> None:
+        """Changes these fields of the index."""
         index = replace(self.index, written=self._written, **changes)
         with self._writing():
             index.write(self.folder)

@@ -1,5 +1,6 @@
-"""The columns of the archive's three tables, and the way to and from them."""
+"""The columns of the archive's tables, and the way to and from them."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,16 +14,28 @@ from sdgad_core.layout import Layout, Records
 from sdgad_io.archive.index import Name
 from sdgad_io.columns import hash_words, to_rows
 from sdgad_io.kafka.label_decoding import Labels
-from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.rows import Rows
 
 TIME = pa.timestamp("us", "UTC")
 # The column that retention goes by. A label's `as_of` is the newest event's time when it came.
-CLOCKS: dict[Name, str] = {"interactions": "time", "labels": "as_of", "alerts": "time"}
+CLOCKS: dict[Name, str] = {
+    "interactions": "time",
+    "labels": "as_of",
+    "alerts": "time",
+    "requests": "sent_at",
+    "erased": "sent_at",
+}
+_TELLING = ("id", "src", "dst", "time", "label", "labeled_at", "offset")
 
 
 def interactions(
-    rows: Rows, labels: ArrayLike, layout: Layout, partition: Partition, offsets: ArrayLike
+    rows: Rows,
+    labels: ArrayLike,
+    made_up: ArrayLike,
+    layout: Layout,
+    partition: Partition,
+    offsets: ArrayLike,
 ) -> pa.Table:
     columns = {
         "id": _text(rows.ids),
@@ -36,7 +49,9 @@ def interactions(
         columns[f"numeric.{name}"] = _numbers(values)
     for name, words in sorted(zip(layout.categorical, rows.categories.T, strict=True)):
         columns[f"categorical.{name}"] = pa.array(words, pa.string(), mask=words == "")
-    return _from(partition, offsets, columns)
+    return _from(partition, offsets, columns).append_column(
+        "made_up", pa.array(made_up, pa.bool_())
+    )
 
 
 def labels(found: Labels, as_of: int | None, partition: Partition) -> pa.Table:
@@ -55,6 +70,32 @@ def alerts(
     return _from(partition, offsets, {"id": _text(ids), "time": pa.array(times, TIME)})
 
 
+def with_origin(table: pa.Table, log: str, records: Sequence[Stored]) -> pa.Table:
+    """The rows are of some of these records."""
+    sent_at = pa.array(sending_times(records, table["offset"].to_numpy()), TIME)
+    return table.append_column("log", pa.repeat(log, len(table))).append_column("sent_at", sent_at)
+
+
+def sending_times(records: Sequence[Stored], offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Kafka's timestamps. Now stands in for one that is missing, or ahead of the clock."""
+    now = time.time_ns() // 1000
+    places = np.searchsorted([record.offset for record in records], offsets)
+    stamps = np.array([record.timestamp for record in records], np.int64)[places]
+    return np.where((stamps < 0) | (stamps > now // 1000), now, 1000 * stamps)
+
+
+def came_from(partition: Partition) -> pc.Expression:
+    return (pc.field("topic") == partition.topic) & (pc.field("partition") == partition.number)
+
+
+def fingerprints(table: pa.Table) -> NDArray[np.int64]:
+    """Equal for two readings of one record."""
+    columns = (table[name] for name in _TELLING if name in table.column_names)
+    words = (column.cast(pa.int64()) if column.type == TIME else column for column in columns)
+    texts = (pc.fill_null(column.cast(pa.string()), "") for column in words)
+    return hashes(pc.binary_join_element_wise(*texts, "\n"))
+
+
 def to_events(table: pa.Table, layout: Layout, bipartite: bool) -> Records:
     """By the same code that read them from the topic."""
     mapping = InputMapping(
@@ -67,8 +108,8 @@ def to_events(table: pa.Table, layout: Layout, bipartite: bool) -> Records:
     return to_rows(columns, mapping, layout, str)[0].events
 
 
-def id_hashes(table: pa.Table) -> NDArray[np.int64]:
-    return hash_words(_values(table["id"]).tolist())
+def hashes(words: pa.ChunkedArray, seed: int = 0) -> NDArray[np.int64]:
+    return hash_words(_values(words).tolist(), seed)
 
 
 def microseconds(column: pa.ChunkedArray) -> NDArray[np.int64]:

@@ -5,12 +5,15 @@ A group's offsets would not do: they expire, and cannot say that only some lette
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
+from functools import cache, partial
+from math import inf
 
 import msgspec
 from msgspec import Struct
 
 from schemas.errors import UserError
-from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.cluster import NO_TOPIC_ID, Cluster
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.kafka.topics import Topics
@@ -36,12 +39,20 @@ class Receipts:
     def __init__(self, cluster: Cluster, fenced: bool = False) -> None:
         topics = Topics.of(cluster.settings)
         self._partition = Partition(topics.resubmissions, 0)
-        self._topic_id = cluster.topic_ids([topics.dead_letters])[topics.dead_letters]
+        self._topic_id = cluster.topic_ids([topics.dead_letters]).get(
+            topics.dead_letters, NO_TOPIC_ID
+        )
+        oldest = cache(partial(_oldest_letter, cluster))
         self._blocks = defaultdict[tuple[int, int], int](int)
         end = (cluster.high_watermark if fenced else cluster.stable_end)(self._partition)
         for message in scan(cluster, self._partition, 0, end):
             receipt = self._decode(message.value() or b"")
-            for offset in receipt.offsets if receipt.topic_id == self._topic_id else ():
+            if NO_TOPIC_ID in (receipt.topic_id, self._topic_id):
+                # A receipt that is older than every letter is for others, whatever their offsets.
+                ours = message.timestamp()[1] >= oldest(receipt.partition)
+            else:
+                ours = receipt.topic_id == self._topic_id
+            for offset in receipt.offsets if ours else ():
                 self._blocks[receipt.partition, offset // _BLOCK] |= 1 << offset % _BLOCK
 
     def cover(self, partition: int, offset: int) -> bool:
@@ -64,3 +75,13 @@ class Receipts:
             return msgspec.json.decode(value, type=_Receipt)
         except msgspec.DecodeError as error:
             raise UserError(f"A receipt in {self._partition} is damaged: {error}.") from error
+
+
+def _oldest_letter(cluster: Cluster, number: int) -> float:
+    """Its timestamp, or infinity if that partition has none."""
+    partition = Partition(Topics.of(cluster.settings).dead_letters, number)
+    if number >= cluster.partition_counts()[partition.topic]:
+        return inf
+    start, end = cluster.start(partition), cluster.stable_end(partition)
+    with closing(scan(cluster, partition, start, end)) as letters:
+        return next((letter.timestamp()[1] for letter in letters), inf)

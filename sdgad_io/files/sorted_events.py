@@ -14,27 +14,18 @@ _SORTED_ROWS = 65_536
 
 
 class SortedEvents:
-    """With `distinct`, of the events with one time and id only that of the lowest row stays."""
-
-    def __init__(
-        self, layout: Layout, chunks: Iterable[Chunk], folder: Path, distinct: bool = False
-    ) -> None:
+    def __init__(self, layout: Layout, chunks: Iterable[Chunk], folder: Path) -> None:
         self.layout = layout
         # The event is opaque here, since NumPy copies records field by field.
         event = f"V{layout.event.itemsize}"
         self._stored = np.dtype([("event", event), ("label", "<f4"), ("row", "<i8")])
         self._file = folder / "events"
         self._size = 0
-        width, last = self._stored.itemsize, None
+        width = self._stored.itemsize
         with spilling(folder), self._file.open("wb") as file:
             for batch in in_time_order(map(self._pack, chunks), folder, _SORTED_ROWS):
                 packed = batch["stored"].cast(pa.binary(width))
                 stored = np.frombuffer(packed.buffers()[1], f"V{width}", len(packed))
-                if distinct:
-                    events = stored.view(self._stored)["event"].view(layout.event)
-                    keys = np.column_stack([events["time"], events["id"]])
-                    new = np.append(keys[0].tolist() != last, (keys[1:] != keys[:-1]).any(axis=1))
-                    stored, last = stored[new], keys[-1].tolist()
                 file.write(stored.tobytes())
                 self._size += len(stored)
 

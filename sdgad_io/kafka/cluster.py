@@ -14,6 +14,7 @@ from confluent_kafka import (
     IsolationLevel,
     KafkaError,
     KafkaException,
+    Message,
     TopicCollection,
     TopicPartition,
 )
@@ -34,6 +35,8 @@ from sdgad_io.kafka.tokens import NoToken, fetch_token
 MAX_PUBLIC_BYTES = 1_048_576 + 8192
 # What a record's key and batch header add to a frame.
 FRAME_OVERHEAD = 4096
+# What a broker without topic ids gives every topic: Kafka before 2.8, or Redpanda up to 25.2.
+NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
 
 _REQUEST_TIMEOUT = 30.0
 _FIRST_TRY, _SECOND_OPINION = 0.5, 5.0  # seconds
@@ -53,6 +56,7 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
+        self.while_reading: Callable[[], None] = lambda: None  # called between fetches
         self._security = librdkafka_options(settings)
         self._complaints = Complaints(settings)
         self._checking = threading.Lock()
@@ -103,9 +107,10 @@ class Cluster:
         return {name: len(topic.partitions) for name, topic in topics.items() if not topic.error}
 
     def topic_ids(self, names: list[str]) -> dict[str, str]:
-        """A topic that is deleted and made again gets a new id, and its offsets start anew."""
+        """A topic that is deleted and made again gets a new id. One without is left out."""
         asked = self.admin.describe_topics(TopicCollection(names), request_timeout=_REQUEST_TIMEOUT)
-        return {name: str(answer.result().topic_id) for name, answer in asked.items()}
+        ids = {name: str(answer.result().topic_id) for name, answer in asked.items()}
+        return {name: id_ for name, id_ in ids.items() if id_ != NO_TOPIC_ID}
 
     def producer(self, **overrides: Any) -> Sender:
         return Sender(
@@ -164,18 +169,25 @@ class Cluster:
 
         `check` is called between fetches, and may raise to give up.
         """
+        for messages in self.messages(partition, start, end, check):
+            yield list(map(stored, messages))
+
+    def messages(
+        self, partition: Partition, start: int, end: int, check: Callable[[], None] = lambda: None
+    ) -> Iterator[list[Message]]:
+        """The same, with their headers."""
         if start >= end:
             return
         with self.reader(partition, start) as consumer:
             while start < end:
                 check()
+                self.while_reading()
                 self.check_access()
                 records = []
                 for message in consumer.consume(5000, 0.02):
                     offset, error = message.offset() or 0, message.error()
                     if error is None:
-                        _, timestamp = message.timestamp()
-                        records.append(Stored(offset, message.key(), message.value(), timestamp))
+                        records.append(message)
                         start = offset + 1
                     elif error.code() == KafkaError._PARTITION_EOF:
                         start = offset
@@ -275,6 +287,16 @@ class Cluster:
             "log_level": 4,
             "error_cb": self._complaints.note,
         } | self._security
+
+
+def stored(message: Message) -> Stored:
+    return Stored(message.offset() or 0, message.key(), message.value(), message.timestamp()[1])
+
+
+def header(message: Message, name: str) -> bytes:
+    """Empty where it has none."""
+    value = dict(message.headers() or ()).get(name)
+    return value if isinstance(value, bytes) else b""
 
 
 def _dotted(settings: dict[str, Any]) -> dict[str, Any]:

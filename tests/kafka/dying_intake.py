@@ -16,8 +16,9 @@ from schemas.settings import KafkaSettings
 from sdgad_io.archive import store
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.producing import Sender
-from train.trainer import intake
+from sdgad_io.pulse import Pulse
 from train.trainer.decoders import Decoders
+from train.trainer.intake import TrainerIntake
 
 if __name__ == "__main__":
     broker, prefix, folder, fatal = sys.argv[1:]
@@ -43,8 +44,7 @@ if __name__ == "__main__":
     cluster = Cluster(KafkaSettings(brokers=(broker,), prefix=prefix))
     archive = store.Archive(Path(folder), mapping := InputMapping())
     os.replace, Sender.send = mortal(os.replace), mortal(send)
-    intake.Intake._commit = mortal(intake.Intake._commit)
+    TrainerIntake._commit = mortal(TrainerIntake._commit)
     store._MERGED_AT_ONCE = 2
-    intake.Intake(
-        cluster, archive, Decoders(mapping, LabelSettings(), InputSettings(), "")
-    ).catch_up()
+    decoders = Decoders(mapping, LabelSettings(), InputSettings(), "")
+    TrainerIntake(cluster, archive, decoders, Pulse("trainer", 0, print)).catch_up()

@@ -12,6 +12,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 from confluent_kafka import TopicPartition
 
+from sdgad_io.kafka.site import find_site
 from sdgad_io.kafka.topics import create_topics
 from tests.kafka.site import one_message, wait_until
 
@@ -98,12 +99,12 @@ def test_the_archive_outlives_the_topics(site, tmp_path):
     assert len(site.committed(site.topics.dead_letters)) == 1
 
 
-def test_a_trainer_that_started_first_takes_the_mapping_of_the_site(site, payments):
+def test_a_trainer_that_started_first_takes_the_mapping_and_inputs_of_the_site(site, payments):
     site.run("model", "push", payments.model)
     trainer = site.trainer()
     wait_until(lambda: "no events yet" in trainer.states.get("trainer", ""), "it to wait")
-    site.add_inputs(1)
+    (topic,) = site.add_inputs(1)
     site.worker("--role", "sequencer", "--src", "payer")
-    wait_until(lambda: "which is not archived" in trainer.log, "it to find the site")
-    site.send(site.topics.interactions, [{"payer": "ann", "dst": "shop", "time": 1}])
+    wait_until(lambda: find_site(site.cluster), "the site")
+    site.send(topic, [{"payer": "ann", "dst": "shop", "time": 1}])
     wait_until(lambda: trainer.metric("sdgad_trainer_archived_total") == 1, "the event")

@@ -1,22 +1,18 @@
 """What the ring service keeps on its disk."""
 
-import json
-import operator
-from types import SimpleNamespace
-
 import pytest
 from prometheus_client import REGISTRY
 
-from processors.rings.intake import Intake
+from processors.rings.intake import RingIntake
+from processors.rings.repeats import drop_repeats
 from schemas.inputs import InputSettings
 from schemas.mapping import InputMapping
-from schemas.settings import KafkaSettings
 from sdgad_core.layout import SECOND
 from sdgad_io.archive.store import Archive
-from sdgad_io.kafka.records import Stored
-from tests.rings.graphs import START
-
-TOPIC = "sdgad.interactions"
+from sdgad_io.kafka.records import MADE_UP_FIELD
+from sdgad_io.pulse import Pulse
+from tests.rings.graphs import DAY, START
+from tests.trainer.topics import OURS, Topics
 
 
 @pytest.fixture
@@ -24,20 +20,17 @@ def archive(tmp_path):
     return Archive(tmp_path, InputMapping())
 
 
-def catch_up(archive, times, end=None):
-    """A fetch brings all that the topic has by then, which may be past `end`."""
-    values = [json.dumps({"src": "a", "dst": "b", "time": time}).encode() for time in times]
-    log = [Stored(offset, None, value, 0) for offset, value in enumerate(values)]
-    cluster = SimpleNamespace(
-        settings=KafkaSettings(),
-        partition_counts=lambda: {TOPIC: 1},
-        topic_ids=lambda names: {TOPIC: "id"},
-        stable_ends=lambda partitions: dict.fromkeys(partitions, end or len(log)),
-        start=lambda partition: 0,
-        read=lambda partition, start, end: [log[start:]],
-    )
-    Intake(cluster, archive, InputSettings(), operator.call).catch_up()
+def offsets(archive):
     return [at for part in archive.scan("interactions") for at in part["offset"].to_pylist()]
+
+
+def catch_up(archive, times, end=None, **fields):
+    topics = Topics()
+    topics.send(OURS, *({"src": "a", "dst": "b", "time": time} | fields for time in times))
+    if end:
+        topics.stable_ends = lambda partitions: dict.fromkeys(partitions, 0) | {OURS: end}
+    RingIntake(topics, archive, InputSettings(), Pulse("rings", 0, print)).catch_up()
+    return offsets(archive)
 
 
 def test_no_partition_is_read_past_the_moment_at_which_all_were_measured(archive):
@@ -52,12 +45,21 @@ def test_a_sweep_drops_every_event_before_its_window(archive):
     assert catch_up(archive, times) == list(range(4, 10))
 
 
-def test_late_and_bad_records_are_counted(archive):
+def test_late_bad_and_far_too_old_records_are_counted(archive):
     def counts():
         names = "sdgad_rings_events_late_total", "sdgad_rings_records_bad_total"
         return list(map(REGISTRY.get_sample_value, names))
 
     late, bad = counts()
     archive.note_sweep(START * SECOND, keep_from=0)
-    catch_up(archive, [START - 2, START - 1, START, "soon"])
-    assert counts() == [late + 2, bad + 1]
+    catch_up(archive, [START - 2, START - 1, *[START] * 3, "soon", START - 401 * DAY])
+    assert counts() == [late + 2, bad + 2]
+
+
+@pytest.mark.parametrize(
+    ("fields", "kept"), [({}, [1, 3]), ({MADE_UP_FIELD: True}, [0, 1, 2, 3, 4])]
+)
+def test_an_id_is_new_each_time_that_its_window_has_passed(archive, fields, kept):
+    catch_up(archive, [START + n for n in (4, 0, 10, 11, 11)], id="7", **fields)
+    drop_repeats(archive, 10 * SECOND)
+    assert offsets(archive) == kept

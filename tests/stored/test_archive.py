@@ -1,8 +1,13 @@
 """The first release's archive."""
 
 import json
+import shutil
+from functools import partial
+from itertools import count
 
 import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from schemas.errors import UserError
@@ -11,6 +16,7 @@ from sdgad_io import json_records
 from sdgad_io.archive.index import Round
 from sdgad_io.columns import to_rows
 from tests.trainer.filing import Filing
+from tests.trainer.topics import crashing
 
 MAPPING = InputMapping(
     numeric={"amount": "amount", "fee": "fee"}, categorical={"category": "category"}
@@ -20,7 +26,7 @@ MAPPING = InputMapping(
 def test_it_keeps_its_rows_and_its_place(stored, expected):
     archive = Filing(stored / "archive", MAPPING).archive
     for table, recorded in expected["archive"].items():
-        rows = [row for part in archive.scan(table) for row in part.to_pylist()]
+        rows = [row for part in archive.scan(table, list(recorded[0])) for row in part.to_pylist()]
         assert msgspec.to_builtins(rows) == recorded
     index = archive.index
     assert (index.offsets, index.labels) == ({"id-of-topic:0": 12}, 11)
@@ -46,8 +52,24 @@ def test_a_newer_archive_is_refused_and_left_alone(stored):
         return {path: path.read_bytes() for path in index.parent.rglob("*.*")}
 
     index = stored / "archive/index.json"
-    index.write_text(json.dumps(json.loads(index.read_text()) | {"format_version": 2}))
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"format_version": 3}))
     before = files()
-    with pytest.raises(UserError, match=r"index\.json has format 2; this version reads 1"):
+    with pytest.raises(UserError, match=r"index\.json has format 3; this version reads 2"):
         Filing(index.parent, MAPPING)
     assert files() == before
+
+
+def test_one_query_reads_old_files_and_new_whatever_crash_cut_the_upgrade_short(
+    stored, expected, monkeypatch, tmp_path
+):
+    for step in count():
+        folder = shutil.copytree(stored / "archive", tmp_path / f"copy-{step}")
+        crashed = crashing(monkeypatch, step, partial(Filing, folder, MAPPING))
+        Filing(folder, MAPPING).events(expected["payments"][12])
+        parts = map(pq.read_table, folder.glob("interactions/*.parquet"))
+        assert sorted(pa.concat_tables(parts)["id"].to_pylist()) == sorted(
+            payment["id"] for payment in expected["payments"][:13]
+        )
+        if not crashed:
+            break
+    assert step > 8

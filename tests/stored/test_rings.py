@@ -6,7 +6,7 @@ import msgspec
 
 from processors.rings.from_file import rings_in
 from processors.rings.ledger import Ledger
-from processors.rings.service import _decode
+from processors.rings.publishing import decode
 from schemas.mapping import InputMapping
 from schemas.rings import RingSettings
 from tests.rings.graphs import background, clique, names, records
@@ -21,7 +21,7 @@ def ring_payments(folder, members=9):
 
 
 def test_it_opens_whole_and_keeps_its_id_as_it_grows(stored, tmp_path):
-    ring = _decode(value := (stored / "ring.json").read_bytes(), "ring.json")
+    ring = decode(value := (stored / "ring.json").read_bytes(), "ring.json")
     assert msgspec.to_builtins(ring).items() >= json.loads(value).items()
     grown = rings_in(ring_payments(tmp_path, members=10), RING_MAPPING, RingSettings())
     (news,) = Ledger([ring]).enter(grown)

@@ -2,13 +2,17 @@
 
 import json
 from contextlib import contextmanager
+from functools import partial
+
+import pyarrow.parquet as pq
 
 from schemas.inputs import InputSettings
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping
 from sdgad_core.layout import DAY
 from sdgad_io.archive.snapshot import snapshot
-from sdgad_io.archive.store import Archive
+from sdgad_io.archive.tables import with_origin
+from sdgad_io.archive.upgrade import open_archive
 from sdgad_io.columns import layout_of
 from sdgad_io.kafka.records import Partition, Stored
 from train.trainer.decoders import Decoders
@@ -28,21 +32,21 @@ def stored(records, timestamp=0):
 
 class Filing:
     def __init__(self, folder, mapping=MAPPING, label_fields=(), labels_topic="ours"):
-        self.archive, self.mapping = Archive(folder, mapping), mapping
+        self.archive, self.mapping = open_archive(folder, mapping), mapping
         self.layout = layout_of(mapping, 4)
         self.decoders = Decoders(
             mapping, LabelSettings(label_fields=label_fields), InputSettings(), labels_topic
         )
 
-    def events(self, *records):
-        return self._file("interactions", self.decoders.interactions(PARTITION, stored(records)))
+    def events(self, *records, timestamp=0):
+        return self._file("interactions", self.decoders.interactions, stored(records, timestamp))
 
     def labels(self, *records, timestamp=0):
-        rows = self.decoders.labels(PARTITION, stored(records, timestamp), self.archive.newest)
-        return self._file("labels", rows)
+        decode = partial(self.decoders.labels, as_of=self.archive.newest)
+        return self._file("labels", decode, stored(records, timestamp))
 
     def alerts(self, *records):
-        return self._file("alerts", self.decoders.alerts(PARTITION, stored(records)))
+        return self._file("alerts", self.decoders.alerts, stored(records))
 
     def ids(self, table):
         return [id_ for part in self.archive.scan(table) for id_ in part["id"].to_pylist()]
@@ -58,6 +62,24 @@ class Filing:
         with self.snapshot(maturity_days) as data:
             return "".join({0: "0", 1: "1"}.get(label, "-") for label in data.labels.tolist())
 
-    def _file(self, table, rows):
-        self.archive.append(table, [rows.table], {})
+    def _file(self, table, decode, records):
+        rows = decode(PARTITION, records)
+        self.archive.append(table, [with_origin(rows.table, "log", records)], {})
         return [str(reject.fault) for reject in rows.rejects]
+
+
+def as_format_1(folder, ids):
+    """Makes it what the first release would have written, on a broker with these topic ids."""
+    index = json.loads((folder / "index.json").read_text())
+    for file in folder.glob("*/*.parquet"):
+        rows = pq.read_table(file)
+        logs = [f"{ids[row['topic']]}:{row['partition']}" for row in rows.to_pylist()]
+        rows = rows.select([c for c in rows.column_names if c not in ("made_up", "log", "sent_at")])
+        pq.write_table(rows.append_column("log", [logs]), file)
+    offsets = {}
+    for place, log in index["logs"].items():
+        topic, number = place.rstrip("]").split("[")
+        key = f"{ids[topic]}:{number}"
+        offsets[key] = max(offsets.get(key, 0), index["offsets"][log["name"]])
+    kept = {key: index[key] for key in ("mapping", "segments", "written", "labels")}
+    (folder / "index.json").write_text(json.dumps(kept | {"format_version": 1, "offsets": offsets}))

@@ -119,7 +119,7 @@ def test_an_archive_that_cannot_be_trusted_is_refused_and_left_alone(filing, tmp
     segment.write_bytes(whole[:100] + bytes([whole[100] ^ 1]) + whole[101:])
     with pytest.raises(UserError, match=f"Cannot read {segment}"):
         filing.standing()
-    for text, message in ((b'{"format_version": 2}', "has format 2"), (b"{", "Cannot read")):
+    for text, message in ((b'{"format_version": 3}', "has format 3"), (b"{", "Cannot read")):
         index.write_bytes(text)
         with pytest.raises(UserError, match=message):
             Filing(tmp_path)

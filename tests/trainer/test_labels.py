@@ -94,5 +94,5 @@ def test_maturity_counts_back_from_the_newest_event_and_spares_the_labelled(fili
 
 def test_a_producers_duplicate_is_one_example_with_its_last_label(filing):
     filing.events(event("a", 1, label=0), event("b", 2), event("a", 1, label=1), event("a", 1))
-    filing.events(event("b", 2), event("a", 3))
+    filing.events(event("b", 2), event("a", 3), event("a", 9))
     assert filing.standing() == "1--"

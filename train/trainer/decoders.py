@@ -2,26 +2,20 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from schemas.inputs import InputSettings
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping
 from sdgad_io import json_records
 from sdgad_io.archive import tables
+from sdgad_io.archive.intake import Rows
 from sdgad_io.columns import ColumnReader, layout_of, to_labels
-from sdgad_io.kafka.decoding import Decoder, Reject, rejects_of
+from sdgad_io.kafka.decoding import Decoder, rejects_of
 from sdgad_io.kafka.label_decoding import LabelDecoder
 from sdgad_io.kafka.records import Partition, Stored
 from train.trainer import metrics
-
-
-class Rows(NamedTuple):
-    table: pa.Table
-    rejects: list[Reject]
 
 
 class Decoders:
@@ -46,8 +40,10 @@ class Decoders:
         # The sequencer reads no label, so a bad one costs the event only its label.
         own, faults = to_labels(json_records.to_columns(found.records, [self._label]), self._label)
         metrics.BAD_OWN_LABELS.inc(len(faults))
-        table = tables.interactions(found.rows, own, self._layout, partition, found.offsets)
-        return Rows(table, found.rejects)
+        table = tables.interactions(
+            found.rows, own, found.made_up, self._layout, partition, found.offsets
+        )
+        return Rows(table, found.rejects, np.flatnonzero(found.restamped))
 
     def labels(self, partition: Partition, stored: Sequence[Stored], as_of: int | None) -> Rows:
         found, rejects = self._labels[partition.topic == self._labels_topic].decode(

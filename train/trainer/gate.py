@@ -11,6 +11,7 @@ from schemas.trainer import TrainerSettings
 from sdgad_core.manifest import Manifest
 from sdgad_core.scoring import Scorer
 from sdgad_io.archive.snapshot import Snapshot
+from sdgad_io.progress import Progress, silent
 from sdgad_io.values import iso_time, moment
 from train.backtest import newest_batches
 from train.metrics import Floats
@@ -43,6 +44,7 @@ class Gate:
     data: Snapshot
     settings: TrainerSettings
     maturing: bool
+    progress: Progress = silent
 
     def window(
         self, start: int, live: Manifest | None, candidate: Manifest | None = None
@@ -74,7 +76,7 @@ class Gate:
         window = self.window(start, live and live.manifest, candidate.manifest)
         models = [candidate, live] if live else [candidate]
         scores = np.empty((len(models), len(window.normal)))
-        for places, _, batch in newest_batches(self.data.source, len(window.normal)):
+        for places, _, batch in newest_batches(self.data.source, len(window.normal), self.progress):
             scores[:, places] = [model.scorer.score(batch) for model in models]
 
         thresholds = np.array([[model.manifest.threshold] for model in models])

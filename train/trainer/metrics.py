@@ -16,3 +16,5 @@ QUALITY = Gauge(
 DECISIONS = Counter("sdgad_trainer_decisions", "Candidates judged at the gate.", ["outcome"])
 FAILURES = Counter("sdgad_trainer_failures", "Trainings that gave no candidate.")
 LAST_ROUND = Gauge("sdgad_trainer_last_round_timestamp_seconds", "When it last trained.")
+PROGRESS_DUE = Gauge("sdgad_trainer_progress_due_timestamp_seconds", "After it, it is stuck.")
+CATCH_UP_DUE = Gauge("sdgad_trainer_catch_up_due_timestamp_seconds", "After it, it is behind.")

@@ -18,6 +18,7 @@ from sdgad_core.manifest import Manifest
 from sdgad_core.scoring import Scorer
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.kafka.site import check_model
+from sdgad_io.progress import Progress
 from sdgad_io.registry import Edit, Registry, edit
 from sdgad_io.values import iso_time, since_epoch
 from train.fitting import fit
@@ -48,6 +49,7 @@ class Round:
     registry: Registry
     fields: Fields
     data: Snapshot
+    progress: Progress
 
     def plan(self) -> Parts:
         """Raises `Waiting` now, where the gate would after the training."""
@@ -61,7 +63,7 @@ class Round:
         source, config, live = self.data.source, self.config, self._live()
         settings = _keeping_budget(config.training, live.manifest) if live else config.training
         try:
-            return fit(source, self.fields.mapping, settings, config.scoring, parts=parts)
+            return fit(source, self.fields.mapping, settings, config.scoring, self.progress, parts)
         except (UserError, ModelError) as error:
             raise Failed(str(error)) from error
 
@@ -109,7 +111,7 @@ class Round:
 
     @property
     def _gate(self) -> Gate:
-        return Gate(self.data, self.config.trainer, self.config.maturing)
+        return Gate(self.data, self.config.trainer, self.config.maturing, self.progress)
 
     def _conclude(
         self, version: str, decision: Decision, success: Outcome, prepare: Callable[[Edit], None]

@@ -1,32 +1,30 @@
 """The trainer's process: archive, take stock, and hold a round when one is due."""
 
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
-from math import inf
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import structlog
-from confluent_kafka import KafkaException
 
 from sdgad_core.devices import resolve_device
 from sdgad_io.archive.index import NAMES
 from sdgad_io.archive.retention import expire
 from sdgad_io.archive.snapshot import Snapshot, snapshot
 from sdgad_io.archive.store import Archive
-from sdgad_io.formats.patience import when_schemas_come
-from sdgad_io.http import Health, serve_http_aside
-from sdgad_io.kafka.cluster import Cluster, Unreachable
-from sdgad_io.kafka.refusals import raise_if_denied
-from sdgad_io.kafka.site import sequenced_topics
-from sdgad_io.kafka.topics import Topics, check_trainers_topics
+from sdgad_io.archive.upgrade import open_archive
+from sdgad_io.http import serve_http_aside
+from sdgad_io.kafka.remembered import connect, enrol
+from sdgad_io.kafka.site import find_site
+from sdgad_io.kafka.topics import Topics
 from sdgad_io.locks import exclusive
+from sdgad_io.pulse import Pulse
 from sdgad_io.registry import Registry
 from sdgad_io.registry.wording import decision_line
 from train.recipe import recipe_for
 from train.trainer import metrics
 from train.trainer.config import Config, Fields
-from train.trainer.decoders import Decoders, Rows
-from train.trainer.intake import Intake
+from train.trainer.decoders import Decoders
+from train.trainer.intake import TrainerIntake, sign_of
 from train.trainer.quality import live_quality
 from train.trainer.rounds import Failed, Round, Verdict, shadow_on_trial
 from train.trainer.window import Waiting
@@ -45,81 +43,81 @@ class Trainer:
         self._config = config
         self._say = say
         resolve_device(config.scoring.device)
-        self._cluster = Cluster(config.kafka)
-        check_trainers_topics(self._cluster)
-        self._registry = Registry(self._cluster)
-        self._state = "starting"
+        self._pulse = Pulse("trainer", config.trainer.archive_interval_s, say)
+        self._cluster = connect(config.kafka)
+        self._cluster.while_reading = self._pulse.linger
         self._reviewed: object = None
         self._rest_until = 0.0
-        self._patience = inf  # seconds, with a Schema Registry that cannot answer
 
     def run_once(self) -> None:
-        self._patience = self._config.kafka.connect_timeout_s
-        with ExitStack() as held:
-            held.enter_context(exclusive(self._config.folder, "trainer"))
+        self._pulse.schema_patience = self._config.kafka.connect_timeout_s
+        with self._enrolled():
             if not (fields := self._fields()):
                 return
-            archive, intake = self._open(fields, held)
-            tally = self._catch_up(archive, intake)
-            self._say(
-                f"Archived {tally['interactions']:,} new events and {tally['labels']:,} new "
-                f"labels; {tally['bad interactions']:,} events and {tally['bad labels']:,} labels "
-                "were malformed."
-            )
-            self._review(archive, fields, train=True)
+            with self._opened(fields, once=True) as (archive, intake):
+                tally = self._catch_up(archive, intake)
+                self._say(
+                    f"Archived {tally['interactions']:,} new events and {tally['labels']:,} new "
+                    f"labels; {tally['bad interactions']:,} events and {tally['bad labels']:,} "
+                    "labels were malformed."
+                )
+                self._review(archive, fields, train=True)
 
     def serve(self) -> None:
         """For ever. A broker's outage is waited out, and a failed training waits its turn."""
-        pause = self._config.trainer.archive_interval_s
-        with (
-            exclusive(self._config.folder, "trainer"),
-            serve_http_aside(self._config.trainer, self._health),
-        ):
-            while True:
-                try:
-                    if fields := self._fields():
-                        self._work(fields, pause)
-                except (KafkaException, Unreachable) as error:
-                    raise_if_denied(error.args[0])
-                    self._state = "waiting for Kafka"
-                    log.warning(self._state, error=str(error))
-                time.sleep(pause)
+        metrics.PROGRESS_DUE.set_function(lambda: sign_of(self._pulse).progress_due)
+        metrics.CATCH_UP_DUE.set_function(lambda: sign_of(self._pulse).catch_up_due)
+        with self._enrolled(), serve_http_aside(self._config.trainer, self._pulse.health):
+            self._pulse.keep_at(self._work)
 
-    def _health(self) -> Health:
-        return Health(alive=True, ready=True, states={"trainer": self._state})
+    @contextmanager
+    def _enrolled(self) -> Iterator[None]:
+        """The lock comes first, so that a second trainer changes none of the site's settings."""
+        config = self._config
+        with exclusive(config.folder, "trainer"):
+            enrol(self._cluster, "trainer", config.kafka, config.labelling)
+            self._registry = Registry(self._cluster)
+            yield
 
-    def _work(self, fields: Fields, pause: float) -> None:
-        """Until a site is founded, or a model pushed, with other fields, or the expiry changes."""
-        with ExitStack() as held:
-            archive, intake = self._open(fields, held)
+    def _work(self) -> None:
+        """Until a site is founded, a model pushed or a setting changed that gives other fields."""
+        if not (fields := self._fields()):
+            return
+        with self._opened(fields, once=False) as (archive, intake):
             while self._fields() == fields:
                 self._catch_up(archive, intake)
                 self._review_if_due(archive, fields)
-                time.sleep(pause)
+                time.sleep(self._pulse.pause)
 
     def _fields(self) -> Fields | None:
         if not (fields := self._config.fields(self._registry)):
-            self._wait_for(_NO_FIELDS)
+            self._pulse.wait_for(_NO_FIELDS)
+            self._pulse.catch_up()  # there is nothing to archive yet
         return fields
 
-    def _open(self, fields: Fields, held: ExitStack) -> tuple[Archive, Intake]:
-        config, topics = self._config, Topics.of(self._config.kafka)
-        for topic in sorted(sequenced_topics(self._cluster) - set(topics.inputs)):
-            log.warning(f"Workers have read {topic}, which is not archived: see --input-topics.")
+    @contextmanager
+    def _opened(self, fields: Fields, once: bool) -> Iterator[tuple[Archive, TrainerIntake]]:
+        config, topics = self._config, Topics.of(fields.kafka)
+        if fields.kafka != self._cluster.settings:
+            self._cluster.settings = fields.kafka
+            self._registry = Registry(self._cluster)
+        site = find_site(self._cluster)
+        for topic in sorted({*((site and site.input_topics) or ())} - {*topics.inputs}):
+            log.warning(f"Workers read {topic}, which is not archived: see --input-topics.")
         recipe_for(config.training, fields.layout)  # a mistake shows now, not weeks later
-        archive = Archive(config.folder, fields.mapping)
-        decoders = Decoders(fields.mapping, config.labelling, config.trainer, topics.labels)
-        self._state, self._reviewed = "catching up", None
-        intake = Intake(self._cluster, archive, decoders, self._when_schemas_come)
-        return archive, held.enter_context(closing(intake))
+        self._pulse.state, self._reviewed = "catching up", None
+        archive = open_archive(config.folder, fields.mapping)
+        decoders = Decoders(fields.mapping, fields.labelling, config.trainer, topics.labels)
+        intake, stopped = TrainerIntake(self._cluster, archive, decoders, self._pulse), once
+        try:
+            yield archive, intake
+        except SystemExit:  # a signal
+            stopped = True
+            raise
+        finally:
+            intake.close(stopped)
 
-    def _when_schemas_come(self, decode: Callable[[], Rows]) -> Rows:
-        state = self._state
-        rows = when_schemas_come(decode, self._patience, self._wait_for)
-        self._state = state
-        return rows
-
-    def _catch_up(self, archive: Archive, intake: Intake) -> dict[str, int]:
+    def _catch_up(self, archive: Archive, intake: TrainerIntake) -> dict[str, int]:
         tally, self._reread = intake.catch_up(self._reread), False
         expire(archive, self._config.trainer.periods().retention)
         for table in NAMES:
@@ -144,25 +142,26 @@ class Trainer:
             self._review(archive, fields, train=due)
         except Failed as failure:
             metrics.FAILURES.inc()
-            self._state = "idle"
+            self._pulse.state = "idle"
             log.error("no candidate; the live model stays", error=str(failure))
 
     def _review(self, archive: Archive, fields: Fields, train: bool) -> None:
         config = self._config
         if archive.newest is None:
             wanted = f"{config.trainer.min_positives:,} positive labels (--min-positives)"
-            self._wait_for(f"events, and {wanted}: the archive has no events yet")
+            self._pulse.wait_for(f"events, and {wanted}: the archive has no events yet")
             return
         began, maturity = time.monotonic(), config.labelling.mature_after()
         with snapshot(archive, fields.layout, fields.mapping.bipartite, maturity) as data:
             self._rest_until = began + _REST * (time.monotonic() - began)
+            self._pulse.advance()
             self._take_stock(data)
             try:
                 if train:
                     self._hold_round(archive, fields, data)
-                self._state = "idle"
+                self._pulse.state = "idle"
             except Waiting as what:
-                self._wait_for(str(what))
+                self._pulse.wait_for(str(what))
 
     def _take_stock(self, data: Snapshot) -> None:
         tally, known = data.source.tally, len(data.labels) - data.source.tally.unknown
@@ -181,14 +180,14 @@ class Trainer:
             self._say(str(quality))
 
     def _hold_round(self, archive: Archive, fields: Fields, data: Snapshot) -> None:
-        this = Round(self._config, self._registry, fields, data)
+        this = Round(self._config, self._registry, fields, data, self._pulse.progress)
         self._registry.refresh()
         if shadow_on_trial(self._config, self._registry):
             self._announce(this.judge_shadow())
             return
         parts = this.plan()
-        self._state = "training"
-        log.info(self._state, **{name: len(part) for name, part in parts._asdict().items()})
+        self._pulse.state = "training"
+        log.info(self._pulse.state, **{name: len(part) for name, part in parts._asdict().items()})
         # Whatever the verdict, this data has had its turn. Only a crash or an outage repeats it.
         try:
             self._announce(this.judge(this.train(parts), parts))
@@ -200,8 +199,3 @@ class Trainer:
     def _announce(self, verdict: Verdict) -> None:
         metrics.DECISIONS.labels(verdict.decision.outcome).inc()
         self._say(decision_line(*verdict))
-
-    def _wait_for(self, what: str) -> None:
-        if self._state != (state := f"waiting for {what}"):
-            self._state = state
-            self._say(f"Waiting for {what}.")
