@@ -92,3 +92,17 @@ def test_only_a_service_that_a_setting_is_for_changes_it_and_an_empty_one_clears
     assert remembered.under(cleared) == cleared
     remembered.record("trainer", cleared)
     assert Remembered(site.cluster).under(bare) == cleared
+
+
+def test_the_trainer_and_commands_find_the_topics_that_only_one_service_was_given(site, payments):
+    bank, chargebacks = site.add_inputs(1, 1)
+    del site.environment["SDGAD_INPUT_TOPICS"]
+    site.worker("--role", "sequencer", "--input-topics", bank, "--numeric", "amount")
+    wait_until(lambda: find_site(site.cluster), "the site")
+    trainer = ("trainer", "--once", "--data-dir", site.folder / "trainer")
+    command(site, *trainer, "--label-topics", chargebacks, "--label-fields", "id=txn")
+
+    site.send(bank, payments.records[:50])
+    site.send(chargebacks, [{"txn": json.loads(payments.records[0])["id"], "label": 1}, b"junk"])
+    assert "Archived 50 new events and 1 new labels" in command(site, *trainer).stdout
+    assert f"1 to {site.topics.labels}" in command(site, "dead-letters", "resubmit").stdout
