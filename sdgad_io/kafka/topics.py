@@ -232,10 +232,6 @@ def check_topics(cluster: Cluster, names: Collection[str]) -> dict[str, int]:
     return {name: found[name] for name in names}
 
 
-def check_trainers_topics(cluster: Cluster) -> None:
-    check_topics(cluster, Topics.of(cluster.settings).used_by("trainer"))
-
-
 def find_shape(
     cluster: Cluster, role: str | None = None, emit_scores: bool = True, pinned: bool = False
 ) -> Shape:

@@ -269,8 +269,13 @@ def as_a_rebuild(site):
     topics = Topics.of(old.settings)
     site.environment["SDGAD_INPUT_TOPICS"] = topics.interactions
     site.send(topics.interactions, [b"junk"])
-    deliver(old, topics.erasures, [marks.request(topics.erasures, Kind.FORGET, 1)])
+    forget_on_the_old(site)
     return site
+
+
+def forget_on_the_old(site):
+    topic = f"{site.prefix}-old.erasures"
+    deliver(site.cluster, topic, [marks.request(topic, Kind.FORGET, 1)])
 
 
 def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
@@ -328,6 +333,7 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
         sdgad("rings", *flags, "--data-dir", folder / "rings", env=environment)
     assert site.committed(topics.rings)
     run("forget", "a1")
+    forget_on_the_old(site)
     site.send(site.environment["SDGAD_INPUT_TOPICS"], [b"junk"])
     assert json.loads(run("status", "--json").stdout)["roles"]["sequencer"]["lag"] >= 3
     for worker in site.workers:

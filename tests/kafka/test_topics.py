@@ -16,7 +16,7 @@ from schemas.errors import UserError
 from schemas.settings import KafkaSettings
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Outgoing
-from sdgad_io.kafka.topics import Topics, check_trainers_topics, find_shape, plan_topics
+from sdgad_io.kafka.topics import Topics, check_topics, find_shape, plan_topics
 from tests.kafka.commands import command
 from tests.kafka.site import wait_until
 
@@ -102,7 +102,7 @@ def test_a_role_needs_only_its_own_topics_and_a_broker_s_defaults_do_for_alerts(
     with pytest.raises(UserError, match=r"The topic \S+-changelog does not exist"):
         find_shape(bare.cluster, "neighborhoods")
     with pytest.raises(UserError, match=r"The topic \S+\.labels does not exist"):
-        check_trainers_topics(bare.cluster)
+        check_topics(bare.cluster, bare.topics.used_by("trainer"))
     missing = {spec.name: spec.partitions for spec in plan_topics(bare.cluster, None).missing}
     assert missing[bare.topics.changelog] == 3
 
