@@ -12,11 +12,6 @@ from sdgad_io.files import EventFile, sorted_events
 from tests.trainer.filing import MAPPING, Filing, event
 
 
-@pytest.fixture
-def filing(tmp_path):
-    return Filing(tmp_path)
-
-
 @pytest.mark.parametrize("bipartite", [False, True])
 def test_the_archive_gives_training_the_same_bytes_as_a_file(tmp_path, bipartite):
     mapping = InputMapping(

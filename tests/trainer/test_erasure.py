@@ -3,23 +3,12 @@
 from itertools import count
 
 import pyarrow.parquet as pq
-import pytest
 from msgspec.structs import replace
 
 from sdgad_io.archive import intake
 from sdgad_io.kafka.records import MADE_UP_FIELD, Partition
 from tests.trainer.filing import MAPPING, Filing, as_format_1, event
 from tests.trainer.topics import ALERTS, LABELS, OURS, THEIRS, Topics, catch_up, crashing
-
-
-@pytest.fixture
-def filing(tmp_path):
-    return Filing(tmp_path)
-
-
-@pytest.fixture
-def topics():
-    return Topics()
 
 
 def text_in(folder):

@@ -8,20 +8,10 @@ import pytest
 from sdgad_io.archive import intake
 from sdgad_io.kafka.records import Partition
 from tests.trainer.filing import Filing, event
-from tests.trainer.topics import LABELS, OURS, THEIRS, Topics, catch_up, crashing
+from tests.trainer.topics import LABELS, OURS, THEIRS, catch_up, crashing
 
 TODAY, YEAR = 19_000, 365
 OTHER = Partition(THEIRS.topic, 1)
-
-
-@pytest.fixture
-def filing(tmp_path):
-    return Filing(tmp_path)
-
-
-@pytest.fixture
-def topics():
-    return Topics()
 
 
 def events(name, days):

@@ -1,14 +1,7 @@
 """From the records of a label topic to the label that stands for each event."""
 
-import pytest
-
 from schemas.mapping import InputMapping
 from tests.trainer.filing import Filing, event
-
-
-@pytest.fixture
-def filing(tmp_path):
-    return Filing(tmp_path)
 
 
 def label(id_, value, day=None):

@@ -1,15 +1,9 @@
 """A payment is one example, however often it was sent."""
 
 import numpy as np
-import pytest
 
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from tests.trainer.filing import Filing, event
-
-
-@pytest.fixture
-def filing(tmp_path):
-    return Filing(tmp_path)
 
 
 def seen(filing):
