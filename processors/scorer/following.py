@@ -1,8 +1,10 @@
 """Keeps a scorer's models in step with the registry, off the hot path."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import inf
 
 import structlog
 from confluent_kafka import KafkaException
@@ -15,27 +17,43 @@ from sdgad_io.kafka.refusals import Refused
 from sdgad_io.registry import Registry
 
 _PAUSE = 0.25  # seconds between looks at the registry
+_FIRST_RETRY, _LONGEST_RETRY = 1.0, 600.0  # seconds after a refusal, doubling
 
 log = structlog.get_logger()
 
 
 class Follower:
-    def __init__(self, registry: Registry, load: Callable[[Bundle], Model]) -> None:
+    def __init__(
+        self,
+        registry: Registry,
+        load: Callable[[Bundle], Model],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self._registry = registry
         self._load = load
-        self._stale = True
+        self._clock = clock
+        self._due_at, self._backoff = -inf, _FIRST_RETRY
+        self._refused = False  # any version, at the last attempt
+        self._logged: set[tuple[str, type]] = set()  # a refusal's wording may vary
         self.serving: Serving | None = None
 
     def refresh(self) -> Serving | None:
-        """A live version that is refused leaves its place to the one before it."""
-        self._stale |= self._registry.refresh()
-        if self._stale:
+        """A live version that is refused leaves its place to the one before it.
+
+        It is tried again, ever more rarely: a lack of memory passes, and can look like any error.
+        """
+        if self._registry.refresh():
+            self._due_at, self._backoff = -inf, _FIRST_RETRY
+            self._logged.clear()
+        if self._clock() >= self._due_at:
+            self._refused = False
             usable = filter(None, map(self._model, self._registry.succession))
             if live := next(usable, self.serving and self.serving.live):
                 self._serve(live, self._registry.pointers.shadow)
             else:
                 metrics.MODEL_REFUSED.labels("live").set(self.refuses_all)
-            self._stale = False
+            self._due_at = self._clock() + self._backoff if self._refused else inf
+            self._backoff = min(2 * self._backoff, _LONGEST_RETRY)
         return self.serving
 
     @property
@@ -83,5 +101,8 @@ class Follower:
         except (KafkaException, Refused):
             raise
         except Exception as error:  # noqa: BLE001 (whatever a bundle does, scoring goes on)
-            log.error("refused a model", version=version, error=str(error))
+            if (version, type(error)) not in self._logged:
+                log.error("refused a model", version=version, error=str(error))
+            self._logged.add((version, type(error)))
+            self._refused = True
             return None
