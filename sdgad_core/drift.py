@@ -69,6 +69,13 @@ class Reference:
 
     yardstick: Yardstick
     shares: Shares
+    # [F + C]: the share of the training part that lacked each. Format 1 did not record it.
+    lacking: Floats | None = None
+
+    @property
+    def usually_missing(self) -> Floats:
+        tuned = self.shares.missing
+        return tuned if self.lacking is None else np.maximum(tuned, self.lacking)
 
     @classmethod
     def of(
@@ -80,11 +87,13 @@ class Reference:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Reference":
         shares = Shares._make(np.array(stored[name], np.float64) for name in Shares._fields)
-        return cls(Yardstick(stored["edges"], stored["lowest"], stored["highest"]), shares)
+        lacking = np.array(stored["lacking"], np.float64) if "lacking" in stored else None
+        return cls(Yardstick(stored["edges"], stored["lowest"], stored["highest"]), shares, lacking)
 
     def to_dict(self) -> dict[str, Any]:
-        shares = {name: share.round(8).tolist() for name, share in self.shares._asdict().items()}
-        return asdict(self.yardstick) | shares
+        shares = self.shares._asdict() | {"lacking": self.lacking}
+        recorded = {name: x.round(8).tolist() for name, x in shares.items() if x is not None}
+        return asdict(self.yardstick) | recorded
 
 
 class Drift:

@@ -102,6 +102,8 @@ def _is_reference(reference: Any, layout: Content) -> bool:
     features = numbers + len(layout["categorical"])
     sizes = {"edges": edges, "scores": edges + 1, "lowest": numbers, "highest": numbers}
     sizes |= {"missing": features, "unseen": features}
+    if "lacking" in reference:
+        sizes["lacking"] = features
     return {name: len(column) for name, column in reference.items()} == sizes
 
 

@@ -1,5 +1,7 @@
 """From a file's events to a bundle. The test part influences nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 import structlog
 import torch
@@ -90,6 +92,7 @@ def fit(
         trained_on=batch.events.numeric[:, : len(training.positions)].cpu().numpy(),
         vocabulary=model.preparation.categorical.vocabulary(),
     )
+    reference = replace(reference, lacking=_lacking(batch, training))
     until = int(events.events.time.max())
     judged = Judged(part, scores, sample.labels, sample.weights, until, reference)
     return package(model, judged, mapping, settings, notes)
@@ -132,6 +135,12 @@ def _exam(preparation: Preparation, batch: TensorBatch, validation: Sample) -> E
     weights = validation.weights * np.where(anomalous, 1, stride)
     prepared = Prepared(preparation, batch[_rows(kept, batch.device)])
     return Exam(prepared, anomalous[kept].astype(np.float32), weights[kept])
+
+
+def _lacking(batch: TensorBatch, training: Sample) -> NDArray[np.float64]:
+    missing = torch.cat([batch.events.numeric.isnan(), batch.events.categorical == 0])
+    weights = training.weights.astype(np.float64) / training.weights.sum()
+    return np.asarray(missing[:, : len(weights)].cpu().numpy() @ weights)
 
 
 def _rows(mask: NDArray[np.bool_], device: torch.device) -> torch.Tensor:

@@ -42,3 +42,10 @@ def test_a_sample_stands_for_its_weights():
     scores, none = np.array([0.1, 0.9]), np.empty((0, 2))
     reference = Reference.of(Seen(scores, none, none), np.array([199.0, 1]), none, none)
     assert reference.shares.scores.tolist() == pytest.approx([0.995, 0.005])
+
+
+def test_what_either_part_lacked_is_usually_missing(drift):
+    stored = drift.reference.to_dict() | {"missing": [0.1, 0, 0]}
+    assert Reference.from_dict(stored).usually_missing.tolist() == [0.1, 0, 0]
+    recorded = Reference.from_dict(stored | {"lacking": [0, 0.4, 0]})
+    assert Reference.from_dict(recorded.to_dict()).usually_missing.tolist() == [0.1, 0.4, 0]
