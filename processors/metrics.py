@@ -24,6 +24,7 @@ RECORDS_RESTORED = Counter("sdgad_records_restored", "Changelog records read bac
 EXPIRED = Counter("sdgad_accounts_expired", "Idle accounts whose records were removed.")
 SCORED = Counter("sdgad_events_scored", "Events scored.")
 LATE = Counter("sdgad_events_late", "Events older than an endpoint's newest interaction.")
+DEGRADED = Counter("sdgad_events_degraded", "Events scored on a missing or shifted field.")
 ALERTS = Counter("sdgad_alerts", "Alerts published.")
 WITHHELD = Counter(
     "sdgad_alerts_withheld", "Flagged events outside --alert-after and --alert-before."
@@ -45,6 +46,9 @@ LATENCY = BulkHistogram(
 )
 LAG = Gauge("sdgad_lag_offsets", "How far the last checkpoint is behind the input.", ["role"])
 KAFKA_UP = Gauge("sdgad_kafka_up", "1 if the brokers answered the last question about lag.")
+UNCOMMITTED = Gauge(
+    "sdgad_uncommitted_offsets", "Input that waits behind producers' open transactions."
+)
 STATE_BYTES = Gauge("sdgad_state_bytes", "What the state takes on this worker's disk.")
 _UNRESTORED = Gauge("sdgad_restore_remaining_offsets", "Of the changelog, before work resumes.")
 

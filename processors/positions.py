@@ -1,7 +1,7 @@
 """Position records: where each owner stands. They, not group offsets, are the truth."""
 
 import zlib
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct, field
@@ -23,6 +23,24 @@ class Proof(Struct, frozen=True):
     model: str
 
 
+class Level(NamedTuple):
+    average: float = 0  # over the partition's latest events
+    latest: float = 0  # over its last batch alone
+
+
+class Findings(Struct, frozen=True, kw_only=True):
+    """A scorer's, on its latest events. `Expectations` explains the levels."""
+
+    model: str = ""
+    batch: int = -1  # the next that it needed after them
+    events: int = 0  # how many it last scored at once
+    late: Level = Level()  # a share
+    time: Level = Level()
+    missing: dict[str, Level] = {}
+    shifted: dict[str, Level] = {}
+    relied_on: dict[str, float] = {}  # features, with the share of training that lacked each
+
+
 class Position(Struct, frozen=True, kw_only=True):
     """Of a neighborhoods or a scorer partition."""
 
@@ -31,6 +49,7 @@ class Position(Struct, frozen=True, kw_only=True):
     changelog: int = 0  # how many records a state partition has written there
     totals: dict[str, int] = {}  # a scorer's, by name, since the site began
     proofs: list[Proof] = []  # a scorer's, since its last position
+    findings: Findings | None = None
 
 
 class InputPosition(Struct, frozen=True):
@@ -60,6 +79,18 @@ class InputPosition(Struct, frozen=True):
         return self.passed - max(self.held, default=0)
 
 
+class TopicTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Moving averages over an input topic. They start at 0, so a share is of the whole's."""
+
+    records: float = 0
+    dead: dict[str, float] = {}  # of `records`, by reason and field
+    events: float = 0
+    restamped: float = 0  # of `events`
+    missing: dict[str, float] = {}  # of `events`, by feature
+    never_had: tuple[str, ...] = ()
+    heard_at: int = 0  # the wall clock, in microseconds
+
+
 class SequencerPosition(Struct, frozen=True, kw_only=True):
     site: Site
     batch: int  # the next to be cut
@@ -67,6 +98,7 @@ class SequencerPosition(Struct, frozen=True, kw_only=True):
     topic_ids: dict[str, str] = {}  # of the inputs, and of the topic that holds this
     reorder_window: int | None = None  # in microseconds, like the stream's time
     stream_time: int | None = None
+    tallies: dict[str, TopicTally] = {}
     # Since the site began.
     restamped: int = 0
     dead_letters: dict[str, int] = {}

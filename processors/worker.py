@@ -1,7 +1,7 @@
 """A worker process: one role or all three, each a Faust app on one event loop."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -14,11 +14,14 @@ from msgspec import structs
 from prometheus_client import REGISTRY
 
 from processors import metrics
+from processors.blockages import BlockageWatch
 from processors.config import Config, InputsChanged, Subscription
 from processors.faust_bridge.app import RoleApp
 from processors.faust_bridge.disk import TablePartition, bytes_in, remove_stale_copies
 from processors.faust_bridge.tables import neighborhoods_table
 from processors.lag import LagWatch
+from processors.presence import NO_MODEL
+from processors.problem_metrics import ProblemMetrics
 from processors.role import Role
 from processors.scorer.drift_metrics import DriftMetrics
 from processors.scorer.following import Follower
@@ -27,6 +30,7 @@ from processors.scorer.stage import ScorerStage
 from processors.sequencer.stage import Sequencer
 from processors.stage import Disowned, Link, Stage
 from processors.trimming import Trimmer
+from schemas.problems import Problem
 from sdgad_core.bundle import Bundle
 from sdgad_io.http import Health, serve_http
 from sdgad_io.kafka.cluster import Cluster, Unreachable
@@ -83,6 +87,8 @@ class Worker:
         self._trimmer = Trimmer(
             [role for role in self.roles if role.name != "sequencer"], self._cluster
         )
+        self._blockages = BlockageWatch(self.roles, self._cluster, topics.changelog)
+        self._traffic_problems: Callable[[], list[Problem]] = list
         self._unfit = False  # for the live model: a rollout must not replace the scorers that work
         self.stop = asyncio.Event()
         self.failure: Exception | None = None  # the first
@@ -91,7 +97,11 @@ class Worker:
         """Returns once `stop` is set and every role has checkpointed. One failure stops all."""
         async with serve_http(self._config.worker, self._health):
             jobs = self._watch_access(), *map(self._serve, self.roles)
-            with self._lag.in_background(), self._trimmer.in_background():
+            with ExitStack() as watches:
+                for watch in self._lag, self._trimmer, self._blockages:
+                    watches.enter_context(watch.in_background())
+                REGISTRY.register(problems := ProblemMetrics(self._problems))
+                watches.callback(REGISTRY.unregister, problems)
                 await asyncio.gather(*map(self._stop_after, jobs))
         if self.failure:
             raise self.failure
@@ -135,6 +145,14 @@ class Worker:
             },
         )
 
+    def _problems(self) -> Iterator[Problem]:
+        yield from self._blockages.problems
+        for role in self.roles:
+            if role.name == "sequencer" and role.state == "running":
+                yield from self._traffic_problems()
+            elif role.waiting_for in (_NO_FIELDS, _NO_MODEL) and not self._unfit:
+                yield NO_MODEL
+
     async def _serve(self, role: Role) -> None:
         prepare = {
             "sequencer": self._sequencer,
@@ -165,7 +183,9 @@ class Worker:
             raise Disowned(str(outage)) from outage
         if set(erasures) - set(config.topics.inputs):
             raise InputsChanged
-        return Sequencer(config, self._shape, link, inputs)
+        sequencer = Sequencer(config, self._shape, link, inputs)
+        self._traffic_problems = sequencer.problems
+        return sequencer
 
     async def _neighborhoods(self, role: Role, resources: ExitStack) -> RoleApp:
         from processors.neighborhoods import Neighborhoods

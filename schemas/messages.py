@@ -41,6 +41,10 @@ class Score(Struct, kw_only=True, gc=False):
     repeat: Annotated[
         bool, Meta(description="Whether this payment has come before, with other features.")
     ] = False
+    degraded: Annotated[
+        bool,
+        Meta(description="Whether a feature or the time is missing or far off, for this model."),
+    ] = False
     model: Annotated[str, Meta(description="The version of the model that scored it.")]
 
 

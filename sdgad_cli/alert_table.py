@@ -33,13 +33,14 @@ class AlertTable:
             for name, found in (alert.features | alert.passthrough).items()
             if found is not None
         ]
+        marks = ["(late)"] * alert.late + ["(degraded)"] * alert.degraded
         line = _ROW.format(
             alert.time[:19].replace("T", " "),
             alert.id,
             alert.src,
             alert.dst,
             f"{alert.score:.4f}",
-            " ".join([*details, *["(late)"] * alert.late, remark]),
+            " ".join([*details, *marks, remark]),
         )
         click.echo(printable(line).rstrip())
         for reason in alert.reasons:

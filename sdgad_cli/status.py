@@ -7,18 +7,18 @@ import click
 import msgspec
 
 from schemas.settings import KafkaSettings
-from sdgad_cli.columns import aligned
+from sdgad_cli.columns import aligned, printable
 from sdgad_cli.options import with_settings
 
 if TYPE_CHECKING:
-    from processors.status import Status
+    from processors.status import PartitionStatus, Status
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @with_settings(kafka=KafkaSettings)
 def status(as_json: bool, kafka: KafkaSettings) -> None:
-    """Show each role's position and lag, the live model, and the site's totals."""
+    """Show the site's problems and totals, the live model, and each role's lag."""
     from processors.status import read_status
 
     found = read_status(kafka)
@@ -26,6 +26,10 @@ def status(as_json: bool, kafka: KafkaSettings) -> None:
 
 
 def _lines(found: "Status") -> Iterator[str]:
+    for problem in found.problems:
+        yield printable(f"PROBLEM  {problem.cause}: {problem.message}")
+    if found.problems:
+        yield ""
     if not found.started:
         yield "No sequencer has started yet.\n"
     yield from aligned(
@@ -34,6 +38,8 @@ def _lines(found: "Status") -> Iterator[str]:
             *([("Shadow model", found.shadow_model)] if found.shadow_model else []),
             ("Scored", f"{found.scored:,}"),
             ("Late", f"{found.late:,}"),
+            *([("Degraded", f"{found.degraded:,}")] if found.degraded else []),
+            *([("Restamped", f"{found.restamped:,}")] if found.restamped else []),
             ("Alerts", f"{found.alerts:,}"),
             *([("Withheld", f"{found.withheld:,}")] if found.withheld else []),
             ("Dead letters", _by_reason(found.dead_letters)),
@@ -46,13 +52,21 @@ def _lines(found: "Status") -> Iterator[str]:
         unit = "records" if name == "sequencer" else "batches"
         rows.append((name, "all", "", _number(role.lag), unit))
         rows += [
-            ("", f"{p.topic}[{p.partition}]", str(p.offset), _number(p.lag), "LOST" * p.lost)
+            ("", f"{p.topic}[{p.partition}]", str(p.offset), _number(p.lag), _remark(p))
             for p in role.partitions
         ]
     yield ""
     yield from aligned(rows, "<<>><")
-    if any(p.lost for role in found.roles.values() for p in role.partitions):
-        yield "\nLOST: the role needs this offset next, and the topic no longer holds it."
+    if any(role.workers is None for role in found.roles.values()):
+        yield "\nA role that has stopped would not show: that needs Describe on its group."
+
+
+def _remark(partition: "PartitionStatus") -> str:
+    if partition.lost:
+        return "LOST"
+    return (
+        f"+ {partition.uncommitted:,} behind an open transaction" if partition.uncommitted else ""
+    )
 
 
 def _number(lag: int | None) -> str:

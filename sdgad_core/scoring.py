@@ -50,7 +50,7 @@ class Scorer:
             if not np.isfinite(trial).all():
                 raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
         self._explainer = Explainer(manifest.layout.history, Typical.of(fitted, *places))
-        self.vocabulary = fitted.hashes
+        self.fitted, self.vocabulary = fitted, fitted.hashes
 
     def score(self, batch: Batch) -> NDArray[np.float64]:
         """[N] in [0, 1]; higher is more anomalous."""

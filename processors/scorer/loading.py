@@ -14,6 +14,7 @@ from sdgad_core.bundle import Bundle
 from sdgad_core.devices import resolve_device
 from sdgad_core.drift import Drift, Reference
 from sdgad_core.errors import ModelError
+from sdgad_core.expectations import Expectations
 from sdgad_core.reasons import Cause
 from sdgad_core.scoring import Scorer
 from sdgad_io.kafka.site import Site, check_model
@@ -43,12 +44,14 @@ class Loader:
             raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
         scorer.explain(trial)
 
-        watch = None
+        watch = expectations = None
         if manifest.reference:
             reference = Reference.from_dict(manifest.reference)
             drift = Drift(reference, scorer.vocabulary, manifest.threshold)
             features = manifest.layout.numeric + manifest.layout.categorical
             watch = Watch(drift, features, manifest.metrics["alert_rate"])
+            expectations = Expectations(manifest, scorer.fitted, site.layout)
+            expectations.check(trial.events, np.zeros(expectations.levels))
 
         def score(batch: Batch) -> NDArray[np.float64]:
             with self._turn, metrics.MODEL_SECONDS.time():
@@ -75,4 +78,5 @@ class Loader:
             self._device,
             watch,
             manifest.tuned_until,
+            expectations,
         )

@@ -18,7 +18,7 @@ from sdgad_io.kafka.records import Outgoing
 from sdgad_io.reasons import reasons_for
 from sdgad_io.values import iso_time
 
-_COLUMNS = ("scores", "late", "repeat")
+_COLUMNS = ("scores", "late", "repeat", "degraded")
 
 _encode = msgspec.json.Encoder().encode
 
@@ -29,6 +29,7 @@ class Scored:
     scores: NDArray[np.float64]  # [N]
     late: NDArray[np.bool_]  # [N]
     repeat: NDArray[np.bool_]  # [N]
+    degraded: NDArray[np.bool_]  # [N]
     model: str
     threshold: float
 
@@ -49,10 +50,17 @@ class Scored:
 
 
 def scores(topic: str, scored: Scored) -> Iterator[Outgoing]:
-    columns = (c.tolist() for c in (scored.scores, scored.flagged, scored.late, scored.repeat))
-    for id_, score, flagged, late, repeat in zip(scored.cargo.ids, *columns, strict=True):
+    columns = scored.scores, scored.flagged, scored.late, scored.repeat, scored.degraded
+    rows = zip(scored.cargo.ids, *(column.tolist() for column in columns), strict=True)
+    for id_, score, flagged, late, repeat, degraded in rows:
         message = Score(
-            id=id_, score=score, flagged=flagged, late=late, repeat=repeat, model=scored.model
+            id=id_,
+            score=score,
+            flagged=flagged,
+            late=late,
+            repeat=repeat,
+            degraded=degraded,
+            model=scored.model,
         )
         yield Outgoing(topic, _encode(message), id_.encode())
 
@@ -74,6 +82,7 @@ def alerts(
             flagged=True,
             late=bool(scored.late[row]),
             repeat=bool(scored.repeat[row]),
+            degraded=bool(scored.degraded[row]),
             model=scored.model,
             src=src,
             dst=dst,

@@ -1,7 +1,7 @@
 """The models as the scorer's stage sees them, free of torch."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from sdgad_core.batch import Batch
 from sdgad_core.drift import Drift
 from sdgad_core.reasons import Cause
+
+if TYPE_CHECKING:
+    from sdgad_core.expectations import Expectations  # which loads numba
 
 
 class Watch(NamedTuple):
@@ -26,6 +29,7 @@ class Model(NamedTuple):
     device: str = "cpu"
     watch: Watch | None = None
     tuned_until: int | None = None  # the time of the newest event that it learnt from
+    expectations: "Expectations | None" = None
 
 
 class Serving(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from processors import frames, metrics
-from processors.cargo import Cargo
 from processors.checkpoint import Checkpoints
 from processors.config import Config
 from processors.frames import ContextsFrame
 from processors.positions import SCORERS_SKIPS, Position, Proof
 from processors.scorer import publishing
 from processors.scorer.assembly import Assembled, Assembly
+from processors.scorer.lookout import Lookout
 from processors.scorer.publishing import Scored
 from processors.scorer.serving import Model, Serving
 from processors.stage import Link, Slice
@@ -29,6 +29,7 @@ _MOST_PROOFS = 100  # in one position
 _COUNTERS = {
     "scored": metrics.SCORED,
     "late": metrics.LATE,
+    "degraded": metrics.DEGRADED,
     "alerts": metrics.ALERTS,
     "withheld": metrics.WITHHELD,
 } | {reason: metrics.SKIPPED.labels(reason) for reason in SCORERS_SKIPS}
@@ -64,6 +65,7 @@ class ScorerStage:
         self._assembly = Assembly(self._layout, self._shape, position.batch)
         self._offset, self._committed_batch = position.offset, position.batch
         self._totals = Counter(position.totals)
+        self._lookout, self._shadows_lookout = Lookout(position.findings), Lookout()
         return {self._source: self._offset}
 
     def wants(self, partition: Partition) -> bool:
@@ -96,6 +98,7 @@ class ScorerStage:
             offset=self._assembly.oldest_offset(self._offset),
             totals=dict(self._totals),
             proofs=self._proofs,
+            findings=self._lookout.findings(self._serving().live),
         )
         self._checkpoints.commit(now, position, self._output, {self._source: position.offset})
         for name, amount in self._uncounted.items():
@@ -113,11 +116,12 @@ class ScorerStage:
         if not len(cargo):
             return []
         (live, shadow), topics = serving, self._config.topics
-        scored = _scored(live, cargo, batch)
+        scored = self._scored(live, self._lookout, taken)
         if self._config.worker.emit_scores:
             self._output += publishing.scores(topics.scores, scored)
         if shadow:
-            self._output += publishing.scores(topics.shadow_scores, _scored(shadow, cargo, batch))
+            shadowed = self._scored(shadow, self._shadows_lookout, taken)
+            self._output += publishing.scores(topics.shadow_scores, shadowed)
 
         times, alerting = batch.events["time"], self._alerting
         news = _newly_flagged(live, scored, taken)
@@ -125,9 +129,16 @@ class ScorerStage:
         self._sent.append(cargo.sent)
         self._uncounted["scored"] += len(cargo)
         self._uncounted["late"] += int(scored.late.sum())
+        self._uncounted["degraded"] += int(scored.degraded.sum())
         self._uncounted["alerts"] += len(due)
         self._uncounted["withheld"] += int(news.sum()) - len(due)
         return [(scored[due], batch[due])] if len(due) else []
+
+    def _scored(self, model: Model, lookout: Lookout, taken: Assembled) -> Scored:
+        batch = taken.batch
+        degraded = lookout.check(model, batch, self._assembly.next_batch)
+        marks = batch.late, batch.repeats != Repeat.NONE, degraded
+        return Scored(taken.cargo, model.score(batch), *marks, model.version, model.threshold)
 
     def _pass_over(self, model: Model, taken: Assembled) -> Assembled:
         """Counts what is not to be scored, and returns the rest."""
@@ -159,11 +170,6 @@ class ScorerStage:
             self._mapping,
             self._layout,
         )
-
-
-def _scored(model: Model, cargo: Cargo, batch: Batch) -> Scored:
-    marks = batch.late, batch.repeats != Repeat.NONE
-    return Scored(cargo, model.score(batch), *marks, model.version, model.threshold)
 
 
 def _newly_flagged(model: Model, scored: Scored, taken: Assembled) -> NDArray[np.bool_]:

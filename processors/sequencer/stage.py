@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 from processors import metrics
 from processors.checkpoint import Checkpoints
 from processors.config import Config
-from processors.positions import InputPosition, Position, SequencerPosition
+from processors.positions import Findings, InputPosition, Position, SequencerPosition
 from processors.sequencer.batching import Batcher
 from processors.sequencer.buffer import Buffer
 from processors.sequencer.merge import release
 from processors.sequencer.reading import Arrivals, Reader
+from processors.sequencer.tally import Tally
 from processors.sequencer.window import ReorderWindow
 from processors.stage import Link, Slice
+from processors.traffic import traffic_problems
 from schemas.errors import UserError
+from schemas.problems import Problem
 from sdgad_core.layout import SECOND
 from sdgad_io.formats import SchemaUnavailable
 from sdgad_io.kafka import position_records
@@ -61,6 +64,9 @@ class Sequencer:
         self._undecoded: deque[Slice] = deque()
         self._decode_at = 0.0
         self._outage: str | None = None
+        self._wall_clock = 0  # at the last fetch
+        self._committed: SequencerPosition | None = None
+        self._findings: dict[Partition, Findings] = {}
 
     def recover(self) -> dict[Partition, int]:
         config, settings = self._config, self._config.worker
@@ -72,6 +78,9 @@ class Sequencer:
         self._restamped, self._time = position.restamped, StreamTime(position.stream_time)
         self._window = ReorderWindow(settings.reorder_window_ms, position.reorder_window)
         layout = self._site.layout
+        # What was wrong under another mapping says nothing of this one, which may be the cure.
+        tallies = position.tallies if position.site.mapping == self._site.mapping else {}
+        self._tally = Tally(tallies, layout, self._inputs)
         decoder = Decoder(self._site.mapping, layout, settings)
         self._reader = Reader(decoder, layout, self._inputs, config.topics.interactions)
         self._batcher = Batcher(
@@ -91,6 +100,7 @@ class Sequencer:
 
     def feed(self, fetched: Slice) -> None:
         self._undecoded.append(fetched)
+        self._wall_clock = fetched.wall_clock
         self._decode(fetched.arrived_at)
 
     def step(self, now: float) -> float:
@@ -125,6 +135,7 @@ class Sequencer:
             topic_ids=self._topic_ids,
             reorder_window=self._window.learnt,
             stream_time=self._time.now,
+            tallies=self._tally.settle(rejects, self._wall_clock),
             restamped=self._restamped + self._newly_restamped,
             dead_letters=dict(self._dead),
             skipped=dict(self._skipped),
@@ -136,6 +147,12 @@ class Sequencer:
         metrics.REORDER_WINDOW.set(self._window.span / SECOND)
         self._frames, self._sizes = [], []
         self._restamped, self._newly_restamped = position.restamped, 0
+        self._committed = position
+
+    def problems(self) -> list[Problem]:
+        """Those that `status` finds in the positions. Any thread may ask."""
+        findings = list(self._findings.values())
+        return traffic_problems(self._committed, findings) if self._committed else []
 
     def _decode(self, now: float) -> None:
         while self._undecoded and now >= self._decode_at:
@@ -187,7 +204,9 @@ class Sequencer:
 
     def _cut(self, released: Arrivals, turns: NDArray[np.int64], now: float) -> int:
         taken = self._admit(released, np.argsort(turns, kind="stable"))
-        cargo = released.cargo[taken[np.argsort(released.details["time"][taken], kind="stable")]]
+        taken = taken[np.argsort(released.details["time"][taken], kind="stable")]
+        cargo = released.cargo[taken]
+        self._tally.add(released, taken)
         self._newly_restamped += int(released.details["restamped"].sum())
         self._cut_at, topic = now + self._config.batch_wait, self._config.topics.frames
         for size, parts in self._batcher.cut(cargo, self._batch):
@@ -212,7 +231,10 @@ class Sequencer:
         if (latest := self._link.latest(list(self._needed))) is None:
             return 0
         for partition, value in latest.items():
-            self._needed[partition] = position_records.decode(value, Position).batch
+            position = position_records.decode(value, Position)
+            self._needed[partition] = position.batch
+            if position.findings:
+                self._findings[partition] = position.findings
         lead = max(self._batch - min(self._needed.values()), 0)
         metrics.BATCHES_AHEAD.set(lead)
         return self._config.worker.max_batches_ahead - lead

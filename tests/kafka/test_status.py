@@ -1,8 +1,11 @@
 """`sdgad status`, on positions that the test writes and on a real worker's."""
 
 import json
+import re
+from itertools import islice
 
 from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from msgspec.structs import replace
 
 from processors.positions import InputPosition, Position, SequencerPosition
@@ -15,10 +18,15 @@ from tests.kafka.commands import command, objects, transact
 from tests.kafka.site import ROLES, sdgad, wait_until
 
 SITE = Site.found(InputMapping(), 32, Shape(4, 4))
+DOWN = {("role_down", role) for role in ROLES}
 
 
 def placed(topic, number, position):
     return Outgoing(topic, position_records.encode(position), b"position", number)
+
+
+def named(status):
+    return {(problem["cause"], problem["subject"]) for problem in status["problems"]}
 
 
 def rows(status, role):
@@ -34,17 +42,23 @@ def test_before_the_first_start_the_input_is_the_lag_and_torch_is_not_loaded(sit
 
     def role(topic, lag):
         partitions = [
-            {"topic": topic, "partition": n, "offset": 0, "lag": 0 if n else lag, "lost": False}
+            {"topic": topic, "partition": n, "offset": 0, "lag": 0 if n else lag}
+            | {"lost": False, "uncommitted": 0}
             for n in range(4)
         ]
-        return {"lag": lag, "partitions": partitions}
+        return {"lag": lag, "workers": 0, "partitions": partitions}
 
-    assert json.loads(done.stdout) == {
+    status = json.loads(done.stdout)
+    assert named(status) == {("no_model", "scorer"), *DOWN}
+    assert status == {
         "started": False,
+        "problems": status["problems"],
         "live_model": None,
         "shadow_model": None,
         "scored": 0,
         "late": 0,
+        "degraded": 0,
+        "restamped": 0,
         "alerts": 0,
         "withheld": 0,
         "dead_letters": {},
@@ -106,6 +120,7 @@ def test_lag_counts_work_and_not_markers_and_a_lost_offset_is_named(site):
     assert [status["roles"][role]["lag"] for role in ROLES] == [3, 21, 6]
     assert (status["scored"], status["late"], status["alerts"]) == (100, 6, 4)
     assert status["skipped"] == {"tombstone": 1, "warming": 8}
+    assert named(status) == {("offset_lost", bank), ("offset_lost", topics.frames), *DOWN}
     table = [line.split() for line in command(site, "status").stdout.splitlines()]
     assert [f"{bank}[1]", "1", "3", "LOST"] in table
     assert ["Dead", "letters", "2", "(bad_time", "2)"] in table
@@ -115,6 +130,69 @@ def test_lag_counts_work_and_not_markers_and_a_lost_offset_is_named(site):
     assert objects(site, "status")[0]["roles"]["sequencer"]["lag"] is None
     (status,) = objects(site, "status", "--input-topics", topics.interactions)
     assert status["roles"]["sequencer"]["lag"] == 0
+
+
+def test_a_changelog_without_its_start_is_a_problem(site):
+    changelog, admin = site.topics.changelog, site.cluster.admin
+    transact(site, [Outgoing(changelog, b"state", b"key", 2)] * 2)
+    policy = ConfigEntry("cleanup.policy", "delete", incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource("topic", changelog, incremental_configs=[policy])
+    admin.incremental_alter_configs([resource])[resource].result()
+    start = TopicPartition(changelog, 2, 1)
+    wait_until(lambda: not admin.delete_records([start])[start].exception(), "the new policy")
+    assert named(objects(site, "status")[0]) == {("changelog_cut", changelog), *DOWN}
+
+
+def test_problems_come_and_go_with_their_causes(site, payments):
+    (bank,) = site.add_inputs(1)
+    records = map(json.loads, payments.records)
+
+    def send(count, **changes):
+        site.send(bank, [record | changes for record in islice(records, count)])
+
+    def expect(*problems, scored=0):
+        def shown():
+            (status,) = objects(site, "status")
+            return status["scored"] == scored and named(status) == set(problems) and status
+
+        def exported():
+            found = re.findall(r'm{cause="(.+)",subject="(.+)"} 1', worker.get("metrics")[1])
+            return set(found) == set(problems)
+
+        wait_until(exported, f"the metrics of {problems}")
+        return wait_until(shown, problems)
+
+    worker = site.worker("--numeric", "amount", "--categorical", "category")
+    send(1000)
+    expect(("no_model", "scorer"))
+    command(site, "model", "push", payments.model)
+    assert expect(scored=1000)["degraded"] == 0
+
+    send(1000, amount=None, amt=5)
+    assert expect(("feature_missing", "amount"), scored=2000)["degraded"] == 1000
+    assert "PROBLEM  feature_missing: The model relies on amount" in command(site, "status").stdout
+    send(1000)
+    send(300, time="soon")
+    expect(("dead_letters", bank), scored=3000)
+    send(500)
+
+    producer = site.cluster.producer(transactional_id=f"{site.prefix}.upstream")
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    for record in islice(records, 500):
+        producer.send(Outgoing(bank, json.dumps(record).encode(), None, 0))
+    assert producer.flush(60) == 0
+    sequencer = expect(("open_transaction", bank), scored=3500)["roles"]["sequencer"]
+    assert (sequencer["lag"], sequencer["partitions"][0]["uncommitted"]) == (0, 500)
+    assert worker.metric("sdgad_uncommitted_offsets") == 500
+    producer.commit_transaction(60)
+    expect(scored=4000)
+
+    assert worker.terminate() == 0
+    wait_until(lambda: named(objects(site, "status")[0]) == DOWN, "the roles to be missed")
+    scores = [json.loads(value) for value in site.committed(site.topics.scores)]
+    marked = {score["id"] for score in scores if score["degraded"]}
+    assert marked == {str(json.loads(record)["id"]) for record in payments.records[1000:2000]}
 
 
 def test_the_last_record_is_found_behind_aborted_ones_without_reading_all(site, monkeypatch):

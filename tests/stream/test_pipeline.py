@@ -55,6 +55,7 @@ def test_an_alert_carries_the_users_own_words_and_fits_its_schema():
         "flagged": True,
         "late": False,
         "repeat": False,
+        "degraded": False,
         "model": "v7",
     }
     assert driver.kafka.records(driver.topics.alerts)[0].key == b"007"
