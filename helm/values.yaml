@@ -1,6 +1,7 @@
 # `python -m scripts.chart` writes this from scripts/chart/values.py.
 
-# The site's settings, by their TOML keys: the brokers, the input mapping and any other.
+# The site's settings, by their TOML keys: the brokers, the input mapping and any other. One
+# that the site remembers stays when it is removed: write `[]` or `false` to clear it.
 settings:
   brokers:
   - kafka:9092
@@ -36,7 +37,7 @@ topics:
   partitions: 4
   # Null for 3, or all the brokers.
   replicationFactor: null
-  # Over the site's. Null takes one away.
+  # Over the site's. Null leaves one ungiven.
   settings: {}
   # Over the site's, for a Kafka user of its own.
   secrets: {}
@@ -61,7 +62,7 @@ topics:
 sequencer:
   # One works; others stand by.
   replicas: 2
-  # Over the site's. Null takes one away.
+  # Over the site's. Null leaves one ungiven.
   settings: {}
   # Over the site's, for a Kafka user of its own.
   secrets: {}
@@ -106,7 +107,7 @@ neighborhoods:
     lagPerPartition: 96
     # A TriggerAuthentication, for secured brokers.
     authentication: ''
-  # Over the site's. Null takes one away.
+  # Over the site's. Null leaves one ungiven.
   settings: {}
   # Over the site's, for a Kafka user of its own.
   secrets: {}
@@ -149,7 +150,7 @@ scorer:
     lagPerPartition: 96
     # A TriggerAuthentication, for secured brokers.
     authentication: ''
-  # Over the site's. Null takes one away.
+  # Over the site's. Null leaves one ungiven.
   settings: {}
   # Over the site's, for a Kafka user of its own.
   secrets: {}
@@ -192,7 +193,7 @@ worker:
     resource: nvidia.com/gpu
     # Where the default runtime gives no GPUs.
     runtimeClassName: ''
-  # Over the site's. Null takes one away.
+  # Over the site's. Null leaves one ungiven.
   settings: {}
   # Over the site's, for a Kafka user of its own.
   secrets: {}
@@ -235,7 +236,7 @@ trainer:
     resource: nvidia.com/gpu
     # Where the default runtime gives no GPUs.
     runtimeClassName: ''
-  # Over the site's. Null takes one away.
+  # Over the site's. Null leaves one ungiven.
   settings: {}
   # Over the site's, for a Kafka user of its own.
   secrets: {}
@@ -276,7 +277,7 @@ rings:
     resource: nvidia.com/gpu
     # Where the default runtime gives no GPUs.
     runtimeClassName: ''
-  # Over the site's. Null takes one away.
+  # Over the site's. Null leaves one ungiven.
   settings: {}
   # Over the site's, for a Kafka user of its own.
   secrets: {}
@@ -301,7 +302,7 @@ rings:
 test:
   # How long it waits for the score.
   timeoutSeconds: 120
-  # Over the site's. Null takes one away.
+  # Over the site's. Null leaves one ungiven.
   settings: {}
   # Over the site's, for a Kafka user of its own.
   secrets: {}
@@ -394,6 +395,8 @@ monitoring:
     lag: 100000
     # The median latency that counts as lagging.
     latencySeconds: 30
+    # The reorder window that counts as wide.
+    reorderWindowSeconds: 8
     # How many of one reason are usual in 15 minutes.
     deadLetters: 0
     # How far the alert rate may move, up or down.

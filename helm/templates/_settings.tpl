@@ -64,7 +64,7 @@ component's. A later layer replaces a key of either kind, and null takes it away
 {{- end }}
 {{- end }}
 
-{{/* Settings are in the pod itself, so a change restarts it, and a rollback takes them back. */}}
+{{/* Settings are in the pod itself, so a change restarts it. An empty one clears the site's. */}}
 {{- define "sdgad.env" -}}
 {{- $own := get .root.Values .name }}
 {{- $given := include "sdgad.settings" . | fromYaml }}

@@ -40,6 +40,59 @@ spec:
             summary: No worker has the {{ . }} role, so nothing is scored.
             runbook_url: {{ print $runbook "#waiting" | quote }}
         {{- end }}
+        {{- range $problem := list
+          (list "BrokenFeature" "feature_missing|feature_shifted|time_shifted" "2m" "critical" "broken-features" "Scores are degraded")
+          (list "InputRefused" "dead_letters" "2m" "critical" "dead-letters" "Most input goes unscored")
+          (list "InputMistimed" "late|clock_ahead" "5m" "warning" "late-events" "Much input is late, or dated ahead")
+          (list "OpenTransaction" "open_transaction" "2m" "warning" "open-transactions" "Input waits behind a transaction")
+          (list "RecordsLost" "offset_lost|changelog_cut" "0m" "critical" "lost-records" "Records that the site needs are gone")
+          (list "NoModel" "no_model" "10m" "warning" "waiting" "Nothing is scored for want of a model") }}
+        - alert: Sdgad{{ index $problem 0 }}
+          expr: |
+            max by (job, cause, subject) (sdgad_problem{ {{- $job }}, cause=~"{{ index $problem 1 }}"}) > 0
+          for: {{ index $problem 2 }}
+          labels: {severity: {{ index $problem 3 }}}
+          annotations:
+            summary: {{ print (index $problem 5) `: {{ $labels.cause }}, {{ $labels.subject }}.` | quote }}
+            runbook_url: {{ print $runbook "#" (index $problem 4) | quote }}
+        {{- end }}
+        - alert: SdgadReorderWindowWide
+          expr: |
+            sdgad_reorder_window_seconds{ {{- $job -}} } >= {{ $rules.reorderWindowSeconds }}
+            and on (job, instance) sdgad_partitions_owned{ {{- $job }}, role="sequencer"} > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: Events arrive far out of order, and every score waits that long.
+            runbook_url: {{ print $runbook "#late-events" | quote }}
+        - alert: SdgadTrimmingFails
+          expr: |
+            max by (job, topic) (sdgad_trimming_failing{ {{- $job -}} }) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ `"Consumed records stay in {{ $labels.topic }}, and so do forgotten accounts."` }}
+            runbook_url: {{ print $runbook "#kafka-refuses" | quote }}
+        # A trainer that keeps crashing has no metrics.
+        - alert: SdgadTrainerStuck
+          expr: |
+            time() > sdgad_trainer_progress_due_timestamp_seconds{ {{- $job -}} }
+            {{- if .Values.trainer.enabled }}
+            or absent(sdgad_trainer_progress_due_timestamp_seconds{ {{- $job -}} })
+            {{- end }}
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The trainer makes no progress, so nothing is archived or learnt.
+            runbook_url: {{ print $runbook "#the-trainer-fails" | quote }}
+        - alert: SdgadTrainerBehind
+          expr: |
+            time() > sdgad_trainer_catch_up_due_timestamp_seconds{ {{- $job -}} }
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The trainer has not caught up with its topics for hours.
+            runbook_url: {{ print $runbook "#the-archive" | quote }}
         - alert: SdgadKafkaUnreachable
           expr: |
             sdgad_kafka_up{ {{- $job -}} } == 0

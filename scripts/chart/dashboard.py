@@ -36,7 +36,26 @@ _ALERT_RATE = {
     "published": f"{_rate('alerts_total')} / {_rate('events_scored_total')}",
     "expected": 'max(sdgad_drift_alert_ratio{model="live", period="reference"})',
 }
+_PROBLEMS = {
+    "{{cause}} {{subject}}": "max by (cause, subject) (sdgad_problem) > 0",
+    "all": "sum(sdgad_problem)",
+}
+_AT_WORK = 'and on (instance) sdgad_partitions_owned{role="sequencer"} > 0'
+_TRAINER_DUE = {
+    "stuck": "sdgad_trainer_progress_due_timestamp_seconds - time()",
+    "behind": "sdgad_trainer_catch_up_due_timestamp_seconds - time()",
+}
 _ROWS: dict[str, list[Panel]] = {
+    "Problems": [
+        ("Problems", "short", _PROBLEMS),
+        ("Degraded scores", "ops", {"degraded": _rate("events_degraded_total")}),
+        ("Events dated ahead", "ops", {"restamped": _rate("events_restamped_total")}),
+        ("Reorder window", "s", {"window": f"max(sdgad_reorder_window_seconds {_AT_WORK})"}),
+        ("Behind open transactions", "short", {"offsets": "max(sdgad_uncommitted_offsets)"}),
+        ("Roles' partitions", "short", {"{{role}}": "sum by (role) (sdgad_partitions_owned)"}),
+        ("Until the trainer counts as", "s", _TRAINER_DUE),
+        ("Trimming fails", "short", {"{{topic}}": "max by (topic) (sdgad_trimming_failing)"}),
+    ],
     "Stream": [
         ("Events", "ops", _FLOW),
         ("Latency, from input record to score", "s", _quantiles("latency_seconds")),

@@ -20,7 +20,7 @@ class Group(NamedTuple):
 def _component(meaning: str, cpu: str, memory: str, **own: Value | Group) -> Group:
     amounts = {"cpu": cpu, "memory": memory}
     shared: dict[str, Value | Group] = {
-        "settings": Value({}, defined("settings"), "Over the site's. Null takes one away."),
+        "settings": Value({}, defined("settings"), "Over the site's. Null leaves one ungiven."),
         "secrets": Value({}, defined("secrets"), "Over the site's, for a Kafka user of its own."),
         "resources": Value(
             {"requests": amounts, "limits": dict(amounts)},
@@ -142,6 +142,7 @@ _RULES = Group(
         "runbookUrl": Value("docs/runbook.md", TEXT, "Where your staff can open the runbook."),
         "lag": Value(100_000, whole(0), "Input records that may wait."),
         "latencySeconds": Value(30, POSITIVE, "The median latency that counts as lagging."),
+        "reorderWindowSeconds": Value(8, POSITIVE, "The reorder window that counts as wide."),
         "deadLetters": Value(0, whole(0), "How many of one reason are usual in 15 minutes."),
         "alertRateFactor": Value(3, POSITIVE, "How far the alert rate may move, up or down."),
         "scorePsi": Value(0.25, POSITIVE, "The scores' population stability index."),
@@ -176,7 +177,8 @@ VALUES: dict[str, Value | Group] = {
     "settings": Value(
         {"brokers": ["kafka:9092"]},
         defined("settings"),
-        "The site's settings, by their TOML keys: the brokers, the input mapping and any other.",
+        "The site's settings, by their TOML keys: the brokers, the input mapping and any other. "
+        "One that the site remembers stays when it is removed: write `[]` or `false` to clear it.",
     ),
     "secrets": Value(
         {},

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from processors.problem_metrics import CAUSES
 from scripts.chart.dashboard import DASHBOARD
 from tests.chart.helm import EVERYTHING, render, run
 from tests.kafka.site import ROLES, ROOT
@@ -12,12 +13,27 @@ from tests.kafka.site import ROLES, ROOT
 JOB = 'job="risk/fraud-sdgad",instance="pod"'
 LIVE, FEATURE = 'model="live"', 'model="live",feature="amount"'
 MINUTES = 100
+PROGRESS_DUE = "trainer_progress_due_timestamp_seconds", ""
+CATCH_UP_DUE = "trainer_catch_up_due_timestamp_seconds", ""
+RULE_OF = {
+    **dict.fromkeys(("feature_missing", "feature_shifted", "time_shifted"), "BrokenFeature"),
+    **dict.fromkeys(("late", "clock_ahead"), "InputMistimed"),
+    **dict.fromkeys(("offset_lost", "changelog_cut"), "RecordsLost"),
+    "dead_letters": "InputRefused",
+    "open_transaction": "OpenTransaction",
+    "no_model": "NoModel",
+}
 
 # A series' name and labels, and its first value and rise in each minute.
 HEALTHY = {
     **{("partitions_owned", f'role="{role}"'): (4, 0) for role in ROLES},
     **{("lag_offsets", f'role="{role}"'): (20, 0) for role in ROLES},
     **{("checkpoint_seconds_count", f'role="{role}"'): (0, 60) for role in ROLES},
+    **{("problem", f'cause="{cause}"'): (0, 0) for cause in CAUSES},
+    ("reorder_window_seconds", ""): (0.02, 0),
+    ("trimming_failing", 'topic="sdgad.frames"'): (0, 0),
+    PROGRESS_DUE: (900, 60),
+    CATCH_UP_DUE: (7200, 60),
     ("kafka_up", ""): (1, 0),
     ("events_scored_total", ""): (0, 1000),
     ("alerts_total", ""): (0, 10),
@@ -44,6 +60,12 @@ SILENT = {("alerts_total", ""): (0, 0)}
 
 CASES = {
     "healthy": ({}, None),
+    **{c: ({("problem", f'cause="{c}",subject="x"'): (1, 0)}, RULE_OF[c]) for c in CAUSES},
+    "disorder": ({("reorder_window_seconds", ""): (10, 0)}, "ReorderWindowWide"),
+    "no deletion": ({("trimming_failing", 'topic="sdgad.frames"'): (1, 0)}, "TrimmingFails"),
+    "a hung trainer": ({PROGRESS_DUE: (900, 0)}, "TrainerStuck"),
+    "a crashed trainer": ({PROGRESS_DUE: None, CATCH_UP_DUE: None}, "TrainerStuck"),
+    "a slow trainer": ({CATCH_UP_DUE: (3600, 0)}, "TrainerBehind"),
     "input and no commit": (STOPPED, "Stalled"),
     "idle": (STOPPED | {("lag_offsets", 'role="scorer"'): (0, 0)}, None),
     "stuck in recovery": (RECOVERING, "Stalled"),

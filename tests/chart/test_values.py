@@ -90,6 +90,16 @@ def test_values_reach_sdgad_as_they_were_typed(settings_of):
     assert (found[KafkaSettings].connect_timeout_s, found[WorkerSettings].batch_wait_ms) == (0.5, 0)
 
 
+def test_a_remembered_setting_can_be_left_to_the_site_or_cleared(settings_of):
+    def remembered(**settings):
+        found = settings_of(settings=settings)["sequencer"]
+        kafka, worker, scoring = map(found.get, (KafkaSettings, WorkerSettings, ScoringSettings))
+        return kafka.input_topics, kafka.label_topics, worker.emit_scores, scoring.expire_after
+
+    assert remembered() == (None,) * 4
+    assert remembered(input_topics=[], label_topics=[], emit_scores=False) == ((), (), False, None)
+
+
 def test_a_component_can_replace_or_take_away_what_the_site_has(settings_of):
     found = settings_of(
         "sasl-cloud",
