@@ -10,6 +10,7 @@ SAFE_REPLICAS = 3
 _USUAL_BYTES = 1_000_000
 # A broker applies its limit to a whole batch, and our producers fill one to 400,000 bytes.
 _BATCH_BYTES = 410_000
+_ERASING = ("max.compaction.lag.ms", "segment.ms")
 
 
 class Kind(Enum):
@@ -70,11 +71,12 @@ def judge(
     if ours:
         rules += [_size(spec, int(found["max.message.bytes"])), *_durability(found, replicas)]
     if spec.kind is Kind.TRANSIT:
-        rules += [*_retention(found, wanted), _promptly("segment.ms", found, wanted)]
+        rules += _retention(found, wanted)
     if spec.kind is Kind.ERASURES:
         rules += _for_ever(found)
     if spec.kind is Kind.CHANGELOG:
-        rules += _erasure(found, wanted)
+        rules.append(_tombstones(found, wanted))
+    rules += [_promptly(key, found, wanted) for key in _ERASING if key in spec.config]
     for key, holds, fatal, expected, why in rules:
         if not holds:
             mend = f"{key}={wanted[key]}" if ours else None
@@ -138,11 +140,9 @@ def _retention(found: Mapping[str, str], wanted: Mapping[str, str]) -> Iterator[
         yield _Rule(key, size >= int(wanted[key]), False, f"at least {wanted[key]}", why)
 
 
-def _erasure(found: Mapping[str, str], wanted: Mapping[str, str]) -> Iterator[_Rule]:
+def _tombstones(found: Mapping[str, str], wanted: Mapping[str, str]) -> _Rule:
     key, why = "delete.retention.ms", "an erased account could come back from a worker's old disk"
-    yield _Rule(key, int(found[key]) >= int(wanted[key]), True, f"at least {wanted[key]}", why)
-    for key in ("max.compaction.lag.ms", "segment.ms"):
-        yield _promptly(key, found, wanted)
+    return _Rule(key, int(found[key]) >= int(wanted[key]), True, f"at least {wanted[key]}", why)
 
 
 def _promptly(key: str, found: Mapping[str, str], wanted: Mapping[str, str]) -> _Rule:

@@ -148,12 +148,12 @@ class Topics:
         # Recovery reads these from their start, and only closed segments are compacted.
         compacted = public | {"cleanup.policy": "compact", "segment.bytes": str(4 * _MIB)}
         # Even where little is written, an erased account's records leave the brokers in days.
-        changelog = frame | {
+        erasing = {
             "cleanup.policy": "compact",
             "segment.ms": str(_DAY_MS),
             "max.compaction.lag.ms": str(7 * _DAY_MS),
-            "delete.retention.ms": str(TOMBSTONES_KEPT_MS),
         }
+        changelog = frame | erasing | {"delete.retention.ms": str(TOMBSTONES_KEPT_MS)}
         return [
             TopicSpec(self.interactions, partitions, public, Kind.INPUT),
             TopicSpec(self.labels, partitions, public, Kind.INPUT),
@@ -161,7 +161,7 @@ class Topics:
             TopicSpec(self.scores, partitions, public, Kind.OUTPUT),
             TopicSpec(self.shadow_scores, partitions, public, Kind.OUTPUT),
             TopicSpec(self.models, 1, compacted, Kind.COMPACTED),
-            TopicSpec(self.rings, 1, compacted, Kind.COMPACTED),
+            TopicSpec(self.rings, 1, compacted | erasing, Kind.COMPACTED),
             TopicSpec(self.dead_letters, 1, public, Kind.DEAD_LETTERS),
             TopicSpec(self.frames, partitions, transit, Kind.TRANSIT),
             TopicSpec(self.contexts, partitions, transit, Kind.TRANSIT),
