@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+import warnings
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 
@@ -224,7 +225,10 @@ def catalogue(brokers):
 @cache
 def _can_mount():
     trial = [*_OWN_MOUNTS, "mount", "-t", "tmpfs", "small", os.curdir]
-    return bool(shutil.which("unshare")) and not subprocess.run(trial, check=False).returncode
+    if shutil.which("unshare") and not subprocess.run(trial, check=False).returncode:
+        return True
+    warnings.warn("A full disk goes untested: `unshare` cannot mount here.", stacklevel=2)
+    return False
 
 
 def _last_words(worker, patience):
