@@ -4,6 +4,7 @@ A stock table writes RocksDB first and its changelog later, one key at a time, s
 between counts events twice. Its recovery hangs on a changelog that ends in a commit marker.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from faust.tables import TableManager
 from faust.types import TP
 
 _WRITE_BUFFER_BYTES = 32 << 20
+# A file of this age is merged into those below it, and so a deletion meets what it deletes.
+_MERGED_AFTER = {"ttl": str(6 * 86_400)}
+_TENDED_EVERY = 3600.0  # seconds
 
 
 class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
@@ -30,7 +34,9 @@ class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
     def open(self, path: Path, *, read_only: bool = False) -> rocksdict.Rdict:
         # Unless the column family is named, rocksdict reopens it with an 8 MiB cache and no filter.
         options = self.as_options()
-        return rocksdict.Rdict(str(path), options, column_families={"default": options})
+        database = rocksdict.Rdict(str(path), options, column_families={"default": options})
+        database.set_options(_MERGED_AFTER)  # `Options` has no setter for it
+        return database
 
     def as_options(self) -> rocksdict.Options:
         blocks = rocksdict.BlockBasedOptions()
@@ -59,11 +65,29 @@ def neighborhoods_table(app: faust.App, changelog: str, cache_bytes: int) -> roc
     return table.data
 
 
+def tend(database: rocksdict.Rdict) -> None:
+    """Where little is written, a deletion would stay in memory, and no file's age be looked at."""
+    with suppress(Exception):  # its owner meets the same fault, and knows what to do
+        database.flush(wait=False)
+        database.set_options(_MERGED_AFTER)
+
+
 class Tables(TableManager):  # type: ignore[misc]
     """Leaves recovery to each partition's owner, which must fence its predecessor first."""
 
     async def on_start(self) -> None:
         await self._update_channels()
+
+    @faust.Service.task  # type: ignore[untyped-decorator]
+    async def _tend(self) -> None:
+        async for _ in self.itertimer(_TENDED_EVERY):
+            self._tend_all()
+
+    def _tend_all(self) -> None:
+        # Not in the task, whose variables would keep a revoked partition's database open.
+        for table in self.values():
+            for database in list(table.data._dbs.values()):
+                tend(database)
 
     def on_partitions_revoked(self, revoked: set[TP]) -> None:
         pass
