@@ -107,13 +107,16 @@ class Reader:
     def _marked(
         self, fetched: Slice, events: Arrivals, rejects: list[Reject]
     ) -> tuple[Arrivals, list[Reject]]:
-        found = map(fetched.marks.get, events.details["offset"].tolist())
-        events.cargo.kinds[[mark == WARMING_HEADER[1] for mark in found]] += np.uint8(Kind.WARM)
+        warm = {offset for offset, mark in fetched.marks.items() if mark == WARMING_HEADER[1]}
+        warming = [offset in warm for offset in events.details["offset"].tolist()]
+        events.cargo.kinds[warming] += np.uint8(Kind.WARM)
+        rejects = [reject._replace(warming=reject.offset in warm) for reject in rejects]
+        bipartite = self._decoder.mapping.bipartite
         requests = {
             reject.offset: request
             for reject in rejects
             if not reject.value
-            and (request := marks.requested(fetched.marks.get(reject.offset, b"")))
+            and (request := marks.requested(fetched.marks.get(reject.offset, b""), bipartite))
         }
         if not requests:
             return events, rejects

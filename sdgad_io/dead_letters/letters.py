@@ -8,7 +8,7 @@ from confluent_kafka import Message
 
 from sdgad_io.dead_letters.receipts import Receipts
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Partition
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.kafka.topics import Topics, require_topics
 
@@ -34,6 +34,7 @@ class Letter(NamedTuple):
     value: bytes
     resubmitted: bool
     origin_timestamp: int | None = None  # of a label's record
+    warming: bool = False
 
     @property
     def name(self) -> str:
@@ -87,4 +88,5 @@ def _letter(message: Message, receipts: Receipts) -> Letter:
         value=message.value() or b"",
         resubmitted=receipts.cover(partition, offset),
         origin_timestamp=int(dated) if dated.isdecimal() else None,
+        warming=headers.get(KIND_HEADER) == WARMING_HEADER[1].decode(),
     )

@@ -14,7 +14,7 @@ from sdgad_io import json_records
 from sdgad_io.dead_letters.letters import Letter, Origin, read_letters
 from sdgad_io.dead_letters.receipts import Receipts
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import WARMING_HEADER, Headers, Outgoing
 from sdgad_io.kafka.site import find_site, sequenced_topics
 from sdgad_io.kafka.topics import Topics, check_topics, require_topics
 from sdgad_io.kafka.transactions import Transactions, is_fenced
@@ -114,7 +114,10 @@ class Resubmitter:
         # An undated label takes its record's time, and must not override a later correction.
         dated = letter.origin_timestamp or letter.timestamp
         timestamp = dated if topic == self._topics.labels else 0
-        return Outgoing(topic, value, origin, 0, {ORIGIN_HEADER: origin}, timestamp)  # in order
+        headers: Headers = {ORIGIN_HEADER: origin}
+        if letter.warming:
+            headers.update([WARMING_HEADER])
+        return Outgoing(topic, value, origin, 0, headers, timestamp)  # in order
 
 
 def with_id(value: bytes, id_field: str, origin: Origin) -> bytes:

@@ -14,7 +14,7 @@ from sdgad_core.layout import SECOND, Layout
 from sdgad_io import json_records
 from sdgad_io.columns import Fault, to_rows
 from sdgad_io.formats import RecordReader
-from sdgad_io.kafka.records import MADE_UP_FIELD, Headers, Outgoing, Partition
+from sdgad_io.kafka.records import MADE_UP_FIELD, WARMING_HEADER, Headers, Outgoing, Partition
 from sdgad_io.rows import Rows
 
 MAX_DEAD_LETTER_BYTES = 1_048_576
@@ -31,6 +31,7 @@ class Reject(NamedTuple):
     fault: Fault | None
     skipped_as: str = "tombstone"  # one of a few fixed words, fit for a metric's label
     timestamp: int | None = None  # a label's record's, in milliseconds since 1970
+    warming: bool = False
 
     def dead_letter(self, topic: str) -> Outgoing:
         headers: Headers = {
@@ -42,6 +43,8 @@ class Reject(NamedTuple):
         if self.timestamp is not None:
             # Not as the letter's own timestamp, by which retention would remove it early.
             headers["timestamp"] = str(max(self.timestamp, 1))  # to a producer, 0 is now
+        if self.warming:
+            headers.update([WARMING_HEADER])
         if len(self.value) > MAX_DEAD_LETTER_BYTES:
             headers["truncated_from"] = str(len(self.value))
         return Outgoing(topic, self.value[:MAX_DEAD_LETTER_BYTES], headers=headers)
@@ -60,7 +63,7 @@ class Decoded(NamedTuple):
 class Decoder:
     def __init__(self, mapping: InputMapping, layout: Layout, settings: InputSettings) -> None:
         max_skew_s = settings.max_clock_skew_s
-        self._mapping = mapping
+        self.mapping = mapping
         self._layout = layout
         fields = [*mapping.fields, mapping.label]
         self._reader = RecordReader(settings, fields, {*mapping.numeric.values()}, [mapping.time])
@@ -82,8 +85,8 @@ class Decoder:
             made_up[row] = True
             return f"{partition.topic}:{partition.number}:{offsets[row]}"
 
-        columns = json_records.to_columns(records, self._mapping.fields)
-        rows, faults = to_rows(columns, self._mapping, self._layout, make_up_id)
+        columns = json_records.to_columns(records, self.mapping.fields)
+        rows, faults = to_rows(columns, self.mapping, self._layout, make_up_id)
         lead = rows.events["time"] - wall_clock
         too_early = np.flatnonzero(lead > self._max_skew).tolist()
         faults = dict.fromkeys(too_early, self._too_early) | faults | unreadable

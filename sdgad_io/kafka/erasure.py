@@ -34,10 +34,13 @@ def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
     seed = int(site.mapping.bipartite and side == "dst")
     now = time.time_ns() // 1_000_000  # the same on both topics, since a rebuild may read both
 
-    def ask(topic: str, seeds: Iterable[int]) -> int:
+    def ask(topic: str, seeds: Iterable[int], if_joined: bool = False) -> int:
         nodes = (node for seed in seeds for node in hash_words(names, seed=seed).tolist())
-        return deliver(cluster, topic, (request(topic, Kind.FORGET, node, now) for node in nodes))
+        requests = (request(topic, Kind.FORGET, node, now, if_joined) for node in nodes)
+        return deliver(cluster, topic, requests)
 
-    # The lasting copy goes first. A rebuild may be --bipartite, and hash payees otherwise.
+    # The lasting copy goes first. A rebuild may change --bipartite, and hash payees otherwise.
     ask(topics.erasures, [seed] if site.mapping.bipartite else [0, 1])
+    if seed:
+        ask(topics.erasures, [0], if_joined=True)
     return ask(topics.interactions, [seed])

@@ -38,7 +38,8 @@ def inherit_erasures(cluster: Cluster, inputs: Iterable[str]) -> tuple[str, ...]
     for topic in sorted(earlier - found.keys()):
         log.warning(
             f"{topic} {ABSENT}, so accounts that an earlier site forgot can come back. "
-            f"`sdgad topics create --prefix {topic.removesuffix('.erasures')}` makes it."
+            f"`sdgad topics create --prefix {topic.removesuffix('.erasures')}` makes it. "
+            "If no site had that prefix, nothing is wrong."
         )
     # A user's own topic may merely be named like a site's.
     if news := sorted(earlier - noted - (parents - found.keys())):

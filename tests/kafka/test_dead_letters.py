@@ -15,7 +15,8 @@ from sdgad_io.dead_letters.resubmitting import Resubmitter
 from sdgad_io.kafka.decoding import Reject
 from sdgad_io.kafka.label_decoding import LabelDecoder
 from sdgad_io.kafka.producing import Sender
-from sdgad_io.kafka.records import Outgoing, Partition, Stored
+from sdgad_io.kafka.records import KIND_HEADER, Outgoing, Partition, Stored
+from sdgad_io.kafka.replay import replay
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.kafka.topics import create_topics
 from tests.kafka.commands import command, objects, settled, transact
@@ -172,3 +173,15 @@ def test_receipts_do_not_cover_the_letters_of_a_topic_that_was_made_anew(site):
 
     transact(site, [Outgoing(site.topics.resubmissions, b'{"version":2}', b"newer", 0)])
     assert "has format 2" in command(site, "dead-letters", "resubmit", status=1).stderr
+
+
+def test_history_that_was_refused_is_still_history_when_it_is_resubmitted(site):
+    records = [b'{"id":"%s","src":"a","dst":"b","at":1}' % name for name in (b"old", b"new")]
+    replay(site.cluster, [("old", records[0])], rate=None, warm=True)
+    replay(site.cluster, [("new", records[1])], rate=None)
+    site.worker("--numeric", "amount")
+    wait_until(lambda: len(site.committed(site.topics.dead_letters)) == 2, "the letters")
+    command(site, "dead-letters", "resubmit")
+    again = arrived(site, site.topics.interactions)[2:]
+    kinds = [(message.value(), dict(message.headers()).get(KIND_HEADER)) for message in again]
+    assert kinds == [(records[0], b"warm"), (records[1], None)]
