@@ -86,7 +86,7 @@ def train(events: "DataFrame", *, labels: "DataFrame | None" = None, **settings:
         listed = None
         if labels is not None:
             listed = table_of("labels", labels, labelling.spellings(mapping)["id"])
-        with _dataset(events, mapping, sources).labelled(listed, labelling) as data:
+        with _dataset(events, mapping, sources).for_training(listed, labelling) as (data, mapping):
             for doubt in data.doubts:
                 warnings.warn(doubt, stacklevel=2)
             bundle = fit(data.source, mapping, training, sources.load(ScoringSettings))

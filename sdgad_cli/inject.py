@@ -83,8 +83,8 @@ def _flags(given: MappingSettings) -> list[str]:
     """The output keeps the input's names, so training needs the same mapping."""
     flags = []
     for key, value in structs.asdict(given).items():
-        if value:
-            flags.append(f"--{key.replace('_', '-')}")
+        if value or value is False:
+            flags.append(f"--{'no-' * (value is False)}{key.replace('_', '-')}")
         if value and value is not True:
             flags.append(",".join(value) if isinstance(value, tuple) else value)
     return flags

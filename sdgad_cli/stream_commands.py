@@ -158,11 +158,17 @@ def _exit_unfinished(kafka: KafkaSettings, failure: Exception | None) -> None:
     help="A bundle whose mapping to use, until a site has its own.",
 )
 @click.option("--warm", is_flag=True, help="Only fill accounts' histories: no scores, no alerts.")
+@click.option(
+    "--whole-ids/--no-whole-ids",
+    default=None,
+    help="Publish the id or account 17.0 as 17, or as it is. --warm asks, if the file has such.",
+)
 @with_settings(kafka=KafkaSettings, mapping=MappingSettings, files=FileSettings)
 def replay(
     file: Path,
     rate: float | None,
     warm: bool,
+    whole_ids: bool | None,
     model: Path | None,
     kafka: KafkaSettings,
     mapping: MappingSettings,
@@ -187,8 +193,16 @@ def replay(
     # Every column is published, so nothing depends on which of them alerts will copy.
     resolved = mapping.resolve(default).for_files()
     with progress_bars() as progress:
-        named = [mapping.id] if mapping.id else []
-        chunks = read_messages(file, resolved, files, progress, require=named)
+        chunks = read_messages(
+            file,
+            resolved,
+            files,
+            progress,
+            require=[mapping.id] if mapping.id else [],
+            presumed_order=mapping.date_order is None,
+            # History is of no use under other names than those of the events that follow it.
+            whole_ids=whole_ids if warm else bool(whole_ids),
+        )
         sent = publish(cluster, chain.from_iterable(chunks), rate, warm)
     click.echo(f"Published {sent:,} events to {topic}{', as history' * warm}.")
 

@@ -47,14 +47,13 @@ def train(
         from sdgad_core.encoders import encoder_named
 
         encoder_named(training.encoder)
-    with (
-        progress_bars() as progress,
-        dataset(file, mapping, given, files, scoring, progress).labelled(labels, labelling) as data,
-    ):
-        from train.fitting import fit
+    with progress_bars() as progress:
+        events = dataset(file, mapping, given, files, scoring, progress)
+        with events.for_training(labels, labelling) as (data, mapping):
+            from train.fitting import fit
 
-        bundle = fit(data.source, mapping, training, scoring, progress)
-        bundle.save(out)
+            bundle = fit(data.source, mapping, training, scoring, progress)
+            bundle.save(out)
 
     manifest = bundle.manifest
     say([*data.remarks, f"Wrote model {manifest.version} to {out}."])

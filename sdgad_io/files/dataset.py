@@ -5,12 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from schemas.errors import UserError
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping, MappingSettings
 from schemas.settings import FileSettings
 from sdgad_core.layout import Layout
 from sdgad_io.files.event_file import EventFile
+from sdgad_io.files.id_spaces import Endpoints, PayeesApart, Spaces
 from sdgad_io.files.label_file import LabelFile
 from sdgad_io.files.opening import Origin
 from sdgad_io.files.reading import Extra
@@ -25,7 +28,7 @@ class Labelled(NamedTuple):
     source: EventSource  # the file's payments, each once, with their labels from wherever they come
     tally: Tally | None  # where a list or maturity had a say
     remarks: list[str]  # the repeats and the tally, in sentences
-    doubts: list[str]  # those of them that may mean a misread list
+    doubts: list[str]  # those of them that may mean a misreading
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,22 @@ class Dataset:
         return self._open(False, [self.given.id])
 
     @contextmanager
+    def for_training(
+        self, labels: Origin | None, settings: LabelSettings
+    ) -> Iterator[tuple[Labelled, InputMapping]]:
+        """With the mapping to record. It has what the whole file shows, and no one record can."""
+        endpoints = Endpoints() if self.given.bipartite is None else None
+        with self.labelled(labels, settings, endpoints=endpoints) as data:
+            mapping = replace(self.mapping, date_order=data.file.date_order)
+            if endpoints and (spaces := endpoints.spaces()) is not Spaces.ONE:
+                data.remarks.append(remark := _spaces_remark(spaces, mapping))
+                data.doubts.append(remark)
+                if spaces is Spaces.TWO:
+                    mapping = replace(mapping, bipartite=True)
+                    data = data._replace(source=PayeesApart(data.source, endpoints.highest[1]))
+            yield data, mapping
+
+    @contextmanager
     def labelled(
         self,
         labels: Origin | None,
@@ -51,15 +70,17 @@ class Dataset:
         need_labels: bool = False,
         extras: Collection[Extra] = (),
         text: bool = False,
+        endpoints: Endpoints | None = None,
     ) -> Iterator[Labelled]:
         mapping, maturity = self.mapping, settings.mature_after()
-        listed = LabelFile(labels, mapping, settings, self.progress) if labels else None
+        presumed = self.given.date_order is None
+        listed = LabelFile(labels, mapping, settings, self.progress, presumed) if labels else None
         require = [self.given.id, mapping.label if need_labels else self.given.label]
         if listed:
             # Row numbers must not stand in for ids here: some listed ids would match by chance.
             in_list = listed.fields.get("label") == self.given.label
             require = [mapping.id, None if in_list else self.given.label]
-        with self._open(True, require, extras, text) as file:
+        with self._open(True, require, extras, text, endpoints) as file:
             payments = FirstCopies(file)
             left_out = f"Repeats: {payments.repeats:,} are left out, so that a payment counts once."
             remarks = [left_out] if payments.repeats else []
@@ -67,11 +88,15 @@ class Dataset:
                 yield Labelled(file, payments, None, remarks, [])
                 return
             source = Relabelled(payments, listed.verdicts if listed else NO_VERDICTS, maturity)
+            first_id = next(file.ids())[0].as_py()
+            if listed and source.tally.not_found:
+                respelt = Relabelled(payments, listed.verdicts_like(first_id), maturity)
+                source = min(source, respelt, key=lambda joined: joined.tally.not_found)
             if listed and source.tally.not_found == source.tally.listed:
                 raise UserError(
                     f"No id in {labels} is an event's. Ids are compared as text: its first is "
-                    f"{listed.first_id!r}, and that of {self.origin} is "
-                    f"{next(file.ids())[0].as_py()!r}. Check --id and --label-fields."
+                    f"{listed.first_id!r}, and that of {self.origin} is {first_id!r}. "
+                    "Check --id and --label-fields."
                 )
             of_list = dict(_list_remarks(source.tally, listed)) if listed else {}
             remarks += [*of_list, *_unlabelled_remarks(source.tally, settings.maturity)]
@@ -84,6 +109,7 @@ class Dataset:
         require: list[str | None],
         extras: Collection[Extra] = (),
         text: bool = False,
+        endpoints: Endpoints | None = None,
     ) -> EventFile:
         return EventFile(
             self.origin,
@@ -95,7 +121,22 @@ class Dataset:
             require=list(filter(None, require)),
             extras=extras,
             text=text,
+            presumed_order=self.given.date_order is None,
+            endpoints=endpoints,
         )
+
+
+def _spaces_remark(spaces: Spaces, mapping: InputMapping) -> str:
+    both = f"{mapping.src} and {mapping.dst}"
+    if spaces is Spaces.TWO:
+        return (
+            f"{both} are numbered apart, so the model is --bipartite: {mapping.src} 17 is not "
+            f"{mapping.dst} 17. Give --no-bipartite if it is."
+        )
+    return (
+        f"{both} have numbers in common, and nothing shows that those are the same accounts. "
+        "They are read as the same: give --bipartite if they are not, or else --no-bipartite."
+    )
 
 
 def _list_remarks(tally: Tally, listed: LabelFile) -> Iterator[tuple[str, bool]]:

@@ -10,8 +10,9 @@ from schemas.mapping import InputMapping
 from schemas.settings import FileSettings
 from sdgad_core.layout import Layout
 from sdgad_io.files.aside import Aside
+from sdgad_io.files.id_spaces import Endpoints
 from sdgad_io.files.opening import Origin
-from sdgad_io.files.reading import Extra, Reader
+from sdgad_io.files.reading import Extra, Part, Reader
 from sdgad_io.files.sorted_events import SortedEvents
 from sdgad_io.files.sorting import scratch_folder
 from sdgad_io.progress import Progress, silent
@@ -23,7 +24,7 @@ class EventFile(SortedEvents):
 
     Without `labelled`, every label is unknown and none can be wrong. `require` names fields that
     must be present although a file may usually lack them: the id and the label. `extras` and
-    `text` say what `aside` keeps beyond the ids.
+    `text` say what `aside` keeps beyond the ids. `endpoints` is shown every payer and payee.
     """
 
     def __init__(
@@ -38,16 +39,26 @@ class EventFile(SortedEvents):
         require: Collection[str] = (),
         extras: Collection[Extra] = (),
         text: bool = False,
+        presumed_order: bool = False,
+        endpoints: Endpoints | None = None,
     ) -> None:
         self.name = origin.name
-        reader = Reader(origin, mapping, settings, labelled, require, extras)
+        reader = Reader(
+            origin, mapping, settings, labelled, require, extras, presumed_order=presumed_order
+        )
+
+        def chunk_of(part: Part) -> Chunk:
+            if endpoints:
+                endpoints.add(part.rows.endpoints)
+            return Chunk(part.rows.events, part.labels, part.positions)
+
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(scratch_folder())
             self.aside = Aside(folder / "aside.arrow", extras, text)
             parts = self.aside.keep(reader.parts(layout, progress))
-            chunks = (Chunk(part.rows.events, part.labels, part.positions) for part in parts)
-            super().__init__(layout, chunks, folder)
+            super().__init__(layout, map(chunk_of, parts), folder)
             self._cleanup = cleanup.pop_all()
+        self.date_order = reader.date_order
 
     def __enter__(self) -> Self:
         return self

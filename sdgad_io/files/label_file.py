@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from schemas.errors import UserError
@@ -11,6 +12,7 @@ from schemas.mapping import InputMapping, TimeUnit
 from schemas.settings import FileSettings
 from sdgad_io.columns import ColumnReader, hash_words
 from sdgad_io.files.cut_digits import cut_digits
+from sdgad_io.files.float_ids import spelt_like
 from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
 from sdgad_io.files.table import Page
 from sdgad_io.files.time_column import DateOrders
@@ -27,12 +29,13 @@ class LabelFile:
         mapping: InputMapping,
         settings: LabelSettings,
         progress: Progress = silent,
+        presumed_order: bool = False,
     ) -> None:
         self.origin = origin
-        self.first_id = ""
+        self._ids: list[pa.Array] = []
         self._open(settings.spellings(mapping), required=["id", *settings.named()])
         dates = partial(self._table.column, self.fields.get("labeled_at", ""))
-        self._orders = DateOrders(mapping.date_order, dates)
+        self._orders = DateOrders(mapping.date_order, presumed_order, dates)
         advance = progress(f"Reading {origin.name}", None)
         parts = []
         for page in self._table.pages(whole=False):
@@ -40,11 +43,18 @@ class LabelFile:
             advance(len(page.places))
         if not parts:
             raise UserError(f"{origin} has no labels: it holds only column names.")
-        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        hashes, self._labels, self._times = map(np.concatenate, zip(*parts, strict=True))
         parts.clear()
-        self.verdicts = Verdicts.latest(*columns)
+        self.first_id: str = self._ids[0][0].as_py()
+        self.verdicts = Verdicts.latest(hashes, self._labels, self._times)
         if not len(self.verdicts.ids):
             raise UserError(f"{origin} has no labels: {self.fields['label']} is always empty.")
+
+    def verdicts_like(self, example: str) -> Verdicts:
+        """With whole numbers spelt as in that id: `17` as `17.0`, or the other way."""
+        pages = ([spelt_like(word, example) for word in ids.to_pylist()] for ids in self._ids)
+        hashes = np.concatenate([hash_words(words) for words in pages])
+        return Verdicts.latest(hashes, self._labels, self._times)
 
     def _open(self, spellings: dict[str, list[str]], required: list[str]) -> None:
         """`fields` gives the column found for each of id, label and labeled_at."""
@@ -77,5 +87,5 @@ class LabelFile:
             times = reader.optional_times(fields["labeled_at"], unit, UNDATED, order)
         cut = cut_digits(page.columns, fields.values())
         refuse_faults(self.origin, self._table, page, reader.faults | cut)
-        self.first_id = self.first_id or ids[0]
+        self._ids.append(pa.array(ids, pa.string()))
         return hash_words(ids), labels.astype(np.float32), times

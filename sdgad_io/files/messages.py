@@ -7,10 +7,12 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
+from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from schemas.settings import FileSettings
 from sdgad_io import values
-from sdgad_io.columns import layout_of
+from sdgad_io.columns import hash_words, layout_of
+from sdgad_io.files.float_ids import is_float
 from sdgad_io.files.reading import Part, Reader
 from sdgad_io.files.sorting import in_time_order, scratch_folder, spilling, with_keys
 from sdgad_io.kafka.records import MADE_UP_FIELD
@@ -24,17 +26,43 @@ def read_messages(
     progress: Progress = silent,
     size: int = 2048,
     require: Collection[str] = (),
+    presumed_order: bool = False,
+    whole_ids: bool | None = False,
 ) -> Iterator[list[tuple[str, bytes]]]:
     """Each event's id and whole row, in `EventFile`'s order, and decoding to `EventFile`'s events.
 
-    The whole file is checked before the first message comes.
+    The whole file is checked before the first message comes. With `whole_ids`, the id or account
+    `17.0` goes as `17`. With `None`, such an account is refused, since it could be either.
     """
-    reader = Reader(Path(path), mapping, settings, labelled=False, require=require)
+    reader = Reader(Path(path), mapping, settings, False, require, presumed_order=presumed_order)
     parts = reader.parts(layout_of(mapping, history=1), progress, whole=True)
+    if whole_ids is not False:
+        parts = (_whole(p, mapping) if whole_ids else _no_floats(p, mapping, path) for p in parts)
     batches = (_encode(part, mapping, reader.has_ids) for part in parts)
     with scratch_folder() as folder, spilling(folder):
         for batch in in_time_order(batches, folder, size):
             yield list(zip(batch["id"].to_pylist(), batch["record"].to_pylist(), strict=True))
+
+
+def _whole(part: Part, mapping: InputMapping) -> Part:
+    columns = part.rows.ids, *part.rows.endpoints.T
+    for field, words in zip((mapping.id, mapping.src, mapping.dst), columns, strict=True):
+        for row, record in enumerate(part.page.records):
+            if is_float(words[row]):
+                record[field] = words[row] = values.category(words[row])
+    part.rows.events["id"] = hash_words(part.rows.ids.tolist())  # it orders events of one time
+    return part
+
+
+def _no_floats(part: Part, mapping: InputMapping, path: Path) -> Part:
+    for field, names in zip((mapping.src, mapping.dst), part.rows.endpoints.T, strict=True):
+        if all(map(is_float, names)):
+            name, whole = names[0], values.category(names[0])
+            raise UserError(
+                f"{path}: {field} holds floats, and the account {name} is not {whole}. Give "
+                f"--whole-ids if your topics say {whole}, or --no-whole-ids if they say {name}."
+            )
+    return part
 
 
 def _encode(part: Part, mapping: InputMapping, has_ids: bool) -> pa.RecordBatch:

@@ -60,6 +60,7 @@ class Reader:
         require: Collection[str] = (),
         extras: Collection[Extra] = (),
         ids: bool = True,
+        presumed_order: bool = False,
     ) -> None:
         """Without `ids`, none will be shown, so a file that lacks them needs no warning."""
         self._origin = origin
@@ -84,7 +85,12 @@ class Reader:
                 f"{origin} has no column {mapping.id!r}, so ids are row numbers, from 0. "
                 "--id names another."
             )
-        self._orders = DateOrders(mapping.date_order, partial(self._table.column, mapping.time))
+        dates = partial(self._table.column, mapping.time)
+        self._orders = DateOrders(mapping.date_order, presumed_order, dates)
+
+    @property
+    def date_order(self) -> DateOrder | None:
+        return self._orders.order
 
     def parts(self, layout: Layout, progress: Progress, whole: bool = False) -> Iterator[Part]:
         advance = progress(f"Reading {self._origin.name}", None)
@@ -120,7 +126,7 @@ class Reader:
             faults = bad_labels | faults
         reader = ColumnReader(columns)
         extras = {
-            flag: pa.array(reader.numbers(field) if numeric else reader.text(field, "bad_category"))
+            flag: pa.array(reader.numbers(field) if numeric else reader.categories(field))
             for flag, field, numeric in self._extras
         }
         faults |= cut_digits(columns, (mapping.time, mapping.id, mapping.src, mapping.dst))

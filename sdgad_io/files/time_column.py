@@ -23,20 +23,23 @@ _DATES_AS_NUMBERS = {
 class DateOrders:
     """Day first or month first: as given, or else as the first date that can tell has it.
 
-    `column` gives all the values, since the date that tells may lie many pages on.
+    `column` gives all the values, since the date that tells may lie many pages on. An order that
+    is only `presumed`, as a bundle's is of another file, stands where no date can tell.
     """
 
-    def __init__(self, given: DateOrder | None, column: Callable[[], Iterable[Any]]) -> None:
-        self._order = given
+    def __init__(
+        self, order: DateOrder | None, presumed: bool, column: Callable[[], Iterable[Any]]
+    ) -> None:
+        self.order = order
         self._column = column
-        self._settled = given is not None
+        self._settled = order is not None and not presumed
 
     def of(self, cells: Column) -> DateOrder | None:
         first = next((cell for cell in cells if not values.is_missing(cell)), None)
         if not self._settled and needs_order(first):
-            self._order = next(filter(None, map(order_shown, chain(cells, self._column()))), None)
-            self._settled = True
-        return self._order
+            shown = filter(None, map(order_shown, chain(cells, self._column())))
+            self.order, self._settled = next(shown, self.order), True
+        return self.order
 
 
 class Span:

@@ -112,7 +112,7 @@ def test_a_labelled_event_is_always_mature(join):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("id\n7.0\n07\n", r"its first is '7.0', and that of .*events.csv is '7'"),
+        ("id\n07.0\n07\n", r"its first is '07.0', and that of .*events.csv is '7'"),
         ("007\nb\n", "no column 'payment id'.*needs a header"),
         ("id,label\n", "only column names"),
         ("id,label\na,\n", "label is always empty"),
@@ -124,3 +124,12 @@ def test_a_labelled_event_is_always_mature(join):
 def test_a_bad_list_is_refused_with_its_cause(join, content, cause):
     with pytest.raises(UserError, match=cause):
         join(content)
+
+
+@pytest.mark.parametrize("theirs", ["", ".0"])
+@pytest.mark.parametrize("ours", ["", ".0", ".00"])
+def test_ids_that_became_floats_on_either_side_are_found(join, tmp_path, ours, theirs):
+    rows = "".join(f"{n}{ours},x,y,{n},\n" for n in range(1, 5))
+    (tmp_path / "events.csv").write_text("payment id,src,dst,time,fraud\n" + rows)
+    labels, tally, _ = join(f"id\n2{theirs}\n4{theirs}\n03\n")
+    assert (labels, tally.listed, tally.not_found) == ("?1?1", 3, 1)
