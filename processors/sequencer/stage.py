@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from processors import metrics
 from processors.checkpoint import Checkpoints
 from processors.config import Config
-from processors.positions import Findings, InputPosition, Position, SequencerPosition
+from processors.positions import Findings, Position, SequencerPosition
 from processors.sequencer.batching import Batcher
 from processors.sequencer.buffer import Buffer
 from processors.sequencer.merge import release
 from processors.sequencer.reading import Arrivals, Reader
+from processors.sequencer.resuming import Resumption
 from processors.sequencer.tally import Tally
 from processors.sequencer.window import ReorderWindow
 from processors.stage import Link, Slice
 from processors.traffic import traffic_problems
-from schemas.errors import UserError
 from schemas.problems import Problem
 from sdgad_core.layout import SECOND
 from sdgad_io.formats import SchemaUnavailable
@@ -58,7 +58,6 @@ class Sequencer:
         self._sizes: list[int] = []
         self._refused: list[Reject] = []
         self._newly_restamped = 0
-        self._topic_ids: dict[str, str] = {}
         self._cut_at = 0.0
         # Slices that wait for a schema. Their partitions stay silent, which holds the merge.
         self._undecoded: deque[Slice] = deque()
@@ -87,12 +86,15 @@ class Sequencer:
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
         )
 
-        # A topic that is no longer an input keeps its place, in case it becomes one again.
-        self._positions = {Partition(at.topic, at.partition): at for at in position.inputs}
-        if not config.embedded:
-            self._notice_recreated(position.topic_ids)
+        resumed = Resumption(config, self._link, position, self._inputs)
+        self._positions, self._topic_ids = resumed.positions, resumed.topic_ids
+        if resumed.lost:
+            self._skipped["lost"] += resumed.lost
+            metrics.SKIPPED.labels("lost").inc(resumed.lost)
         capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
-        self._buffers = {p: Buffer(self._resume(p), capacity, self._window) for p in self._inputs}
+        self._buffers = {
+            p: Buffer(self._positions[p], capacity, self._window) for p in self._inputs
+        }
         return {partition: buffer.fetched for partition, buffer in self._buffers.items()}
 
     def wants(self, partition: Partition) -> bool:
@@ -170,37 +172,6 @@ class Sequencer:
                 self._undecoded.popleft()
                 self._outage = None
             metrics.PAUSED.set(self._outage is not None)
-
-    def _notice_recreated(self, former: dict[str, str]) -> None:
-        """Such a topic may already have grown past its position, and look whole."""
-        own = self._config.topics.sequencer_positions
-        ids = self._link.topic_ids([own, *{partition.topic for partition in self._inputs}])
-        if former.get(own) != ids.get(own):  # a mirror elsewhere keeps offsets, but not ids
-            former = {}
-        self._topic_ids = former | ids
-        for topic in sorted(name for name in former if former[name] != self._topic_ids[name]):
-            if not self._config.worker.skip_lost_input:
-                raise UserError(
-                    f"{topic} was deleted and made again, so its last events may be lost. To read "
-                    "it from its start, start the sequencer once with --skip-lost-input."
-                )
-            log.warning("reading a recreated topic from its start", topic=topic)
-            self._positions = {p: at for p, at in self._positions.items() if p.topic != topic}
-
-    def _resume(self, partition: Partition) -> InputPosition:
-        start = self._link.start(partition)
-        at = self._positions.get(partition) or InputPosition(*partition, passed=start)
-        if not self._config.worker.skip_lost_input:
-            return at
-        if at.passed > self._link.end(partition):
-            log.warning("reading a truncated partition from its start", partition=str(partition))
-            return InputPosition(*partition, passed=start)
-        held = [distance for distance in at.held if at.passed - distance >= start]
-        if lost := max(start - at.passed, 0) + len(at.held) - len(held):
-            log.warning("skipping lost input", partition=str(partition), offsets=lost)
-            self._skipped["lost"] += lost
-            metrics.SKIPPED.labels("lost").inc(lost)
-        return InputPosition.of(partition, max(at.passed, start), held)
 
     def _cut(self, released: Arrivals, turns: NDArray[np.int64], now: float) -> int:
         taken = self._admit(released, np.argsort(turns, kind="stable"))
