@@ -42,6 +42,7 @@ class Release:
     def __init__(self, site, example, values, secrets):
         self.site, self._example, self._secrets = site, example, secrets
         self.events, self.labels = site.add_inputs(1, 1)
+        del site.environment["SDGAD_INPUT_TOPICS"]  # the site remembers which is which
         ours = {"prefix": site.prefix, "input_topics": [self.events], "label_topics": [self.labels]}
         ours |= {"emit_scores": True, "archive_interval_s": 0.5, "maturity": "1d"}
         self._values = EVERYTHING | values | {"settings": values["settings"] | ours}
