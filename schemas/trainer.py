@@ -23,7 +23,9 @@ class TrainerSettings(ServiceSettings, frozen=True, kw_only=True):
     archive_interval_s: Annotated[
         float, Meta(ge=0.1, le=3600, description="Pause between readings of the topics.")
     ] = 10.0
-    retention: Annotated[str, Meta(description="How far back the archive reaches.")] = "365d"
+    retention: Annotated[
+        str | None, Meta(description="How far back the archive reaches (default 365d).")
+    ] = None
     window: Annotated[str, Meta(description="How far back a candidate's examples reach.")] = "90d"
     quality_window: Annotated[
         str, Meta(description="The span that live precision and recall are measured on.")
@@ -50,9 +52,9 @@ class TrainerSettings(ServiceSettings, frozen=True, kw_only=True):
         float, Meta(gt=0, le=1, description="Largest share of events that a candidate may flag.")
     ] = 0.05
     promotion: Annotated[
-        Literal["auto", "shadow", "manual"],
-        Meta(description="What becomes of a candidate that passes the gate."),
-    ] = "auto"
+        Literal["auto", "shadow", "manual"] | None,
+        Meta(description="What becomes of a candidate that passes the gate (default auto)."),
+    ] = None
     shadow_period: Annotated[
         str, Meta(description="How long a candidate stays the shadow before its second gate.")
     ] = "1d"
@@ -68,7 +70,7 @@ class TrainerSettings(ServiceSettings, frozen=True, kw_only=True):
 
     def periods(self) -> Periods:
         return Periods(
-            microseconds("--retention", self.retention),
+            microseconds("--retention", "365d" if self.retention is None else self.retention),
             microseconds("--window", self.window),
             microseconds("--quality-window", self.quality_window),
             microseconds("--shadow-period", self.shadow_period, brief=True),

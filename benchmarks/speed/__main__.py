@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed.bench import alternate, bench
+from benchmarks.speed.bench import Bench, alternate, bench
 from benchmarks.speed.files import scoring
 from benchmarks.speed.latency import latency
+from benchmarks.speed.messy import DELAYS, Retried, lateness
 from benchmarks.speed.ours import ours
 from benchmarks.speed.restoring import Takeovers
 from benchmarks.speed.rivals import quix_python, rival
@@ -21,6 +22,7 @@ _TEN_MILLION = 10_000_000, 1_000_000
 
 _PATH = click.Path(resolve_path=True, path_type=Path)
 mooc_option = click.option("--mooc", type=_PATH, required=True, help="MOOC's file.")
+beside_option = click.option("--beside", type=_PATH, help="Another checkout, to run in turn.")
 runs_option = click.option("--runs", default=3, show_default=True)
 
 
@@ -87,25 +89,64 @@ def scaling(workloads: Workloads, events: int, runs: int) -> None:
         alternate("Simulated", {load.name: partial(ours, on, load) for load in loads}, runs)
 
 
+@main.command()
+@mooc_option
+@beside_option
+@runs_option
+@click.pass_obj
+def repeats(workloads: Workloads, mooc: Path, beside: Path | None, runs: int) -> None:
+    """Busy accounts, whose ids must be remembered, with and without retries."""
+    with bench() as on:
+        for clean in workloads.mooc(mooc), workloads.simulated(400_000, 10_000, hot=True):
+            retried = Retried(clean.name, clean.file, clean.model)
+            cases = {
+                f"{traffic}{version}": partial(ours, where, workload)
+                for traffic, workload in (("clean", clean), ("with retries", retried))
+                for version, where in _versions(on, beside).items()
+            }
+            alternate(clean.name, cases, runs)
+
+
+@main.command()
+@mooc_option
+@click.option("--rate", default=500, show_default=True, help="Events a second.")
+@click.option("--seconds", default=60, show_default=True, help="After the first 30.")
+@click.pass_obj
+def delays(workloads: Workloads, mooc: Path, rate: int, seconds: int) -> None:
+    """How many events are late, when they reach Kafka up to five seconds after their time."""
+    with bench() as on:
+        run = partial(lateness, on, workloads.mooc(mooc), seconds, rate)
+        alternate("MOOC", {name: partial(run, draw) for name, draw in DELAYS.items()}, 1)
+
+
 @main.command("latency")
 @mooc_option
 @click.option("--rate", "rates", multiple=True, default=[2000], help="Events a second; repeatable.")
 @click.option("--partitions", "counts", multiple=True, default=[4], help="Repeatable.")
 @click.option("--seconds", default=20, show_default=True)
+@beside_option
 @runs_option
 @click.pass_obj
 def latency_(
-    workloads: Workloads, mooc: Path, rates: list[int], counts: list[int], seconds: int, runs: int
+    workloads: Workloads,
+    mooc: Path,
+    rates: list[int],
+    counts: list[int],
+    seconds: int,
+    beside: Path | None,
+    runs: int,
 ) -> None:
     """From a record's scheduled send to its committed score, at fixed rates."""
     with bench() as on:
         workload = workloads.mooc(mooc)
         latency(on, workload, _WARMING_SECONDS, rate=2000, partitions=4)
-        run = partial(latency, on, workload, seconds)
         cases = {
-            f"{rate:,} events/s, partitions: {count}": partial(run, rate, count)
+            f"{rate:,} events/s, partitions: {count}{version}": partial(
+                latency, where, workload, seconds, rate, count
+            )
             for count in counts
             for rate in rates
+            for version, where in _versions(on, beside).items()
         }
         alternate("MOOC", cases, runs)
 
@@ -129,6 +170,10 @@ def files(workloads: Workloads, mooc: Path, runs: int) -> None:
     alternate("sdgad score", {"MOOC": partial(scoring, mooc, workloads.mooc(mooc).model)}, runs)
     large, model = workloads.simulated_file(*_TEN_MILLION), workloads.simulated(*_MILLION).model
     alternate("sdgad score", {"ten million events": partial(scoring, large, model)}, 1)
+
+
+def _versions(on: Bench, beside: Path | None) -> dict[str, Bench]:
+    return {"": on} | ({f", {beside.name}": on.running(beside)} if beside else {})
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,10 +55,17 @@ def hold_to(process: psutil.Process, cores: set[int]) -> None:
 class Bench:
     def __init__(self, address: str) -> None:
         self.address = address
+        self._environment: dict[str, str] = {}
         children = psutil.Process().children(recursive=True)
         (self.broker,) = (child for child in children if "kafka.Kafka" in child.cmdline())
         self._logs = Path(self.broker.cmdline()[-1]).parent
         hold_to(self.broker, set(CORES[:-1]) or OWN_CORE)
+
+    def running(self, source: Path) -> "Bench":
+        """The same broker, for workers from another checkout."""
+        other = copy(self)
+        other._environment = {"PYTHONPATH": str(source)}
+        return other
 
     @contextmanager
     def site(self, partitions: int = 4) -> Iterator[Site]:
@@ -65,6 +73,7 @@ class Bench:
         with TemporaryDirectory() as folder, Site(self.address, folder, partitions) as site:
             site.add_inputs(partitions)
             site.environment |= {"SDGAD_EMIT_SCORES": "false", "SDGAD_SESSION_TIMEOUT_S": "120"}
+            site.environment |= self._environment
             yield site
         ours = [topic for topic in site.cluster.partition_counts() if site.prefix in topic]
         for outcome in site.cluster.admin.delete_topics(ours).values():

@@ -18,6 +18,8 @@ from benchmarks.speed.bench import (
 from benchmarks.speed.workloads import Workload
 from tests.kafka.site import ROLES, Site, Worker
 
+_DONE = ("sdgad_events_scored_total", "sdgad_records_skipped_total")
+
 
 def start(site: Site, workload: Workload, apart: bool = False) -> dict[str, Worker]:
     """One worker, or one for each role. The last has the scorer."""
@@ -27,7 +29,8 @@ def start(site: Site, workload: Workload, apart: bool = False) -> dict[str, Work
 
 
 def wait_for_scores(scorer: Worker, events: int) -> None:
-    while scorer.metric("sdgad_events_scored_total") < events:
+    """Or for repeats to be skipped."""
+    while sum(map(scorer.metric, _DONE)) < events:
         time.sleep(0.5)
 
 

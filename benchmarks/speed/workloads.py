@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from schemas.mapping import InputMapping
 from sdgad_core.manifest import read_manifest
 from sdgad_io.files import read_messages, write_table
+from sdgad_io.kafka.records import MADE_UP_FIELD
 from tests.kafka.site import sdgad
 from train.simulator import simulate
 
@@ -39,7 +40,9 @@ class Workload:
     def _keyed(self) -> Iterator[tuple[bytes, bytes]]:
         for chunk in read_messages(self.file, self.mapping):
             for _, value in chunk:
-                yield str(msgspec.json.decode(value)[self.mapping.src]).encode(), value
+                record = msgspec.json.decode(value)
+                record.pop(MADE_UP_FIELD, None)  # payments have ids, and those are looked up
+                yield str(record[self.mapping.src]).encode(), msgspec.json.encode(record)
 
 
 class Workloads:

@@ -16,12 +16,10 @@ from sdgad_io.kafka.decoding import Reject
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.stream_time import FURTHEST_BEHIND
 
-LOOKAHEAD = 8
 AT_ONCE = np.iinfo(np.int64).min // 2  # a turn before any time
 
 _BYTES_PER_RECORD = 1024  # a buffer of large records is full sooner
-# A run of wrong clocks is told by the median of the next block of records, if it has enough.
-_BLOCK, _ENOUGH = 128, 16
+_LOOKAHEAD, _LONGEST_RUN = 8, 128  # records
 _NOTHING = np.empty(0, DETAILS)
 
 
@@ -40,7 +38,6 @@ class Buffer:
         self._owed = position.passed - np.array(position.held, np.int64)
         self._arrivals: Arrivals | None = None
         self._rejects: deque[Reject] = deque()
-        self._caught_up = False
         self._found_empty = -inf, -inf  # when that fetch was last sent, and answered
         self.fetched = position.oldest
 
@@ -82,28 +79,25 @@ class Buffer:
     def add(self, fetched: Slice, arrivals: Arrivals | None, rejects: list[Reject]) -> None:
         if arrivals:
             self._arrivals = Arrivals.concatenate([*filter(None, [self._arrivals]), arrivals])
-            self._set_wrong_clocks_apart()
         self._rejects.extend(rejects)
         if len(self._owed):
             self._owed = self._owed[self._owed >= fetched.end]
-        self.fetched, self._caught_up = fetched.end, fetched.caught_up
+        self.fetched = fetched.end
         if fetched.caught_up:
             self._found_empty = fetched.asked_at, fetched.arrived_at
 
     def order(self) -> Order:
-        """A record passes those that are later by at most the window, and otherwise queues."""
         if not len(self):
             return Order(np.empty(0, np.int64), AT_ONCE)
         turns, events = self._waiting["time"].copy(), ~self._waiting["apart"]
-        times, window = turns[events], self._window.span
-        stray = self._strays(times)
-        latest = np.maximum.accumulate(np.where(stray, AT_ONCE, times))
-        turns[events] = np.where(stray | (times < latest - window), latest, times)
-
-        # Until more has been read, a leap in time may be the start of a run of wrong clocks.
-        leaps = not self._caught_up and (np.diff(times[-2 * _BLOCK :]) > LONGEST).any()
-        judged = len(times) - (2 * _BLOCK if leaps else LOOKAHEAD)
-        frontier = int(latest[judged - 1]) - window if judged > 0 else AT_ONCE
+        turns[events] = _turns(turns[events])
+        # The last few all say how far the partition has come, so that no fast clock can. After a
+        # leap in time it takes more, since that may be the start of a run of them.
+        last = turns[events][-_LONGEST_RUN:]
+        needed = _LONGEST_RUN if (np.diff(last) > LONGEST).any() else _LOOKAHEAD
+        frontier = (
+            int(last[-needed:].min()) - self._window.reach if len(last) >= needed else AT_ONCE
+        )
         if self.full:  # nothing more is fetched until something leaves
             frontier = max(frontier, int(np.partition(turns, len(turns) // 2)[len(turns) // 2]))
         return Order(turns, max(frontier, AT_ONCE))
@@ -132,30 +126,16 @@ class Buffer:
         topic, number = self._position.topic, self._position.partition
         return InputPosition.of(Partition(topic, number), self._passed, distances), rejects
 
-    def _set_wrong_clocks_apart(self) -> None:
-        """Records far later than most that follow, which would otherwise queue behind them."""
-        rows = np.flatnonzero(~self._waiting["apart"])
-        times = self._waiting["time"][rows]
-        if (times >= np.maximum.accumulate(times) - LONGEST).all():
-            return
-        for start in range(_BLOCK, len(times) - _ENOUGH + 1, _BLOCK):
-            following = np.sort(times[start : start + _BLOCK])
-            lead = times[start - _BLOCK : start] - following[len(following) // 2]
-            # With a longer lead, it is those that follow which are wrong, and will be refused.
-            wrong = (lead > LONGEST) & (lead <= FURTHEST_BEHIND)
-            self._waiting["apart"][rows[start - _BLOCK : start][wrong]] = True
 
-    def _strays(self, times: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """The records that are later, by more than the window, than most of the next few.
-
-        Too few may follow to tell who is wrong. It leaves at once, so as to block none of them.
-        """
-        window = self._window.span
-        if (times >= np.maximum.accumulate(times) - window).all():
-            return np.zeros(len(times), bool)
-        earlier, followers = np.zeros((2, len(times)), np.int8)
-        for distance in range(1, min(LOOKAHEAD + 1, len(times))):
-            earlier[:-distance] += times[distance:] < times[:-distance] - window
-            followers[:-distance] += 1
-        strays: NDArray[np.bool_] = 2 * earlier > (followers if self._caught_up else LOOKAHEAD)
-        return strays
+def _turns(times: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Their times. But one that is far behind keeps its place, to be judged by those before it."""
+    if (times >= np.maximum.accumulate(times) - FURTHEST_BEHIND).all():
+        return times
+    # Where one is as far ahead of most of the next few, it is the stray, and they are not.
+    earlier, followers = np.zeros((2, len(times)), np.int8)
+    for distance in range(1, min(_LOOKAHEAD + 1, len(times))):
+        earlier[:-distance] += times[distance:] < times[:-distance] - FURTHEST_BEHIND
+        followers[:-distance] += 1
+    stray = 2 * earlier > followers
+    latest = np.maximum.accumulate(np.where(stray, AT_ONCE, times))
+    return np.where(times < latest - FURTHEST_BEHIND, latest, times)

@@ -36,6 +36,11 @@ class ReorderWindow:
         self._period_events = 0
 
     @property
+    def reach(self) -> int:
+        """The same in event time, where a moment's disorder can span a whole tick of the clock."""
+        return self.span + self._disorder.tick
+
+    @property
     def learnt(self) -> int:
         """A fixed window teaches the next owner nothing."""
         return self.span if self._adapts else SHORTEST
@@ -78,21 +83,25 @@ class _Disorder:
     """
 
     def __init__(self) -> None:
+        self.tick = 0  # a second, where times are whole ones
         self._tails: dict[Partition, Ints] = {}
         self.caught_up_at: dict[Partition, float] = {}
         # When the newest time of all rose, and to what.
         self._arrivals: list[float] = []
         self._newest: list[int] = []
+        self._long_passed = -inf  # what it was, the longest window ago
 
     def measure(self, fetched: Slice, times: Ints) -> Ints:
         partition, absent_at = fetched.partition, self.caught_up_at.get(fetched.partition, -inf)
         joined = np.concatenate([self._tails.get(partition, times[:0]), times])
         self._tails[partition] = joined[-_TAIL:]
         disorder: Ints = np.maximum.accumulate(joined)[-len(times) :] - times
-        if disorder.any() and not (joined % SECOND).any():
-            disorder -= SECOND  # in whole seconds, a moment's disorder can look like one
+        if disorder.any():
+            self.tick = 0 if (joined % SECOND).any() else SECOND
+            disorder -= self.tick
 
         stale = bisect_left(self._arrivals, fetched.arrived_at - LONGEST / SECOND)
+        self._long_passed = self._newest[stale - 1] if stale else self._long_passed
         del self._arrivals[:stale], self._newest[:stale]
         if self._newest and times.min() < self._newest[-1]:
             overtaken_at = np.append(self._arrivals, inf)[
@@ -100,9 +109,11 @@ class _Disorder:
             ]
             waits = ((absent_at - overtaken_at).clip(min=0) * SECOND).astype(np.int64)
             disorder = np.maximum(disorder, waits * (self._newest[-1] - times <= LONGEST))
-        if not self._newest or times.max() > self._newest[-1]:
+        if not self._newest or joined.max() > self._newest[-1]:
             self._arrivals.append(fetched.arrived_at)
-            self._newest.append(int(times.max()))
+            self._newest.append(int(joined.max()))
+        if absent_at > fetched.arrived_at - LONGEST / SECOND:
+            disorder[times < self._long_passed] = 0  # no window would have been wide enough
         return disorder
 
 

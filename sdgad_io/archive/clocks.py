@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from sdgad_io.archive.index import Index
 from sdgad_io.columns import Fault
 from sdgad_io.kafka.records import Partition
-from sdgad_io.kafka.stream_time import StreamTime
-
-RECENT = 255  # times, which is as many as `StreamTime` goes by
+from sdgad_io.kafka.stream_time import RECENT, StreamTime
 
 
 class Clocks:

@@ -27,7 +27,7 @@ FORMAT_VERSION = 1
 _RECORDED_BY = {
     "sequencer": {"dead_letters_topic", "models_topic", "label_topics"},
     "scorer": {"alerts_topic", "scores_topic", "shadow_scores_topic", "emit_scores", "alert_after"},
-    "trainer": {"label_topics", "label_fields"},
+    "trainer": {"label_topics", "label_fields", "retention", "promotion"},
     "rings": {"rings_topic"},
 }
 

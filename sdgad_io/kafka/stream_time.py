@@ -13,7 +13,7 @@ from sdgad_io.values import UNITS
 
 FURTHEST_BEHIND = 400 * DAY
 
-_RECENT = 255
+RECENT = 255
 _FEWEST = 5  # events, before they say anything
 
 
@@ -21,7 +21,7 @@ class StreamTime:
     """The median time of the latest events. No stray clock moves it, and nor does a refused one."""
 
     def __init__(self, now: int | None = None) -> None:
-        self._recent = np.full(0 if now is None else _RECENT, now or 0, np.int64)
+        self._recent = np.full(0 if now is None else RECENT, now or 0, np.int64)
 
     @property
     def now(self) -> int | None:
@@ -33,7 +33,7 @@ class StreamTime:
         """Takes events in the stream's order. Returns which are too far behind those before."""
         joined, behind = np.concatenate([self._recent, times]), np.zeros(len(times), bool)
         if (joined >= np.maximum.accumulate(joined) - FURTHEST_BEHIND).all():
-            self._recent = joined[-_RECENT:]
+            self._recent = joined[-RECENT:]
             return behind
         recent = deque[int](self._recent.tolist())
         ranked = sorted(recent)
@@ -43,7 +43,7 @@ class StreamTime:
                 continue
             recent.append(time)
             insort(ranked, time)
-            if len(recent) > _RECENT:
+            if len(recent) > RECENT:
                 del ranked[bisect_left(ranked, recent.popleft())]
         self._recent = np.array(recent, np.int64)
         return behind

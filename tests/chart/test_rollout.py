@@ -13,6 +13,7 @@ from tests.chart.kubelet import Pod
 from tests.faults.trial import known_file
 from tests.kafka.secured import PASSWORD, secured_kafka
 from tests.kafka.site import ROOT, Site, sdgad, wait_until
+from train.simulator import Mess
 
 WORKLOADS = {"Deployment", "StatefulSet"}
 RENAMED = {"src": "payer", "dst": "payee", "time": "created_at"}  # as the examples have them
@@ -31,7 +32,7 @@ def known(tmp_path_factory):
     sdgad("simulate", "--out", history, "--events", 4000, "--seed", 1)
     features = ("--numeric", "amount", "--categorical", "category")
     sdgad("train", history, *features, "--steps", 50, "--alert-rate", 0.02, "--out", model)
-    known = known_file(folder, model, events=4000, accounts=200)
+    known = known_file(folder, model, events=4000, accounts=200, mess=Mess())
     records = map(json.loads, known.records)
     return known._replace(records=[{RENAMED.get(k, k): v for k, v in r.items()} for r in records])
 

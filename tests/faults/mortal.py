@@ -80,8 +80,8 @@ def lay_traps(control):
             if rest := records[len(records) // 2 + 1 :]:
                 yield rest
 
-    def write(table, records, applied, plain=TablePartition.write):
-        plain(table, records, applied)
+    def write(table, *changes, plain=TablePartition.write):
+        plain(table, *changes)
         if (control / "trap").exists() and not armed("filling"):  # as RocksDB may at any moment
             with table._database() as database:
                 database.flush()

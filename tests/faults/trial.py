@@ -1,22 +1,24 @@
 """Streams a known file through a schedule of faults, and compares all that comes of it."""
 
 import json
+from collections import Counter
 from contextlib import contextmanager
 from random import Random
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import rocksdict
 
-from schemas.mapping import InputMapping
 from sdgad_core.neighborhoods import MemoryGraph, records
-from sdgad_io.files import EventFile, read_messages
+from sdgad_io.files import EventFile, write_table
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.site import find_site
 from tests.faults.catalogue import catalogue, set_config
 from tests.faults.fleet import Fleet
 from tests.kafka.brokers import brokers
-from tests.kafka.site import Site, backtest, sdgad
+from tests.kafka.site import Site, backtest
+from train.simulator import Flaw, Mess, mess_up, simulate
 
 _HASTY_BROKER = {
     "broker.session.timeout.ms": 4000,
@@ -25,6 +27,7 @@ _HASTY_BROKER = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
 }
 _EAGER_COMPACTION = {"segment.ms": "3000", "min.cleanable.dirty.ratio": "0.01"}
+MESS = Mess(retries=0.2, wrong_clocks=0.002, max_delay=5)
 
 
 class Known(NamedTuple):
@@ -32,13 +35,19 @@ class Known(NamedTuple):
     model: object
     records: list
     expected: dict  # id to (score, flagged)
+    too_old: list  # records
 
 
-def known_file(folder, model, events, accounts):
-    file = folder / "known.csv"
-    sdgad("simulate", "--out", file, "--events", events, "--accounts", accounts, "--seed", 3)
-    values = [record for chunk in read_messages(file, InputMapping()) for _, record in chunk]
-    return Known(file, model, values, backtest(file, model, folder / "known-scores.csv"))
+def known_file(folder, model, events, accounts, mess=MESS):
+    """The records are messy. The file has each payment once, but none that is years behind."""
+    file, sent = folder / "known.csv", mess_up(simulate(events, accounts, seed=3), mess)
+    # Nothing is behind a stream that has not begun.
+    sent = sent.filter([n > 99 or f != Flaw.BEHIND for n, f in enumerate(sent["flaw"].to_pylist())])
+    flaws, rows = sent["flaw"].to_pylist(), sent.drop_columns(["flaw", "arrival"])
+    values = list(map(msgspec.json.encode, rows.to_pylist()))
+    write_table(rows.filter([flaw not in (Flaw.RETRY, Flaw.BEHIND) for flaw in flaws]), file)
+    too_old = [value for value, flaw in zip(values, flaws, strict=True) if flaw == Flaw.BEHIND]
+    return Known(file, model, values, backtest(file, model, folder / "known-scores.csv"), too_old)
 
 
 def hasty_brokers(count):
@@ -82,7 +91,7 @@ def fleet_on(
         yield fleet
         fleet.hurry()
         site.assert_equals(known.expected, patience + len(values) / 1000)
-        assert sorted(site.committed(topics.dead_letters)) == sorted(junk)
+        assert sorted(site.committed(topics.dead_letters)) == sorted(junk + known.too_old)
         _assert_totals(site, known, len(junk))
         _assert_state(site, known)
 
@@ -111,7 +120,9 @@ def _assert_totals(site, known, junk):
     totals = [json.loads(found[b"position"])["totals"] for found, _ in newest]
     assert sum(total["scored"] for total in totals) == len(known.expected)
     position = json.loads(site.committed(site.topics.sequencer_positions)[-1])
-    assert position["dead_letters"] == {"not_json": junk}
+    assert Counter(position["dead_letters"]) == Counter(not_json=junk, past_time=len(known.too_old))
+    repeats = len(known.records) - len(known.expected) - len(known.too_old)
+    assert sum(total.get("repeat", 0) for total in totals) == repeats
 
 
 def _assert_state(site, known):
@@ -124,6 +135,7 @@ def _assert_state(site, known):
     for number in range(found.shape.state):
         state, last = _compacted(site, site.topics.changelog, number)
         disks = [_disk(path) for path in site.folder.glob(f"*/{site.prefix}-*/*-{number}.db")]
+        state = {key: value for key, value in state.items() if len(key) == 8}
         current = [disk for disk, applied in disks if applied == last]
         assert current
         assert all(disk == state for disk in current)

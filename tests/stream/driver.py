@@ -179,7 +179,7 @@ class Driver:
         times = self.now, self.now, round((NOW + self.now) * 1e6)
         log = self.kafka.logs[partition]
         marks = {at: log[at].headers[KIND_HEADER] for at in offsets if log[at].headers}
-        stamps = [(at, log[at].timestamp) for at in offsets]
+        stamps = [(at, log[at].timestamp) for at in marks]
         found = offsets, values, end == available
         return Slice(partition, start, end, *found, *times, marks, stamps)
 
@@ -218,6 +218,9 @@ class Driver:
 
     def assert_equals_backtest(self, records):
         expected = self.backtest(records)
-        assert sorted((score["id"], score["score"]) for score in self.scores) == expected
+        found = sorted((score["id"], score["score"]) for score in self.scores)
+        assert len(found) >= len(expected), "scores are lost"
+        assert len(found) <= len(expected), "scores are repeated"
+        assert found == expected, "scores are changed"
         flagged = [id_ for id_, score in expected if score >= self.model.threshold]
         assert sorted(alert["id"] for alert in self.alerts) == flagged

@@ -1,12 +1,15 @@
 """Crashes at every step of the checkpoint, lost disks and stalled owners."""
 
+import re
 from random import Random
 
 import pytest
 
 from processors.checkpoint import Checkpoints
+from schemas.errors import UserError
 from tests.stream.driver import Driver, payments
 from tests.stream.memory_kafka import Crash, MemoryLink, MemoryTable
+from tests.stream.test_repeats import with_retries
 
 
 def stream_through_faults(seed):
@@ -20,7 +23,7 @@ def stream_through_faults(seed):
         checkpoint_interval_ms=random.choice([20, 200]),
     )
     records, junk = payments(240, random), []
-    for record in records:
+    for record in with_retries(records, random):
         partition = random.randrange(len(driver.inputs))
         driver.produce(record, partition=partition)
         if random.random() < 0.03:
@@ -61,18 +64,32 @@ def test_nothing_is_lost_or_doubled(seed):
     stream_through_faults(seed)
 
 
-def some_schedule_fails():
+def some_schedule_fails(symptom):
+    """Any error but a wrong outcome, or a role's own refusal to go on, fails the test."""
     for seed in range(30):
         try:
             stream_through_faults(seed)
-        except Exception:  # noqa: BLE001 (corrupt state may fail in any way)
-            return True
+        except (AssertionError, UserError) as failure:
+            if re.search(symptom, str(failure)):
+                return True
     return False
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_commit_that_reports_no_offset_loses_nothing(seed, monkeypatch):
+    commit, random = MemoryLink.commit, Random(seed)
+
+    def unsure(link, output, position):
+        offset = commit(link, output, position)
+        return offset if random.random() < 0.5 else None
+
+    monkeypatch.setattr(MemoryLink, "commit", unsure)
+    stream_through_faults(seed)
 
 
 def test_the_schedules_catch_a_link_that_does_not_fence(monkeypatch):
     monkeypatch.setattr(MemoryLink, "fence", lambda link: setattr(link, "epoch", 0))
-    assert some_schedule_fails()
+    assert some_schedule_fails("scores are repeated")
 
 
 def test_the_schedules_catch_a_disk_that_is_written_before_the_commit(monkeypatch):
@@ -84,7 +101,7 @@ def test_the_schedules_catch_a_disk_that_is_written_before_the_commit(monkeypatc
         commit(self, now, position, output, offsets, store)
 
     monkeypatch.setattr(Checkpoints, "commit", disk_first)
-    assert some_schedule_fails()
+    assert some_schedule_fails("scores are (changed|lost)")
 
 
 def test_the_schedules_catch_a_commit_that_does_not_await_its_contexts(monkeypatch):
@@ -96,4 +113,4 @@ def test_the_schedules_catch_a_commit_that_does_not_await_its_contexts(monkeypat
         self._link.unsent = unsent
 
     monkeypatch.setattr(Checkpoints, "commit", hasty)
-    assert some_schedule_fails()
+    assert some_schedule_fails("scores are lost")

@@ -1,6 +1,5 @@
-"""Whatever is done to a frame, a position or a stored record, a stage takes it or says why not."""
+"""A stage refuses a damaged frame, position or stored record, or else scores the same."""
 
-from contextlib import suppress
 from copy import deepcopy
 from functools import cache
 from random import Random
@@ -10,11 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from processors import frames
+from processors import frames, seen_blocks
 from processors.frames import ContextsFrame, HalvesFrame
 from processors.positions import Position, SequencerPosition
 from schemas.errors import UserError
+from sdgad_core.checksums import CHECKSUM_BYTES, sealed, unsealed
 from sdgad_core.errors import ModelError
+from sdgad_core.neighborhoods import records
 from sdgad_io.kafka import position_records
 from sdgad_io.kafka.records import Partition
 from tests.stream.driver import SEQUENCER, Driver, payments
@@ -28,6 +29,8 @@ edits = st.lists(
     min_size=1,
     max_size=4,
 )
+# These leave JSON readable.
+digits = st.tuples(st.tuples(st.floats(0, 1), st.sampled_from([b"1", b"7"]), st.none()))
 
 
 def edited(value, changes):
@@ -41,11 +44,11 @@ def edited(value, changes):
 def _stopped_before(owner):
     driver = Driver(shape=(1, 1), checkpoint_interval_ms=10)
     driver.model = driver.model._replace(threshold=0)  # so that every event's text is opened
-    records = payments(24, Random(0), accounts=3)
-    driver.produce(*records[:18])
+    events = payments(24, Random(0), accounts=3)
+    driver.produce(*events[:18])
     driver.run(0.1)
     driver.down = {owner}
-    driver.produce(*records[18:])
+    driver.produce(*events[18:])
     driver.run(0.1)
     driver.running.clear()
     return driver
@@ -64,27 +67,53 @@ def last_record(driver, topic):
 def go_on(driver):
     driver.down = set()
     driver.run(0.02, tick=0.01)
+    return driver.alerts
+
+
+@cache
+def undamaged_alerts(owner):
+    return go_on(stopped_before(owner))
+
+
+def assert_refused_or_harmless(driver, owner):
+    try:
+        alerts = go_on(driver)
+    except (UserError, ModelError):
+        return
+    assert alerts == undamaged_alerts(owner)
+
+
+def change_last_frame(driver, owner, change):
+    topic = driver.topics.contexts if owner == SCORER else driver.topics.frames
+    log, at = last_record(driver, topic)
+    log[at] = log[at]._replace(value=change(log[at].value))
+
+
+@pytest.mark.parametrize("owner", [NEIGHBORHOODS, SCORER])
+@given(changes=edits)
+@seeded
+def test_a_damaged_frame(owner, changes):
+    driver = stopped_before(owner)
+    change_last_frame(driver, owner, lambda value: edited(value, changes))
+    assert_refused_or_harmless(driver, owner)
 
 
 @pytest.mark.parametrize(("owner", "kind"), [(NEIGHBORHOODS, HalvesFrame), (SCORER, ContextsFrame)])
-@given(changes=edits, field=st.sampled_from([None, 1, 2, 3, 4, 5, 6]))
+@given(field=st.sampled_from(["kinds", "slots", "entries", "cargo"]), cut=st.integers(1, 9))
 @seeded
-def test_a_damaged_frame(owner, kind, changes, field):
+def test_a_frame_whose_parts_do_not_fit_is_refused_despite_its_checksum(owner, kind, field, cut):
+    def shorten(value):
+        frame = frames.decode(value, kind, driver.position.site.layout)
+        return frames.encode(
+            msgspec.structs.replace(frame, **{field: getattr(frame, field)[:-cut]})
+        )
+
     driver = stopped_before(owner)
-    log, at = last_record(
-        driver, driver.topics.contexts if owner == SCORER else driver.topics.frames
-    )
-    parts = msgspec.msgpack.decode(log[at].value[1:])
-    if field and isinstance(parts[field], bytes):  # then the frame around it is sound
-        parts[field] = edited(parts[field], changes)
-        log[at] = log[at]._replace(value=frames.encode(kind(*parts)))
-    else:
-        log[at] = log[at]._replace(value=edited(log[at].value, changes))
-    with suppress(UserError):
+    change_last_frame(driver, owner, shorten)
+    with pytest.raises(UserError, match="damaged"):
         go_on(driver)
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")  # the stand-in model meets NaN
 @given(edits, st.integers(0, 3))
 @seeded
 def test_a_damaged_record_of_an_account(changes, which):
@@ -92,19 +121,47 @@ def test_a_damaged_record_of_an_account(changes, which):
     stored = driver.tables[0].values
     key = sorted(stored)[which]
     stored[key] = edited(stored[key], changes)
-    with suppress(UserError, ModelError):
-        go_on(driver)
+    assert_refused_or_harmless(driver, NEIGHBORHOODS)
+
+
+@given(edits)
+@seeded
+def test_a_damaged_block_of_ids(changes):
+    driver = _stopped_before(NEIGHBORHOODS)
+    changelog = driver.kafka.records(driver.topics.changelog)
+    key, block = next((r.key, r.value) for r in changelog if seen_blocks.is_block(r.key))
+    try:
+        found = list(seen_blocks.expand(key, edited(block, changes)))
+    except UserError:
+        return
+    assert found == list(seen_blocks.expand(key, block))
 
 
 @pytest.mark.parametrize("kind", [Position, SequencerPosition])
-@given(changes=edits)
+@given(changes=edits | digits)
 @seeded
 def test_a_damaged_position(kind, changes):
     driver = _stopped_before(SEQUENCER)
     topics = driver.topics
     topic = topics.scorer_positions if kind is Position else topics.sequencer_positions
-    with suppress(UserError):
-        position_records.decode(edited(driver.kafka.records(topic)[-1].value, changes), kind)
+    value = driver.kafka.records(topic)[-1].value
+    try:
+        found = position_records.decode(edited(value, changes), kind)
+    except UserError:
+        return
+    assert found == position_records.decode(value, kind)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")  # the stand-in model meets NaN
+def test_these_tests_catch_damage_that_is_accepted(monkeypatch):
+    monkeypatch.setattr(records, "unsealed", lambda value: value[:-CHECKSUM_BYTES])
+    driver = stopped_before(NEIGHBORHOODS)
+    stored, width = driver.tables[0].values, driver.position.site.layout.entry.itemsize
+    for key in sorted(stored)[:4]:
+        at = -CHECKSUM_BYTES - width  # the last entry's id
+        stored[key] = stored[key][:at] + b"damage" + stored[key][at + 6 :]
+    with pytest.raises(AssertionError):
+        assert_refused_or_harmless(driver, NEIGHBORHOODS)
 
 
 def test_undamaged_the_same_sites_score_the_rest():
@@ -134,7 +191,8 @@ def test_a_context_that_points_outside_its_frame_and_a_new_kind_of_event_are_ref
 
 def test_damaged_passthrough_fields_are_refused():
     driver = stopped_before(SCORER)
-    log, at = last_record(driver, driver.topics.contexts)
-    log[at] = log[at]._replace(value=log[at].value.replace(b'{"note"', b'{ note"'))
+    change_last_frame(
+        driver, SCORER, lambda value: sealed(unsealed(value).replace(b'{"note"', b'{ note"'))
+    )
     with pytest.raises(UserError, match="A frame's events are damaged"):
         go_on(driver)

@@ -10,6 +10,7 @@ from sdgad_io.formats import SchemaUnavailable
 from sdgad_io.kafka import position_records
 from sdgad_io.kafka.decoding import Decoder
 from tests.stream.driver import SEQUENCER, Driver, payments
+from tests.stream.memory_kafka import MemoryLink
 
 
 def test_while_a_schema_is_away_nothing_passes_its_records_and_nothing_is_refused(monkeypatch):
@@ -65,6 +66,46 @@ def test_an_emptied_changelog_stops_its_partition():
     driver.kafka.logs[driver.topics.changelog, 0].clear()
     with pytest.raises(UserError, match=r"changelog\[0\] has lost records"):
         driver.start(("neighborhoods", 0))
+
+
+@pytest.mark.parametrize("moment", ["before", "meanwhile"])
+def test_a_changelog_without_its_start_is_not_restored(moment):
+    driver, owner = Driver(shape=(1, 1), checkpoint_interval_ms=10), ("neighborhoods", 0)
+    driver.produce(*payments(600, Random(0), accounts=200))
+    driver.run(0.1)
+    driver.tables.clear()
+
+    def cut(_):
+        if moment == "before" or driver.tables[0].values:
+            driver.kafka.starts[driver.topics.changelog, 0] = 70
+
+    driver.hazard = cut
+    for _ in range(2):  # the first attempt must leave no disk that the second would trust
+        with pytest.raises(UserError, match=r"changelog\[0\] has lost its start.*rebuild"):
+            driver.start(owner)
+
+
+def test_a_disk_that_holds_what_the_changelog_has_lost_goes_on():
+    driver, records = Driver(shape=(1, 1), checkpoint_interval_ms=10), payments(60, Random(0))
+    driver.produce(*records[:30])
+    driver.run(0.1)
+    driver.kafka.starts[driver.topics.changelog, 0] = 5
+    driver.running.clear()
+    driver.produce(*records[30:])
+    driver.run(0.1)
+    driver.assert_equals_backtest(records)
+
+
+def test_a_broker_without_topic_ids_has_no_recreated_topics(monkeypatch):
+    driver, records = Driver(), payments(60, Random(0))
+    for part in 0, 20, 40:
+        with monkeypatch.context() as patch:
+            if part < 40:  # and then the broker is upgraded
+                patch.setattr(MemoryLink, "topic_ids", lambda *_: {})
+            driver.running.clear()
+            driver.produce(*records[part : part + 20])
+            driver.run(0.1)
+    driver.assert_equals_backtest(records)
 
 
 def test_a_disk_that_is_ahead_of_the_changelog_is_restored():

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import structlog
 
@@ -13,7 +14,7 @@ from sdgad_io.archive.snapshot import Snapshot, snapshot
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.upgrade import open_archive
 from sdgad_io.http import serve_http_aside
-from sdgad_io.kafka.remembered import connect, enrol
+from sdgad_io.kafka.remembered import Remembered, connect, enrol
 from sdgad_io.kafka.site import find_site
 from sdgad_io.kafka.topics import Topics
 from sdgad_io.locks import exclusive
@@ -75,7 +76,8 @@ class Trainer:
         """The lock comes first, so that a second trainer changes none of the site's settings."""
         config = self._config
         with exclusive(config.folder, "trainer"):
-            enrol(self._cluster, "trainer", config.kafka, config.labelling)
+            enrol(self._cluster, "trainer", config.kafka, config.labelling, config.trainer)
+            self._config = replace(config, trainer=Remembered(self._cluster).under(config.trainer))
             self._registry = Registry(self._cluster)
             yield
 
