@@ -18,7 +18,7 @@ from sdgad_io.source import Chunk, EventSource
 
 _SAMPLE = 1_000_000  # events
 _FEWEST_SHARED = 20
-_NUMBER = r"^(0|[1-9][0-9]{0,17})$"
+_NUMBER = r"^(0|[1-9][0-9]{0,17})(\.0)?$"
 
 
 class Spaces(Enum):
@@ -42,7 +42,8 @@ class Endpoints:
         words = pa.array(endpoints.ravel(), pa.string())
         self._numbered = pc.all(pc.match_substring_regex(words, _NUMBER)).as_py()
         if self._numbered:
-            numbers = words.cast(pa.int64()).to_numpy().reshape(-1, 2)
+            whole = pc.replace_substring(words, ".0", "")
+            numbers = whole.cast(pa.int64()).to_numpy().reshape(-1, 2)
             self.highest = np.maximum(self.highest, numbers.max(axis=0))
             self._sample.append(numbers[: self._room].copy())
             self._room -= len(self._sample[-1])
@@ -65,7 +66,7 @@ class PayeesApart:
     def __init__(self, source: EventSource, highest: int) -> None:
         self.layout = source.layout
         self._source = source
-        names = list(map(str, range(highest + 1)))
+        names = [f"{number}{zero}" for number in range(highest + 1) for zero in ("", ".0")]
         joined = hash_words(names)
         order = np.argsort(joined)
         self._joined, self._apart = joined[order], hash_words(names, seed=1)[order]

@@ -18,6 +18,7 @@ from sdgad_core.layout import Layout
 from sdgad_io.columns import ColumnReader, Fault, to_labels, to_rows
 from sdgad_io.files.csv_table import CsvTable
 from sdgad_io.files.cut_digits import cut_digits
+from sdgad_io.files.marked_codes import marked_code
 from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
 from sdgad_io.files.table import Page, loosely
 from sdgad_io.files.time_column import DateOrders, Span
@@ -98,6 +99,8 @@ class Reader:
         span = Span(self._mapping.time_unit)
         for page in self._table.pages(whole):
             part = self._convert(page, layout, start)
+            if not start:
+                self._doubt_codes(page)
             span.add(page.columns[time], part.rows.events["time"])
             yield part
             start += len(page.places)
@@ -132,6 +135,16 @@ class Reader:
         faults |= cut_digits(columns, (mapping.time, mapping.id, mapping.src, mapping.dst))
         refuse_faults(self._origin, self._table, page, reader.faults | faults)
         return Part(page, rows, labels, np.arange(start, start + size), extras, order)
+
+    def _doubt_codes(self, page: Page) -> None:
+        mapping = self._mapping
+        for field in (mapping.src, mapping.dst, *mapping.categorical.values()):
+            if code := marked_code(page.columns[field]):
+                log.warning(
+                    f"{self._origin}: {field} has codes such as {code!r}, which are read as text. "
+                    "If those are thousands marks, save the column without them, or it will "
+                    "match no code in your other records."
+                )
 
     def _describe_missing(self, missing: list[str]) -> str:
         flags = {extra.field: extra.flag for extra in self._extras} | {

@@ -23,13 +23,13 @@ def folder(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def write_events(spelling="%F %R", payers=40, payees=80, events=600):
+def write_events(spelling="%F %R", payers=40, payees=80, events=600, account=int):
     random, start = Random(0), datetime(2026, 3, 1, tzinfo=UTC)
     rows = [
         {
             "id": n,
-            "src": random.randrange(payers),
-            "dst": random.randrange(payees),
+            "src": account(random.randrange(payers)),
+            "dst": account(random.randrange(payees)),
             "time": (start + timedelta(hours=n)).strftime(spelling),
             "amount": random.randrange(100),
         }
@@ -62,8 +62,9 @@ def test_a_settled_date_order_reaches_topics_and_yields_to_another_files_own():
     assert "no such month" in refusal("score events.csv --model model --out s.csv --date-order mdy")
 
 
-def test_customers_and_terminals_that_share_numbers_are_kept_apart_unless_told_otherwise():
-    write_events()
+@pytest.mark.parametrize("account", [int, float])
+def test_customers_and_terminals_that_share_numbers_are_kept_apart_unless_told_otherwise(account):
+    write_events(account=account)
     assert "src 17 is not dst 17" in run(f"{TRAIN} --out model").stdout
     assert "bipartite" not in run(f"{TRAIN} --out told --bipartite").stdout
     assert read_manifest(Path("model")).version == read_manifest(Path("told")).version
