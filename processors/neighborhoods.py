@@ -66,7 +66,7 @@ class Neighborhoods:
         twice = np.zeros(2, self._layout.event)
         MemoryGraph(self._layout, repeated=twice["id"]).observe(twice)
         self._restore(position)
-        self._seen = SeenIds(self._table, self._config.kafka.max_frame_bytes)
+        self._seen = SeenIds(self._table, self._layout.entry, self._config.kafka.max_frame_bytes)
         return {self._source: self._offset}
 
     def wants(self, partition: Partition) -> bool:
@@ -153,7 +153,7 @@ class Neighborhoods:
             erasures=erasing,
             made_up=made_up > 0,
         )
-        self._seen.add(seen, self._layout.id_lifetime)
+        self._seen.add(seen)
         self._sweep.observe(halves.entries["time"][~(probing | erasing)])
         replaced = filter(None, map(self._changed.get, records))
         self._changed_bytes += sum(map(len, records.values())) - sum(map(len, replaced))

@@ -46,14 +46,13 @@ def id_keys(generation: int, seen: Records) -> list[bytes]:
     return _keys(generation, seen.view(np.uint8).reshape(len(seen), seen.itemsize))
 
 
-def pack(seen: list[bytes], max_bytes: int) -> Iterator[bytes]:
-    """Roughly in the order of their keys, which RocksDB takes faster."""
-    width = len(seen[0])
-    header = bytes([FORMAT_VERSION]) + width.to_bytes(_HEADER - 1)
-    rows = np.frombuffer(b"".join(seen), [("start", ">u8"), ("rest", f"V{width - 8}")])
-    order, size = rows["start"].argsort(), (max_bytes - _HEADER - CHECKSUM_BYTES) // width
+def pack(seen: Records, max_bytes: int) -> Iterator[bytes]:
+    """In the order of their keys' bytes, which RocksDB takes faster."""
+    header = bytes([FORMAT_VERSION]) + seen.itemsize.to_bytes(_HEADER - 1)
+    order = seen["id"].byteswap().view(np.uint64).argsort()
+    size = (max_bytes - _HEADER - CHECKSUM_BYTES) // seen.itemsize
     for start in range(0, len(order), size):
-        yield sealed(header + rows.take(order[start : start + size]).tobytes())
+        yield sealed(header + seen.take(order[start : start + size]).tobytes())
 
 
 def expand(key: bytes, block: bytes | None) -> Iterator[tuple[bytes, bytes | None]]:

@@ -89,6 +89,8 @@ class TablePartition:
                 if time.monotonic() > deadline:
                     raise OSError(f"it has taken no write for {_LONGEST_STALL:g} s")
                 time.sleep(0.05)
+            if ranges:  # in a write buffer, they turn its bloom filter off
+                database.flush(wait=False)
 
     def discard(self, reason: str) -> None:
         log.warning("restoring local state from the changelog", path=str(self._path), reason=reason)

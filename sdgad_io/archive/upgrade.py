@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from schemas.mapping import InputMapping
 from sdgad_io.archive import tables
-from sdgad_io.archive.clocks import RECENT
+from sdgad_io.kafka.stream_time import RECENT
 from sdgad_io.archive.erasure import Erasures, requests_in
 from sdgad_io.archive.fetching import fetch
 from sdgad_io.archive.index import Name

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 from msgspec import Struct
 
 from schemas.problems import Problem
 from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.topics import Topics
 
 _PATIENCE = 5.0  # seconds
 
@@ -48,8 +49,10 @@ def trainer_problem(cluster: Cluster) -> Problem | None:
 
 
 def _signs(cluster: Cluster) -> Iterator[Sign]:
+    # One that an observer may see: asking for all is logged as a denial of each of the others.
+    first = TopicPartition(Topics.of(cluster.settings).interactions, 0)
     (answer,) = cluster.admin.list_consumer_group_offsets(
-        [ConsumerGroupTopicPartitions(trainers_group(cluster))], request_timeout=_PATIENCE
+        [ConsumerGroupTopicPartitions(trainers_group(cluster), [first])], request_timeout=_PATIENCE
     ).values()
     with suppress(KafkaException):
         for place in answer.result().topic_partitions or ():
