@@ -10,7 +10,7 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from processors.seen_blocks import BLOCKS
+from processors.seen.blocks import SPILLED
 from sdgad_core.layout import DAY, Layout
 from sdgad_core.neighborhoods.records import last_seen
 
@@ -48,7 +48,7 @@ class Sweep:
                 return []
             self._next_key, self._horizon, self._oldest = b"", horizon, inf
         scanned = self._scan(self._next_key, _SCANNED_AT_ONCE)
-        records = [record for record in scanned if record[0] < BLOCKS]
+        records = [record for record in scanned if record[0] < SPILLED]
         self._next_key = records[-1][0] + b"\0" if len(records) == _SCANNED_AT_ONCE else None
         times = last_seen(layout, [value for _, value in records]).tolist()
         self._oldest = min([self._oldest, *(time for time in times if time >= horizon)])

@@ -11,7 +11,7 @@ from processors.config import Config
 from processors.expiry import Sweep
 from processors.frames import NODE, ContextsFrame, HalvesFrame
 from processors.positions import Position
-from processors.seen_ids import SeenIds
+from processors.seen.store import SeenIds
 from processors.stage import Link, Slice
 from processors.table import Table, apply_changes, restore
 from schemas.errors import UserError
@@ -26,7 +26,7 @@ _BYTES_PER_KEY = 64  # what an uncommitted seen id takes, beside its own bytes
 
 
 class Neighborhoods:
-    """`room` says how many bytes of records it may hold uncommitted."""
+    """`room` says how many bytes it may hold of uncommitted records, and of an index of ids."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class Neighborhoods:
         twice = np.zeros(2, self._layout.event)
         MemoryGraph(self._layout, repeated=twice["id"]).observe(twice)
         self._restore(position)
-        self._seen = SeenIds(self._table, self._layout.entry, self._config.kafka.max_frame_bytes)
+        self._seen = SeenIds(self._table, self._layout.entry)
         return {self._source: self._offset}
 
     def wants(self, partition: Partition) -> bool:
@@ -94,7 +94,9 @@ class Neighborhoods:
         self._changed |= dict.fromkeys(expired, b"")
         values = [value or None for value in self._changed.values()]
         changes = list(zip(_keys(list(self._changed)), values, strict=True))
-        changes += self._seen.take_changes(self._logged, self._sweep.now, self._layout.id_lifetime)
+        changes += self._seen.take_changes(
+            self._logged, self._sweep.now, self._layout.id_lifetime, self._room()
+        )
         self._logged += len(changes)
 
         def store(last: int | None) -> None:

@@ -1,10 +1,12 @@
 """A state partition's local copy of the changelog, and how changelog records reach it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, starmap
+from operator import itemgetter
 from typing import Protocol
 
-from processors import metrics, seen_blocks
+from processors import metrics
+from processors.seen import blocks
 from schemas.errors import UserError
 from sdgad_io.kafka.records import Partition, Stored
 
@@ -34,14 +36,15 @@ class ChangelogCut(UserError):
 
 
 def apply_changes(table: Table, changes: Sequence[Change], applied: int) -> None:
-    """Accounts are stored as they are, and a block of seen ids as a key for each."""
-    accounts = [change for change in changes if not seen_blocks.is_block(change[0])]
-    blocks = [change for change in changes if seen_blocks.is_block(change[0])]
-    table.write(
-        chain(accounts, *(seen_blocks.expand(*block) for block in blocks)),
-        applied,
-        {seen_blocks.generation_keys(key) for key, value in blocks if value is None},
-    )
+    """Each is stored as it is, but for a spilled block of seen ids."""
+    if not (spilled := [change for change in changes if change[0].startswith(blocks.SPILLED)]):
+        table.write(changes, applied)
+        return
+    others = [change for change in changes if not change[0].startswith(blocks.SPILLED)]
+    # RocksDB takes keys faster in order. The sort is stable, so a key's last value stands.
+    ids = sorted(chain(*starmap(blocks.expand, spilled)), key=itemgetter(0))
+    dropped = {blocks.generation_of(key) for key, value in spilled if value is None}
+    table.write(others + ids, applied, map(blocks.id_range, dropped))
 
 
 def restore(

@@ -43,6 +43,9 @@ class _Options(rocksdb.RocksDBOptions):  # type: ignore[misc]
         blocks.set_block_cache(self._cache)
         blocks.set_cache_index_and_filter_blocks(True)
         blocks.set_bloom_filter(10, False)
+        # A file of seen ids has a filter of megabytes, which a full cache would read for each key.
+        blocks.set_index_type(rocksdict.BlockBasedIndexType.two_level_index_search())
+        blocks.set_partition_filters(True)
         options = rocksdict.Options(raw_mode=True)
         options.create_if_missing(True)
         options.set_block_based_table_factory(blocks)

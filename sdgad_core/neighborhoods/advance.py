@@ -46,17 +46,22 @@ def advance(
     places[order] = np.arange(len(nodes)).repeat(arrivals)
     headers, sizes, stored = records = unpack(layout, load(keys))
 
+    # The kernel moves only indices into this pool.
+    pool = join([halves.entries, stored])
+    columns = kernel.Pool.of(pool)
+
     erasing = np.zeros(len(order), bool) | erasures
-    known = recognise(layout, halves, places, records, erasing | probes | made_up, erasing, recall)
+    unique = erasing | probes | made_up
+    known = recognise(layout, halves, places, records, columns, unique, erasing, recall)
+    if len(known.recalled):
+        pool = join([pool, known.recalled])
+        columns = kernel.Pool.of(pool)
     marks = kernel.Marks(
         traceless=halves.echoes | probes | (known.repeats != Repeat.NONE),
         erasing=erasing,
         unseen=np.where(known.repeats == Repeat.CHANGED, known.firsts, NONE),
     )
 
-    # The kernel moves only indices into this pool.
-    pool = join([halves.entries, stored, known.recalled])
-    columns = kernel.Pool(*(pool[field].copy() for field in kernel.Pool._fields))
     state = kernel.Nodes(sizes, *(headers[field].copy() for field in kernel.Nodes._fields[1:]))
     contexts = np.empty(len(order), layout.context)
     views = kernel.Views(*(contexts[field].copy() for field in kernel.Views._fields))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from sdgad_core.batch import Halves, join, pairs
 from sdgad_core.compiling import compiled
 from sdgad_core.layout import Layout, Records, Repeat
+from sdgad_core.neighborhoods.kernel import Pool
 from sdgad_core.neighborhoods.records import Unpacked
 from sdgad_core.repeats import NONE, Flags, Ints, find_copies
 
@@ -32,17 +33,6 @@ class Recognised(NamedTuple):
     seen: Records  # seen ids to store
 
 
-class _Keys(NamedTuple):
-    id: Ints
-    peer: Ints
-    outgoing: Flags
-    time: Ints
-
-    @classmethod
-    def of(cls, entries: Records) -> "_Keys":
-        return cls._make(entries[field].copy() for field in cls._fields)
-
-
 def seen_ids(nodes: Ints, entries: Records) -> Records:
     """Turns a copy of some entries into their nodes' seen ids, in place."""
     entries["peer"] = _owners(nodes, entries)
@@ -54,11 +44,12 @@ def recognise(
     halves: Halves,
     places: Ints,
     records: Unpacked,
+    pool: Pool,
     made_up: Flags,
     erasures: Flags,
     recall: Recall,
 ) -> Recognised:
-    """`places` says which of the records is each half's node's."""
+    """`places` says which record is each half's. `pool` has the halves, then the stored entries."""
     nodes, entries = halves
     count, nothing = len(nodes), entries[:0]
     fresh = Recognised(np.zeros(count, np.uint8), np.full(count, NONE), nothing, nothing, nothing)
@@ -66,10 +57,7 @@ def recognise(
         return fresh
 
     # 1. The first copies that came before this batch.
-    ours, stored = _Keys.of(entries), _Keys.of(records.entries)
-    held, overflowed = _search(
-        layout.history, layout.id_lifetime, ours, places, records.sizes, stored
-    )
+    held, overflowed = _search(layout.history, layout.id_lifetime, pool, places, records.sizes)
     found = np.flatnonzero((held != NONE) & ~made_up)
     asked = np.flatnonzero((held == NONE) & overflowed & ~made_up)
     recalled = recall(seen_ids(nodes[asked], entries.take(asked))) if len(asked) else nothing
@@ -150,24 +138,18 @@ def _same_features(ours: Records, theirs: Records) -> Flags:
 
 
 @compiled
-def _search(
-    limit: int, lifetime: int, halves: _Keys, places: Ints, sizes: Ints, stored: _Keys
-) -> tuple[Ints, Flags]:
+def _search(limit: int, lifetime: int, pool: Pool, places: Ints, sizes: Ints) -> tuple[Ints, Flags]:
     """For each half: its newest copy among its node's entries, and whether one may have left."""
-    ends = np.cumsum(sizes)
+    ids, peers, time, outgoing, _ = pool
+    ends = len(places) + np.cumsum(sizes)
     held, overflowed = np.full(len(places), NONE), np.zeros(len(places), np.bool_)
     for half, place in enumerate(places):
         low, high = ends[place] - sizes[place], ends[place]
         for at in range(low, high):
-            if (
-                stored.id[at] == halves.id[half]
-                and stored.peer[at] == halves.peer[half]
-                and stored.outgoing[at] == halves.outgoing[half]
-            ):
-                held[half] = at
+            if ids[at] == ids[half] and peers[at] == peers[half] and outgoing[at] == outgoing[half]:
+                held[half] = at - len(places)
         if high - low >= limit:
             # What was evicted is no newer than the oldest entry, or is of a crowded instant.
-            crowded = stored.time[high - limit] == stored.time[high - 1]
-            evicted_until = stored.time[high - 1 if crowded else low]
-            overflowed[half] = halves.time[half] - evicted_until <= lifetime
+            crowded = time[high - limit] == time[high - 1]
+            overflowed[half] = time[half] - time[high - 1 if crowded else low] <= lifetime
     return held, overflowed

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.compiling import compiled
-from sdgad_core.layout import HORIZONS, USUAL_HORIZON
+from sdgad_core.layout import HORIZONS, USUAL_HORIZON, Records
 from sdgad_core.repeats import NONE
 
 Ints = NDArray[np.int64]
@@ -30,10 +30,17 @@ _ROUNDING = 1e-9  # what may be left of a weight once all its entries have been 
 
 
 class Pool(NamedTuple):
+    """Entries by column."""
+
     id: Ints
+    peer: Ints
     time: Ints
     outgoing: NDArray[np.bool_]
     numeric: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, entries: Records) -> "Pool":
+        return cls._make(entries[field].copy() for field in cls._fields)
 
 
 class Marks(NamedTuple):

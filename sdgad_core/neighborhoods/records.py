@@ -4,19 +4,25 @@ It holds at most L entries of the node's newest instant and L older ones. Events
 not see each other, so the two sets, and their summaries, are kept apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from io import BytesIO
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
+from sdgad_core.batch import as_bytes
 from sdgad_core.categories import from_format_1
-from sdgad_core.checksums import sealed, unsealed
+from sdgad_core.checksums import CHECKSUM_BYTES
 from sdgad_core.errors import ModelError
 from sdgad_core.layout import HORIZONS, Layout, Records
 
 FORMAT_VERSION = 2
+
+_MISFIT = "A stored neighborhood is damaged: its length does not fit the fields."
 
 
 class Unpacked(NamedTuple):
@@ -45,36 +51,36 @@ def header(layout: Layout) -> np.dtype[np.void]:
 def unpack(layout: Layout, values: Sequence[bytes | None]) -> Unpacked:
     """`None`, or no bytes, stands for a node without a history."""
     width = header(layout).itemsize
-    new = bytes([FORMAT_VERSION]).ljust(width, b"\0")
-    if (newest := max(filter(None, values), default=new)[0]) > FORMAT_VERSION:
+    stored = [value or _blank(layout) for value in values]
+    versions = {value[0] for value in stored}
+    if (newest := max(versions, default=0)) > FORMAT_VERSION:
         raise ModelError(
             f"A stored neighborhood has format {newest}; this version reads {FORMAT_VERSION}."
         )
-    try:
-        stored = [unsealed(value) if value else new for value in values]
-    except ValueError as problem:
-        raise ModelError(f"A stored neighborhood is damaged: {problem}.") from None
+    if 1 in versions:
+        stored = _from_format_1(layout, stored)
     lengths = np.fromiter(map(len, stored), np.int64, len(stored))
-    sizes, rest = np.divmod(lengths - width, layout.entry.itemsize)
+    sizes, rest = np.divmod(lengths - width - CHECKSUM_BYTES, layout.entry.itemsize)
     if rest.any() or (sizes < 0).any() or (sizes > 2 * layout.history).any():
-        raise ModelError("A stored neighborhood is damaged: its length does not fit the fields.")
-    headers = np.frombuffer(bytearray().join([value[:width] for value in stored]), header(layout))
-    entries = np.frombuffer(bytearray().join([value[width:] for value in stored]), layout.entry)
-    if (old := headers["version"] == 1).any():
-        categories, rows = entries["categorical"], old.repeat(sizes)
-        categories[rows] = from_format_1(categories[rows])
-    return Unpacked(headers, sizes, entries)
+        raise ModelError(_MISFIT)
+    headers = [value[:width] for value in stored]
+    entries = [value[width:-CHECKSUM_BYTES] for value in stored]
+    if list(_checksums(headers, entries)) != [value[-CHECKSUM_BYTES:] for value in stored]:
+        raise ModelError("A stored neighborhood is damaged: it does not match its checksum.")
+    return Unpacked(
+        np.frombuffer(bytearray().join(headers), header(layout)),
+        sizes,
+        np.frombuffer(b"".join(entries), layout.entry),
+    )
 
 
 def pack(records: Unpacked) -> list[bytes]:
     records.headers["version"] = FORMAT_VERSION
-    headers, entries = records.headers.tobytes(), records.entries.tobytes()
-    width = records.headers.itemsize
+    headers, packed = as_bytes(records.headers), records.entries.tobytes()
     ends = (np.cumsum(records.sizes) * records.entries.itemsize).tolist()
-    return [
-        sealed(headers[at : at + width] + entries[start:end]) if start < end else b""
-        for at, start, end in zip(range(0, len(headers), width), [0, *ends], ends, strict=False)
-    ]
+    entries = [packed[start:end] for start, end in pairwise([0, *ends])]
+    parts = zip(headers, entries, _checksums(headers, entries), strict=True)
+    return [b"".join(record) if record[1] else b"" for record in parts]
 
 
 def last_seen(layout: Layout, values: Sequence[bytes]) -> NDArray[np.int64]:
@@ -84,3 +90,34 @@ def last_seen(layout: Layout, values: Sequence[bytes]) -> NDArray[np.int64]:
         raise ModelError("A stored neighborhood is damaged: it has no entries.")
     times: NDArray[np.int64] = entries["time"].take(np.cumsum(sizes) - 1)
     return times
+
+
+def _checksums(headers: list[bytes], entries: list[bytes]) -> Iterator[bytes]:
+    """The header's hash seeds that of the entries, which spares a copy of the two."""
+    return map(xxh3_64_digest, entries, map(xxh3_64_intdigest, headers))
+
+
+def _record(head: bytes, entries: bytes) -> bytes:
+    head = bytes([FORMAT_VERSION]) + head[1:]
+    return head + entries + next(_checksums([head], [entries]))
+
+
+@cache
+def _blank(layout: Layout) -> bytes:
+    return _record(bytes(header(layout).itemsize), b"")
+
+
+def _from_format_1(layout: Layout, stored: list[bytes]) -> list[bytes]:
+    """Those have no checksum, and their categories are hashed as they were spelt."""
+    width = header(layout).itemsize
+    old = {at: value for at, value in enumerate(stored) if value[0] == 1}
+    if any((len(value) - width) % layout.entry.itemsize for value in old.values()):
+        raise ModelError(_MISFIT)
+    packed = bytearray().join([value[width:] for value in old.values()])
+    categories = np.frombuffer(packed, layout.entry)["categorical"]
+    categories[:] = from_format_1(categories)
+    respelt = BytesIO(packed)
+    new = {
+        at: _record(value[:width], respelt.read(len(value) - width)) for at, value in old.items()
+    }
+    return [new.get(at, value) for at, value in enumerate(stored)]

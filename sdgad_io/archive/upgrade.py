@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from schemas.mapping import InputMapping
 from sdgad_io.archive import tables
-from sdgad_io.kafka.stream_time import RECENT
 from sdgad_io.archive.erasure import Erasures, requests_in
 from sdgad_io.archive.fetching import fetch
 from sdgad_io.archive.index import Name
@@ -19,6 +18,7 @@ from sdgad_io.archive.store import Archive
 from sdgad_io.kafka import marks
 from sdgad_io.kafka.cluster import NO_TOPIC_ID, Cluster
 from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.stream_time import RECENT
 
 
 def open_archive(folder: Path, mapping: InputMapping) -> Archive:

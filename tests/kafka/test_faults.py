@@ -1,9 +1,13 @@
 """The short schedule of faults, and proof that it can fail. benchmarks/ has the long one."""
 
+import json
+
 import pytest
 
+from sdgad_io.kafka.records import MADE_UP_FIELD
 from tests.faults.catalogue import kill_at, stall
 from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule, was_compacted
+from train.simulator import Mess
 
 
 @pytest.fixture(scope="module")
@@ -20,23 +24,25 @@ def test_a_stream_through_every_kind_of_fault_equals_its_backtest(cluster, payme
 
 
 @pytest.fixture(scope="module")
-def crowded(payments, tmp_path_factory):
-    """So few accounts that one checkpoint's events outnumber what a history holds."""
-    return known_file(tmp_path_factory.mktemp("crowded"), payments.model, 12_000, accounts=20)
+def idless(payments, tmp_path_factory):
+    """Its ids are as if made up. With real ones, work that is done twice passes for repeats."""
+    known = known_file(tmp_path_factory.mktemp("idless"), payments.model, 12_000, 20, Mess())
+    records = [json.loads(record) | {MADE_UP_FIELD: True} for record in known.records]
+    return known._replace(records=[json.dumps(record).encode() for record in records])
 
 
-def test_the_suite_catches_fencing_turned_off(cluster, crowded, tmp_path):
+def test_the_suite_catches_fencing_turned_off(cluster, idless, tmp_path):
     with (
         pytest.raises(AssertionError, match="repeated"),
-        fleet_on(cluster, tmp_path, crowded, FAULTS_SABOTAGE="unfenced") as fleet,
+        fleet_on(cluster, tmp_path, idless, FAULTS_SABOTAGE="unfenced") as fleet,
     ):
         stall(fleet, None, "scorer", "before-commit")
 
 
-def test_the_suite_catches_a_disk_that_is_written_before_the_commit(cluster, crowded, tmp_path):
+def test_the_suite_catches_a_disk_that_is_written_before_the_commit(cluster, idless, tmp_path):
     rarely = {"SDGAD_CHECKPOINT_INTERVAL_MS": "4000", "SDGAD_MAX_BATCHES_AHEAD": "128"}
     with (
         pytest.raises(AssertionError, match="changed"),
-        fleet_on(cluster, tmp_path, crowded, FAULTS_SABOTAGE="swapped", **rarely) as fleet,
+        fleet_on(cluster, tmp_path, idless, FAULTS_SABOTAGE="swapped", **rarely) as fleet,
     ):
         kill_at("before-commit", fleet, None, "neighborhoods")

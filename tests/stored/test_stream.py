@@ -179,7 +179,8 @@ def test_a_newer_record_on_a_disk_is_refused(driver, disks):
     driver.tables = disks
     go_on(driver)
     for table in disks.values():
-        table.write([(k, newer_bytes(v)) for k, v in table.scan(b"", 99)], table.applied())
+        accounts = [(k, newer_bytes(v)) for k, v in table.scan(b"", 99) if len(k) == 8]
+        table.write(accounts, table.applied())
     driver.running.clear()
     driver.produce({"src": "ann", "dst": "shop", "time": MADE_AT})
     with pytest.raises(ModelError, match=f"A stored neighborhood {NEWER}"):

@@ -101,6 +101,7 @@ class MemoryTable:
         return [self.values.get(key) for key in keys]
 
     def write(self, records, applied, cleared=()):
+        cleared = list(cleared)
         self.values = {
             key: value
             for key, value in (self.values | dict(records)).items()

@@ -22,6 +22,7 @@ def stream_through_faults(seed):
         max_batches_ahead=random.choice([4, 16, 64]),
         checkpoint_interval_ms=random.choice([20, 200]),
     )
+    driver.room = random.choice([200, 1 << 20])  # with little, seen ids are spilled
     records, junk = payments(240, random), []
     for record in with_retries(records, random):
         partition = random.randrange(len(driver.inputs))

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from processors import frames, seen_blocks
+from processors import frames
 from processors.frames import ContextsFrame, HalvesFrame
 from processors.positions import Position, SequencerPosition
+from processors.seen import blocks
 from schemas.errors import UserError
 from sdgad_core.checksums import CHECKSUM_BYTES, sealed, unsealed
 from sdgad_core.errors import ModelError
@@ -129,12 +130,12 @@ def test_a_damaged_record_of_an_account(changes, which):
 def test_a_damaged_block_of_ids(changes):
     driver = _stopped_before(NEIGHBORHOODS)
     changelog = driver.kafka.records(driver.topics.changelog)
-    key, block = next((r.key, r.value) for r in changelog if seen_blocks.is_block(r.key))
+    block = next(record.value for record in changelog if record.key.startswith(blocks.RECENT))
     try:
-        found = list(seen_blocks.expand(key, edited(block, changes)))
+        found = blocks.unpack(edited(block, changes))
     except UserError:
         return
-    assert found == list(seen_blocks.expand(key, block))
+    assert found.tolist() == blocks.unpack(block).tolist()
 
 
 @pytest.mark.parametrize("kind", [Position, SequencerPosition])
@@ -152,14 +153,14 @@ def test_a_damaged_position(kind, changes):
     assert found == position_records.decode(value, kind)
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")  # the stand-in model meets NaN
-def test_these_tests_catch_damage_that_is_accepted(monkeypatch):
-    monkeypatch.setattr(records, "unsealed", lambda value: value[:-CHECKSUM_BYTES])
+def test_these_tests_catch_damage_that_is_accepted():
     driver = stopped_before(NEIGHBORHOODS)
     stored, width = driver.tables[0].values, driver.position.site.layout.entry.itemsize
+    head = records.header(driver.position.site.layout).itemsize
     for key in sorted(stored)[:4]:
         at = -CHECKSUM_BYTES - width  # the last entry's id
-        stored[key] = stored[key][:at] + b"damage" + stored[key][at + 6 :]
+        damaged = stored[key][:at] + b"damage" + stored[key][at + 6 : -CHECKSUM_BYTES]
+        stored[key] = records._record(damaged[:head], damaged[head:])
     with pytest.raises(AssertionError):
         assert_refused_or_harmless(driver, NEIGHBORHOODS)
 

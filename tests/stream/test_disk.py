@@ -44,6 +44,12 @@ def test_a_scan_goes_on_where_it_stopped_and_finds_only_accounts(store):
     assert table.applied() == 8
 
 
+def test_a_range_of_keys_is_cleared_after_the_same_writes_records(store):
+    table = TablePartition(store, 0)
+    table.write([(b"00000001a", b"new")], applied=8, cleared=[(b"00000001", b"00000003")])
+    assert [key for key, _ in table.scan(b"", 2)] == [b"00000000", b"00000003"]
+
+
 @pytest.mark.parametrize("name", ["*.sst", "MANIFEST-*", "CURRENT"])
 def test_a_copy_that_will_not_open_is_emptied(store, name):
     next(store.partition_path(0).glob(name)).unlink()

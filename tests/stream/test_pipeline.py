@@ -7,7 +7,7 @@ from random import Random
 import jsonschema
 import pytest
 
-from processors import seen_blocks
+from processors.seen.blocks import RECENT
 from schemas.errors import UserError
 from schemas.mapping import MappingSettings
 from schemas.settings import KafkaSettings, ScoringSettings
@@ -198,7 +198,7 @@ def test_a_hot_account_reaches_the_changelog_once_a_checkpoint():
     driver.run(0.4)
     assert driver.position.batch == 20
     keys = [record.key for record in driver.kafka.records(driver.topics.changelog)]
-    assert list(map(seen_blocks.is_block, keys)) == [False, False, True]
+    assert [key.startswith(RECENT) for key in keys] == [False, False, True]
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,21 @@ from random import Random
 import numpy as np
 import pytest
 
-from processors import seen_blocks
 from processors.positions import Position
+from processors.seen import blocks
+from processors.table import apply_changes
 from schemas.settings import ScoringSettings
 from sdgad_io.kafka import position_records
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from tests.stream.driver import NOW, Driver, payment, payments
+from tests.stream.memory_kafka import MemoryTable
 from tests.stream.test_forgetting import DAY, START, feed_slowly, forget
+
+rooms = pytest.mark.parametrize("room", [1 << 20, 16], ids=["recent", "spilled"])
+
+
+def on_disk(driver):
+    return {key for table in driver.tables.values() for key in table.values if len(key) > 8}
 
 
 def with_retries(records, random):
@@ -53,11 +61,14 @@ def test_scores_equal_those_of_the_clean_traffic(batch_size):
     assert not any(score["repeat"] for score in driver.scores)
 
 
+@rooms
 @pytest.mark.parametrize("disks", ["kept", "lost"])
-def test_a_busy_payee_knows_its_ids_after_a_restart(disks):
+def test_a_busy_payee_knows_its_ids_after_a_restart(disks, room):
     driver, clean = Driver(history=2, checkpoint_interval_ms=10), payments(90, Random(0))
+    driver.room = room
     driver.produce(*clean[:60])
     driver.run(0.1)
+    assert any(key.startswith(blocks.SPILLED) for key in on_disk(driver)) == (room < 1000)
     driver.running.clear()
     if disks == "lost":
         driver.tables.clear()
@@ -77,8 +88,12 @@ def test_a_busy_payee_knows_its_ids_after_a_restart(disks):
     ],
 )
 @pytest.mark.parametrize("others", [0, 9], ids=["quiet accounts", "busy accounts"])
-def test_authorisation_capture_and_settlement_raise_one_alert(amounts, scored, alerted, others):
+@rooms
+def test_authorisation_capture_and_settlement_raise_one_alert(
+    amounts, scored, alerted, others, room
+):
     driver = flagging_amounts_over_100(Driver(shape=(3, 1), checkpoint_interval_ms=10))
+    driver.room = room
     for day, amount in enumerate(amounts):
         between = (payment(f"{day}-{n}", START + day * DAY + 1 + n) for n in range(others))
         one_by_one(driver, payment("it", START + day * DAY, amount=amount), *between)
@@ -134,16 +149,17 @@ def test_one_endpoints_word_is_enough():
     assert len(driver.scores) == 1
 
 
-def test_seen_ids_leave_the_disk_and_the_changelog_once_they_are_past_the_window():
+@pytest.mark.parametrize("room", [1 << 20, 1600], ids=["recent", "half spilled"])
+def test_seen_ids_leave_the_disk_and_the_changelog_once_they_are_past_the_window(room):
     driver = Driver(shape=(1, 1), checkpoint_interval_ms=10)
+    driver.room = room
     records = [payment(n, START + n * DAY // 50, f"visitor-{n}") for n in range(50 * 60)]
     feed_slowly(driver, records)
-    on_disk = driver.tables[0].values
     logged = {r.key: r.value for r in driver.kafka.records(driver.topics.changelog)}
-    blocks = {key: value for key, value in logged.items() if value and seen_blocks.is_block(key)}
-    held = {key for block in blocks.items() for key, _ in seen_blocks.expand(*block)}
-    assert held == {key for key in on_disk if len(key) > 8}
-    assert 50 * 7 - 4 <= len(held) - len(blocks) <= 50 * 18
+    kept = [(key, value) for key, value in logged.items() if value and len(key) > 8]
+    apply_changes(restored := MemoryTable(), kept, applied=0)
+    assert on_disk(driver) == restored.values.keys()
+    assert 50 * 7 - 4 <= sum(len(blocks.unpack(block)) for _, block in kept) <= 50 * 18
 
     week = [record | {"time": NOW - 40 * DAY} for record in records[-50 * 7 + 1 :]]
     feed_slowly(driver, week)
