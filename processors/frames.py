@@ -68,16 +68,19 @@ Frame = TypeVar("Frame", HalvesFrame, ContextsFrame)
 
 _KINDS = bytes([*Kind, *(kind | MADE_UP for kind in Kind)])
 
+_encoder = msgspec.msgpack.Encoder()
+
 
 def encode(frame: HalvesFrame | ContextsFrame) -> bytes:
-    return sealed(bytes([FORMAT_VERSION]) + msgspec.msgpack.encode(frame))
+    _encoder.encode_into(frame, value := bytearray([FORMAT_VERSION]), 1)
+    return sealed(value)
 
 
 def decode(value: bytes | None, kind: type[Frame], layout: Layout) -> Frame:
     if value and value[0] > FORMAT_VERSION:
         raise UserError(f"A frame has format {value[0]}; this version reads {FORMAT_VERSION}.")
     try:
-        frame = msgspec.msgpack.decode(memoryview(unsealed(value or b""))[1:], type=kind)
+        frame = msgspec.msgpack.decode(unsealed(value or b"")[1:], type=kind)
         if value and value[0] == 1:
             frame = _from_format_1(frame, layout)
     except (ValueError, RecursionError) as error:

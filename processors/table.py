@@ -43,7 +43,7 @@ def apply_changes(table: Table, changes: Sequence[Change], applied: int) -> None
     others = [change for change in changes if not change[0].startswith(blocks.SPILLED)]
     # RocksDB takes keys faster in order. The sort is stable, so a key's last value stands.
     ids = sorted(chain(*starmap(blocks.expand, spilled)), key=itemgetter(0))
-    dropped = {blocks.generation_of(key) for key, value in spilled if value is None}
+    dropped = {blocks.time_of(key) for key, value in spilled if value is None}
     table.write(others + ids, applied, map(blocks.id_range, dropped))
 
 

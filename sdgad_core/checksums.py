@@ -5,15 +5,15 @@ from xxhash import xxh3_64_digest
 CHECKSUM_BYTES = 8
 
 
-def sealed(value: bytes) -> bytes:
-    return value + xxh3_64_digest(value)
+def sealed(value: bytes | bytearray) -> bytes:
+    return b"".join([value, xxh3_64_digest(value)])
 
 
-def unsealed(value: bytes) -> bytes:
+def unsealed(value: bytes) -> memoryview:
     """Raises `ValueError` for one that has changed. Format 1 has no checksum."""
     if value[:1] == b"\1":
-        return value
-    content = value[:-CHECKSUM_BYTES]
+        return memoryview(value)
+    content = memoryview(value)[:-CHECKSUM_BYTES]
     if xxh3_64_digest(content) != value[-CHECKSUM_BYTES:]:
         raise ValueError("it does not match its checksum")
     return content

@@ -1,7 +1,7 @@
 """The bytes of blocks of seen ids, and their keys.
 
-A block's ids are of one generation, which is named by the time at which it ends. The spilled ids of
-a generation are deleted together, as a range of keys.
+A block's key has a time that none of its ids is after. For a spilled one that is the end of its
+*generation*, a stretch of time whose ids are deleted together, as a range of keys.
 """
 
 from collections.abc import Iterator
@@ -26,11 +26,11 @@ _HEADER = 5  # the format, and the width of a row
 Rows = NDArray[np.uint8]  # [N, width]
 
 
-def block_key(kind: bytes, generation: int, number: int = 0) -> bytes:
-    return kind + _sortable(generation) + number.to_bytes(8)
+def block_key(kind: bytes, time: int, number: int = 0) -> bytes:
+    return kind + _sortable(time) + number.to_bytes(8)
 
 
-def generation_of(block_key: bytes) -> int:
+def time_of(block_key: bytes) -> int:
     return int.from_bytes(block_key[-16:-8]) - 2**63
 
 
@@ -61,7 +61,7 @@ def expand(key: bytes, block: bytes | None) -> Iterator[tuple[bytes, bytes | Non
     if block is None:
         return iter([(key, None)])
     rows = unpack(block)
-    ids = zip(id_keys(generation_of(key), rows), as_bytes(rows[:, KEY_BYTES:].copy()), strict=True)
+    ids = zip(id_keys(time_of(key), rows), as_bytes(rows[:, KEY_BYTES:].copy()), strict=True)
     return chain([(key, block[:1])], ids)
 
 

@@ -1,20 +1,22 @@
 """Adds, finds and drops seen ids, wherever they are: uncommitted, recent or spilled."""
 
-from collections.abc import Iterable
-from itertools import count
+from collections import deque
+from collections.abc import Iterator
 from math import inf
 
 import numpy as np
+from numpy.typing import NDArray
 
 from processors.seen import blocks
-from processors.seen.blocks import RECENT, SPILLED, block_key, generation_of, number_of
-from processors.seen.recent import RecentBlocks, digests
+from processors.seen.blocks import RECENT, SPILLED, block_key, number_of, time_of
 from processors.table import Change, Table
 from sdgad_core.batch import join
 from sdgad_core.layout import HOUR, Records
+from sdgad_core.neighborhoods.block_index import BYTES_PER_ID, BlockIndex
 from sdgad_core.neighborhoods.deduplication import KEY_BYTES
 
 _BLOCK_BYTES = 16_384  # finding a recent id reads its whole block
+_MOST_RECENT = 8192  # blocks, of which a quiet site makes many small ones
 _AT_ONCE = 500  # blocks
 
 
@@ -24,72 +26,88 @@ class SeenIds:
     def __init__(self, table: Table, entry: np.dtype[np.void]) -> None:
         self._table = table
         self._entry = entry
-        # Those since the last checkpoint, and by digest the place of each key's latest.
-        self._rows, self._places = bytearray(), dict[int, int]()
-
+        self._block_size = _BLOCK_BYTES // entry.itemsize
+        # The index numbers the recent blocks in order, and then those that the uncommitted will be.
+        self._index = BlockIndex()
+        self._recent = deque[tuple[bytes, int]]()  # each block's key, and how many ids it has
+        self._recent_ids = 0
+        self._uncommitted = bytearray()
         self._spilled: set[int] = set()  # generations
+
         start = SPILLED
         while (found := table.scan(start, 1)) and found[0][0].startswith(SPILLED):
-            self._spilled.add(generation := generation_of(found[0][0]))
+            self._spilled.add(generation := time_of(found[0][0]))
             start = block_key(SPILLED, generation + 1)
-
         keys, start = list[bytes](), RECENT
         while found := table.scan(start, _AT_ONCE):
             keys += [key for key, _ in found]
             start = keys[-1] + b"\0"
-        self._recent = RecentBlocks()
-        self._recent.add((key, self._read([key])) for key in sorted(keys, key=number_of))
+        for key in sorted(keys, key=number_of):
+            self._index.add(_digests(seen := self._read(key)), len(self._recent))
+            self._keep(key, len(seen))
+        self._index.holding(np.empty(0, np.int64))  # loads the compiled loops now
+        self.add(np.empty(0, entry))
 
     def add(self, seen: Records) -> None:
-        self._places.update(zip(digests(seen).tolist(), count(len(self._rows) // seen.itemsize)))
-        self._rows += seen.tobytes()
+        rows = len(self._uncommitted) // seen.itemsize + np.arange(len(seen))
+        first = self._index.first + len(self._recent)
+        self._index.add(_digests(seen), first + rows // self._block_size)
+        self._uncommitted += seen.tobytes()
 
     def recall(self, wanted: Records, lifetime: int) -> Records:
         """Those with the keys of these. Where a key was written again, the older comes first."""
-        found, asked = [wanted[:0]], digests(wanted)
+        found, asked = [wanted[:0]], _digests(wanted)
         for generation in sorted(self._spilled):
+            within = wanted.compress(wanted["time"] - lifetime < generation)
+            found.append(self._look_up(within, generation))
+        if numbers := self._index.holding(asked):
+            seen = join([self._block(number - self._index.first) for number in numbers])
+            asked.sort()
+            digests = _digests(seen)
             found.append(
-                self._look_up(wanted.compress(wanted["time"] - lifetime < generation), generation)
+                seen.compress(asked.take(asked.searchsorted(digests), mode="clip") == digests)
             )
-        if keys := self._recent.holding(asked):
-            recent = self._read(sorted(keys, key=number_of))
-            found.append(recent.compress(np.isin(digests(recent), asked)))
-        if uncommitted := self._places.keys() & asked.tolist():
-            found.append(self._uncommitted(uncommitted))
         return join(found)
 
     def take_changes(self, number: int, now: int | None, lifetime: int, room: int) -> list[Change]:
         """For a checkpoint. New blocks are numbered from `number`, which no other has had.
 
-        `room` is for the index of the recent ones, in bytes.
+        `room` is for the index, in bytes.
         """
         # An eighth more than their lifetime allows for late repeats.
         horizon = -inf if now is None else now - lifetime - lifetime // 8
-        changes = self._drop_spilled(horizon) + self._retire_recent(horizon, room)
-
-        seen, span = self._uncommitted(self._places), max(lifetime, HOUR)
-        generations, size = (seen["time"] // span + 1) * span, _BLOCK_BYTES // seen.itemsize
-        new: list[tuple[bytes, Records]] = []
-        for generation in np.unique(generations).tolist():
-            some = seen.compress(generations == generation)
-            for start in range(0, len(some), size):
-                new.append((block_key(RECENT, generation, number + len(new)), some[start:][:size]))
-        self._recent.add(new)
-        self._rows, self._places = bytearray(), {}
-        return changes + [(key, blocks.pack(some)) for key, some in new]
-
-    def _retire_recent(self, horizon: float, room: int) -> list[Change]:
-        changes: list[Change] = []
-        while key := self._recent.oldest:
-            if (generation := generation_of(key)) >= horizon:
-                if not self._recent.exceeds(room):
-                    break
-                (block,) = self._table.get([key])
-                changes.append((block_key(SPILLED, generation, number_of(key)), block))
-                self._spilled.add(generation)
-            changes.append((key, None))
-            self._recent.remove_oldest()
+        changes = [*self._drop_spilled(horizon), *self._retire_recent(horizon, lifetime, room)]
+        uncommitted, self._uncommitted = np.frombuffer(self._uncommitted, self._entry), bytearray()
+        for start in range(0, len(uncommitted), self._block_size):
+            seen = uncommitted[start : start + self._block_size]
+            key = block_key(RECENT, int(seen["time"].max()), number + len(changes))
+            changes.append((key, blocks.pack(seen)))
+            self._keep(key, len(seen))
         return changes
+
+    def _keep(self, key: bytes, size: int) -> None:
+        self._recent.append((key, size))
+        self._recent_ids += size
+
+    def _retire_recent(self, horizon: float, lifetime: int, room: int) -> Iterator[Change]:
+        while self._recent:
+            key, size = self._recent[0]
+            if time_of(key) >= horizon:
+                if self._recent_ids * BYTES_PER_ID <= room and len(self._recent) <= _MOST_RECENT:
+                    return
+                yield from self._spill(key, max(lifetime, HOUR))
+            yield key, None
+            self._recent.popleft()
+            self._recent_ids -= size
+            self._index.first += 1
+
+    def _spill(self, key: bytes, span: int) -> Iterator[Change]:
+        seen = self._read(key)
+        generations = (seen["time"] // span + 1) * span
+        for generation in set(generations.tolist()):
+            self._spilled.add(generation)
+            block = blocks.pack(seen.compress(generations == generation))
+            yield block_key(SPILLED, generation, number_of(key)), block
 
     def _drop_spilled(self, horizon: float) -> list[Change]:
         if not (overdue := {generation for generation in self._spilled if generation < horizon}):
@@ -100,13 +118,16 @@ class SeenIds:
             self._spilled -= overdue
         return [(key, None) for key in keys]
 
-    def _uncommitted(self, some: Iterable[int]) -> Records:
-        places = np.fromiter(map(self._places.get, some), np.intp)
-        return np.frombuffer(self._rows, self._entry).take(places)
+    def _block(self, place: int) -> Records:
+        if place < len(self._recent):
+            return self._read(self._recent[place][0])
+        size = self._block_size * self._entry.itemsize
+        start = (place - len(self._recent)) * size
+        return np.frombuffer(self._uncommitted[start : start + size], self._entry)
 
-    def _read(self, keys: list[bytes]) -> Records:
-        rows = [blocks.unpack(block or b"") for block in self._table.get(keys)]
-        return np.concatenate(rows).ravel().view(self._entry)
+    def _read(self, key: bytes) -> Records:
+        (block,) = self._table.get([key])
+        return blocks.unpack(block or b"").ravel().view(self._entry)
 
     def _look_up(self, wanted: Records, generation: int) -> Records:
         keys = blocks.id_keys(generation, wanted.view(np.uint8).reshape(-1, wanted.itemsize))
@@ -114,3 +135,9 @@ class SeenIds:
         pairs = zip(keys, values, strict=True) if any(values) else ()
         rows = [key[-KEY_BYTES:] + value for key, value in pairs if value]
         return np.frombuffer(b"".join(rows), self._entry)
+
+
+def _digests(seen: Records) -> NDArray[np.int64]:
+    """Of their keys, which are hashes already."""
+    digests: NDArray[np.int64] = seen["id"] + seen["peer"]
+    return digests

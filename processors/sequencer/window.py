@@ -121,15 +121,15 @@ class _RecentPayments:
     """A retry comes long after its time, and is no disorder: nothing need wait for it."""
 
     def __init__(self, resumed: bool) -> None:
-        self._keys, self._former_keys = set[int](), set[int]()
+        self._latest, self._former = _Keys(), _Keys()
         self._rotate_at = -inf
         # What is older may repeat a payment that only the former owner saw.
         self._known_from = None if resumed else -inf
 
     def add(self, events: Records, rows: NDArray[np.intp], fetched: Slice) -> list[int]:
         """Returns those of these rows that are first copies."""
-        if fetched.arrived_at >= self._rotate_at or len(self._keys) >= _MOST_KEYS:
-            self._keys, self._former_keys = set(), self._keys
+        if fetched.arrived_at >= self._rotate_at or self._latest.count >= _MOST_KEYS:
+            self._latest, self._former = _Keys(), self._latest
             self._rotate_at = fetched.arrived_at + LONGEST / SECOND
         if self._known_from is None:
             self._known_from = min(events["time"][0], fetched.wall_clock)
@@ -138,8 +138,23 @@ class _RecentPayments:
             rows = np.intersect1d(rows, np.unique(keys, return_index=True)[1])
             rows = rows[events["time"][rows] >= self._known_from]
         known = zip(rows.tolist(), keys[rows].tolist(), strict=True)
-        firsts = [
-            row for row, key in known if key not in self._keys and key not in self._former_keys
-        ]
-        self._keys.update(keys.tolist())
+        firsts = [row for row, key in known if key not in self._latest and key not in self._former]
+        self._latest.add(keys)
         return firsts
+
+
+class _Keys:
+    """A set that is built only when it is asked, which on orderly traffic is never."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._set, self._added = set[int](), list[Ints]()
+
+    def add(self, keys: Ints) -> None:
+        self._added.append(keys)
+        self.count += len(keys)
+
+    def __contains__(self, key: int) -> bool:
+        while self._added:
+            self._set.update(self._added.pop().tolist())
+        return key in self._set

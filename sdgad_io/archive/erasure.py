@@ -33,13 +33,13 @@ _JUDGED_BY = {
 log = structlog.get_logger()
 
 
-def requests_in(records: Sequence[Stored], kinds: Mapping[int, bytes]) -> pa.Table:
+def requests_in(records: Sequence[Stored], kinds: Mapping[int, bytes], bipartite: bool) -> pa.Table:
     """Their nodes and offsets. `kinds` has the records' kind headers, by offset."""
     asked = {
         record.offset: request[1]
         for record in (records if kinds else ())
         if not record.value
-        and (request := marks.requested(kinds.get(record.offset, b"")))
+        and (request := marks.requested(kinds.get(record.offset, b""), bipartite))
         and request[0] == Kind.FORGET
     }
     columns = {"node": list(asked.values()), "offset": list(asked)}

@@ -152,7 +152,7 @@ class Intake:
                 decoded = self._pulse.when_schemas_come(partial(decode, partition, records))
                 if clocks:
                     decoded = _timely(decoded, partition, fetched, clocks)
-                    requests = requests_in(*fetched)
+                    requests = requests_in(*fetched, self._archive.index.mapping.bipartite)
                     portion.requests.append(tables.with_origin(requests, name, records))
                 rows, rejects, _ = decoded
                 if records[0].offset < archived:

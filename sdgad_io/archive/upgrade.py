@@ -47,7 +47,7 @@ def recall_requests(
     for partition in (partition for partition in ends if marks.are_heeded(partition.topic)):
         log = archive.index.logs[str(partition)].name
         for fetched in fetch(cluster, partition, cluster.start(partition), ends[partition]):
-            if found := requests_in(*fetched):
+            if found := requests_in(*fetched, archive.index.mapping.bipartite):
                 requests.append(tables.with_origin(found, log, fetched.records))
             advance()
     if requests:

@@ -63,7 +63,7 @@ def unkept_requests(cluster: Cluster) -> list[Outgoing]:
         return [
             marks.request(topics.erasures, *request, timestamp)
             for mark, timestamp in _marks(cluster, topics.interactions)
-            if (request := marks.requested(mark)) and request[0] == Kind.FORGET
+            if (request := marks.requested(mark, bipartite=True)) and request[0] == Kind.FORGET
         ]
     except Refused as refusal:
         log.warning(f"{refusal} So repeat every `sdgad forget`, or a rebuild may undo it.")

@@ -25,7 +25,7 @@ def request(
     return Outgoing(topic, None, partition=0, headers={KIND_HEADER: mark}, timestamp=timestamp)
 
 
-def requested(mark: bytes, bipartite: bool = True) -> tuple[Kind, int] | None:
+def requested(mark: bytes, bipartite: bool) -> tuple[Kind, int] | None:
     """The number is the node to forget, or the probe's id."""
     if not bipartite:
         mark = mark.removesuffix(_IF_JOINED)

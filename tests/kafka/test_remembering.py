@@ -101,8 +101,14 @@ def test_the_trainer_and_commands_find_the_topics_that_only_one_service_was_give
     wait_until(lambda: find_site(site.cluster), "the site")
     trainer = ("trainer", "--once", "--data-dir", site.folder / "trainer")
     command(site, *trainer, "--label-topics", chargebacks, "--label-fields", "id=txn")
+    command(site, *trainer, "--retention", "1000d")
 
     site.send(bank, payments.records[:50])
     site.send(chargebacks, [{"txn": json.loads(payments.records[0])["id"], "label": 1}, b"junk"])
     assert "Archived 50 new events and 1 new labels" in command(site, *trainer).stdout
     assert f"1 to {site.topics.labels}" in command(site, "dead-letters", "resubmit").stdout
+
+    # Under the default retention, these would push out the first fifty.
+    later = (json.loads(record) for record in payments.records[50:100])
+    site.send(bank, [event | {"time": event["time"] + 399 * 86_400} for event in later])
+    assert "The archive has 100 events" in command(site, *trainer).stdout

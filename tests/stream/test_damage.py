@@ -193,7 +193,7 @@ def test_a_context_that_points_outside_its_frame_and_a_new_kind_of_event_are_ref
 def test_damaged_passthrough_fields_are_refused():
     driver = stopped_before(SCORER)
     change_last_frame(
-        driver, SCORER, lambda value: sealed(unsealed(value).replace(b'{"note"', b'{ note"'))
+        driver, SCORER, lambda value: sealed(bytes(unsealed(value)).replace(b'{"note"', b'{ note"'))
     )
     with pytest.raises(UserError, match="A frame's events are damaged"):
         go_on(driver)

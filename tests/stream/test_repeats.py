@@ -149,7 +149,7 @@ def test_one_endpoints_word_is_enough():
     assert len(driver.scores) == 1
 
 
-@pytest.mark.parametrize("room", [1 << 20, 1600], ids=["recent", "half spilled"])
+@pytest.mark.parametrize("room", [1 << 20, 3200], ids=["recent", "half spilled"])
 def test_seen_ids_leave_the_disk_and_the_changelog_once_they_are_past_the_window(room):
     driver = Driver(shape=(1, 1), checkpoint_interval_ms=10)
     driver.room = room

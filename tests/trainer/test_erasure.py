@@ -3,9 +3,11 @@
 from itertools import count
 
 import pyarrow.parquet as pq
+import pytest
 from msgspec.structs import replace
 
 from sdgad_io.archive import intake
+from sdgad_io.columns import hash_words
 from sdgad_io.kafka.records import MADE_UP_FIELD, Partition
 from tests.trainer.filing import MAPPING, Filing, as_format_1, event
 from tests.trainer.topics import ALERTS, LABELS, OURS, THEIRS, Topics, catch_up, crashing
@@ -79,6 +81,17 @@ def test_only_the_side_that_is_named_goes_and_only_by_a_request_on_our_topic(top
     topics.forget("17", partition=THEIRS)
     catch_up(topics, filing)
     assert filing.ids("interactions") == ["payer"]
+
+
+@pytest.mark.parametrize(("bipartite", "left"), [(False, []), (True, ["payer"])])
+def test_a_payees_request_reaches_a_rebuild_that_has_one_id_space(
+    topics, tmp_path, bipartite, left
+):
+    filing = Filing(tmp_path, replace(MAPPING, bipartite=bipartite))
+    topics.send(OURS, event("payer", 1, src="17"))
+    topics.send(OURS, None, kind=f"forget {hash_words(['17'])[0]} unless bipartite")
+    catch_up(topics, filing)
+    assert filing.ids("interactions") == left
 
 
 def test_another_files_row_keeps_its_own_label_and_gains_none(topics, filing):
