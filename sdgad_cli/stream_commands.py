@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from schemas.mapping import InputMapping, MappingSettings
 from schemas.settings import FileSettings, KafkaSettings, ScoringSettings, WorkerSettings
@@ -188,8 +187,10 @@ def replay(
     default = InputMapping.from_dict(read_manifest(model).mapping) if model else InputMapping()
     cluster, topic = Cluster(kafka), Topics.of(kafka).interactions
     require_topics(cluster, [topic])
-    if site := visible_site(cluster):
-        default = _as_far_as_in(file, files, site.mapping)
+    may_lack = []
+    if site := visible_site(cluster):  # a record may lack its features, so a file of records may
+        default = site.mapping
+        may_lack = [*default.numeric.values(), *default.categorical.values()]
     # Every column is published, so nothing depends on which of them alerts will copy.
     resolved = mapping.resolve(default).for_files()
     with progress_bars() as progress:
@@ -202,21 +203,10 @@ def replay(
             presumed_order=mapping.date_order is None,
             # History is of no use under other names than those of the events that follow it.
             whole_ids=whole_ids if warm else bool(whole_ids),
+            may_lack=may_lack,
         )
         sent = publish(cluster, chain.from_iterable(chunks), rate, warm)
     click.echo(f"Published {sent:,} events to {topic}{', as history' * warm}.")
-
-
-def _as_far_as_in(file: Path, files: FileSettings, mapping: InputMapping) -> InputMapping:
-    """A record may lack a feature, so a file of records may too."""
-    from sdgad_io.files.opening import open_table
-
-    names = open_table(file, files, mapping.fields, mapping.fields, []).names
-    return replace(
-        mapping,
-        numeric={name: field for name, field in mapping.numeric.items() if field in names},
-        categorical={name: field for name, field in mapping.categorical.items() if field in names},
-    )
 
 
 COMMANDS = [demo, topics, worker, replay]

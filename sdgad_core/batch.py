@@ -54,9 +54,10 @@ class Batch:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
         """Some of the events, with only the entries that they need."""
-        contexts = self.contexts[rows].copy()
+        rows = np.arange(len(self))[rows]  # indexing would copy records field by field
+        contexts = self.contexts.take(rows, axis=0)
         needed = drop_unseen(contexts.reshape(-1), len(self.entries))
-        return Batch(self.events[rows], contexts, self.entries.take(needed))
+        return Batch(self.events.take(rows), contexts, self.entries.take(needed))
 
     @property
     def late(self) -> NDArray[np.bool_]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.batch import pairs
 from sdgad_core.compiling import compiled
 
 Ints = NDArray[np.int64]
@@ -24,19 +25,24 @@ class Copies(NamedTuple):
     previous: Ints
 
 
-def find_copies(ids: Ints, pairs: Ints, times: Ints, window: int, made_up: Flags) -> Copies:
-    """The rows are in their order of arrival. One whose id is `made_up` repeats nothing."""
-    return Copies(*_link(np.lexsort((pairs, ids)), ids, pairs, times, window, made_up))
+def find_copies(ids: Ints, ends: Ints, times: Ints, window: int, made_up: Flags) -> Copies:
+    """The rows are in their order of arrival, and `ends` are the `pairs` of their endpoints.
+
+    One whose id is `made_up` repeats nothing.
+    """
+    return Copies(
+        *_link(pairs(ends, ids).argsort(kind="stable"), ids, ends, times, window, made_up)
+    )
 
 
 @compiled
 def _link(
-    order: Ints, ids: Ints, pairs: Ints, times: Ints, window: int, made_up: Flags
+    order: Ints, ids: Ints, ends: Ints, times: Ints, window: int, made_up: Flags
 ) -> tuple[Ints, Ints]:
     firsts, previous = np.full(len(ids), NONE), np.full(len(ids), NONE)
     first = last = NONE
     for row in order:
-        alike = first != NONE and ids[row] == ids[first] and pairs[row] == pairs[first]
+        alike = first != NONE and ids[row] == ids[first] and ends[row] == ends[first]
         if alike and not made_up[row] and abs(times[row] - times[first]) <= window:
             firsts[row], previous[row], last = first, last, row
         elif not alike or times[row] > times[first]:

@@ -28,7 +28,10 @@ class Assembled:
     former: Records  # [N] of Layout.event: a changed repeat has the features of the copy before it
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Assembled":
-        return Assembled(self.cargo[rows], self.batch[rows], self.former.take(rows))
+        """It keeps all the entries, which is quicker where few events are left out."""
+        cargo, contexts = self.cargo[rows], self.batch.contexts.take(rows, axis=0)
+        batch = Batch(cargo.events, contexts, self.batch.entries)
+        return Assembled(cargo, batch, self.former.take(rows))
 
     @staticmethod
     def concatenate(parts: Sequence["Assembled"]) -> "Assembled":

@@ -17,7 +17,7 @@ from sdgad_core.neighborhoods.deduplication import KEY_BYTES
 
 _BLOCK_BYTES = 16_384  # finding a recent id reads its whole block
 _MOST_RECENT = 8192  # blocks, of which a quiet site makes many small ones
-_AT_ONCE = 500  # blocks
+_AT_ONCE = 100  # blocks
 
 
 class SeenIds:
@@ -76,8 +76,11 @@ class SeenIds:
         """
         # An eighth more than their lifetime allows for late repeats.
         horizon = -inf if now is None else now - lifetime - lifetime // 8
-        changes = [*self._drop_spilled(horizon), *self._retire_recent(horizon, lifetime, room)]
         uncommitted, self._uncommitted = np.frombuffer(self._uncommitted, self._entry), bytearray()
+        # Faster than they come, yet not all at once when the room has shrunk.
+        most = len(uncommitted) // self._block_size + _AT_ONCE
+        changes = self._drop_spilled(horizon)
+        changes += self._retire_recent(most, horizon, lifetime, room)
         for start in range(0, len(uncommitted), self._block_size):
             seen = uncommitted[start : start + self._block_size]
             key = block_key(RECENT, int(seen["time"].max()), number + len(changes))
@@ -89,8 +92,10 @@ class SeenIds:
         self._recent.append((key, size))
         self._recent_ids += size
 
-    def _retire_recent(self, horizon: float, lifetime: int, room: int) -> Iterator[Change]:
-        while self._recent:
+    def _retire_recent(
+        self, most: int, horizon: float, lifetime: int, room: int
+    ) -> Iterator[Change]:
+        for _ in range(min(most, len(self._recent))):
             key, size = self._recent[0]
             if time_of(key) >= horizon:
                 if self._recent_ids * BYTES_PER_ID <= room and len(self._recent) <= _MOST_RECENT:

@@ -1,6 +1,7 @@
 """One input partition's records, between their fetch and their release."""
 
 from collections import deque
+from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
@@ -29,10 +30,18 @@ class Order(NamedTuple):
 
 
 class Buffer:
-    def __init__(self, position: InputPosition, capacity: int, window: ReorderWindow) -> None:
+    def __init__(
+        self,
+        position: InputPosition,
+        capacity: int,
+        window: ReorderWindow,
+        has_spare: Callable[[], bool],
+    ) -> None:
         self._position = position
         self._capacity = capacity
         self._window = window
+        self._has_spare = has_spare
+        self._live = False
         self._passed = position.passed
         # Held at the last commit, and not yet fetched again.
         self._owed = position.passed - np.array(position.held, np.int64)
@@ -63,9 +72,15 @@ class Buffer:
         return bool(self._rejects)
 
     @property
-    def full(self) -> bool:
+    def load(self) -> int:
+        """In records."""
         size = int(self._waiting["size"].sum()) + sum(len(r.value) for r in self._rejects)
-        return max(len(self) + len(self._rejects), size // _BYTES_PER_RECORD) >= self._capacity
+        return max(len(self) + len(self._rejects), size // _BYTES_PER_RECORD)
+
+    @property
+    def full(self) -> bool:
+        """Live events wait out the window, and for that may take the room that others leave."""
+        return self.load >= self._capacity and not (self._live and self._has_spare())
 
     def unreleased(self, fetched: Slice) -> Slice:
         """After a recovery, the first slices repeat records that have already left."""
@@ -85,6 +100,7 @@ class Buffer:
         self.fetched = fetched.end
         if fetched.caught_up:
             self._found_empty = fetched.asked_at, fetched.arrived_at
+        self._live = fetched.arrived_at - self._found_empty[1] < LONGEST / SECOND
 
     def order(self) -> Order:
         if not len(self):

@@ -93,7 +93,8 @@ class Sequencer:
             metrics.SKIPPED.labels("lost").inc(resumed.lost)
         capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
         self._buffers = {
-            p: Buffer(self._positions[p], capacity, self._window) for p in self._inputs
+            p: Buffer(self._positions[p], capacity, self._window, self._has_spare)
+            for p in self._inputs
         }
         return {partition: buffer.fetched for partition, buffer in self._buffers.items()}
 
@@ -155,6 +156,9 @@ class Sequencer:
         """Those that `status` finds in the positions. Any thread may ask."""
         findings = list(self._findings.values())
         return traffic_problems(self._committed, findings) if self._committed else []
+
+    def _has_spare(self) -> bool:
+        return sum(buffer.load for buffer in self._buffers.values()) < _BUFFERED_EVENTS
 
     def _decode(self, now: float) -> None:
         while self._undecoded and now >= self._decode_at:

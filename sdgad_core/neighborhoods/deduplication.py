@@ -52,53 +52,51 @@ def recognise(
     """`places` says which record is each half's. `pool` has the halves, then the stored entries."""
     nodes, entries = halves
     count, nothing = len(nodes), entries[:0]
-    fresh = Recognised(np.zeros(count, np.uint8), np.full(count, NONE), nothing, nothing, nothing)
+    result = Recognised(np.zeros(count, np.uint8), np.full(count, NONE), nothing, nothing, nothing)
     if made_up.all():
-        return fresh
+        return result
 
     # 1. The first copies that came before this batch.
     held, overflowed = _search(layout.history, layout.id_lifetime, pool, places, records.sizes)
-    found = np.flatnonzero((held != NONE) & ~made_up)
-    asked = np.flatnonzero((held == NONE) & overflowed & ~made_up)
-    recalled = recall(seen_ids(nodes[asked], entries.take(asked))) if len(asked) else nothing
-    owners = _owners(nodes, entries)
+    ours = seen_ids(nodes, join([entries]))
+    (found,), asked = np.nonzero((held != NONE) & ~made_up), (held == NONE) & overflowed & ~made_up
+    recalled = recall(ours.compress(asked)) if asked.any() else nothing
     if len(recalled):  # those from before a node was erased are no longer its own
-        first_seen = records.headers["first_seen"][places]
-        recalled = recalled[recalled["time"] >= first_seen[_places_in(owners, recalled["peer"])]]
-    if not (len(found) or len(recalled) or _any_equal(owners + entries["id"])):
-        return fresh
-    known = join([seen_ids(nodes[found], records.entries.take(held[found])), recalled])
+        since = records.headers["first_seen"][places[_places_in(ours["peer"], recalled["peer"])]]
+        recalled = recalled.compress(recalled["time"] >= since)
+    if not (len(found) or len(recalled) or _any_equal(ours["peer"] + ours["id"])):
+        return result
+    known = join([records.entries.take(held[found]), recalled])
+    known["peer"][: len(found)] = ours["peer"][found]
 
     # 2. Their latest features, and then the halves, each after the copies that it follows.
-    copies = join([known, recall(_as_changed(known)), seen_ids(nodes, entries.copy())])
-    before = len(copies) - count
-    copies["peer"][len(known) : before] ^= ~0
-    first, previous = find_copies(
-        copies["id"].copy(),
-        copies["peer"] + np.pad(_erasures_before(places, erasures), (before, 0)),
-        copies["time"].copy(),
-        layout.id_lifetime,
-        np.pad(made_up, (before, 0)),
+    copies = join([known, recall(_as_changed(known)) if len(known) else nothing, ours])
+    before, owners = len(copies) - count, copies["peer"].copy()
+    owners[len(known) : before] ^= ~0
+    owners[before:] += _erasures_before(places, erasures)
+    unique = np.concatenate([np.zeros(before, bool), made_up])
+    links = find_copies(
+        copies["id"].copy(), owners, copies["time"].copy(), layout.id_lifetime, unique
     )
-    first, previous = first[before:], previous[before:]
+    first, previous = links.first[before:], links.previous[before:]
     # A payment to oneself is remembered as outgoing, so that half speaks for both.
-    echoes = np.flatnonzero(halves.echoes)
+    (echoes,) = halves.echoes.nonzero()
     first[echoes], previous[echoes] = first[echoes - 1], previous[echoes - 1]
 
     # 3. Whether their features are the same.
-    repeats = np.where(first == NONE, Repeat.NONE, Repeat.SAME).astype(np.uint8)
-    rows = np.flatnonzero(repeats)
-    changed = rows[~_same_features(entries[rows], copies[previous[rows]])]
-    repeats[changed] = Repeat.CHANGED
-    seen = _as_changed(copies[before + changed])
+    (rows,) = (first != NONE).nonzero()
+    former = copies.take(previous[rows])
+    differ = ~_same_features(entries.take(rows), former)
+    changed = rows[differ]
+    result.repeats[rows], result.repeats[changed] = Repeat.SAME, Repeat.CHANGED
+    seen = _as_changed(ours.take(changed))
     seen["time"] = copies["time"][first[changed]]
 
-    origins = np.full(len(copies), NONE)
+    origins = np.arange(-before, count)
     origins[: len(found)] = count + held[found]
-    origins[len(found) : len(known)] = count + len(records.entries) + np.arange(len(recalled))
-    origins[before:] = np.arange(count)
-    firsts = np.where(first == NONE, NONE, origins[first])
-    return Recognised(repeats, firsts, recalled, copies[previous[changed]], seen)
+    origins[len(found) : len(known)] = len(pool.id) + np.arange(len(recalled))
+    result.firsts[rows] = origins[first[rows]]
+    return result._replace(recalled=recalled, former=former.compress(differ), seen=seen)
 
 
 def _owners(nodes: Ints, entries: Records) -> Ints:
@@ -107,7 +105,7 @@ def _owners(nodes: Ints, entries: Records) -> Ints:
 
 def _as_changed(seen: Records) -> Records:
     """Changed features have a key of their own, since the first copy's are needed too."""
-    changed = seen.copy()
+    changed = join([seen])
     changed["peer"] ^= ~0
     return changed
 

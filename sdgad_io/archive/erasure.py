@@ -51,6 +51,7 @@ class Erasures:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
+        self.inherited: list[str] = []  # the logs that are an earlier site's
         self._requests = pa.concat_tables([_REQUESTS.empty_table(), *archive.scan("requests")])
         self._erased = pa.concat_tables([_ERASED.empty_table(), *archive.scan("erased")])
 
@@ -115,8 +116,11 @@ class Erasures:
         return doomed
 
     def _precede(self, events: pa.Table, nodes: Ints) -> Flags:
-        """By offset within a request's own partition, and by Kafka's timestamps in the others."""
-        origins = {name: events[name] for name in ("log", "offset", "sent_at")}
+        """By offset within a request's own partition, and by Kafka's timestamps in the others.
+
+        An earlier site's request also goes by event time, since a rebuild may send history anew.
+        """
+        origins = {name: events[name] for name in ("log", "offset", "sent_at", "time")}
         met = pa.table({"row": np.arange(len(events)), "node": nodes, **origins}).join(
             self._requests, "node", join_type="inner", right_suffix="_asked"
         )
@@ -125,6 +129,8 @@ class Erasures:
             pc.less(met["offset"], met["offset_asked"]),
             pc.less_equal(met["sent_at"], met["sent_at_asked"]),
         )
+        inherited = pc.is_in(met["log_asked"], pa.array(self.inherited, pa.string()))
+        earlier = pc.or_(earlier, pc.and_(inherited, pc.less(met["time"], met["sent_at_asked"])))
         return np.isin(np.arange(len(events)), met["row"].filter(earlier).to_numpy())
 
     def _orphans(self, table: Name, rows: pa.Table) -> Flags:

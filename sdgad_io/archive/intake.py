@@ -116,7 +116,9 @@ class Intake:
 
     def copy_events(self, ends: Offsets, decode: Decode) -> Iterator[Portion]:
         """As `copy`, less the events that the sequencer finds too old, and the forgotten ones."""
-        archive = self._archive
+        archive, topics = self._archive, Topics.of(self._cluster.settings)
+        others = (p for p in ends if p.topic not in (topics.interactions, topics.erasures))
+        self.erasures.inherited = [self.log(partition).name for partition in others]
         if archive.index.requests_unread:
             recall_requests(self._cluster, archive, self.erasures, ends, self._pulse.advance)
         clocks = Clocks(archive.index)

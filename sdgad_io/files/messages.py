@@ -28,13 +28,22 @@ def read_messages(
     require: Collection[str] = (),
     presumed_order: bool = False,
     whole_ids: bool | None = False,
+    may_lack: Collection[str] = (),
 ) -> Iterator[list[tuple[str, bytes]]]:
     """Each event's id and whole row, in `EventFile`'s order, and decoding to `EventFile`'s events.
 
     The whole file is checked before the first message comes. With `whole_ids`, the id or account
     `17.0` goes as `17`. With `None`, such an account is refused, since it could be either.
     """
-    reader = Reader(Path(path), mapping, settings, False, require, presumed_order=presumed_order)
+    reader = Reader(
+        Path(path),
+        mapping,
+        settings,
+        False,
+        require,
+        presumed_order=presumed_order,
+        may_lack=may_lack,
+    )
     parts = reader.parts(layout_of(mapping, history=1), progress, whole=True)
     if whole_ids is not False:
         parts = (_whole(p, mapping) if whole_ids else _no_floats(p, mapping, path) for p in parts)

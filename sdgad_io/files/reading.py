@@ -62,15 +62,21 @@ class Reader:
         extras: Collection[Extra] = (),
         ids: bool = True,
         presumed_order: bool = False,
+        may_lack: Collection[str] = (),
     ) -> None:
-        """Without `ids`, none will be shown, so a file that lacks them needs no warning."""
+        """Without `ids`, none will be shown, so a file that lacks them needs no warning.
+
+        The features in `may_lack` are missing throughout if the file has no such columns.
+        """
         self._origin = origin
         self._mapping = mapping
         self._labelled = labelled
         self._extras = extras
         fields = [*mapping.fields, *(extra.field for extra in extras)]
         optional = {InputMapping().id} & {mapping.id}
-        required = [field for field in fields if field not in optional] + list(require)
+        required = [field for field in fields if field not in {*optional, *may_lack}] + list(
+            require
+        )
         self._fields = [*fields, mapping.label] if labelled else fields
         numbers = [mapping.time, mapping.label, *mapping.numeric.values()]
         numbers += [extra.field for extra in extras if extra.numeric]
@@ -139,7 +145,7 @@ class Reader:
     def _doubt_codes(self, page: Page) -> None:
         mapping = self._mapping
         for field in (mapping.src, mapping.dst, *mapping.categorical.values()):
-            if code := marked_code(page.columns[field]):
+            if code := marked_code(page.columns.get(field, ())):
                 log.warning(
                     f"{self._origin}: {field} has codes such as {code!r}, which are read as text. "
                     "If those are thousands marks, save the column without them, or it will "

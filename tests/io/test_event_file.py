@@ -105,6 +105,13 @@ def test_a_message_has_the_mappings_spelling_and_keeps_text_as_text(tmp_path):
     assert json.loads(text) == expected | {"zip": "01", "zip_7": "02", "sdgad_made_up_id": True}
 
 
+def test_messages_may_lack_a_sites_features(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,src,dst,time\nx,a,b,5")
+    mapping = MappingSettings(numeric=("amount",), categorical=("shop",)).resolve()
+    [[(_, text)]] = read_messages(path, mapping, may_lack=["amount", "shop"])
+    assert json.loads(text) == {"id": "x", "src": "a", "dst": "b", "time": 5}
+
+
 def test_chunks_repeat_and_may_interleave(table, tmp_path):
     write_table(table, path := tmp_path / "a.parquet")
     with EventFile(path, MAPPING, layout_of(MAPPING, 4)) as file:

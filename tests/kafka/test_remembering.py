@@ -3,13 +3,14 @@
 import json
 import signal
 
+import pandas as pd
 from msgspec.structs import replace
 
 from schemas.labels import LabelSettings
 from sdgad_io.kafka.remembered import Remembered, connect
 from sdgad_io.kafka.site import find_site
 from tests.kafka.commands import command, objects
-from tests.kafka.site import wait_until
+from tests.kafka.site import sdgad, wait_until
 
 
 def renamed(record):
@@ -39,8 +40,8 @@ def test_a_worker_that_is_told_nothing_goes_on_as_it_was(site, payments):
     site.scores.wait_for(3500)
     # `replay` goes by the site's mapping too, in which `src` is no endpoint.
     rest = [{key: value for key, value in e.items() if key != "src"} for e in events[3500:]]
-    (site.folder / "rest.jsonl").write_text("\n".join(map(json.dumps, rest)))
-    command(site, "replay", site.folder / "rest.jsonl")
+    piped = pd.DataFrame(rest).to_csv(index=False)  # which can be read only once
+    sdgad("replay", "/dev/stdin", input=piped, env=site.environment)
     scores = [json.loads(message.value()) for message in site.scores.wait_for(len(events))]
     assert worker.terminate() == 0
 

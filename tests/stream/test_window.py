@@ -45,6 +45,12 @@ def test_delays_of_up_to_five_seconds_soon_make_nothing_late(inputs):
     assert 5 < window(driver) < 6.5
 
 
+def test_a_busy_partition_has_the_room_that_idle_ones_leave():
+    driver, random = small(inputs=64), Random(0)
+    sent = live(driver, 6, lambda _: random.uniform(0, 2), place=lambda _: 0, rate=1500, tick=0.1)
+    assert (len(driver.scores), driver.late) == (len(sent), set())
+
+
 def test_one_partition_that_lags_behind_the_others_is_waited_for():
     driver = small(inputs=2)
     live(driver, 12, lambda n: 2 * (n % 2))

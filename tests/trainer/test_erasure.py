@@ -64,6 +64,14 @@ def test_a_partition_that_is_read_after_the_request_brings_nothing_back(topics, 
     assert "zoe" not in text_in(tmp_path)
 
 
+def test_an_earlier_sites_request_covers_history_that_is_sent_again(topics, filing):
+    topics.forget("zoe", partition=(earlier := Partition("old.erasures", 0)))
+    topics.settings = replace(topics.settings, input_topics=(earlier.topic,))
+    topics.send(OURS, event("gone", 0, src="zoe"), event("other", 0), kind="warm")
+    catch_up(topics, filing)
+    assert filing.ids("interactions") == ["other"]
+
+
 def test_a_producers_fast_clock_saves_no_event(topics, filing):
     topics.send(THEIRS, event("gone", 1, src="zoe"), timestamp=2**42)
     catch_up(topics, filing)
