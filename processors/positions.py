@@ -88,6 +88,8 @@ class TopicTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
     restamped: float = 0  # of `events`
     missing: dict[str, float] = {}  # of `events`, by feature
     never_had: tuple[str, ...] = ()
+    nameless: float = 0  # of `events`: those whose ids we made up
+    had_ids: bool = False
     heard_at: int = 0  # the wall clock, in microseconds
 
 
@@ -95,6 +97,7 @@ class SequencerPosition(Struct, frozen=True, kw_only=True):
     site: Site
     batch: int  # the next to be cut
     inputs: list[InputPosition] = []
+    reading: list[str] = []  # the topics of those that are not retired
     topic_ids: dict[str, str] = {}  # of the inputs, and of the topic that holds this
     reorder_window: int | None = None  # in microseconds, like the stream's time
     stream_time: int | None = None

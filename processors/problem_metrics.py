@@ -10,7 +10,7 @@ from schemas.problems import Problem
 # A role that is down, and the trainer, show in metrics of their own.
 CAUSES = (
     *("feature_missing", "feature_shifted", "time_shifted", "dead_letters", "late", "clock_ahead"),
-    *("open_transaction", "offset_lost", "changelog_cut", "no_model"),
+    *("id_missing", "topic_unread", "open_transaction", "offset_lost", "changelog_cut", "no_model"),
 )
 
 

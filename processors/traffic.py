@@ -8,10 +8,12 @@ from schemas.mapping import InputMapping
 from schemas.problems import Problem
 from sdgad_core.layout import SECOND
 from sdgad_core.tolerances import MANY, MOST, OF_A_SCORER, OF_A_TOPIC, missing_limit
+from sdgad_io.kafka import marks
 
 _FEWEST = 1 - OF_A_TOPIC.fading(40)  # the weight of the records that a new topic is judged by
 # A topic that falls silent beside others could never show that it has been mended.
 _LAPSE = 15 * 60 * SECOND
+_NEARLY_ALL = 0.9
 
 
 def traffic_problems(sequencer: SequencerPosition, scorers: Sequence[Findings]) -> list[Problem]:
@@ -22,7 +24,7 @@ def traffic_problems(sequencer: SequencerPosition, scorers: Sequence[Findings]) 
         for topic, tally in sorted(sequencer.tallies.items())
         if tally.heard_at > latest - _LAPSE
     }
-    problems = list(_of_topics(tallies, mapping))
+    problems = [*_of_topics(tallies, mapping), *_unread(sequencer)]
     if newest_first:
         problems += _missing(tallies, newest_first[0].relied_on, mapping)
         problems += _of_scorers(newest_first, mapping)
@@ -43,6 +45,25 @@ def _of_topics(tallies: Mapping[str, TopicTally], mapping: InputMapping) -> Iter
                 "the sequencer's clock, so they bear their arrival time. Check clocks and zones."
             )
             yield Problem("clock_ahead", topic, message)
+        # `replay` sends files with ids and files without them to one topic.
+        nameless = _share(tally.nameless, tally.events) if tally.had_ids else 0
+        if nameless > _NEARLY_ALL and not marks.are_heeded(topic):
+            message = (
+                f"The latest events of {topic} lack {mapping.id}, so repeats count again and no "
+                "label can find them. Was the field renamed?"
+            )
+            yield Problem("id_missing", topic, message)
+
+
+def _unread(sequencer: SequencerPosition) -> Iterator[Problem]:
+    """Format 1 does not tell present inputs from retired ones, so after it none is read unasked."""
+    if sequencer.site.input_topics is None and sequencer.reading:
+        for topic in sorted({at.topic for at in sequencer.inputs} - set(sequencer.reading)):
+            message = (
+                f"{topic} was an input before the upgrade, and is not read. Start the sequencer "
+                "once with --input-topics, or with --input-topics '' for none."
+            )
+            yield Problem("topic_unread", topic, message)
 
 
 def _missing(

@@ -135,6 +135,7 @@ class Sequencer:
             site=self._site,
             batch=self._batch,
             inputs=list(self._positions.values()),
+            reading=sorted({partition.topic for partition in self._inputs}),
             topic_ids=self._topic_ids,
             reorder_window=self._window.learnt,
             stream_time=self._time.now,

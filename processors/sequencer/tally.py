@@ -13,7 +13,7 @@ from sdgad_core.layout import Layout, Records
 from sdgad_core.tolerances import OF_A_TOPIC
 from sdgad_io.kafka.decoding import Reject
 from sdgad_io.kafka.records import Partition
-from sdgad_io.rows import Kind
+from sdgad_io.rows import MADE_UP, Kind
 
 _NEGLIGIBLE = 1e-4  # a share that is no longer kept
 
@@ -38,7 +38,8 @@ class Tally:
             self._passed[name].append(released.details.take(own))
             if len(own := own[scored.take(own)]):
                 restamped = released.details["restamped"].take(own)
-                self._note_events(name, released.cargo.events.take(own), restamped)
+                made_up = released.cargo.kinds.take(own) >= MADE_UP
+                self._note_events(name, released.cargo.events.take(own), restamped, made_up)
 
     def settle(self, rejects: Sequence[Reject], wall_clock: int) -> dict[str, TopicTally]:
         """At a checkpoint, which is when dead letters leave."""
@@ -50,7 +51,9 @@ class Tally:
             self._note_records(name, self._passed.pop(name, []), letters[name], wall_clock)
         return dict(self._topics)
 
-    def _note_events(self, name: str, events: Records, restamped: NDArray[np.bool_]) -> None:
+    def _note_events(
+        self, name: str, events: Records, restamped: NDArray[np.bool_], made_up: NDArray[np.bool_]
+    ) -> None:
         tally = self._topics.get(name) or TopicTally(never_had=self._features)
         fading = OF_A_TOPIC.fading(len(events))
         lacking = np.concatenate([np.isnan(events["numeric"]), events["categorical"] == 0], axis=1)
@@ -67,6 +70,8 @@ class Tally:
             missing=_moved(tally.missing, fading, missing),
             never_had=never_had,
             restamped=OF_A_TOPIC.average(tally.restamped, restamped),
+            nameless=OF_A_TOPIC.average(tally.nameless, made_up),
+            had_ids=tally.had_ids or not made_up.all(),
             events=1 - (1 - tally.events) * fading,
         )
 

@@ -20,6 +20,8 @@ RULE_OF = {
     **dict.fromkeys(("late", "clock_ahead"), "InputMistimed"),
     **dict.fromkeys(("offset_lost", "changelog_cut"), "RecordsLost"),
     "dead_letters": "InputRefused",
+    "id_missing": "IdsMissing",
+    "topic_unread": "TopicUnread",
     "open_transaction": "OpenTransaction",
     "no_model": "NoModel",
 }

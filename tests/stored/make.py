@@ -112,7 +112,7 @@ def make_models(out, events):
 
 def make_stream(out, events):
     """A site that stopped with work waiting before each role, and its disks behind Kafka."""
-    driver = Driver(inputs=2, shape=(2, 2), batch_size=5, max_batches_ahead=8)
+    driver = Driver(inputs=2, shape=(2, 2), batch_size=5, max_batches_ahead=8, reorder_window_ms=20)
     driver.reconfigure(mapping=MappingSettings(**FEATURES, passthrough=("note",)))
     store = Folder(path=out / "rocksdb", _dbs={}, rocksdb_options=_Options(8 << 20))
     store.path.mkdir()

@@ -16,7 +16,7 @@ from sdgad_core.bundle import Bundle
 from sdgad_core.expectations import Expectations
 from sdgad_core.fitted import Fitted
 from sdgad_io.kafka import position_records
-from sdgad_io.kafka.records import Partition
+from sdgad_io.kafka.records import Outgoing, Partition
 from tests.stream.driver import NOW, SEQUENCER, Driver, payment
 
 # Of format 1. Training never lacked an amount, and lacked 27% of fees and 37% of categories.
@@ -199,6 +199,29 @@ def test_relative_times_suit_only_a_model_that_has_them_and_a_new_model_is_a_cur
     assert site.problems == {}
     site.send(300, relative)
     assert (site.problems, site.degraded) == ({}, sent)
+
+
+def test_ids_that_have_gone_are_reported_but_not_where_there_never_were_any():
+    site, nameless = Site(topics=("bank", "cash")), changed(id=lambda _: None)
+    site.send(300)
+    site.send(1000, nameless, topic="cash")
+    assert site.problems == {}
+    site.send(1000, nameless)
+    assert list(site.problems) == [("id_missing", "bank")]
+    site.send(100)
+    assert site.problems == {}
+
+
+def test_an_input_that_an_upgrade_leaves_unread_is_reported_until_the_list_is_given():
+    site = Site()
+    site.send(10)
+    position = replace(site.position, site=replace(site.position.site, input_topics=None))
+    site.kafka.append(Outgoing(site.topics.sequencer_positions, position_records.encode(position)))
+    del site.inputs[1:]
+    for given, problems in (None, [("topic_unread", "bank")]), ((), []):
+        site.reconfigure(kafka=KafkaSettings(input_topics=given))
+        site.settle()
+        assert list(site.problems) == problems
 
 
 def test_a_clock_that_is_ahead_is_reported_until_it_is_set():
