@@ -1,14 +1,14 @@
 """The problems that offsets show. `status` looks for them once, and a worker all the time."""
 
-import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 
 from confluent_kafka import KafkaException
 
 from processors import metrics
+from processors.background import repeating
 from processors.role import Role
 from schemas.errors import UserError
 from schemas.problems import Problem
@@ -27,21 +27,12 @@ class BlockageWatch:
         self._open_since: dict[tuple[Partition, int], float] = {}  # by its first offset
         self.problems: list[Problem] = []
 
-    @contextmanager
-    def in_background(self) -> Iterator[None]:
-        """The thread is not waited for, since a broker can keep it."""
-        over = threading.Event()
-
+    def in_background(self) -> AbstractContextManager[None]:
         def watch() -> None:
-            while not over.wait(LASTING):
-                with suppress(KafkaException, UserError):  # the roles report a lasting one
-                    self.look(time.monotonic())
+            with suppress(KafkaException, UserError):  # the roles report a lasting one
+                self.look(time.monotonic())
 
-        threading.Thread(target=watch, name="blockages", daemon=True).start()
-        try:
-            yield
-        finally:
-            over.set()
+        return repeating("blockages", watch, LASTING)
 
     def look(self, now: float) -> None:
         problems = []

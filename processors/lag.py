@@ -1,13 +1,13 @@
 """Asks the brokers how much input waits. A role that is held up does not fetch, or know."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 
 from confluent_kafka import KafkaException
 
 from processors import metrics
+from processors.background import repeating
 from processors.owner import STALLED_AFTER
 from processors.role import Role
 from sdgad_io.kafka.records import Partition
@@ -25,21 +25,8 @@ class LagWatch:
         # An owner has long been asking for records that its broker says it has.
         self.starved = False
 
-    @contextmanager
-    def in_background(self) -> Iterator[None]:
-        """The thread is not waited for, since a broker can keep it."""
-        over = threading.Event()
-
-        def watch() -> None:
-            while not over.is_set():
-                self.look(time.monotonic())
-                over.wait(_PAUSE)
-
-        threading.Thread(target=watch, name="lag", daemon=True).start()
-        try:
-            yield
-        finally:
-            over.set()
+    def in_background(self) -> AbstractContextManager[None]:
+        return repeating("lag", lambda: self.look(time.monotonic()), _PAUSE, at_once=True)
 
     def look(self, now: float) -> None:
         reached = {role.name: role.acknowledged() for role in self._roles}

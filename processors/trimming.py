@@ -1,13 +1,13 @@
 """Deletes the frames and contexts that have been consumed, since they hold accounts as text."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 
 import structlog
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from prometheus_client import Gauge
 
+from processors.background import repeating
 from processors.role import Role
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
@@ -33,20 +33,8 @@ class Trimmer:
         self._deleted: dict[Partition, int] = {}
         self._failures = {topic: 0 for role in roles for topic in role.sources}
 
-    @contextmanager
-    def in_background(self) -> Iterator[None]:
-        """The thread is not waited for, since a broker can keep it."""
-        over = threading.Event()
-
-        def work() -> None:
-            while not over.wait(_PAUSE):
-                self.trim()
-
-        threading.Thread(target=work, name="trimming", daemon=True).start()
-        try:
-            yield
-        finally:
-            over.set()
+    def in_background(self) -> AbstractContextManager[None]:
+        return repeating("trimming", self.trim, _PAUSE)
 
     def trim(self) -> None:
         """Up to the last call's offsets, so that a position that `status` has just read is held."""
