@@ -80,9 +80,10 @@ def decode(value: bytes | None, kind: type[Frame], layout: Layout) -> Frame:
     if value and value[0] > FORMAT_VERSION:
         raise UserError(f"A frame has format {value[0]}; this version reads {FORMAT_VERSION}.")
     try:
-        frame = msgspec.msgpack.decode(unsealed(value or b"")[1:], type=kind)
-        if value and value[0] == 1:
-            frame = _from_format_1(frame, layout)
+        if value and value[0] == 1:  # which has no checksum
+            frame = _from_format_1(msgspec.msgpack.decode(value[1:], type=kind), layout)
+        else:
+            frame = msgspec.msgpack.decode(unsealed(value or b"")[1:], type=kind)
     except (ValueError, RecursionError) as error:
         raise UserError(f"A frame is damaged: {error}.") from error
     if unknown := frame.kinds.translate(None, delete=_KINDS):

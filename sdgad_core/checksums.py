@@ -10,9 +10,7 @@ def sealed(value: bytes | bytearray) -> bytes:
 
 
 def unsealed(value: bytes) -> memoryview:
-    """Raises `ValueError` for one that has changed. Format 1 has no checksum."""
-    if value[:1] == b"\1":
-        return memoryview(value)
+    """Raises `ValueError` for one that has changed."""
     content = memoryview(value)[:-CHECKSUM_BYTES]
     if xxh3_64_digest(content) != value[-CHECKSUM_BYTES:]:
         raise ValueError("it does not match its checksum")
