@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from schemas.errors import UserError
+from schemas.settings import CLEARABLE
 
 TimeUnit = Literal["d", "s", "ms", "us", "ns"]
 DateOrder = Literal["dmy", "mdy"]
@@ -25,6 +26,7 @@ class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     time_unit: TimeUnit = "s"
     date_order: DateOrder | None = None
     label: str = "label"
+    declined: str | None = None
     numeric: dict[str, str] = {}
     categorical: dict[str, str] = {}
     passthrough: dict[str, str] = {}
@@ -45,9 +47,14 @@ class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     @property
     def fields(self) -> list[str]:
-        """The fields that make an event, each once. The label is not among them."""
+        """The fields that make an event, each once. The outcomes are not among them."""
         named = (*self.numeric.values(), *self.categorical.values(), *self.passthrough.values())
         return list(dict.fromkeys((self.id, self.src, self.dst, self.time, *named)))
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The fields that say what became of an event. Scoring reads none of them."""
+        return [self.label, self.declined] if self.declined else [self.label]
 
     def over(self, base: "InputMapping") -> "InputMapping":
         """This mapping, keeping those of `base`'s features that it lacks, in `base`'s order."""
@@ -93,6 +100,10 @@ class MappingSettings(Struct, frozen=True, kw_only=True):
     label: Annotated[
         str | None, Meta(description="Field with 1/0 or true/false (default label).")
     ] = None
+    declined: Annotated[
+        str | None,
+        Meta(description="Field that is true where the payment was stopped.", extra=CLEARABLE),
+    ] = None
     numeric: Annotated[
         tuple[str, ...] | None, Meta(description="Numeric features, each FIELD or NAME=FIELD.")
     ] = None
@@ -115,6 +126,8 @@ class MappingSettings(Struct, frozen=True, kw_only=True):
             for key, value in msgspec.structs.asdict(self).items()
             if value is not None
         }
+        if self.declined == "":
+            changes["declined"] = None
         return InputMapping(**default.to_dict() | changes).over(default)
 
 

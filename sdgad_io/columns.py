@@ -99,6 +99,16 @@ def to_labels(
     return reader.labels(field).astype(np.float32), reader.faults
 
 
+def to_declined(
+    columns: Mapping[str, Column], field: str | None, size: int
+) -> tuple[NDArray[np.float32], dict[int, Fault]]:
+    """Spelt as labels are. Without a field, nothing says which payments were stopped."""
+    if not field:
+        return np.full(size, np.nan, np.float32), {}
+    declined, faults = to_labels(columns, field)
+    return declined, {row: fault._replace(reason="bad_declined") for row, fault in faults.items()}
+
+
 def hash_words(words: Sequence[str], seed: int = 0) -> NDArray[np.int64]:
     digests = map(xxh3_64_intdigest, map(str.encode, words), repeat(seed))
     return np.fromiter(digests, np.uint64, len(words)).view(np.int64)

@@ -54,11 +54,13 @@ class Tally:
     revised: int  # of them, those that were given both labels
     matured: int  # events that count as normal by their age
     unknown: int  # events that still have no label
+    declined: int  # of them, those that were stopped, and so never mature
 
 
 class Relabelled:
     """A source whose labels are, in this order: the verdict, the event's own, or 0 if it is mature.
 
+    A declined payment could not be charged back, so its age says nothing: it never matures.
     `maturity` is in microseconds, back from the newest event. Only the labels stay in memory.
     """
 
@@ -67,24 +69,28 @@ class Relabelled:
         self._source = source
         self._labels = labels = np.empty(len(source), np.float32)
         times = np.empty(len(source), np.int64)
+        declined = np.empty(len(source), bool)
         found = np.zeros(len(verdicts.ids), bool)
         for rows, chunk in self._placed(_CHUNK):
             listed, places = verdicts.find(chunk.events["id"])
             labels[rows], times[rows] = chunk.labels, chunk.events["time"]
             labels[rows.start + listed] = verdicts.labels[places]
+            declined[rows] = chunk.declined == 1
             found[places] = True
 
         unknown = np.isnan(labels)
         mature = np.zeros_like(unknown)
         if maturity is not None and len(times):
-            mature = unknown & (times <= int(times[-1]) - maturity)
+            mature = unknown & ~declined & (times <= int(times[-1]) - maturity)
         labels[mature] = 0
+        self.matured: NDArray[np.bool_] = mature  # [N]: its 0 comes from its age alone
         self.tally = Tally(
             listed=len(found),
             not_found=int(np.sum(~found)),
             revised=verdicts.revised,
             matured=int(mature.sum()),
             unknown=int(np.sum(unknown & ~mature)),
+            declined=int(np.sum(unknown & declined)),
         )
 
     def __len__(self) -> int:

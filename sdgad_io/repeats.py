@@ -19,6 +19,7 @@ class Repeats(NamedTuple):
     ids: NDArray[np.int64]
     places: NDArray[np.int64]
     labels: NDArray[np.float32]
+    declined: NDArray[np.float32]
     first_places: NDArray[np.int64]
     rows: NDArray[np.int64]
     previous_rows: NDArray[np.int64]
@@ -31,34 +32,48 @@ def find_repeats(source: EventSource, made_up: ArrayLike = ()) -> Repeats:
     """
     shared, start = _shared_ids(source), 0
     parts: list[tuple[NDArray[np.generic], ...]] = []
-    for events, labels, rows in source.chunks(_CHUNK) if len(shared) else ():
+    for events, labels, rows, declined in source.chunks(_CHUNK) if len(shared) else ():
         at = np.flatnonzero(
             shared.take(shared.searchsorted(events["id"]), mode="clip") == events["id"]
         )
         keys = events["id"][at], pairs(events["src"][at], events["dst"][at]), events["time"][at]
-        parts.append((*keys, start + at, labels[at], rows[at]))
+        parts.append((*keys, start + at, labels[at], declined[at], rows[at]))
         start += len(events)
     if not parts:
         return Repeats._make(np.empty(0, np.int64) for _ in Repeats._fields)
-    ids, ends, times, places, labels, rows = map(np.concatenate, zip(*parts, strict=True))
+    ids, ends, times, places, labels, declined, rows = map(np.concatenate, zip(*parts, strict=True))
     first, previous = find_copies(
         ids, ends, times, source.layout.id_lifetime, np.isin(rows, made_up)
     )
     at = np.flatnonzero(first != NONE)
-    return Repeats(ids[at], places[at], labels[at], places[first[at]], rows[at], rows[previous[at]])
+    own = (column[at] for column in (ids, places, labels, declined))
+    return Repeats._make((*own, places[first[at]], rows[at], rows[previous[at]]))
+
+
+class _LastWord:
+    """Each payment's value in a column, from the last of its repeats that has one."""
+
+    def __init__(self, first_places: NDArray[np.int64], values: NDArray[np.float32]) -> None:
+        given = np.flatnonzero(~np.isnan(values))[::-1]
+        self._places, latest = np.unique(first_places[given], return_index=True)
+        self._values = values[given[latest]]
+
+    def over(self, column: NDArray[np.float32], start: int) -> NDArray[np.float32]:
+        column, within = column.copy(), self._places.searchsorted([start, start + len(column)])
+        column[self._places[slice(*within)] - start] = self._values[slice(*within)]
+        return column
 
 
 class FirstCopies:
-    """A source without its repeats. A payment has the label of its last copy that carries one."""
+    """A source without its repeats. Each outcome of a payment is its last copy's that has one."""
 
     def __init__(self, source: EventSource, made_up: ArrayLike = ()) -> None:
         self.layout = source.layout
         self._source = source
         repeats = find_repeats(source, made_up)
         self._dropped = repeats.places
-        labelled = np.flatnonzero(~np.isnan(repeats.labels))[::-1]
-        self._relabelled, latest = np.unique(repeats.first_places[labelled], return_index=True)
-        self._labels = repeats.labels[labelled[latest]]
+        self._labels = _LastWord(repeats.first_places, repeats.labels)
+        self._declined = _LastWord(repeats.first_places, repeats.declined)
 
     @property
     def repeats(self) -> int:
@@ -84,12 +99,12 @@ class FirstCopies:
         start = 0
         for chunk in self._source.chunks(size):
             ends = start, start + len(chunk.events)
-            labels, relabelled = chunk.labels.copy(), slice(*self._relabelled.searchsorted(ends))
-            labels[self._relabelled[relabelled] - start] = self._labels[relabelled]
-            dropped = self._dropped[slice(*self._dropped.searchsorted(ends))] - start
-            yield Chunk._make(
-                np.delete(column, dropped) for column in chunk._replace(labels=labels)
+            settled = chunk._replace(
+                labels=self._labels.over(chunk.labels, start),
+                declined=self._declined.over(chunk.declined, start),
             )
+            dropped = self._dropped[slice(*self._dropped.searchsorted(ends))] - start
+            yield Chunk._make(np.delete(column, dropped) for column in settled)
             start = ends[1]
 
 

@@ -13,6 +13,7 @@ class Chunk(NamedTuple):
     events: Records  # [N] of Layout.event
     labels: NDArray[np.float32]  # [N], NaN where unknown
     rows: NDArray[np.int64]  # [N], each event's position in its file
+    declined: NDArray[np.float32]  # [N]: 1 if stopped, 0 if let through, NaN where nothing says
 
 
 class EventSource(Protocol):
@@ -29,10 +30,13 @@ class EventSource(Protocol):
 class ArraySource:
     """Events that are already in memory, in any order."""
 
-    def __init__(self, layout: Layout, events: Records, labels: ArrayLike) -> None:
+    def __init__(
+        self, layout: Layout, events: Records, labels: ArrayLike, declined: ArrayLike = np.nan
+    ) -> None:
         self.layout = layout
         self._events = events
         self._labels = np.asarray(labels, np.float32)
+        self._declined = np.broadcast_to(np.asarray(declined, np.float32), len(events))
         self._order = np.lexsort((events["id"], events["time"]))
 
     def __len__(self) -> int:
@@ -41,4 +45,4 @@ class ArraySource:
     def chunks(self, size: int) -> Iterator[Chunk]:
         for start in range(0, len(self), size):
             rows = self._order[start : start + size]
-            yield Chunk(self._events.take(rows), self._labels[rows], rows)
+            yield Chunk(self._events.take(rows), self._labels[rows], rows, self._declined[rows])

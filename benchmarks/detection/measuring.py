@@ -24,7 +24,7 @@ from train.parts import divide
 
 def perform(run: Run, folder: Path, device: str) -> Result:
     source, mapping, types = load(run.data, folder, run.seed)
-    events, labels, _ = next(source.chunks(len(source)))
+    events, labels, *_ = next(source.chunks(len(source)))
     _, validation, test = divide(len(source), SPLIT)
     visible = ArraySource(source.layout, events, thinned(labels, run.variant.labels, run.seed))
     settings = TrainingSettings(split=SPLIT, seed=run.seed, **run.variant.settings)

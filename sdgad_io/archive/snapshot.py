@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from sdgad_core.layout import Layout
@@ -23,11 +24,27 @@ from sdgad_io.source import Chunk
 _CHUNK = 65_536
 
 
+class Alerts(NamedTuple):
+    """The payments that a worker published an alert for, each with its first."""
+
+    places: NDArray[np.intp]  # [A]: in the snapshot, ascending and distinct
+    scores: NDArray[np.float64]  # [A], NaN where unknown
+    models: NDArray[np.str_]  # [A]: versions, empty where unknown
+
+
 class Snapshot(NamedTuple):
     source: Relabelled
     times: NDArray[np.int64]  # [N], ascending
     labels: NDArray[np.float32]  # [N], after maturity; NaN where unknown
-    alerted: NDArray[np.bool_]  # [N]: a worker published an alert for it
+    declined: NDArray[np.float32]  # [N]: 1 if stopped, 0 if let through, NaN where nothing says
+    alerts: Alerts
+
+    @property
+    def alerted(self) -> NDArray[np.bool_]:
+        """[N]: a worker published an alert for it."""
+        alerted = np.zeros(len(self.times), bool)
+        alerted[self.alerts.places] = True
+        return alerted
 
 
 @contextmanager
@@ -39,17 +56,28 @@ def snapshot(
         source = _payments(archive, layout, bipartite, maturity, Path(folder))
         alert_ids, alert_times = _joined(archive, "alerts", "time")
         alerts = Verdicts(ids := np.unique(alert_ids), np.ones(len(ids), np.float32), 0)
-        found = Snapshot(source, *(np.zeros(len(source), kind) for kind in ("i8", "f4", "?")))
+        times, labels, declined = (np.empty(len(source), kind) for kind in ("i8", "f4", "f4"))
         suspects = []
         for start, chunk in zip(range(0, len(source), _CHUNK), source.chunks(_CHUNK), strict=True):
             rows = slice(start, start + _CHUNK)
-            found.times[rows], found.labels[rows] = chunk.events["time"], chunk.labels
+            times[rows], labels[rows] = chunk.events["time"], chunk.labels
+            declined[rows] = chunk.declined
             listed = np.sort(alerts.find(chunk.events["id"])[0])
             suspects.append((start + listed, chunk.events["id"][listed]))
         places, ids = map(np.concatenate, zip(*suspects, strict=True))
-        about = owners(alert_ids, alert_times, ids, found.times[places])
-        found.alerted[places[about[about != NONE]]] = True
-        yield found
+        about = owners(alert_ids, alert_times, ids, times[places])
+        owned = np.flatnonzero(about != NONE)
+        owned = owned[np.argsort(alert_times[owned], kind="stable")]
+        places, first = np.unique(places[about[owned]], return_index=True)
+        yield Snapshot(source, times, labels, declined, _alerts(archive, places, owned[first]))
+
+
+def _alerts(archive: Archive, places: NDArray[np.intp], rows: NDArray[np.intp]) -> Alerts:
+    """These rows of the table, as those of the payments in these places."""
+    if not len(rows):
+        return Alerts(places, np.empty(0), np.empty(0, str))
+    table = pa.concat_tables(archive.scan("alerts", ["model", "score"])).take(rows)
+    return Alerts(places, table["score"].to_numpy(), tables.versions(table))
 
 
 def _payments(
@@ -78,7 +106,8 @@ def _events(
             labels = tables.label_values(table).copy()
             listed, places = by_row.find(numbers)
             labels[listed] = by_row.labels[places]
-            yield Chunk(tables.to_events(table, layout, bipartite), labels, numbers)
+            declined = tables.label_values(table, "declined")
+            yield Chunk(tables.to_events(table, layout, bipartite), labels, numbers, declined)
 
 
 def _verdicts(archive: Archive, namesakes: NDArray[np.void]) -> tuple[Verdicts, Verdicts]:

@@ -36,6 +36,7 @@ def interactions(
     layout: Layout,
     partition: Partition,
     offsets: ArrayLike,
+    declined: ArrayLike = np.nan,
 ) -> pa.Table:
     columns = {
         "id": _text(rows.ids),
@@ -49,9 +50,9 @@ def interactions(
         columns[f"numeric.{name}"] = _numbers(values)
     for name, words in sorted(zip(layout.categorical, rows.categories.T, strict=True)):
         columns[f"categorical.{name}"] = pa.array(words, pa.string(), mask=words == "")
-    return _from(partition, offsets, columns).append_column(
-        "made_up", pa.array(made_up, pa.bool_())
-    )
+    stopped = _numbers(np.broadcast_to(declined, len(rows))).cast(pa.bool_())
+    table = _from(partition, offsets, columns).append_column("declined", stopped)
+    return table.append_column("made_up", pa.array(made_up, pa.bool_()))
 
 
 def labels(found: Labels, as_of: int | None, partition: Partition) -> pa.Table:
@@ -65,9 +66,16 @@ def labels(found: Labels, as_of: int | None, partition: Partition) -> pa.Table:
 
 
 def alerts(
-    ids: Sequence[str], times: ArrayLike, partition: Partition, offsets: ArrayLike
+    ids: Sequence[str],
+    times: ArrayLike,
+    models: Sequence[str],
+    scores: ArrayLike,
+    partition: Partition,
+    offsets: ArrayLike,
 ) -> pa.Table:
-    return _from(partition, offsets, {"id": _text(ids), "time": pa.array(times, TIME)})
+    table = _from(partition, offsets, {"id": _text(ids), "time": pa.array(times, TIME)})
+    versions = pa.array([model or None for model in models], pa.string())
+    return table.append_column("model", versions).append_column("score", _numbers(scores))
 
 
 def with_origin(table: pa.Table, log: str, records: Sequence[Stored]) -> pa.Table:
@@ -116,8 +124,13 @@ def microseconds(column: pa.ChunkedArray) -> NDArray[np.int64]:
     return _values(column)
 
 
-def label_values(table: pa.Table) -> NDArray[np.float32]:
-    return _values(table["label"].cast(pa.float32()))
+def label_values(table: pa.Table, column: str = "label") -> NDArray[np.float32]:
+    return _values(table[column].cast(pa.float32()))
+
+
+def versions(table: pa.Table) -> NDArray[np.str_]:
+    """Each alert's model, empty where it is unknown."""
+    return _values(table["model"]).astype(str)
 
 
 def _values(column: pa.ChunkedArray) -> NDArray[Any]:

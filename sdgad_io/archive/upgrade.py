@@ -64,7 +64,11 @@ def _completed(table: Name, rows: pa.Table) -> pa.Table:
         logs = pc.if_else(pc.starts_with(rows["log"], NO_TOPIC_ID), logs, rows["log"])
         rows = rows.drop_columns("log")
     if table == "interactions":
+        rows = rows.append_column("declined", pa.nulls(len(rows), pa.bool_()))
         rows = rows.append_column("made_up", pa.repeat(False, len(rows)))
+    if table == "alerts":
+        rows = rows.append_column("model", pa.nulls(len(rows), pa.string()))
+        rows = rows.append_column("score", pa.nulls(len(rows), pa.float64()))
     times = tables.microseconds(rows["labeled_at" if table == "labels" else "time"])
     sent_at = pa.array(np.minimum(times, time.time_ns() // 1000), tables.TIME)
     return rows.append_column("log", logs).append_column("sent_at", sent_at)

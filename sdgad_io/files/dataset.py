@@ -26,9 +26,10 @@ from sdgad_io.source import EventSource
 class Labelled(NamedTuple):
     file: EventFile
     source: EventSource  # the file's payments, each once, with their labels from wherever they come
-    tally: Tally | None  # where a list or maturity had a say
+    tally: Tally | None  # where a list, maturity or --declined had a say
     remarks: list[str]  # the repeats and the tally, in sentences
     doubts: list[str]  # those of them that may mean a misreading
+    spaces: Spaces  # as the file shows them, where that was asked
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,11 @@ class Dataset:
         endpoints = Endpoints() if self.given.bipartite is None else None
         with self.labelled(labels, settings, endpoints=endpoints) as data:
             mapping = replace(self.mapping, date_order=data.file.date_order)
-            if endpoints and (spaces := endpoints.spaces()) is not Spaces.ONE:
-                data.remarks.append(remark := _spaces_remark(spaces, mapping))
+            if data.spaces is not Spaces.ONE:
+                data.remarks.append(remark := _spaces_remark(data.spaces, mapping))
                 data.doubts.append(remark)
-                if spaces is Spaces.TWO:
-                    mapping = replace(mapping, bipartite=True)
-                    data = data._replace(source=PayeesApart(data.source, endpoints.highest[1]))
+            if data.spaces is Spaces.TWO:
+                mapping = replace(mapping, bipartite=True)
             yield data, mapping
 
     @contextmanager
@@ -81,11 +81,15 @@ class Dataset:
             in_list = listed.fields.get("label") == self.given.label
             require = [mapping.id, None if in_list else self.given.label]
         with self._open(True, require, extras, text, endpoints) as file:
-            payments = FirstCopies(file)
-            left_out = f"Repeats: {payments.repeats:,} are left out, so that a payment counts once."
-            remarks = [left_out] if payments.repeats else []
-            if listed is None and maturity is None:
-                yield Labelled(file, payments, None, remarks, [])
+            firsts = FirstCopies(file)
+            left_out = f"Repeats: {firsts.repeats:,} are left out, so that a payment counts once."
+            remarks = [left_out] if firsts.repeats else []
+            spaces = endpoints.spaces() if endpoints else Spaces.ONE
+            payments: EventSource = firsts
+            if endpoints and spaces is Spaces.TWO:
+                payments = PayeesApart(firsts, endpoints.highest[1])
+            if listed is None and maturity is None and not mapping.declined:
+                yield Labelled(file, payments, None, remarks, [], spaces)
                 return
             source = Relabelled(payments, listed.verdicts if listed else NO_VERDICTS, maturity)
             first_id = next(file.ids())[0].as_py()
@@ -101,7 +105,7 @@ class Dataset:
             of_list = dict(_list_remarks(source.tally, listed)) if listed else {}
             remarks += [*of_list, *_unlabelled_remarks(source.tally, settings.maturity)]
             doubts = [remark for remark, is_doubt in of_list.items() if is_doubt]
-            yield Labelled(file, source, source.tally, remarks, doubts)
+            yield Labelled(file, source, source.tally, remarks, doubts, spaces)
 
     def _open(
         self,
@@ -157,13 +161,20 @@ def _list_remarks(tally: Tally, listed: LabelFile) -> Iterator[tuple[str, bool]]
 
 
 def _unlabelled_remarks(tally: Tally, maturity: str | None) -> Iterator[str]:
+    others = tally.unknown - tally.declined
+    if tally.declined:
+        yield (
+            f"Declined payments: {tally.declined:,} have no label, and stay unknown at any age, "
+            "since none could be charged back. The figures are of the payments that were let "
+            "through, and of any declined one with a label."
+        )
     if maturity is not None:
         yield (
             f"Unlabelled events: {tally.matured:,} are at least {maturity} old and count as "
-            f"normal; {tally.unknown:,} are younger and stay unknown."
+            f"normal; {others:,} are younger and stay unknown."
         )
-    elif tally.unknown:
+    elif others:
         yield (
-            f"Unlabelled events: {tally.unknown:,} stay unknown. "
+            f"Unlabelled events: {others:,} stay unknown. "
             "With --maturity, such as 30d, those that old count as normal."
         )

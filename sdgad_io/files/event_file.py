@@ -50,7 +50,7 @@ class EventFile(SortedEvents):
         def chunk_of(part: Part) -> Chunk:
             if endpoints:
                 endpoints.add(part.rows.endpoints)
-            return Chunk(part.rows.events, part.labels, part.positions)
+            return Chunk(part.rows.events, part.labels, part.positions, part.declined)
 
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(scratch_folder())

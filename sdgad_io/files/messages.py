@@ -77,7 +77,7 @@ def _no_floats(part: Part, mapping: InputMapping, path: Path) -> Part:
 def _encode(part: Part, mapping: InputMapping, has_ids: bool) -> pa.RecordBatch:
     # A field that is also read as text keeps its spelling: `007` is not `7`.
     texts = {mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()}
-    numbers = {mapping.time, mapping.label, *mapping.numeric.values()} - texts
+    numbers = {mapping.time, *mapping.outcomes, *mapping.numeric.values()} - texts
     for record, event_id in zip(part.page.records, part.rows.ids, strict=True):
         if not has_ids:
             record[mapping.id], record[MADE_UP_FIELD] = event_id, True

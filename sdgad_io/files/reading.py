@@ -15,7 +15,7 @@ from schemas.errors import UserError
 from schemas.mapping import DateOrder, InputMapping
 from schemas.settings import FileSettings
 from sdgad_core.layout import Layout
-from sdgad_io.columns import ColumnReader, Fault, to_labels, to_rows
+from sdgad_io.columns import ColumnReader, Fault, to_declined, to_labels, to_rows
 from sdgad_io.files.csv_table import CsvTable
 from sdgad_io.files.cut_digits import cut_digits
 from sdgad_io.files.marked_codes import marked_code
@@ -44,13 +44,14 @@ class Part(NamedTuple):
     page: Page
     rows: Rows
     labels: NDArray[np.float32]  # [N], NaN where unknown
+    declined: NDArray[np.float32]  # [N], likewise
     positions: NDArray[np.int64]  # [N], from 0 at the file's first event
     extras: dict[str, pa.Array]  # by flag
     date_order: DateOrder | None  # as given, or as the column has shown
 
 
 class Reader:
-    """Opens a file and checks its columns. Without `labelled`, a label is never looked at."""
+    """Opens a file and checks its columns. Without `labelled`, no outcome is ever looked at."""
 
     def __init__(
         self,
@@ -77,8 +78,10 @@ class Reader:
         required = [field for field in fields if field not in {*optional, *may_lack}] + list(
             require
         )
-        self._fields = [*fields, mapping.label] if labelled else fields
-        numbers = [mapping.time, mapping.label, *mapping.numeric.values()]
+        if labelled and mapping.declined:
+            required.append(mapping.declined)
+        self._fields = [*fields, *mapping.outcomes] if labelled else fields
+        numbers = [mapping.time, *mapping.outcomes, *mapping.numeric.values()]
         numbers += [extra.field for extra in extras if extra.numeric]
         self._table = open_table(origin, settings, self._fields, required, numbers)
         names = self._table.names
@@ -129,10 +132,11 @@ class Reader:
         elif not self.has_ids and any(given := [i is not None for i in columns[mapping.id]]):
             problem = "is given, though the records before have none"
             faults.setdefault(given.index(True), Fault("bad_id", mapping.id, problem))
-        labels = np.full(size, np.nan, np.float32)
+        labels, declined = np.full((2, size), np.nan, np.float32)
         if self._labelled:
             labels, bad_labels = to_labels(columns, mapping.label)
-            faults = bad_labels | faults
+            declined, bad_declined = to_declined(columns, mapping.declined, size)
+            faults = bad_declined | bad_labels | faults
         reader = ColumnReader(columns)
         extras = {
             flag: pa.array(reader.numbers(field) if numeric else reader.categories(field))
@@ -140,7 +144,7 @@ class Reader:
         }
         faults |= cut_digits(columns, (mapping.time, mapping.id, mapping.src, mapping.dst))
         refuse_faults(self._origin, self._table, page, reader.faults | faults)
-        return Part(page, rows, labels, np.arange(start, start + size), extras, order)
+        return Part(page, rows, labels, declined, np.arange(start, start + size), extras, order)
 
     def _doubt_codes(self, page: Page) -> None:
         mapping = self._mapping

@@ -18,7 +18,9 @@ class SortedEvents:
         self.layout = layout
         # The event is opaque here, since NumPy copies records field by field.
         event = f"V{layout.event.itemsize}"
-        self._stored = np.dtype([("event", event), ("label", "<f4"), ("row", "<i8")])
+        self._stored = np.dtype(
+            [("events", event), ("labels", "<f4"), ("rows", "<i8"), ("declined", "<f4")]
+        )
         self._file = folder / "events"
         self._size = 0
         width = self._stored.itemsize
@@ -36,14 +38,14 @@ class SortedEvents:
         with self._file.open("rb") as events:
             for start in range(0, len(self), size):
                 stored = np.fromfile(events, self._stored, min(size, len(self) - start))
-                event, label, row = (stored[name].copy() for name in ("event", "label", "row"))
-                yield Chunk(event.view(self.layout.event), label, row)
+                opaque, *columns = (stored[name].copy() for name in Chunk._fields)
+                yield Chunk(opaque.view(self.layout.event), *columns)
 
     def _pack(self, chunk: Chunk) -> pa.RecordBatch:
         """Each event as one run of bytes for the sort to carry."""
         stored = np.empty(len(chunk.events), self._stored)
-        stored["event"] = chunk.events.view(self._stored["event"])
-        stored["label"], stored["row"] = chunk.labels, chunk.rows
+        stored["events"] = chunk.events.view(self._stored["events"])
+        stored["labels"], stored["rows"], stored["declined"] = chunk[1:]
         buffers = [None, pa.py_buffer(stored.tobytes())]
         packed = pa.Array.from_buffers(pa.binary(stored.itemsize), len(stored), buffers)
         return with_keys(chunk.events, chunk.rows, stored=packed)

@@ -55,7 +55,7 @@ class Decoded(NamedTuple):
     offsets: NDArray[np.int64]  # [N]
     sizes: NDArray[np.int64]  # [N]: bytes of each record
     rejects: list[Reject]
-    records: list[json_records.Record]  # [N], each with at least the mapping's fields and label
+    records: list[json_records.Record]  # [N], each with at least the mapping's fields and outcomes
     made_up: NDArray[np.bool_]  # [N]: its id is ours, and so repeats nothing
     restamped: NDArray[np.bool_]  # [N]: its time is that of its arrival
 
@@ -65,7 +65,7 @@ class Decoder:
         max_skew_s = settings.max_clock_skew_s
         self.mapping = mapping
         self._layout = layout
-        fields = [*mapping.fields, mapping.label]
+        fields = [*mapping.fields, *mapping.outcomes]
         self._reader = RecordReader(settings, fields, {*mapping.numeric.values()}, [mapping.time])
         self._max_skew = max_skew_s * SECOND
         problem = f"is more than {max_skew_s} s ahead of the clock"

@@ -105,7 +105,7 @@ def test_training_sees_a_share_of_the_older_labels_and_none_of_the_test_part():
 
 def test_types_and_replayed_events_line_up_with_the_source(data):
     source, _, types = load("uci", data, seed=0)
-    events, labels, _ = next(source.chunks(len(source)))
+    events, labels, *_ = next(source.chunks(len(source)))
     assert np.array_equal(labels == 1, types != "")
     positions = np.array([0, 4095, 4096, 5049])
     replayed = np.concatenate([batch.events["id"] for batch in replay(source, positions)])

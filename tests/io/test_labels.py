@@ -60,7 +60,7 @@ def join(tmp_path, monkeypatch):
 def test_listed_ids_are_text_and_overrule_an_events_own_label(join, content):
     labels, tally, remarks = join(content)
     assert labels == "?111?"
-    assert tally == Tally(listed=3, not_found=1, revised=0, matured=0, unknown=2)
+    assert tally == Tally(listed=3, not_found=1, revised=0, matured=0, unknown=2, declined=0)
     assert "2 found, 1 not found" in remarks
     assert ("no label column" in remarks) == ("label" not in content)
 

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import count
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -42,6 +43,8 @@ def test_training_reads_it_together_with_new_rows(stored, expected):
         (chunk,) = data.source.chunks(99)
         assert chunk.events.tobytes() == events.tobytes()
         assert data.alerted.nonzero()[0].tolist() == [3]
+        assert data.alerts.models.tolist() == [""]
+        assert np.isnan([*data.alerts.scores, *data.declined]).all()
     # A label overrules p0's own, and the later of p9's two stands.
     own = "".join(str(payment["label"]) for payment in payments[1:8])
     assert filing.standing() == f"1{own}-0--1"

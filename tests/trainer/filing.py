@@ -74,7 +74,8 @@ def as_format_1(folder, ids):
     for file in folder.glob("*/*.parquet"):
         rows = pq.read_table(file)
         logs = [f"{ids[row['topic']]}:{row['partition']}" for row in rows.to_pylist()]
-        rows = rows.select([c for c in rows.column_names if c not in ("made_up", "log", "sent_at")])
+        newer = ("declined", "made_up", "model", "score", "log", "sent_at")
+        rows = rows.select([c for c in rows.column_names if c not in newer])
         pq.write_table(rows.append_column("log", [logs]), file)
     offsets = {}
     for place, log in index["logs"].items():

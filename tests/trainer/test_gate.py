@@ -9,7 +9,7 @@ from structlog.testing import capture_logs
 
 from schemas.trainer import TrainerSettings
 from sdgad_core.layout import DAY, HOUR, Layout
-from sdgad_io.archive.snapshot import Snapshot
+from sdgad_io.archive.snapshot import Alerts, Snapshot
 from sdgad_io.source import ArraySource
 from train.trainer.gate import Contender, Gate, Ranking
 from train.trainer.quality import live_quality
@@ -26,10 +26,10 @@ def hourly(labels, candidate=0, live=0, alerted=False):
     events = np.zeros(len(labels), LAYOUT.event)
     events["time"] = np.arange(len(labels)) * HOUR
     events["numeric"][:, 0], events["numeric"][:, 1] = candidate, live
-    alerted = np.broadcast_to(alerted, len(labels))
-    return Snapshot(
-        ArraySource(LAYOUT, events, labels), events["time"], np.float32(labels), alerted
-    )
+    places = np.flatnonzero(np.broadcast_to(alerted, len(labels)))
+    alerts = Alerts(places, np.full(len(places), np.nan), np.full(len(places), ""))
+    source, declined = ArraySource(LAYOUT, events, labels), np.full(len(labels), np.nan, "f4")
+    return Snapshot(source, events["time"], np.float32(labels), declined, alerts)
 
 
 def contender(column, fitted_on):

@@ -11,7 +11,7 @@ from schemas.mapping import InputMapping
 from sdgad_io import json_records
 from sdgad_io.archive import tables
 from sdgad_io.archive.intake import Rows
-from sdgad_io.columns import ColumnReader, layout_of, to_labels
+from sdgad_io.columns import ColumnReader, layout_of, to_declined, to_labels
 from sdgad_io.kafka.decoding import Decoder, rejects_of
 from sdgad_io.kafka.label_decoding import LabelDecoder
 from sdgad_io.kafka.records import Partition, Stored
@@ -26,7 +26,7 @@ class Decoders:
         inputs: InputSettings,
         labels_topic: str,
     ) -> None:
-        self._label = mapping.label
+        self._mapping = mapping
         self._layout = layout_of(mapping, history=1)
         self._events = Decoder(mapping, self._layout, inputs)
         self._labels_topic = labels_topic
@@ -37,11 +37,13 @@ class Decoders:
     def interactions(self, partition: Partition, stored: Sequence[Stored]) -> Rows:
         offsets, _, values, _ = zip(*stored, strict=True)
         found = self._events.decode(partition, offsets, values, time.time_ns() // 1000)
-        # The sequencer reads no label, so a bad one costs the event only its label.
-        own, faults = to_labels(json_records.to_columns(found.records, [self._label]), self._label)
-        metrics.BAD_OWN_LABELS.inc(len(faults))
+        # The sequencer reads no outcome, so a bad one costs the event only that.
+        columns = json_records.to_columns(found.records, self._mapping.outcomes)
+        own, bad_labels = to_labels(columns, self._mapping.label)
+        declined, bad_declined = to_declined(columns, self._mapping.declined, len(own))
+        metrics.BAD_OWN_LABELS.inc(len(bad_labels | bad_declined))
         table = tables.interactions(
-            found.rows, own, found.made_up, self._layout, partition, found.offsets
+            found.rows, own, found.made_up, self._layout, partition, found.offsets, declined
         )
         return Rows(table, found.rejects, np.flatnonzero(found.restamped))
 
@@ -55,9 +57,11 @@ class Decoders:
         offsets, _, values, _ = zip(*stored, strict=True)
         records, unreadable = json_records.parse([value or b"" for value in values])
         reader = ColumnReader(json_records.to_columns(records, ["id", "time"]))
-        table = tables.alerts(
-            reader.text("id", "bad_id"), reader.times("time", "s"), partition, offsets
-        )
+        ids, times = reader.text("id", "bad_id"), reader.times("time", "s")
+        # An alert counts even if these cannot be read.
+        details = ColumnReader(json_records.to_columns(records, ["model", "score"]))
+        models, scores = details.text("model", "bad_model"), details.numbers("score")
+        table = tables.alerts(ids, times, models, scores, partition, offsets)
         faults = reader.faults | unreadable
         good = np.delete(np.arange(len(stored)), list(faults))
         skips = {row: "tombstone" for row in faults if values[row] is None}
