@@ -5,6 +5,7 @@ from functools import cache
 from random import Random
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -136,6 +137,15 @@ def test_a_damaged_block_of_ids(changes):
     except UserError:
         return
     assert found.tolist() == blocks.unpack(block).tolist()
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_block_of_ids_cannot_escape_its_checksum_by_claiming_an_older_format(first):
+    """With rows as wide as the checksum, nothing else would show the damage."""
+    block = blocks.pack(np.arange(3).view([("id", f"V{CHECKSUM_BYTES}")]))
+    assert blocks.unpack(block).shape == (3, CHECKSUM_BYTES)
+    with pytest.raises(UserError, match="block of ids is damaged"):
+        blocks.unpack(bytes([first]) + block[1:])
 
 
 @pytest.mark.parametrize("kind", [Position, SequencerPosition])
