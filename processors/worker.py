@@ -170,7 +170,8 @@ class Worker:
     async def _sequencer(self, role: Role, resources: ExitStack) -> RoleApp:
         registry = await asyncio.to_thread(Registry, self._cluster)
         config = await self._wait(role, _NO_FIELDS, partial(self._subscribe, registry))
-        await asyncio.to_thread(self._remembered.record, "sequencer", self._given.kafka)
+        given = self._given.kafka, self._given.mapping
+        await asyncio.to_thread(self._remembered.record, "sequencer", *given)
         role.sources = config.topics.inputs
         role.open_stage = partial(self._open_sequencer, config)
         return RoleApp(config, role, Path(config.worker.data_dir))

@@ -18,6 +18,9 @@ class LabelSettings(Struct, frozen=True, kw_only=True):
             extra=CLEARABLE,
         ),
     ] = None
+    labels_are_fraud: Annotated[
+        bool | None, Meta(description="A record with no label field is a fraud label.")
+    ] = None
     maturity: Annotated[
         str | None, Meta(description="Age at which an unlabelled event is normal, such as 30d.")
     ] = None
@@ -33,6 +36,11 @@ class LabelSettings(Struct, frozen=True, kw_only=True):
     def named(self) -> dict[str, str]:
         """The fields that the user has named, which a list must therefore have."""
         return by_name("label-fields", self.label_fields or ())
+
+    @property
+    def fraud_if_absent(self) -> bool:
+        """Not where the field has been named: then its absence is a misspelling, or a null."""
+        return bool(self.labels_are_fraud) and "label" not in self.named()
 
     def spellings(self, mapping: InputMapping) -> dict[str, list[str]]:
         """The names that each field of a label may have, the preferred one first."""

@@ -116,7 +116,8 @@ class MappingSettings(Struct, frozen=True, kw_only=True):
 
     @property
     def given(self) -> bool:
-        return self != MappingSettings()
+        """Whether they describe the events. --declined alone must found no featureless site."""
+        return self != MappingSettings(declined=self.declined)
 
     def resolve(self, default: InputMapping | None = None) -> InputMapping:
         """These settings over `default`. Its features stay, though they may point elsewhere."""

@@ -24,7 +24,10 @@ class Label(Struct, kw_only=True):
     """A verdict on an event, under the default names. The latest for an id wins."""
 
     id: Annotated[str | int, Meta(description="The event's id.")]
-    label: Annotated[int | bool | str, Meta(description="1 or true for fraud; 0 or false if not.")]
+    label: Annotated[
+        int | bool | str | None,
+        Meta(description="1 or true for fraud; 0 or false if not; null changes nothing."),
+    ]
     labeled_at: Annotated[
         str | float | None,
         Meta(description="Read like an event's time. Without it, the record's timestamp is used."),

@@ -70,7 +70,8 @@ def reading_flags(
         "--label-fields": ",".join(labelling.label_fields or ()),
         "--maturity": labelling.maturity,
     }
-    return [word for flag, value in flags.items() if value for word in (flag, value)]
+    words: list[str | Path] = [w for flag, value in flags.items() if value for w in (flag, value)]
+    return [*words, "--labels-are-fraud"] if labelling.labels_are_fraud else words
 
 
 def say(lines: Iterable[str]) -> None:

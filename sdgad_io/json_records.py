@@ -16,6 +16,7 @@ MAX_DEPTH = 64  # of objects and arrays, counting the record itself
 TOO_DEEP = Fault("too_large", "the record", f"is nested more than {MAX_DEPTH} deep")
 
 Record = dict[str, Any]
+ABSENT = object()
 
 _NOT_JSON = Fault("not_json", "the record", "is not valid JSON")
 _NOT_AN_OBJECT = Fault("not_json", "the record", "is not a JSON object")
@@ -64,6 +65,17 @@ def to_columns(records: Sequence[Record], fields: Iterable[str]) -> dict[str, Co
         else list(map(dict.get, records, repeat(field)))
         for field in fields
     }
+
+
+def find(record: Record, field: str) -> Any:
+    """As `to_columns`, but it tells an `ABSENT` field from a null. What is in a null is null."""
+    if field in record:
+        return record[field]
+    found: Any = record
+    for key in field.split("."):
+        if found is not None:
+            found = found.get(key, ABSENT) if isinstance(found, dict) else ABSENT
+    return found
 
 
 def _within_limits(texts: Sequence[bytes]) -> bool:

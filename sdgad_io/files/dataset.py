@@ -102,7 +102,7 @@ class Dataset:
                     f"{listed.first_id!r}, and that of {self.origin} is {first_id!r}. "
                     "Check --id and --label-fields."
                 )
-            of_list = dict(_list_remarks(source.tally, listed)) if listed else {}
+            of_list = dict(_list_remarks(source.tally, listed, settings)) if listed else {}
             remarks += [*of_list, *_unlabelled_remarks(source.tally, settings.maturity)]
             doubts = [remark for remark, is_doubt in of_list.items() if is_doubt]
             yield Labelled(file, source, source.tally, remarks, doubts, spaces)
@@ -143,7 +143,9 @@ def _spaces_remark(spaces: Spaces, mapping: InputMapping) -> str:
     )
 
 
-def _list_remarks(tally: Tally, listed: LabelFile) -> Iterator[tuple[str, bool]]:
+def _list_remarks(
+    tally: Tally, listed: LabelFile, settings: LabelSettings
+) -> Iterator[tuple[str, bool]]:
     """Each with whether it is a doubt: a column that went unread may be the one that is lacking."""
     counts = f"{tally.listed - tally.not_found:,} found, {tally.not_found:,} not found"
     yield f"Ids listed in {listed.origin}: {counts}.", tally.not_found > 0
@@ -152,7 +154,7 @@ def _list_remarks(tally: Tally, listed: LabelFile) -> Iterator[tuple[str, bool]]
             "Each listed event counts as an anomaly, since the list has no label column "
             "(--label-fields label=FIELD names one)."
         )
-        yield remark, listed.has_other_columns
+        yield remark, listed.has_other_columns and not settings.labels_are_fraud
     if tally.revised:
         winner = listed.fields.get("labeled_at")
         rule = f"the latest {winner}" if winner else "for want of labeled_at, the last row"

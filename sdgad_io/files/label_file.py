@@ -10,9 +10,12 @@ from schemas.errors import UserError
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping, TimeUnit
 from schemas.settings import FileSettings
+from sdgad_io.absent_labels import Absence
 from sdgad_io.columns import ColumnReader, hash_words
+from sdgad_io.files.csv_table import CsvTable
 from sdgad_io.files.cut_digits import cut_digits
 from sdgad_io.files.float_ids import spelt_like
+from sdgad_io.files.json_table import JsonTable
 from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
 from sdgad_io.files.table import Page
 from sdgad_io.files.time_column import DateOrders
@@ -33,7 +36,12 @@ class LabelFile:
     ) -> None:
         self.origin = origin
         self._ids: list[pa.Array] = []
-        self._open(settings.spellings(mapping), required=["id", *settings.named()])
+        spellings, required = settings.spellings(mapping), ["id", *settings.named()]
+        self._absence = Absence(settings, spellings["label"])
+        self._fraud_if_absent = settings.fraud_if_absent
+        if settings.labels_are_fraud is False:
+            required.append("label")
+        self._open(spellings, required)
         dates = partial(self._table.column, self.fields.get("labeled_at", ""))
         self._orders = DateOrders(mapping.date_order, presumed_order, dates)
         advance = progress(f"Reading {origin.name}", None)
@@ -68,11 +76,15 @@ class LabelFile:
             if name in table.names
         }
         self.has_other_columns = not set(table.names) <= set(self.fields.values())
-        missing = [role for role in required if role not in self.fields]
-        if missing:
+        # JSON keys match exactly, and a list with a `Label` is no list of fraud.
+        if set(table.names) & set(self._absence.near_misses):
+            required = [*required, "label"]
+        if missing := [role for role in required if role not in self.fields]:
             flags = {spellings[role][0]: f"--label-fields {role}=FIELD" for role in missing}
             message = describe_missing(self.origin, table, flags)
-            raise UserError(f"{message} A list of labels needs a header.")
+            if isinstance(table, CsvTable) and not self.fields:
+                message += " A list of labels needs a header."
+            raise UserError(message)
 
     def _convert(
         self, page: Page, unit: TimeUnit
@@ -81,11 +93,14 @@ class LabelFile:
         ids = reader.text(fields["id"], "bad_id")
         reader.require(fields["id"], ids, "bad_id")
         labels = reader.labels(fields["label"]) if "label" in fields else np.ones(size)
+        misspelt = {}
+        if self._fraud_if_absent and isinstance(self._table, JsonTable):  # whose rows may differ
+            misspelt = self._absence.fill(labels, page.records)
         times = np.full(size, UNDATED)
         if "labeled_at" in fields:
             order = self._orders.of(page.columns[fields["labeled_at"]])
             times = reader.optional_times(fields["labeled_at"], unit, UNDATED, order)
         cut = cut_digits(page.columns, fields.values())
-        refuse_faults(self.origin, self._table, page, reader.faults | cut)
+        refuse_faults(self.origin, self._table, page, misspelt | reader.faults | cut)
         self._ids.append(pa.array(ids, pa.string()))
         return hash_words(ids), labels.astype(np.float32), times

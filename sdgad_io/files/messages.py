@@ -43,6 +43,7 @@ def read_messages(
         require,
         presumed_order=presumed_order,
         may_lack=may_lack,
+        respelt=mapping.outcomes,  # the trainer matches names exactly
     )
     parts = reader.parts(layout_of(mapping, history=1), progress, whole=True)
     if whole_ids is not False:

@@ -64,10 +64,12 @@ class Reader:
         ids: bool = True,
         presumed_order: bool = False,
         may_lack: Collection[str] = (),
+        respelt: Collection[str] = (),
     ) -> None:
         """Without `ids`, none will be shown, so a file that lacks them needs no warning.
 
-        The features in `may_lack` are missing throughout if the file has no such columns.
+        The features in `may_lack` are missing throughout if the file has no such columns. Those
+        in `respelt` are not read, but whole rows have them under these names.
         """
         self._origin = origin
         self._mapping = mapping
@@ -80,7 +82,7 @@ class Reader:
         )
         if labelled and mapping.declined:
             required.append(mapping.declined)
-        self._fields = [*fields, *mapping.outcomes] if labelled else fields
+        self._fields = [*fields, *mapping.outcomes] if labelled else [*fields, *respelt]
         numbers = [mapping.time, *mapping.outcomes, *mapping.numeric.values()]
         numbers += [extra.field for extra in extras if extra.numeric]
         self._table = open_table(origin, settings, self._fields, required, numbers)

@@ -8,9 +8,8 @@ from typing import Any
 from sdgad_io.columns import Fault
 from sdgad_io.formats.errors import Refused
 from sdgad_io.formats.logical import Composite, Unreadable, variable_decimal
-from sdgad_io.json_records import Record
+from sdgad_io.json_records import ABSENT, Record, find
 
-_ABSENT = object()
 _WRAPPED = {Composite, Unreadable, bytes, dict, list}
 # `1234` is among these: as base64 it is the decimal -26,588.24, at a scale of 2.
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==)")
@@ -24,7 +23,7 @@ class Picker:
     def __init__(
         self, fields: Iterable[str], numbers: Collection[str], times: Collection[str]
     ) -> None:
-        self._paths = {field: field.split(".") for field in fields}
+        self._fields = list(dict.fromkeys(fields))
         self._numbers = numbers
         self._times = times
 
@@ -34,17 +33,18 @@ class Picker:
         With `untyped`, a connector wrote the values, and no schema says which are decimals.
         """
         row, picked = layers[0], {}
-        for field, path in self._paths.items():
-            value = row[field] if field in row else _find(layers, field, path)
+        for field in self._fields:
+            if (value := row[field] if field in row else _find(layers, field)) is ABSENT:
+                continue
             if untyped and isinstance(value, dict) and value.keys() == {"scale", "value"}:
                 value = variable_decimal(value)
             picked[field] = self._unwrap(field, value) if type(value) in _WRAPPED else value
         if untyped:
             for field in self._numbers:
-                if isinstance(picked[field], str) and _BASE64.fullmatch(picked[field]):
+                if isinstance(picked.get(field), str) and _BASE64.fullmatch(picked[field]):
                     raise Refused(Fault("bad_number", field, _NO_SCHEMA))
         if zero_is_unset:
-            picked.update((field, None) for field in self._times if picked[field] == 0)
+            picked.update((field, None) for field in self._times if picked.get(field) == 0)
         return picked
 
     def _unwrap(self, field: str, value: Any) -> Any:
@@ -58,17 +58,11 @@ class Picker:
         return _plain(value)
 
 
-def _find(layers: Sequence[Record], field: str, path: list[str]) -> Any:
+def _find(layers: Sequence[Record], field: str) -> Any:
     for layer in layers:
-        if field in layer:
-            return layer[field]
-        found: Any = layer
-        for key in path:
-            if found is not None:
-                found = found.get(key, _ABSENT) if isinstance(found, dict) else _ABSENT
-        if found is not _ABSENT:
+        if (found := find(layer, field)) is not ABSENT:
             return found
-    return None
+    return ABSENT
 
 
 def _plain(value: Any) -> Any:

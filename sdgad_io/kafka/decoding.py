@@ -55,7 +55,7 @@ class Decoded(NamedTuple):
     offsets: NDArray[np.int64]  # [N]
     sizes: NDArray[np.int64]  # [N]: bytes of each record
     rejects: list[Reject]
-    records: list[json_records.Record]  # [N], each with at least the mapping's fields and outcomes
+    records: list[json_records.Record]  # [N], with those of the fields and outcomes that they have
     made_up: NDArray[np.bool_]  # [N]: its id is ours, and so repeats nothing
     restamped: NDArray[np.bool_]  # [N]: its time is that of its arrival
 

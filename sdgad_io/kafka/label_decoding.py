@@ -10,7 +10,8 @@ from schemas.inputs import InputSettings
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping
 from sdgad_io import json_records
-from sdgad_io.columns import Column, ColumnReader, Fault
+from sdgad_io.absent_labels import Absence
+from sdgad_io.columns import ColumnReader, Fault
 from sdgad_io.formats import RecordReader
 from sdgad_io.kafka.decoding import Reject, rejects_of
 from sdgad_io.kafka.records import Partition, Stored
@@ -41,35 +42,33 @@ class LabelDecoder:
                 self._spellings[role] += names
         self._needs_time = "labeled_at" in settings.named() and not standard
         self._unit, self._order = mapping.time_unit, mapping.date_order
+        self._absence = Absence(settings, self._spellings["label"])
         fields = [name for names in self._spellings.values() for name in names]
         times = self._spellings["labeled_at"]
-        self._reader = RecordReader(inputs, fields, times=times, updates=True)
+        self._reader = RecordReader(
+            inputs, [*fields, *self._absence.near_misses], times=times, updates=True
+        )
 
     def decode(self, partition: Partition, stored: Sequence[Stored]) -> tuple[Labels, list[Reject]]:
         offsets, _, values, timestamps = zip(*stored, strict=True)
         records, unreadable, skips = self._reader.read(values)
-        fields = {role: names[0] for role, names in self._spellings.items()}
-        readers = {
-            role: ColumnReader({names[0]: _first_given(records, names)})
-            for role, names in self._spellings.items()
-        }
-        ids = readers["id"].text(fields["id"], "bad_id")
-        readers["id"].require(fields["id"], ids, "bad_id")
-        labels = readers["label"].labels(fields["label"])
-        times = readers["labeled_at"].optional_times(
-            fields["labeled_at"], self._unit, UNDATED, self._order
+        id_, label, time = (
+            _Field(records, self._spellings[role]) for role in ("id", "label", "labeled_at")
         )
+        ids = id_.text(id_.name, "bad_id")
+        id_.require(id_.name, ids, "bad_id")
+        labels = label.labels(label.name)
+        times = time.optional_times(time.name, self._unit, UNDATED, self._order)
+        no_label = self._absence.fill(labels, records)
 
-        # Taking no label for fraud, as a chargeback list does, would make a misspelling poison.
-        no_label = Fault("bad_label", fields["label"], "is missing, or is not 1, 0, true or false")
-        no_time = Fault("bad_time", fields["labeled_at"], "is missing")
-        faults = dict.fromkeys(
-            np.flatnonzero((times == UNDATED) & self._needs_time).tolist(), no_time
-        )
-        faults |= readers["labeled_at"].faults
-        faults |= dict.fromkeys(np.flatnonzero(np.isnan(labels)).tolist(), no_label)
-        faults |= readers["id"].faults
-        faults |= unreadable
+        # An open case has neither a verdict nor its date.
+        null = np.isnan(labels)
+        no_time = Fault("bad_time", time.name, "is missing")
+        undated = np.flatnonzero((times == UNDATED) & ~null & self._needs_time).tolist()
+        faults = dict.fromkeys(undated, no_time) | time.blame() | no_label | label.blame()
+        faults |= id_.blame() | unreadable
+        skips = {r: "null_label" for r in np.flatnonzero(null).tolist() if r not in faults} | skips
+
         times = np.where(times == UNDATED, 1000 * np.array(timestamps), times)
         good = np.delete(np.arange(len(stored)), [*faults, *skips])
         found = (np.array(ids, object), labels, times, np.array(offsets))
@@ -81,8 +80,21 @@ class LabelDecoder:
         return Labels._make(column[good] for column in found), rejects
 
 
-def _first_given(records: Sequence[json_records.Record], names: list[str]) -> Column:
-    column, *others = json_records.to_columns(records, names).values()
-    for other in others:
-        column = [b if a is None else a for a, b in zip(column, other, strict=True)]
-    return column
+class _Field(ColumnReader):
+    """Read from each record under the first of its names that has a value there."""
+
+    def __init__(self, records: Sequence[json_records.Record], names: list[str]) -> None:
+        self.name = names[0]
+        self._by_name = json_records.to_columns(records, names)
+        column, *others = self._by_name.values()
+        for other in others:
+            column = [b if a is None else a for a, b in zip(column, other, strict=True)]
+        super().__init__({self.name: column})
+
+    def blame(self) -> dict[int, Fault]:
+        """The faults, each under the name that its own record uses."""
+        return {row: fault._replace(field=self._used(row)) for row, fault in self.faults.items()}
+
+    def _used(self, row: int) -> str:
+        given = (name for name, column in self._by_name.items() if column[row] is not None)
+        return next(given, self.name)

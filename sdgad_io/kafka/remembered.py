@@ -25,9 +25,12 @@ FORMAT_VERSION = 1
 # Only a service that a setting is for can change it, so a slip in another redirects nothing.
 # `alert_before` is left out: a rebuild that is called off must not leave the site silent.
 _RECORDED_BY = {
-    "sequencer": {"dead_letters_topic", "models_topic", "label_topics"},
+    "sequencer": {"dead_letters_topic", "models_topic", "label_topics", "declined"},
     "scorer": {"alerts_topic", "scores_topic", "shadow_scores_topic", "emit_scores", "alert_after"},
-    "trainer": {"label_topics", "label_fields", "retention", "promotion"},
+    "trainer": {
+        *("label_topics", "label_fields", "labels_are_fraud", "declined"),
+        *("retention", "promotion"),
+    },
     "rings": {"rings_topic"},
 }
 

@@ -1,5 +1,7 @@
 """A payment that was stopped could never be charged back."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from schemas.errors import UserError
 from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping, MappingSettings
 from sdgad_io.columns import layout_of
+from sdgad_io.files import read_messages
 from sdgad_io.files.dataset import Dataset
 
 # c is sent again with another word, and d with none.
@@ -80,3 +83,14 @@ def test_an_empty_value_takes_back_the_field_that_a_bundle_records():
     stored = InputMapping(declined="stopped")
     assert MappingSettings().resolve(stored) == stored
     assert MappingSettings(declined="").resolve(stored) == InputMapping()
+
+
+def test_the_field_alone_does_not_describe_a_sites_events():
+    assert not MappingSettings(declined="stopped").given
+    assert MappingSettings(declined="stopped", src="payer").given
+
+
+def test_a_replay_spells_the_outcomes_as_the_trainer_seeks_them(tmp_path):
+    (tmp_path / "events.csv").write_text("id,src,dst,time,Label,STOPPED\na,x,y,1,0,1\n")
+    ((message,),) = read_messages(tmp_path / "events.csv", InputMapping(declined="stopped"))
+    assert json.loads(message[1]).items() >= {"label": 0, "stopped": 1}.items()

@@ -133,3 +133,33 @@ def test_ids_that_became_floats_on_either_side_are_found(join, tmp_path, ours, t
     (tmp_path / "events.csv").write_text("payment id,src,dst,time,fraud\n" + rows)
     labels, tally, _ = join(f"id\n2{theirs}\n4{theirs}\n03\n")
     assert (labels, tally.listed, tally.not_found) == ("?1?1", 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, "?01?0"),
+        ({"labels_are_fraud": True}, "101?0"),
+        ({"labels_are_fraud": True, "label_fields": ("label=label",)}, "?01?0"),
+    ],
+)
+def test_a_record_without_the_field_is_fraud_by_the_flag_and_a_null_never(join, settings, expected):
+    records = {"id": "a"}, {"id": "007", "label": None}, {"id": "7", "label": 0}
+    assert join("\n".join(map(json.dumps, records)), "l.jsonl", **settings)[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "cause"),
+    [
+        ('{"id":"a","Fraud":0}', {}, "no column 'fraud'.*'Fraud'"),
+        ('{"id":"a"}', {"labels_are_fraud": False}, "no column 'fraud'"),
+        ('{"id":"a","label":1}\n{"id":"b","Label":0}', {"labels_are_fraud": True}, "2: Label is"),
+        ('{"id":"a","label":"won"}', {}, "line 1: label is not 1, 0"),
+        ('{"id":"a","labelled_at":"soon"}', {}, "line 1: labelled_at is"),
+        ('{"txn":"a"}', {}, r"no column 'payment id' .* are 'txn'\.$"),
+        ("id,at\na,1", {"label_fields": ("labeled_at=on",)}, r"no column 'on' .* 'at'\.$"),
+    ],
+)
+def test_an_error_names_the_field_at_fault_and_nothing_else(join, content, settings, cause):
+    with pytest.raises(UserError, match=cause):
+        join(content, "l.jsonl" if "{" in content else "l.csv", **settings)

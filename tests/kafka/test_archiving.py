@@ -108,3 +108,29 @@ def test_a_trainer_that_started_first_takes_the_mapping_and_inputs_of_the_site(s
     wait_until(lambda: find_site(site.cluster), "the site")
     site.send(topic, [{"payer": "ann", "dst": "shop", "time": 1}])
     wait_until(lambda: trainer.metric("sdgad_trainer_archived_total") == 1, "the event")
+
+
+def test_a_chargeback_feed_and_declined_payments_need_saying_once(site, tmp_path):
+    def chargebacks(*numbers):
+        site.send(feed, [{"txn": f"e{n}", "reason": "10.4"} for n in numbers])
+
+    (feed,), folder = site.add_inputs(1), tmp_path / "trainer" / f"{site.prefix}-archive"
+    del site.environment["SDGAD_INPUT_TOPICS"]
+    site.send(site.topics.interactions, map(event, range(3)))
+    chargebacks(0)
+    site.send(feed, [{"txn": "e1", "label": None}])
+    site.train_once("--src", "src", "--label-topics", feed, "--label-fields", "id=txn")
+    assert len(site.committed(site.topics.dead_letters)) == 1
+    assert "--labels-are-fraud" in site.run("dead-letters", "list", "--json").stdout
+
+    site.train_once("--labels-are-fraud", "--declined", "stopped")
+    site.run("dead-letters", "resubmit")
+    chargebacks(2)
+    site.send(site.topics.interactions, [event(n) | {"stopped": n == 3} for n in (3, 4)])
+    assert "5 events; 4 are labelled or mature" in site.train_once("--maturity", "0").stdout
+    assert archived(folder, "labels") == ["e0", "e2"]
+    assert len(site.committed(site.topics.dead_letters)) == 1
+
+    site.train_once("--no-labels-are-fraud")
+    chargebacks(4)
+    assert "1 labels were malformed" in site.train_once().stdout

@@ -31,12 +31,10 @@ def stored(records, timestamp=0):
 
 
 class Filing:
-    def __init__(self, folder, mapping=MAPPING, label_fields=(), labels_topic="ours"):
+    def __init__(self, folder, mapping=MAPPING, labels_topic="ours", **labelling):
         self.archive, self.mapping = open_archive(folder, mapping), mapping
         self.layout = layout_of(mapping, 4)
-        self.decoders = Decoders(
-            mapping, LabelSettings(label_fields=label_fields), InputSettings(), labels_topic
-        )
+        self.decoders = Decoders(mapping, LabelSettings(**labelling), InputSettings(), labels_topic)
 
     def events(self, *records, timestamp=0):
         return self._file("interactions", self.decoders.interactions, stored(records, timestamp))

@@ -64,8 +64,9 @@ class Config:
         """The settings over the site's or, before there is one, over what would found it."""
         remembered = Remembered(registry.cluster)
         kafka, labelling = remembered.under(self.kafka), remembered.under(self.labelling)
+        given = remembered.under(self.mapping)
         if site := find_site(registry.cluster):
-            mapping = self.mapping.resolve(site.mapping)
+            mapping = given.resolve(site.mapping)
             site.check(mapping, site.history, site.shape)
             scoring = replace(self.scoring, history=site.history)
             layout = layouts.resolve_layout(mapping, scoring, site.layout)
@@ -76,10 +77,10 @@ class Config:
             default, layout = InputMapping.from_dict(live.manifest.mapping), live.manifest.layout
         elif index := Index.read(self.folder):
             default = index.mapping
-        elif self.mapping.given:
+        elif given.given:
             default = InputMapping()
         else:
             return None
-        mapping = self.mapping.resolve(default)
+        mapping = given.resolve(default)
         layout = layouts.resolve_layout(mapping, self.scoring, layout)
         return Fields(mapping, layout, kafka, labelling)

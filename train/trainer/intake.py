@@ -27,7 +27,10 @@ from sdgad_io.pulse import Pulse
 from train.trainer import metrics
 from train.trainer.decoders import Decoders
 
-_MAPPED_BY = {"interactions": "the mapping", "labels": "--label-fields or --time-unit"}
+_MAPPED_BY = {
+    "interactions": "the mapping",
+    "labels": "--label-fields, --labels-are-fraud or --time-unit",
+}
 _SIGN_EVERY = 30.0  # seconds
 _LONGEST_ROUND = 6 * 3600.0  # seconds without a complete catch-up, before it is behind
 

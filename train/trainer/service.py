@@ -76,7 +76,8 @@ class Trainer:
         """The lock comes first, so that a second trainer changes none of the site's settings."""
         config = self._config
         with exclusive(config.folder, "trainer"):
-            enrol(self._cluster, "trainer", config.kafka, config.labelling, config.trainer)
+            given = config.kafka, config.mapping, config.labelling, config.trainer
+            enrol(self._cluster, "trainer", *given)
             self._config = replace(config, trainer=Remembered(self._cluster).under(config.trainer))
             self._registry = Registry(self._cluster)
             yield
