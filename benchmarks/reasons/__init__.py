@@ -1,0 +1,1 @@
+"""How often reasons tell the story that the simulator planted."""
