@@ -52,19 +52,22 @@ class Score(Struct, kw_only=True, gc=False):
 
 
 class Reason(Struct, kw_only=True, gc=False):
-    """One thing about an event that, made ordinary, lowers its score."""
+    """Something about an event that is unusual, and that raises its score."""
 
     kind: Annotated[
         str,
         Meta(
-            description="number, category, counterparty, velocity, time_of_day or profile. "
-            "More may be added."
+            description="number, category, counterparty, new_peers, direction, velocity, "
+            "time_of_day or profile. More may be added."
         ),
     ]
     field: Annotated[str, Meta(description="The feature, endpoint or time, by your name for it.")]
     value: Annotated[
         float | str | None,
-        Meta(description="What was seen; null if missing. For velocity, seconds between events."),
+        Meta(
+            description="What was seen; null if missing. For velocity, seconds between events; "
+            "for new_peers and direction, `count` as a share of `out_of`."
+        ),
     ]
     usual: Annotated[
         float | str | None,
@@ -74,7 +77,16 @@ class Reason(Struct, kw_only=True, gc=False):
         int | None, Meta(description="How many of the account's last events were like this one.")
     ]
     out_of: Annotated[int | None, Meta(description="How many events `count` was taken from.")]
-    score_drop: Annotated[_Unit, Meta(description="How far the score falls when it is ordinary.")]
+    unusual_for: Annotated[
+        str | None, Meta(description="src, dst or everyone, whatever your names for them are.")
+    ] = None
+    expected: Annotated[
+        float | str | None,
+        Meta(description="The usual value of whoever it is unusual for, in the units of `value`."),
+    ] = None
+    score_drop: Annotated[
+        _Unit, Meta(description="How far the score falls when this alone is ordinary.")
+    ]
     text: Annotated[str, Meta(description="The same as a sentence, whose wording may change.")]
 
 

@@ -11,7 +11,7 @@ from sdgad_core.drift import Seen
 from sdgad_core.errors import ModelError
 from sdgad_core.fitted import Fitted
 from sdgad_core.layout import Layout
-from sdgad_core.reasons import Cause, Explainer, Typical
+from sdgad_core.reasons import Cause, Everyone, Explainer
 from sdgad_core.reasons.explainer import Score
 from sdgad_core.weight_checks import check_compact
 
@@ -49,7 +49,7 @@ class Scorer:
                 trial = self._score(Batch.blank(layout, 1))
             if not np.isfinite(trial).all():
                 raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
-        self._explainer = Explainer(manifest.layout.history, Typical.of(fitted, *places))
+        self._explainer = Explainer(manifest.layout.history, Everyone.of(manifest, fitted, *places))
         self.fitted, self.vocabulary = fitted, fitted.hashes
 
     def score(self, batch: Batch) -> NDArray[np.float64]:

@@ -1,37 +1,43 @@
 """The causes of a score, as reasons in the user's own names, values and units."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import isnan
 
 from schemas.mapping import InputMapping
 from schemas.messages import Reason
-from sdgad_core.layout import DAY, DST, HOUR, SECOND, Layout
-from sdgad_core.reasons import Cause, Subject
+from sdgad_core.layout import DAY, DST, HOUR, SECOND, SRC, Layout
+from sdgad_core.reasons import EVERYONE, Cause, Subject
 from sdgad_io.rows import Rows
 
 _MINUTE = 60 * SECOND
 _UNITS = {"days": DAY, "h": HOUR, "min": _MINUTE, "s": SECOND}
 _DIGITS = 5  # a context's means are good to about six
+_WHOM = {SRC: "src", DST: "dst", EVERYONE: "everyone"}
 
 
 def reasons_for(
     causes: Sequence[Sequence[Cause]], rows: Rows, mapping: InputMapping, layout: Layout
 ) -> list[list[Reason]]:
     """`causes` has an item for each of `rows`, and `layout` is that of their batch."""
+    accounts = mapping.src, mapping.dst
 
     def word(cause: Cause, categories: Sequence[str], endpoints: Sequence[str]) -> Reason:
         match cause.subject:
             case Subject.NUMBER:
-                return _number(cause, layout.numeric[cause.place], mapping.src)
+                return _number(cause, layout.numeric[cause.place], accounts)
             case Subject.PROFILE:
                 return _profile(cause, layout.numeric[cause.place], mapping.dst)
             case Subject.CATEGORY:
                 name, value = layout.categorical[cause.place], categories[cause.place]
-                return _habit(cause, name, value or None, mapping.src)
+                return _category(cause, name, value or None, mapping.src)
             case Subject.COUNTERPARTY:
-                return _habit(cause, mapping.dst, endpoints[DST], mapping.src)
+                return _counterparty(cause, mapping.dst, endpoints[DST], mapping.src)
+            case Subject.NEW_PEERS:
+                return _run(cause, accounts[cause.place], "with somebody new")
+            case Subject.DIRECTION:
+                return _run(cause, accounts[cause.place], ("sent", "received")[cause.place])
             case Subject.VELOCITY:
-                return _velocity(cause, (mapping.src, mapping.dst)[cause.place])
+                return _velocity(cause, accounts[cause.place])
             case Subject.TIME_OF_DAY:
                 return _time_of_day(cause, mapping.time, mapping.src)
 
@@ -43,37 +49,64 @@ def reasons_for(
     ]
 
 
-def _number(cause: Cause, name: str, account: str) -> Reason:
+def _number(cause: Cause, name: str, accounts: Sequence[str]) -> Reason:
     value = None if isnan(cause.value) else cause.value
     seen = "missing" if value is None else _figure(value, decimals=2, digits=4)
-    usual = f"this {account}'s usual is {_figure(cause.usual)}"
-    if isnan(cause.usual):
-        usual = f"this {account} has no usual value yet"
-    return _reason(cause, name, f"{name} is {seen}; {usual}", value, _rounded(cause.usual))
+    if cause.unusual_for != EVERYONE:
+        text = f"; this {accounts[cause.unusual_for]}'s usual is {_figure(cause.expected)}"
+    elif value is None:
+        text = f", as in {_percent(cause.share)} of everyone's events"
+    else:
+        text = f"; everyone's usual is {_figure(cause.expected)}"
+    return _reason(cause, name, f"{name} is {seen}{text}", value, _rounded)
 
 
 def _profile(cause: Cause, name: str, account: str) -> Reason:
     own, everyones = _figure(cause.value), _figure(cause.usual)
     text = f"this {account}'s usual {name} is {own}; everyone's is {everyones}"
-    return _reason(cause, name, text, _rounded(cause.value), _rounded(cause.usual))
+    return _reason(cause, name, text, _rounded(cause.value), _rounded)
 
 
-def _habit(cause: Cause, name: str, value: str | None, account: str) -> Reason:
-    text = f"{name} is {value or 'missing'}"
-    if cause.out_of:
-        text += f", seen in {_share(cause, account)}"
+def _category(cause: Cause, name: str, value: str | None, account: str) -> Reason:
+    text = f"{name} is {value or 'missing'}, "
+    if cause.unusual_for != EVERYONE:
+        text += f"seen in {cause.times} of this {account}'s last {cause.out_of} events"
+    elif isnan(cause.share):
+        text += "seldom or never seen in training"
     else:
-        text += f"; this {account} has sent nothing lately"
-    return _reason(cause, name, text, value, None, cause.times, cause.out_of)
+        text += f"seen in {_percent(cause.share)} of everyone's events"
+    if not isnan(cause.risk):
+        text += f"; in training it had {_figure(cause.risk, digits=2)} times the average risk"
+    return _reason(cause, name, text, value, _rounded, cause.times, cause.out_of)
+
+
+def _counterparty(cause: Cause, name: str, value: str, account: str) -> Reason:
+    text = (
+        f"{name} is {value}, seen in none of this {account}'s last {cause.out_of} events; "
+        f"only about {_percent(cause.share)} of its events are with somebody new"
+    )
+    return _reason(cause, name, text, value, _rounded, cause.times, cause.out_of)
+
+
+def _run(cause: Cause, account: str, what: str) -> Reason:
+    some = "all" if cause.times == cause.out_of else cause.times
+    before = f"about {cause.usual:.0%}" if cause.usual >= 0.01 else "under 1%"
+    text = (
+        f"{some} of this {account}'s last {cause.out_of} events were {what}; before that, {before}"
+    )
+    return _reason(cause, account, text, _rounded(cause.value), _rounded, cause.times, cause.out_of)
 
 
 def _time_of_day(cause: Cause, name: str, account: str) -> Reason:
-    value, usual = (
-        "{:02}:{:02}".format(*divmod(int(time) // _MINUTE, 60))
-        for time in (cause.value, cause.usual)
-    )
-    text = f"{name} is {value} UTC; this {account}'s usual is about {usual}"
-    return _reason(cause, name, text, value, usual, cause.times, cause.out_of)
+    text = f"{name} is {_clock(cause.value)} UTC"
+    if cause.unusual_for == EVERYONE:
+        text += f", an hour with {_percent(cause.share)} of everyone's events"
+    else:
+        text += (
+            f"; this {account}'s usual is about {_clock(cause.usual)}, and {cause.times} of its "
+            f"last {cause.out_of} events came within 2 h of this time"
+        )
+    return _reason(cause, name, text, _clock(cause.value), _clock, cause.times, cause.out_of)
 
 
 def _velocity(cause: Cause, account: str) -> Reason:
@@ -83,8 +116,8 @@ def _velocity(cause: Cause, account: str) -> Reason:
     else:
         recent = f"this {account} had {cause.times} events in the last {span}"
     before = "none" if isnan(cause.usual) else f"one every {_duration(cause.usual)}"
-    value, usual = _rounded(cause.value / SECOND), _rounded(cause.usual / SECOND)
-    return _reason(cause, account, f"{recent}; before that, {before}", value, usual, cause.times)
+    text = f"{recent}; before that, {before}"
+    return _reason(cause, account, text, _seconds(cause.value), _seconds, cause.times)
 
 
 def _reason(
@@ -92,7 +125,7 @@ def _reason(
     field: str,
     text: str,
     value: float | str | None,
-    usual: float | str | None,
+    in_units: Callable[[float], float | str | None],
     count: int | None = None,
     out_of: int | None = None,
 ) -> Reason:
@@ -100,17 +133,28 @@ def _reason(
         kind=cause.subject.value,
         field=field,
         value=value,
-        usual=usual,
+        usual=in_units(cause.usual),
         count=count,
         out_of=out_of,
+        unusual_for=_WHOM[cause.unusual_for],
+        expected=in_units(cause.expected),
         score_drop=float(f"{cause.drop:.3g}"),
         text=text,
     )
 
 
-def _share(cause: Cause, account: str) -> str:
-    events = "events" if cause.out_of > 1 else "event"
-    return f"{cause.times} of this {account}'s last {cause.out_of} {events}"
+def _percent(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"{_figure(100 * share, digits=2)}%"
+
+
+def _clock(microseconds: float) -> str | None:
+    if isnan(microseconds):
+        return None
+    return "{:02}:{:02}".format(*divmod(int(microseconds) // _MINUTE, 60))
+
+
+def _seconds(microseconds: float) -> float | None:
+    return _rounded(microseconds / SECOND)
 
 
 def _figure(number: float, decimals: int = 0, digits: int = 3) -> str:

@@ -36,10 +36,11 @@ class Hindsight:
 
     def _shares(self, row: int, reason: Reason) -> Iterator[float]:
         """Of the honest payments of each group that the reason could be about."""
-        end = reason.field if reason.kind in ("velocity", "new_peers", "new_account") else "src"
-        events = {"velocity": reason.count, "new_peers": reason.out_of}.get(reason.kind)
+        end = reason.field if reason.kind in ("velocity", "new_peers", "direction") else "src"
+        runs = {"velocity": reason.count, "new_peers": reason.out_of, "direction": reason.out_of}
+        events = runs.get(reason.kind)
         measure = self._measure(reason.kind, end, events)
-        ends = {"number": ["src", "dst"], "profile": [], "new_account": []}.get(reason.kind, [end])
+        ends = {"number": ["src", "dst"], "profile": []}.get(reason.kind, [end])
         own = (self._honest & (self._accounts[e] == self._accounts[e][row]) for e in ends)
         for group in (self._honest, *own):
             others, value = measure[group], measure[row]
@@ -52,7 +53,7 @@ class Hindsight:
             elif reason.kind in ("number", "profile"):
                 yield 2 * min(below, above)
             else:
-                yield below if claim(reason).startswith(("burst", "new_account")) else above
+                yield below if claim(reason).startswith("burst") else above
 
     def _measured(self, kind: str, end: str, events: int | None) -> Floats:
         """For every payment, the thing that a reason of this kind speaks of."""
@@ -74,8 +75,10 @@ class Hindsight:
             case "new_peers":
                 total = by_account.new.cumsum()
                 found = (total - total.groupby(halves.account).shift(events, fill_value=0))[seen]
-            case "new_account":
-                found = by_account.cumcount()[seen]
+            case "direction":
+                total = seen.groupby(halves.account).cumsum()
+                earlier = total.groupby(halves.account).shift(events + 1, fill_value=0)
+                found = (total - earlier)[seen]
             case _:
                 raise ValueError(f"No yardstick for reasons of the kind {kind!r}.")
         return np.asarray(found, np.float64)

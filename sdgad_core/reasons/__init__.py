@@ -1,7 +1,7 @@
-"""Why an event scored high: make one thing about it ordinary, and see how far the score falls."""
+"""Why an event scored high: what is unusual about it, and lowers the score when made ordinary."""
 
+from sdgad_core.reasons.everyone import Everyone
 from sdgad_core.reasons.explainer import Explainer
-from sdgad_core.reasons.features import Typical
-from sdgad_core.reasons.trials import Cause, Subject
+from sdgad_core.reasons.findings import EVERYONE, Cause, Subject
 
-__all__ = ["Cause", "Explainer", "Subject", "Typical"]
+__all__ = ["EVERYONE", "Cause", "Everyone", "Explainer", "Subject"]

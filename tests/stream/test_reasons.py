@@ -4,16 +4,15 @@ import json
 from random import Random
 
 import jsonschema
-import numpy as np
 
 from schemas.json_schema import json_schemas
 from schemas.mapping import MappingSettings
 from sdgad_cli.alert_table import AlertTable, decode_alert
-from sdgad_core.reasons import Explainer, Typical
+from sdgad_core.reasons import Explainer
+from tests.core.test_reasons import everyone
 from tests.stream.driver import NOW, Driver, payment, payments
 
-FIRST = np.array([0])
-EXPLAINER = Explainer(4, Typical(FIRST, np.arcsinh([5.0]), np.ones(1), FIRST, FIRST))
+EXPLAINER = Explainer(4, everyone(usual=5))
 
 
 def by_amount(batch):
@@ -50,6 +49,8 @@ def test_an_alert_has_reasons_in_the_users_names_that_fit_the_schema():
             "usual": 10,
             "count": None,
             "out_of": None,
+            "unusual_for": "src",
+            "expected": 10,
             "score_drop": 0.49,
             "text": "sum is 990; this card's usual is 10",
         }
@@ -85,6 +86,6 @@ def test_the_table_shows_each_reason_on_a_line_of_plain_text(capsys):
     capsys.readouterr()
     AlertTable().show(decode_alert(json.dumps(alert).encode()))
     assert [line.strip() for line in capsys.readouterr().out.splitlines()[2:]] == [
-        "- amount is 100; this src has no usual value yet",
+        "- amount is 100; everyone's usual is 5",
         "- category is \\x1b[2J\\nx",
     ]

@@ -1,63 +1,63 @@
 """A model that is trained on simulated payments names the causes that the simulator plants."""
 
-from collections import defaultdict
-
-import numpy as np
 import pytest
 
-from schemas.mapping import InputMapping
-from schemas.settings import ScoringSettings
+from benchmarks.reasons.alerts import judged_alerts, simulated, trained
+from benchmarks.reasons.hindsight import Hindsight
+from benchmarks.reasons.stories import claim
+from schemas.messages import Reason
 from schemas.training import TrainingSettings
-from sdgad_core.neighborhoods import MemoryGraph
-from sdgad_core.scoring import Scorer
-from sdgad_io.columns import layout_of, to_rows
-from sdgad_io.reasons import reasons_for
-from sdgad_io.source import ArraySource
-from train.fitting import fit
-from train.simulator import Kind, simulate_with_kinds
-
-MAPPING = InputMapping(numeric={"amount": "amount"}, categorical={"category": "category"})
-SCORING = ScoringSettings(device="cpu")
-LAYOUT = layout_of(MAPPING, history=32)
-
-PAYER_BURST, PAYEE_BURST = ("velocity", "src"), ("velocity", "dst")
-NEW_PAYEE, AMOUNT = ("counterparty", "dst"), ("number", "amount")
-
-
-def simulated(seed):
-    columns = simulate_with_kinds(30_000, seed=seed).to_pydict()
-    return to_rows(columns, MAPPING, LAYOUT, str)[0], columns["label"], columns["kind"]
+from train.simulator import Kind
 
 
 @pytest.fixture(scope="module")
-def named():
-    """For each kind of payment, what the reasons of each of its alerts name, strongest first."""
-    rows, labels, _ = simulated(seed=0)
+def alerts():
     settings = TrainingSettings(split=(0.75, 0.25, 0), steps=300)
-    bundle = fit(ArraySource(LAYOUT, rows.events, labels), MAPPING, settings, SCORING)
-
-    rows, _, kinds = simulated(seed=1)
-    scorer, batch = Scorer(bundle, LAYOUT), MemoryGraph(LAYOUT).observe(rows.events)
-    flagged = np.flatnonzero(scorer.score(batch) >= bundle.manifest.threshold)
-    reasons = reasons_for(scorer.explain(batch[flagged]), rows[flagged], MAPPING, LAYOUT)
-    found = defaultdict(list)
-    for row, why in zip(flagged, reasons, strict=True):
-        found[kinds[row]].append([(reason.kind, reason.field) for reason in why])
-    return found
+    bundle = trained(*simulated(30_000, rings=0, seed=0), settings)
+    return judged_alerts(*simulated(30_000, rings=0, seed=1), bundle)
 
 
 @pytest.mark.parametrize(
-    ("kind", "signature", "absent", "planted"),
+    ("story", "signature", "absent"),
     [
-        (Kind.CARD_TESTING, PAYER_BURST, PAYEE_BURST, {PAYER_BURST, NEW_PAYEE, AMOUNT}),
-        (Kind.TAKEOVER, PAYER_BURST, PAYEE_BURST, {PAYER_BURST, NEW_PAYEE, AMOUNT}),
-        (Kind.FAN_IN, PAYEE_BURST, PAYER_BURST, {PAYEE_BURST, NEW_PAYEE, AMOUNT}),
+        (Kind.CARD_TESTING, "burst at src", "burst at dst"),
+        (Kind.TAKEOVER, "burst at src", "burst at dst"),
+        (Kind.FAN_IN, "burst at dst", "burst at src"),
     ],
     ids=["card_testing", "takeover", "fan_in"],
 )
-def test_reasons_name_the_planted_cause(named, kind, signature, absent, planted):
-    alerts = named[kind]
-    assert len(alerts) >= 15
-    assert np.mean([signature in names for names in alerts]) > 0.8
-    assert np.mean([absent in names for names in alerts]) < 0.3
-    assert np.mean([not planted.isdisjoint(names[:1]) for names in alerts]) > 0.6
+def test_reasons_name_the_planted_cause(alerts, story, signature, absent):
+    told = alerts[alerts.story == story]
+    assert len(told) >= 15
+    assert told.claims.map(lambda claims: signature in claims).mean() > 0.8
+    assert told.claims.map(lambda claims: absent in claims).mean() < 0.3
+    assert told.cause.mean() > 0.8
+
+
+def test_few_reasons_are_ordinary_and_few_true_alerts_have_none(alerts):
+    assert alerts.ordinary.sum() < 0.2 * alerts.reasons.sum()
+    assert (alerts.reasons[alerts.story != "honest"] == 0).mean() < 0.05
+
+
+def reason(kind, field, value, usual=None, count=None):
+    facts = {"value": value, "usual": usual, "count": count, "out_of": None}
+    return Reason(kind=kind, field=field, score_drop=0.5, text="", **facts)
+
+
+def test_the_benchmark_tells_a_claim_from_its_opposite():
+    assert claim(reason("velocity", "src", 60.0, 3600.0)) == "burst at src"
+    assert claim(reason("velocity", "src", 3600.0, 60.0)) == "lull at src"
+    assert claim(reason("number", "amount", 2.0, 20.0)) == "small amount"
+    assert claim(reason("counterparty", "dst", "a", count=1)) == "known payee"
+
+
+def test_hindsight_finds_most_everyday_payments_ordinary_and_few_in_card_testing():
+    payments, _ = simulated(5000, rings=0, seed=0)
+    hindsight, burst = Hindsight(payments), reason("velocity", "src", 1.0, 2.0, count=2)
+
+    def ordinary(kind):
+        rows = payments.index[payments.kind == kind][:300]
+        return sum(hindsight.is_ordinary(row, burst) for row in rows) / len(rows)
+
+    assert ordinary(Kind.EVERYDAY) > 0.8
+    assert ordinary(Kind.CARD_TESTING) < 0.5

@@ -1,8 +1,6 @@
-"""A trial is an event with one thing made ordinary. This is what every kind of trial shares."""
+"""Flagged events, in the form in which they are examined and altered."""
 
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,48 +9,8 @@ from sdgad_core.batch import Batch
 from sdgad_core.layout import SRC, Records
 
 Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
 Places = NDArray[np.intp]
-
-
-class Subject(StrEnum):
-    NUMBER = "number"
-    PROFILE = "profile"
-    CATEGORY = "category"
-    COUNTERPARTY = "counterparty"
-    VELOCITY = "velocity"
-    TIME_OF_DAY = "time_of_day"
-
-
-class Cause(NamedTuple):
-    """What a trial changed, and to what effect. Times are in microseconds."""
-
-    subject: Subject
-    drop: float  # the event's score, less the trial's
-    place: int  # a feature's column in the stored layout; otherwise SRC or DST
-    value: float  # NaN if it is missing, or is text
-    usual: float  # the account's own, and NaN if it has none; for a profile, everyone's
-    times: int  # how many of the account's last events...
-    out_of: int  # ...among how many
-
-
-FACTS = np.dtype(
-    [("place", "i8"), ("value", "f8"), ("usual", "f8"), ("times", "i8"), ("out_of", "i8")]
-)
-
-
-class Trials(NamedTuple):
-    subject: Subject
-    rows: Places  # [T]: the event that each one alters
-    batch: Batch  # [T]
-    facts: Records  # [T] of FACTS
-
-
-def facts(size: int, **columns: object) -> Records:
-    found = np.zeros(size, FACTS)
-    found["value"] = found["usual"] = np.nan
-    for name, column in columns.items():
-        found[name] = column
-    return found
 
 
 @dataclass(frozen=True)
@@ -86,19 +44,9 @@ class Cases:
     def copy(self, rows: Places) -> "Cases":
         return Cases(*(array.take(rows, axis=0) for array in vars(self).values()))
 
-    def batch(self, rows: Places | None = None) -> Batch:
+    def batch(self, rows: Places) -> Batch:
         """Its events are copies. Rows may repeat, and then share their entries."""
-        rows = np.arange(len(self.events)) if rows is None else rows
         contexts = self.contexts.take(rows, axis=0)
         contexts["stop"] = (2 * rows[:, None] + [1, 2]) * self.past.shape[-1]
         contexts["size"] = self.present.sum(-1)[rows]
         return Batch(self.events.take(rows), contexts, self.past.ravel())
-
-
-def commonest(alike: Flags, among: Flags) -> tuple[Places, NDArray[np.int64]]:
-    """The entry that most others are like, and their number. The oldest wins a tie.
-
-    `alike` is [..., L, L], and `among`, [..., L], says which entries count.
-    """
-    support = (alike & among[..., None, :]).sum(-1) * among
-    return support.argmax(-1), support.max(-1)

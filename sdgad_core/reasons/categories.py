@@ -1,0 +1,45 @@
+"""Categories that the source seldom has, or that anyone seldom has."""
+
+import numpy as np
+
+from sdgad_core.layout import SRC
+from sdgad_core.reasons.cases import Cases
+from sdgad_core.reasons.everyone import Everyone
+from sdgad_core.reasons.findings import EVERYONE, Findings, Subject, Substitution, facts
+from sdgad_core.reasons.unusual import RARE, oddest, rarity, support_of
+
+_CATEGORIES = 12  # each costs two scorings, so a wide mapping has only its oddest tried
+_RISKY = 3.0  # times the average rate of anomalies
+
+
+def categories(cases: Cases, everyone: Everyone) -> Findings:
+    places, sent = everyone.categorical_places, cases.sent[:, None]
+    values = cases.events["categorical"][:, places]
+    earlier = cases.past["categorical"][:, SRC][..., places].swapaxes(1, 2)  # [N, C, L]
+    matches = (earlier == values[..., None]) & sent
+    support = support_of(earlier[..., None] == earlier[..., None, :], sent)
+    favourite = np.take_along_axis(earlier, support.argmax(-1, keepdims=True), -1)[..., 0]
+    for_source = rarity(support, matches, sent)
+
+    known = np.arange(len(places)), everyone.look_up(values)
+    shares, risks = everyone.shares[known], everyone.risks[known]
+    # Among many small values none is rare, but one that training found risky still stands out.
+    for_everyone = np.where(risks >= _RISKY, shares, everyone.category_tails[known])
+    for_everyone[values == everyone.commonest] = 1
+
+    rarest = np.minimum(for_source, for_everyone)
+    rows, features = tried = oddest((1 - rarest) * (rarest <= RARE), _CATEGORIES)
+    own = for_source[tried] <= RARE
+    # A value outside the vocabulary has no share or risk of its own.
+    listed = known[1] < everyone.vocabulary.shape[1]
+    found = facts(
+        len(rows),
+        place=places[features],
+        unusual_for=np.where(own, SRC, EVERYONE),
+        share=np.where(listed, shares, np.nan)[tried],
+        risk=np.where(listed & (risks >= _RISKY), risks, np.nan)[tried],
+        times=matches.sum(-1)[tried],
+        out_of=sent[rows, 0].sum(-1),
+    )
+    ordinary = np.where(own, favourite[tried], everyone.commonest[features])
+    return Findings(Subject.CATEGORY, rows, found, Substitution("categorical", ordinary))

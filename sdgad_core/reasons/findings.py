@@ -1,0 +1,70 @@
+"""A finding is something unusual about an event. It is a cause if it also raises the score."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.layout import Records
+from sdgad_core.reasons.cases import Cases, Places
+
+EVERYONE = 2  # after SRC and DST
+
+
+class Subject(StrEnum):
+    NUMBER = "number"
+    PROFILE = "profile"
+    CATEGORY = "category"
+    COUNTERPARTY = "counterparty"
+    NEW_PEERS = "new_peers"
+    DIRECTION = "direction"
+    VELOCITY = "velocity"
+    TIME_OF_DAY = "time_of_day"
+
+
+class Cause(NamedTuple):
+    """Times are in microseconds, and a number that does not apply is NaN."""
+
+    subject: Subject
+    drop: float  # how far the score falls when this alone is made ordinary
+    place: int  # a feature's column in the stored layout; otherwise SRC or DST
+    unusual_for: int  # SRC, DST or EVERYONE
+    value: float  # NaN if it is missing, or is text
+    usual: float  # the account's own; for a profile, everyone's
+    expected: float  # the usual value of whoever it is unusual for
+    share: float  # of everyone's events that are like this; for a counterparty, of the source's
+    risk: float  # how many times as often as the average a category was anomalous
+    times: int  # how many of the account's last events...
+    out_of: int  # ...among how many
+
+
+_FACTS = np.dtype(list(Cause.__annotations__.items())[2:])
+
+
+class Substitution(NamedTuple):
+    """Ordinary values for features of the event itself."""
+
+    field: str  # of Layout.event
+    values: NDArray[Any]  # [T]
+
+
+# Alters some cases in place, given their rows and, for each, which finding to undo.
+Rewrite = Callable[[Cases, Places, Places], None]
+
+
+class Findings(NamedTuple):
+    subject: Subject
+    rows: Places  # [T]: the event that each is about
+    facts: Records  # [T]: the fields of a Cause, from `place` on
+    undo: Substitution | Rewrite
+
+
+def facts(size: int, **columns: object) -> Records:
+    found = np.zeros(size, _FACTS)
+    for name in ("value", "usual", "expected", "share", "risk"):
+        found[name] = np.nan
+    for name, column in columns.items():
+        found[name] = column
+    return found

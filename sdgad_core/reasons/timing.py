@@ -1,0 +1,120 @@
+"""When the event came: in a burst, after a lull, or at an odd hour."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.layout import DAY, HORIZONS, HOUR, SRC, USUAL_HORIZON
+from sdgad_core.reasons.cases import Cases, Flags, Places
+from sdgad_core.reasons.everyone import Everyone
+from sdgad_core.reasons.findings import EVERYONE, Findings, Subject, facts
+from sdgad_core.reasons.unusual import RARE, SURPRISE, rarity, support_of, surprise
+
+Times = NDArray[np.int64]
+
+# An account younger than this has no pace of its own yet, so its events are spread this far.
+_SHORTEST_LIFE = 7 * DAY
+_PRIOR_GAP = DAY  # every account counts as having had one more event, in this time
+_FASTER = 4  # a busy account's daily peak is significant, and yet no burst
+_SHORTEST_LULL = 7 * DAY
+_NEAR = 2 * HOUR
+_RECENT = 2 * DAY
+_QUIET = 0.5 / 24  # of everyone's events; where all hours are alike, the emptiest is not odd
+
+_DECAYS = np.array(HORIZONS[:-1])
+
+
+def velocity(cases: Cases, side: int) -> Findings:
+    """The ordinary endpoint has its events spread evenly over its life."""
+    context, ages, present = cases.contexts[:, side], cases.ages[:, side], cases.present[:, side]
+    life = cases.events["time"] - context["first_seen"]
+    total = np.maximum(context["counts"][..., -1].sum(-1).round(), context["size"]).astype(np.int64)
+    span = np.maximum(life, _SHORTEST_LIFE)
+
+    # Column j stands for the run of entries from j on, which is held against all before it.
+    run, within = np.arange(ages.shape[1], 0, -1), np.maximum(ages, 1)
+    before, rest = total[:, None] - run, life[:, None] - ages
+    rate = (total + 1)[:, None] / (life + _PRIOR_GAP)[:, None]
+    evidence = surprise(run, rate * within) + surprise(before + 1, rate * (rest + _PRIOR_GAP))
+    usual = np.where(before > 0, rest / np.maximum(before, 1), np.nan)
+    # An account that has grown is held to its pace of late.
+    lately = context["counts"][..., HORIZONS.index(USUAL_HORIZON)].sum(-1)
+    late_gap = -USUAL_HORIZON * np.expm1(-span / USUAL_HORIZON) / np.maximum(lately, 1)
+    fast = _FASTER * within / run <= np.fmin(usual, late_gap[:, None])
+    evidence *= present & fast & ~_habitual(ages, present)
+
+    gaps = -np.diff(ages, append=0) * present
+    longest = (gaps[:, :-1] < gaps[:, -1:] / 2).all(-1) & (gaps[:, -1] >= _SHORTEST_LULL)
+    lull = longest & (gaps[:, -1] >= _FASTER * usual[:, -1])
+    rows = np.flatnonzero(lull | (evidence.max(-1) > SURPRISE))
+    start = np.where(lull, len(run) - 1, evidence.argmax(-1))[rows]
+
+    def undo(copies: Cases, at: Places, which: Places) -> None:
+        now, length = copies.events["time"][at], span[rows[which]]
+        gap = length // np.maximum(total[rows[which]], 1)
+        copies.past["time"][at, side] = now[:, None] - run * gap[:, None]
+        copies.contexts["first_seen"][at, side] = now - length
+        counts, lives = copies.contexts["counts"], length[:, None, None] / _DECAYS
+        counts[at, side, :, :-1] = counts[at, side, :, -1:] * -np.expm1(-lives) / lives
+
+    found = facts(
+        len(rows),
+        place=side,
+        unusual_for=side,
+        value=ages[rows, start] / run[start],
+        usual=usual[rows, start],
+        expected=usual[rows, start],
+        times=run[start],
+    )
+    return Findings(Subject.VELOCITY, rows, found, undo)
+
+
+def _habitual(ages: Times, present: Flags) -> Flags:
+    """[N, L]: before each run, the account often had as many events in as short a time."""
+    length = ages.shape[1]
+    run, first = np.arange(length, 0, -1)[:, None], np.arange(length)
+    last = first + run  # [run, first]: where an earlier run of this length ends
+    earlier = (last < first[:, None]) & present[:, None]
+    spans = ages[:, None] - ages[:, last.clip(max=length - 1)]
+    as_fast = (earlier & (spans <= ages[..., None])).sum(-1)
+    habitual: Flags = as_fast > RARE * earlier.sum(-1)
+    return habitual
+
+
+def time_of_day(cases: Cases, everyone: Everyone) -> Findings:
+    """The ordinary event is at the source's usual hour, or else at everyone's busiest."""
+    sent, clock = cases.sent, cases.events["time"] % DAY
+    shifts = _shortest(-cases.ages[:, SRC])  # [N, L]: to each entry's time of day
+    apart = np.abs(shifts[..., None] - shifts[..., None, :])
+    support = support_of(np.minimum(apart, DAY - apart) <= _NEAR, sent)
+    near = (np.abs(shifts) <= _NEAR) & sent
+    times, hour = near.sum(-1), clock // HOUR
+    own = (rarity(support, near, sent) <= RARE) & (4 * times < support.max(-1))
+    quiet = (everyone.hour_tails[hour] <= RARE) & (everyone.hours[hour] <= _QUIET)
+
+    rows = np.flatnonzero(own | quiet)
+    own, clock, to_usual = own[rows], clock[rows], shifts[rows, support[rows].argmax(-1)]
+    shift = np.where(own, to_usual, _shortest(everyone.hours.argmax() * HOUR + HOUR // 2 - clock))
+
+    def undo(copies: Cases, at: Places, which: Places) -> None:
+        """Recent entries move too, to keep the pace."""
+        moved = copies.past["time"][at] + shift[which, None, None] * (copies.ages[at] < _RECENT)
+        copies.past["time"][at] = np.minimum.accumulate(moved[..., ::-1], -1)[..., ::-1]
+        copies.events["time"][at] += shift[which]
+        copies.contexts["first_seen"][at] += shift[which, None]
+
+    found = facts(
+        len(rows),
+        unusual_for=np.where(own, SRC, EVERYONE),
+        value=clock,
+        usual=np.where(sent[rows].any(-1), (clock + to_usual) % DAY, np.nan),
+        expected=(clock + shift) % DAY,
+        share=everyone.hours[hour[rows]],
+        times=times[rows],
+        out_of=sent[rows].sum(-1),
+    )
+    return Findings(Subject.TIME_OF_DAY, rows, found, undo)
+
+
+def _shortest(shifts: Times) -> Times:
+    """The same moves around the clock, by half a day at most."""
+    return (shifts + DAY // 2) % DAY - DAY // 2
