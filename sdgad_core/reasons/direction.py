@@ -8,6 +8,7 @@ from sdgad_core.reasons.findings import Findings, Subject, facts
 from sdgad_core.reasons.unusual import SURPRISE, run_surprise
 
 _SPELL = 2  # events come in spells of one direction, so this many count as one piece of evidence
+_SHORTEST_RUN = 8
 _FEWER = 4  # times as few events in the other direction as before
 _BOTH_WAYS = 0.25  # the least share of the other direction that makes it a habit
 
@@ -23,7 +24,11 @@ def direction(cases: Cases, side: int) -> Findings:
     before = np.maximum(lifetime.sum(-1, keepdims=True) - run, 0)
     usual = ((lifetime[:, way, None] - hits).clip(0, before) + 1) / (before + 1)
     telling = (1 - usual >= _BOTH_WAYS) & (_FEWER * (run - hits) <= (1 - usual) * run)
-    evidence = run_surprise(hits, run, usual, before) / _SPELL * (present & telling)
+    evidence = (
+        run_surprise(hits, run, usual, before)
+        / _SPELL
+        * (present & telling & (run >= _SHORTEST_RUN))
+    )
     rows = np.flatnonzero(evidence.max(-1) > SURPRISE)
     start = evidence[rows].argmax(-1)
     shares = usual[rows, start]

@@ -40,11 +40,14 @@ def velocity(cases: Cases, side: int) -> Findings:
     lately = context["counts"][..., HORIZONS.index(USUAL_HORIZON)].sum(-1)
     late_gap = -USUAL_HORIZON * np.expm1(-span / USUAL_HORIZON) / np.maximum(lately, 1)
     fast = _FASTER * within / run <= np.fmin(usual, late_gap[:, None])
-    evidence *= present & fast & ~_habitual(ages, present)
+    evidence *= present & fast
+    bursts = np.nonzero(evidence > SURPRISE)
+    evidence[bursts] *= ~_habitual(ages, present, *bursts)
 
-    gaps = -np.diff(ages, append=0) * present
-    longest = (gaps[:, :-1] < gaps[:, -1:] / 2).all(-1) & (gaps[:, -1] >= _SHORTEST_LULL)
-    lull = longest & (gaps[:, -1] >= _FASTER * usual[:, -1])
+    longest = (ages[:, :-1] - ages[:, 1:]).max(-1, initial=0)
+    lull = ages[:, -1] >= np.maximum(
+        np.maximum(2 * longest, _SHORTEST_LULL), _FASTER * usual[:, -1]
+    )
     rows = np.flatnonzero(lull | (evidence.max(-1) > SURPRISE))
     start = np.where(lull, len(run) - 1, evidence.argmax(-1))[rows]
 
@@ -68,14 +71,13 @@ def velocity(cases: Cases, side: int) -> Findings:
     return Findings(Subject.VELOCITY, rows, found, undo)
 
 
-def _habitual(ages: Times, present: Flags) -> Flags:
-    """[N, L]: before each run, the account often had as many events in as short a time."""
+def _habitual(ages: Times, present: Flags, rows: Places, starts: Places) -> Flags:
+    """For each run: before it, the account often had as many events in as short a time."""
     length = ages.shape[1]
-    run, first = np.arange(length, 0, -1)[:, None], np.arange(length)
-    last = first + run  # [run, first]: where an earlier run of this length ends
-    earlier = (last < first[:, None]) & present[:, None]
-    spans = ages[:, None] - ages[:, last.clip(max=length - 1)]
-    as_fast = (earlier & (spans <= ages[..., None])).sum(-1)
+    ends = np.arange(length) + (length - starts)[:, None]  # of the runs that begin at each entry
+    earlier = (ends < starts[:, None]) & present[rows]
+    spans = ages[rows] - ages[rows[:, None], np.minimum(ends, length - 1)]
+    as_fast = (earlier & (spans <= ages[rows, starts, None])).sum(-1)
     habitual: Flags = as_fast > RARE * earlier.sum(-1)
     return habitual
 

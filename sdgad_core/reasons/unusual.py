@@ -53,7 +53,11 @@ def run_surprise(
 
 def support_of(alike: Flags, among: Flags) -> NDArray[np.int64]:
     """[..., L]: how many of the entries that count are like each. `alike` is [..., L, L]."""
-    support: NDArray[np.int64] = (alike & among[..., None, :]).sum(-1) * among
+    both = (alike & among[..., None, :]).view(np.uint8)
+    # On so short an axis, this is several times as fast as `sum`.
+    support: NDArray[np.int64] = np.einsum("...i->...", both, dtype=np.int16) * among.astype(
+        np.int64
+    )
     return support
 
 
