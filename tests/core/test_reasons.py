@@ -356,8 +356,7 @@ def test_an_event_with_nothing_unusual_is_not_scored_again():
 
 
 def test_everyone_is_read_from_the_bundle():
-    model, (events, _) = untrained(), traffic(400)
-    bundle = bundle_of(model)
+    bundle, (events, _) = bundle_of(untrained()), traffic(400)
     with bundle.arrays() as weights:
         found = Everyone.of(bundle.manifest, Fitted.of(weights, LAYOUT), *LAYOUT.places_of(LAYOUT))
     counts = np.bincount(events["categorical"][:, 0])
@@ -444,3 +443,21 @@ def test_a_cause_points_into_the_stored_features_which_may_be_more_than_the_mode
     places = {(c.subject, c.place) for found in causes for c in found}
     assert {place for subject, place in places if subject == "number"} == {1, 2}
     assert {place for subject, place in places if subject == "category"} == {1}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("history", [1, 2, 256])
+def test_a_wide_mapping_has_its_oddest_features_tried_at_any_length_of_history(history):
+    names = tuple(f"f{n}" for n in range(70))
+    layout = replace(LAYOUT, numeric=names, categorical=names[:20], history=history)
+    events = traffic(400, layout)[0]
+    events["numeric"][-1], events["categorical"][-1] = 1e9, 100
+    events["numeric"][-1, 69] = 1e12
+    numbers = np.arange(70), np.full(70, 5.0), np.full(70, 3.0), np.zeros(70)
+    shares = np.tile([1 / 6] * 6 + [0], (20, 1))
+    categories = np.arange(20), np.tile(np.arange(6), (20, 1)), shares, np.ones_like(shares)
+    explainer = Explainer(history, Everyone(*numbers, *categories, np.full(24, 1 / 24)))
+    batch = MemoryGraph(layout).observe(events)[-20:]
+    causes = explainer.explain(batch, lambda b: 0.1 + 0.8 * (b.events["numeric"][:, 69] > 1e6))
+    assert [(cause.subject, cause.place) for cause in causes[-1]] == [("number", 69)]
+    assert not any(causes[:-1])
