@@ -61,6 +61,7 @@ class Relabelled:
     """A source whose labels are, in this order: the verdict, the event's own, or 0 if it is mature.
 
     A declined payment could not be charged back, so its age says nothing: it never matures.
+    Nor does its own 0, if every declined payment has one: that column only says "no chargeback".
     `maturity` is in microseconds, back from the newest event. Only the labels stay in memory.
     """
 
@@ -69,14 +70,18 @@ class Relabelled:
         self._source = source
         self._labels = labels = np.empty(len(source), np.float32)
         times = np.empty(len(source), np.int64)
-        declined = np.empty(len(source), bool)
+        declined, judged = np.zeros((2, len(source)), bool)
+        all_zero = True
         found = np.zeros(len(verdicts.ids), bool)
         for rows, chunk in self._placed(_CHUNK):
             listed, places = verdicts.find(chunk.events["id"])
             labels[rows], times[rows] = chunk.labels, chunk.events["time"]
             labels[rows.start + listed] = verdicts.labels[places]
             declined[rows] = chunk.declined == 1
-            found[places] = True
+            all_zero &= bool(np.all(chunk.labels[declined[rows]] == 0))
+            found[places] = judged[rows.start + listed] = True
+        if all_zero:
+            labels[declined & ~judged] = np.nan
 
         unknown = np.isnan(labels)
         mature = np.zeros_like(unknown)

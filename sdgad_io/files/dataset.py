@@ -166,9 +166,9 @@ def _unlabelled_remarks(tally: Tally, maturity: str | None) -> Iterator[str]:
     others = tally.unknown - tally.declined
     if tally.declined:
         yield (
-            f"Declined payments: {tally.declined:,} have no label, and stay unknown at any age, "
-            "since none could be charged back. The figures are of the payments that were let "
-            "through, and of any declined one with a label."
+            f"Declined payments: {tally.declined:,} stay unknown at any age, since none could be "
+            "charged back. The figures are of the payments that were let through, and of any "
+            "declined one that was judged."
         )
     if maturity is not None:
         yield (

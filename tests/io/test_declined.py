@@ -47,8 +47,19 @@ def test_a_declined_payment_never_matures_and_its_last_word_stands(dataset):
         assert spelt(data.source, "labels") == "00??1?"
         assert data.source.matured.tolist() == [True, True, False, False, False, False]
     assert (data.tally.matured, data.tally.unknown, data.tally.declined) == (2, 3, 3)
-    assert "Declined payments: 3 have no label" in data.remarks[1]
+    assert "Declined payments: 3 stay unknown" in data.remarks[1]
     assert "0 are younger" in data.remarks[2]
+
+
+@pytest.mark.parametrize(("own", "expected"), [("000", "1?00"), ("100", "1000"), (" 00", "1000")])
+def test_a_column_that_gives_every_declined_payment_a_0_has_judged_none(
+    dataset, tmp_path, own, expected
+):
+    rows = (f"{n},x,y,{n},{label},1" for n, label in enumerate(own))
+    events = dataset("\n".join(["id,src,dst,time,label,stopped", *rows, "3,x,y,3,0,0"]))
+    (tmp_path / "list.csv").write_text("id,label\n0,1\n2,0\n")
+    with events.labelled(tmp_path / "list.csv", LabelSettings()) as data:
+        assert spelt(data.source, "labels") == expected
 
 
 def test_without_the_setting_nothing_says_which_were_stopped(dataset):
