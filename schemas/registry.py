@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 FORMAT_VERSION = 1
 
@@ -60,6 +60,9 @@ class Entry(_Record, frozen=True, kw_only=True):
     manifest_bytes: int
     sha256: str
     decisions: tuple[Decision, ...] = ()  # oldest first
+    # When it last stopped being live. The first release did not say, so any of its may have been.
+    retired_at: datetime | UnsetType | None = UNSET
+    archived_by: tuple[str, ...] = ()  # the prefixes of the sites whose archived alerts name it
 
     @property
     def outcome(self) -> Outcome | None:

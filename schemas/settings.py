@@ -103,7 +103,7 @@ class KafkaSettings(SecuritySettings, frozen=True, kw_only=True):
 
 class RegistrySettings(Struct, frozen=True, kw_only=True):
     keep_models: Annotated[
-        int, Meta(ge=1, le=1000, description="Newest versions kept, beside those in use.")
+        int, Meta(ge=1, le=1000, description="Newest versions kept, beside any that alerts name.")
     ] = 10
 
 

@@ -2,8 +2,8 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Callable, Collection, Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeVar
 
 import msgspec
@@ -12,10 +12,12 @@ from msgspec.structs import replace
 
 from schemas.errors import UserError
 from schemas.registry import Chunk, Decision, Entry
+from schemas.trainer import TrainerSettings
 from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.manifest import check_sizes, checksum
 from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.remembered import Remembered
 from sdgad_io.kafka.transactions import Transactions, is_fenced
 from sdgad_io.registry.reading import (
     CHUNK_BYTES,
@@ -27,6 +29,7 @@ from sdgad_io.registry.reading import (
 )
 
 _ATTEMPTS = 8
+_SHORTEST_HOLD = timedelta(days=30)  # for a trainer to come back, however short its retention
 
 Result = TypeVar("Result")
 
@@ -37,13 +40,14 @@ class Edit:
     """The registry as it will be."""
 
     def __init__(self, registry: Registry) -> None:
+        self._cluster = registry.cluster
         self.pointers = registry.pointers
         self.entries = registry.entries
         self._before = registry.entries
         self._payloads: dict[str, bytes] = {}
 
     def add(self, bundle: Bundle, source: Literal["push", "trainer"], keep: int) -> None:
-        """Adding a version again mends its chunks. All but the newest `keep` are pruned."""
+        """Adding a version again mends its chunks. Of the rest, the newest `keep` stay."""
         version, manifest = bundle.manifest.version, bundle.manifest.to_json()
         try:
             check_sizes(manifest, bundle.weights)
@@ -59,6 +63,8 @@ class Edit:
             manifest_bytes=len(manifest),
             sha256=checksum(payload),
             decisions=former.decisions if former else (),
+            retired_at=former.retired_at if former else None,
+            archived_by=former.archived_by if former else (),
         )
         self._prune(keep)
 
@@ -70,9 +76,19 @@ class Edit:
     def promote(self, version: str) -> None:
         self._entry(version)
         live, shadow = self.pointers.live, self.pointers.shadow
+        if live in self.entries and live != version:
+            self.entries[live] = replace(self.entries[live], retired_at=datetime.now(UTC))
         previous = tuple(v for v in (live, *self.pointers.previous) if v and v != version)
         shadow = None if shadow == version else shadow
         self.pointers = replace(self.pointers, live=version, shadow=shadow, previous=previous)
+
+    def hold(self, versions: Collection[str]) -> None:
+        """These, and no others, are the versions that this site's archived alerts name."""
+        site = self._cluster.settings.prefix
+        for version, entry in self.entries.items():
+            others = {*entry.archived_by} - {site}
+            sites = others | {site} if version in versions else others
+            self.entries[version] = replace(entry, archived_by=tuple(sorted(sites)))
 
     def shadow(self, version: str | None) -> None:
         if version and self._entry(version).version == self.pointers.live:
@@ -112,8 +128,20 @@ class Edit:
         kept = {pointers.live, pointers.shadow, *pointers.previous[:1], *list(self.entries)[-keep:]}
         # The newest that awaits a person's word outlasts the rejected ones that follow it.
         kept |= set([v for v, e in self.entries.items() if e.outcome == "passed"][-1:])
-        self.entries = {v: entry for v, entry in self.entries.items() if v in kept}
+        # A scorer may try each of these in turn, so they do not reach back as far as alerts do.
         self.pointers = replace(pointers, previous=tuple(v for v in pointers.previous if v in kept))
+        kept |= set(self._named_by_alerts())
+        self.entries = {v: entry for v, entry in self.entries.items() if v in kept}
+
+    def _named_by_alerts(self) -> Iterator[str]:
+        """The trainer may be behind, so any that was live within its retention counts too."""
+        retention = Remembered(self._cluster).under(TrainerSettings()).periods().retention
+        now, hold = datetime.now(UTC), max(timedelta(microseconds=retention), _SHORTEST_HOLD)
+        for version, entry in self.entries.items():
+            if entry.retired_at is msgspec.UNSET:
+                self.entries[version] = entry = replace(entry, retired_at=now)
+            if entry.archived_by or (entry.retired_at and now - entry.retired_at < hold):
+                yield version
 
     def _entry(self, version: str) -> Entry:
         if version not in self.entries:

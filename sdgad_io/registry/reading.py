@@ -1,4 +1,8 @@
-"""A copy of what the registry's topic says. Bundles stay on the topic until they are asked for."""
+"""A copy of what the registry's topic says. Bundles stay on the topic until they are asked for.
+
+The topic holds a year of retired models, which a worker has no use for. So it is read from its end,
+and only as far back as a question needs.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +23,8 @@ POINTERS_KEY = b"pointers"
 CHUNK_BYTES = 512 << 10  # in base64, well within Kafka's usual limit for a record
 MAX_CHUNKS = MAX_BUNDLE_BYTES // CHUNK_BYTES
 
+_FIRST_REACH, _GROWTH = 16, 4  # offsets, of which a change takes about five
+
 _decode = msgspec.json.Decoder(RegistryRecord).decode
 _decode_versioned = msgspec.json.Decoder(Versioned).decode
 
@@ -33,6 +39,10 @@ def chunk_key(version: str, number: int) -> bytes:
     return f"chunk/{version}/{number}".encode()
 
 
+def _is_chunk(record: Stored) -> bool:
+    return (record.key or b"").startswith(b"chunk/")
+
+
 class Registry:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -42,12 +52,17 @@ class Registry:
         self._entries: dict[bytes, Entry] = {}
         self._chunks: dict[bytes, int] = {}  # their offsets, which compaction keeps
         self._unknown: dict[bytes, str] = {}  # the refusal of each key in another format
-        self._offset = 0
-        self.refresh()
+        self._met: set[bytes] = set()  # the keys whose standing record has been read
+        self._manifests: dict[bytes, Manifest] = {}  # by the entry's key
+        self._floor = self._offset = cluster.stable_end(self.partition)  # the range that was read
+        self._reach_back(POINTERS_KEY)
+        self._refuse_unknown()
 
     @property
     def entries(self) -> dict[str, Entry]:
         """By version, oldest first."""
+        self._read_back(0)
+        self._refuse_unknown()
         ordered = sorted(self._entries.values(), key=lambda entry: entry.pushed_at)
         return {entry.version: entry for entry in ordered}
 
@@ -57,11 +72,7 @@ class Registry:
         return (self.pointers.live, *self.pointers.previous) if self.pointers.live else ()
 
     def refresh(self, end: int | None = None) -> bool:
-        """Whether anything was new.
-
-        A record in an unknown format is refused until it is replaced: without it, this copy could
-        name the wrong live model, and an edit would overwrite it.
-        """
+        """Whether anything was new."""
         before = self._offset
         end = self.cluster.stable_end(self.partition) if end is None else end
         for records in self.cluster.read(self.partition, self._offset, end):
@@ -69,8 +80,7 @@ class Registry:
                 self._apply(record)
             self._offset = records[-1].offset + 1
         self._offset = max(self._offset, end)
-        if refusal := next(iter(self._unknown.values()), None):
-            raise UserError(f"Cannot use the registry: {refusal}.")
+        self._refuse_unknown()
         return self._offset > before
 
     def find(self, name: str) -> str:
@@ -91,6 +101,13 @@ class Registry:
                 f"Cannot use model {version} in {self.partition.topic}: {problem}."
             ) from problem
 
+    def manifest(self, version: str) -> Manifest | None:
+        """None if the version is absent or damaged. Asking again reads nothing."""
+        if (key := entry_key(version)) not in self._manifests:
+            with suppress(ModelError):
+                self._manifests[key] = self._assemble(version).manifest
+        return self._manifests.get(key)
+
     def live_bundles(self) -> Iterator[Bundle]:
         """Those of the succession that are intact."""
         for version in self.succession:
@@ -98,11 +115,13 @@ class Registry:
                 yield self.bundle(version)
 
     def _assemble(self, version: str) -> Bundle:
+        self._reach_back(entry_key(version))
         if not (entry := self._entries.get(entry_key(version))):
             raise ModelError("it is not there")
         if entry.chunks > MAX_CHUNKS:
             raise ModelError(f"it claims more than the limit of {MAX_BUNDLE_BYTES:,} bytes")
-        keys = (chunk_key(version, number) for number in range(entry.chunks))
+        keys = [chunk_key(version, number) for number in range(entry.chunks)]
+        self._reach_back(*keys)
         pieces = {self._chunks[key]: b"" for key in keys if key in self._chunks}
         start, last = min(pieces, default=0), max(pieces, default=-1)
         for records in self.cluster.read(self.partition, start, last + 1):
@@ -120,24 +139,57 @@ class Registry:
             raise ModelError("it is damaged: it holds another version's parts")
         return Bundle(manifest, weights)
 
+    def _refuse_unknown(self) -> None:
+        """A record in an unknown format is refused until it is replaced.
+
+        Without it, this copy could name the wrong live model, and an edit would overwrite it.
+        """
+        if refusal := next(iter(self._unknown.values()), None):
+            raise UserError(f"Cannot use the registry: {refusal}.")
+
+    def _reach_back(self, *keys: bytes) -> None:
+        """Until each of these has been met, or is known to be absent."""
+        while self._floor and not self._met.issuperset(keys):
+            span = max(_FIRST_REACH, _GROWTH * (self._offset - self._floor))
+            self._read_back(max(self._floor - span, 0))
+
+    def _read_back(self, start: int) -> None:
+        """All or nothing, so that an outage cannot leave a record standing that was replaced."""
+        if start < self._floor:
+            older = [
+                record._replace(value=b"") if record.value and _is_chunk(record) else record
+                for records in self.cluster.read(self.partition, start, self._floor)
+                for record in records
+                if record.offset < self._floor
+            ]
+            for record in reversed(older):
+                if record.key not in self._met:
+                    self._apply(record)
+            self._floor = start
+
     def _apply(self, record: Stored) -> None:
         key = record.key or b""
         self._unknown.pop(key, None)
         if record.value is None:
             self._entries.pop(key, None)
             self._chunks.pop(key, None)
-        elif key.startswith(b"chunk/"):
+            self._manifests.pop(key, None)
+        elif _is_chunk(record):
             self._chunks[key] = record.offset
         else:
             try:
                 found = self._read(record)
             except ModelError as refusal:
                 self._unknown[key] = str(refusal)
+                self._met.add(key)
+                return
+            if found is None:
                 return
             if isinstance(found, Pointers):
                 self.pointers = found
             elif isinstance(found, Entry):
                 self._entries[entry_key(found.version)] = found
+        self._met.add(key)
 
     def _read(self, record: Stored) -> RegistryRecord | None:
         value, at = record.value or b"", f"{self.partition}@{record.offset}"

@@ -4,7 +4,9 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -14,7 +16,7 @@ from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.manifest import checksum
 from sdgad_io.kafka.records import Outgoing
-from sdgad_io.registry import Registry, edit
+from sdgad_io.registry import Registry, edit, editing
 from tests.kafka.site import SDGAD, backtest, one_message, sdgad, wait_until
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/models.json").read_text())
@@ -83,7 +85,8 @@ def test_the_commands(site, payments, bundle, tmp_path):
 
 def test_pruning_spares_the_live_shadow_and_previous_versions(site, bundle):
     registry = Registry(site.cluster)
-    _, previous, live = (add(registry, variant(bundle, seed=n), promote=True) for n in range(3))
+    add(registry, variant(bundle, seed=0))
+    previous, live = (add(registry, variant(bundle, seed=n), promote=True) for n in (1, 2))
     shadow = add(registry, variant(bundle, seed=3))
     edit(registry, lambda draft: draft.shadow(shadow))
     *_, newer, newest = (add(registry, variant(bundle, seed=n), keep=2) for n in range(4, 8))
@@ -96,6 +99,80 @@ def test_pruning_spares_the_live_shadow_and_previous_versions(site, bundle):
     assert sum(value is not None for value in left.values()) == 2 * 5 + 1
 
 
+def alert(version, day):
+    return {"id": f"e{day}", "time": day * 86_400, "model": version, "score": 0.9}
+
+
+def days_later(monkeypatch, days):
+    """For the changes that this process makes."""
+    clock = SimpleNamespace(now=lambda zone: datetime.now(zone) + timedelta(days))
+    monkeypatch.setattr(editing, "datetime", clock)
+
+
+def test_a_model_that_was_live_outlasts_any_number_of_pushes_with_no_trainer(
+    site, bundle, monkeypatch, tmp_path
+):
+    registry, newest = Registry(site.cluster), variant(bundle, seed=99)
+    first, rolled_back = (add(registry, variant(bundle, seed=n), promote=True) for n in (0, 1))
+    edit(registry, lambda draft: draft.roll_back())
+    later = [add(registry, variant(bundle, seed=n), promote=True) for n in range(2, 14)]
+    assert list(registry.entries) == [first, rolled_back, *later]
+    assert registry.succession == tuple(later[:1:-1])
+    site.run("model", "pull", rolled_back, "--out", "pulled")
+    assert Bundle.load(tmp_path / "pulled") == variant(bundle, seed=1)
+
+    days_later(monkeypatch, 364)
+    add(registry, newest, keep=1)
+    assert first in registry.entries
+    days_later(monkeypatch, 366)
+    add(registry, newest, keep=1)
+    assert list(Registry(site.cluster).entries) == [*later[-2:], newest.manifest.version]
+
+
+def test_a_model_stays_for_as_long_as_the_archive_holds_its_alert(site, bundle, monkeypatch):
+    def stream(day, *alerts):
+        site.send(site.topics.interactions, [{"id": f"e{day}", "src": 1, "dst": 2, "time": day}])
+        site.send(site.topics.alerts, alerts)
+        site.train_once("--time-unit", "d", "--retention", "50d")
+
+    def stored_after(days):
+        days_later(monkeypatch, days)
+        add(registry, newest, keep=1)
+        return set(Registry(site.cluster).entries) - {newest.manifest.version, *in_use}
+
+    registry, newest = Registry(site.cluster), variant(bundle, seed=99)
+    pinned = add(registry, variant(bundle, seed=9))  # as by a worker's --model
+    named, silent, *in_use = (add(registry, variant(bundle, seed=n), 9, True) for n in range(4))
+    stream(1, alert(named, 1))
+    stream(40, alert(pinned, 40), alert("never pushed", 40))
+    assert stored_after(49) == {pinned, named, silent}
+    assert stored_after(5000) == {pinned, named}
+    assert registry.manifest(named) == variant(bundle, seed=0).manifest
+    stream(60)
+    assert stored_after(5000) == {pinned}
+    assert [registry.manifest(version) for version in (named, "never pushed")] == [None, None]
+
+
+def test_a_reader_goes_only_as_far_back_as_it_must(site, bundle, monkeypatch):
+    registry, small = Registry(site.cluster), variant(bundle, b"weights")
+    oldest, *_ = (add(registry, variant(small, seed=n), promote=True) for n in range(25))
+    edit(registry, lambda draft: draft.hold([oldest]))  # its entry is now far from its chunk
+    overwrite(site, "pointers", b"junk")
+    starts, read = [], site.cluster.read
+    monkeypatch.setattr(
+        site.cluster, "read", lambda at, start, end: starts.append(start) or read(at, start, end)
+    )
+    fresh = Registry(site.cluster)
+    assert next(fresh.live_bundles()) == variant(small, seed=24)
+    assert min(starts) > site.cluster.stable_end(fresh.partition) - 20
+
+    assert fresh.manifest(oldest) == variant(small, seed=0).manifest
+    assert (fresh.pointers, fresh.entries) == (registry.pointers, registry.entries)
+    starts.clear()
+    assert fresh.manifest(oldest)
+    assert not starts
+
+
 def test_a_bundle_of_many_chunks_is_checked_and_a_second_push_mends_it(site, bundle):
     registry, large = Registry(site.cluster), variant(bundle, bytes(range(256)) * 12_000)
     version = add(registry, large)
@@ -105,6 +182,7 @@ def test_a_bundle_of_many_chunks_is_checked_and_a_second_push_mends_it(site, bun
         overwrite(site, f"chunk/{version}/3", damage)
         with pytest.raises(ModelError, match=f"Cannot use model {version}.*damaged"):
             Registry(site.cluster).bundle(version)
+        assert Registry(site.cluster).manifest(version) is None
     add(registry, large)
     assert Registry(site.cluster).bundle(version) == large
     with pytest.raises(UserError, match="the limit is 268,435,456"):

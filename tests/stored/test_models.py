@@ -14,7 +14,7 @@ from schemas.errors import UserError
 from schemas.registry import Comparison, Decision, Pointers
 from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
-from sdgad_io.registry import Registry
+from sdgad_io.registry import Edit, Registry
 from tests.stored import topics
 
 TOPIC = "sdgad.models"
@@ -82,6 +82,14 @@ def test_the_registry_keeps_its_pointers_and_its_decisions(cluster, versions):
             comparison=Comparison(live=live, live_ap=0.5, live_alert_rate=0.125, confidence=0.97),
         ),
     )
+
+
+def test_any_of_its_models_may_have_raised_alerts_and_so_outlasts_a_push(stored, cluster, versions):
+    draft, bundle = Edit(Registry(cluster)), Bundle.load(stored / "bundle")
+    draft.pointers = Pointers()
+    draft.add(bundle, "push", keep=1)
+    assert list(draft.entries) == [*versions, bundle.manifest.version]
+    assert all(draft.entries[version].retired_at for version in versions)
 
 
 @pytest.mark.parametrize("key", ["pointers", "entry/{}"])

@@ -25,6 +25,7 @@ from train.recipe import recipe_for
 from train.trainer import metrics
 from train.trainer.config import Config, Fields
 from train.trainer.decoders import Decoders
+from train.trainer.holds import Holds
 from train.trainer.intake import TrainerIntake, sign_of
 from train.trainer.quality import live_quality
 from train.trainer.rounds import Failed, Round, Verdict, shadow_on_trial
@@ -47,6 +48,7 @@ class Trainer:
         self._pulse = Pulse("trainer", config.trainer.archive_interval_s, say)
         self._cluster = connect(config.kafka)
         self._cluster.while_reading = self._pulse.linger
+        self._holds = Holds()
         self._reviewed: object = None
         self._rest_until = 0.0
 
@@ -123,6 +125,7 @@ class Trainer:
     def _catch_up(self, archive: Archive, intake: TrainerIntake) -> dict[str, int]:
         tally, self._reread = intake.catch_up(self._reread), False
         expire(archive, self._config.trainer.periods().retention)
+        self._holds.renew(archive, self._registry)
         for table in NAMES:
             metrics.ARCHIVE_ROWS.labels(table).set(archive.rows(table))
         metrics.LAST_ROUND.set(archive.index.last_round.at)
