@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from schemas.errors import UserError
 from sdgad_core.batch import join
 from sdgad_core.layout import Layout, Records
+from sdgad_io.hashing import Account, Hashing
 from sdgad_io.rows import Kind, Objects, Rows
 from sdgad_io.values import EARLIEST, LATEST
 
@@ -47,12 +48,21 @@ class Cargo:
 
     @classmethod
     def of_requests(
-        cls, layout: Layout, requests: Sequence[tuple[Kind, int]], sent: NDArray[np.int64]
+        cls,
+        layout: Layout,
+        hashing: Hashing,
+        requests: Sequence[Account | int],
+        sent: NDArray[np.int64],
     ) -> "Cargo":
-        kinds, numbers = np.array(requests, np.int64).T
+        """Each is an account to forget, or a probe's id."""
+        rows = [
+            (Kind.FORGET, asked.payer, *hashing.nodes(asked))
+            if isinstance(asked, Account)
+            else (Kind.PROBE, asked, _PROBED_NODE, _PROBED_NODE)
+            for asked in requests
+        ]
         events = np.zeros(len(requests), layout.event)
-        events["id"] = numbers
-        events["src"] = events["dst"] = np.where(kinds == Kind.FORGET, numbers, _PROBED_NODE)
+        kinds, events["id"], events["src"], events["dst"] = np.array(rows, np.int64).T
         return cls(events, np.full(len(events), b"", object), kinds.astype(np.uint8), sent)
 
     def open(self) -> Rows:

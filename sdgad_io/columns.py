@@ -3,17 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
 
 from schemas.mapping import DateOrder, InputMapping, TimeUnit
 from sdgad_core.layout import REPEAT_WINDOW, Layout
 from sdgad_io import values
+from sdgad_io.hashing import Hashing, hash_words
 from sdgad_io.rows import Kind, Objects, Rows
 
 MAX_PASSTHROUGH_BYTES = 65_536
@@ -56,21 +55,24 @@ def to_rows(
     mapping: InputMapping,
     layout: Layout,
     default_id: Callable[[int], str],
+    hashing: Hashing | None = None,
 ) -> tuple[Rows, dict[int, Fault]]:
     """One row for each record, and the first fault of each record that has one, by position.
 
     `columns` holds each of `mapping.fields`, with `None` where a record lacks it. The rows at
-    faulty positions mean nothing.
+    faulty positions mean nothing. Only a site's own state needs a `hashing` beside the mapping.
     """
     reader = ColumnReader(columns)
     size = len(columns[mapping.src])
     events = np.empty(size, layout.event)
 
     endpoints = np.empty((size, 2), object)
-    for side, (name, field) in enumerate((("src", mapping.src), ("dst", mapping.dst))):
+    hashing = hashing or Hashing.of(mapping.bipartite)
+    sides = ("src", mapping.src, hash_words), ("dst", mapping.dst, hashing.payees)
+    for side, (name, field, hashes) in enumerate(sides):
         endpoints[:, side] = names = reader.text(field, "bad_endpoint")
         reader.require(field, names, "missing_endpoint")
-        events[name] = hash_words(names, seed=side if mapping.bipartite else 0)
+        events[name] = hashes(names)
     events["time"] = reader.times(mapping.time, mapping.time_unit, mapping.date_order)
 
     ids = reader.text(mapping.id, "bad_id")
@@ -107,11 +109,6 @@ def to_declined(
         return np.full(size, np.nan, np.float32), {}
     declined, faults = to_labels(columns, field)
     return declined, {row: fault._replace(reason="bad_declined") for row, fault in faults.items()}
-
-
-def hash_words(words: Sequence[str], seed: int = 0) -> NDArray[np.int64]:
-    digests = map(xxh3_64_intdigest, map(str.encode, words), repeat(seed))
-    return np.fromiter(digests, np.uint64, len(words)).view(np.int64)
 
 
 class ColumnReader:

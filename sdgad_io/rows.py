@@ -17,7 +17,7 @@ class Kind(IntEnum):
 
     SCORE = 0
     WARM = 1  # it enters histories, and is not scored
-    FORGET = 2  # it is no interaction: it erases the account that is both its endpoints
+    FORGET = 2  # it is no interaction: it erases its endpoints, which are mostly one account
     PROBE = 3  # it is scored, only to show that the stream works, and leaves no trace
 
 

@@ -1,6 +1,6 @@
 """`PREFIX.rings`, which is compacted, and is itself the ledger's memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from schemas.errors import UserError
 from schemas.rings import RING_SCHEMA_VERSION, Ring
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import Hashes, Hashing, hash_words
 from sdgad_io.kafka.cluster import Cluster, header
 from sdgad_io.kafka.records import Headers, Outgoing, Partition
 from sdgad_io.kafka.transactions import Transactions, as_the_only
@@ -73,13 +73,15 @@ class RingTopic:
 
     def _asked(self, ring: Ring) -> dict[tuple[str, str], int]:
         """The time of the request for each of its accounts that has one, by field and name."""
-        seeds = [("members", 0), ("merchants", int(self._bipartite))]
+        payees = Hashing.of(self._bipartite).payees
+        sides: list[tuple[str, Callable[[Sequence[str]], Hashes]]]
+        sides = [("members", hash_words), ("merchants", payees)]
         if self._bipartite and not ring.merchants:  # then its members are of both sides
-            seeds.append(("members", 1))
+            sides.append(("members", payees))
         asked: dict[tuple[str, str], int] = {}
-        for field, seed in seeds if self._requests else ():
+        for field, hashes in sides if self._requests else ():
             names = getattr(ring, field)
-            for name, node in zip(names, hash_words(names, seed).tolist(), strict=True):
+            for name, node in zip(names, hashes(names).tolist(), strict=True):
                 if at := self._requests.get(node):
                     asked[field, name] = max(at, asked.get((field, name), 0))
         return asked

@@ -111,17 +111,17 @@ class Reader:
         warming = [offset in warm for offset in events.details["offset"].tolist()]
         events.cargo.kinds[warming] += np.uint8(Kind.WARM)
         rejects = [reject._replace(warming=reject.offset in warm) for reject in rejects]
-        bipartite = self._decoder.mapping.bipartite
         requests = {
             reject.offset: request
             for reject in rejects
             if not reject.value
-            and (request := marks.requested(fetched.marks.get(reject.offset, b""), bipartite))
+            and (request := marks.requested(fetched.marks.get(reject.offset, b""))) is not None
         }
         if not requests:
             return events, rejects
         offsets = np.array(list(requests))
-        cargo = Cargo.of_requests(self._layout, list(requests.values()), fetched.sent(offsets))
+        hashing, sent = self._decoder.hashing, fetched.sent(offsets)
+        cargo = Cargo.of_requests(self._layout, hashing, list(requests.values()), sent)
         # Ours follow every partition's backlog. A former site's take their place in its history.
         cargo.events["time"] = fetched.wall_clock
         if fetched.partition.topic != self._own_topic:

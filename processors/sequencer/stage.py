@@ -80,7 +80,7 @@ class Sequencer:
         # What was wrong under another mapping says nothing of this one, which may be the cure.
         tallies = position.tallies if position.site.mapping == self._site.mapping else {}
         self._tally = Tally(tallies, layout, self._inputs)
-        decoder = Decoder(self._site.mapping, layout, settings)
+        decoder = Decoder(self._site.mapping, layout, settings, self._site.hashing)
         self._reader = Reader(decoder, layout, self._inputs, config.topics.interactions)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes

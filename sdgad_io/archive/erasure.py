@@ -16,10 +16,10 @@ from sdgad_core.repeats import Flags, Ints
 from sdgad_io.archive.index import NAMES, Name
 from sdgad_io.archive.shared_ids import owners
 from sdgad_io.archive.store import Archive
-from sdgad_io.archive.tables import TIME, hashes, microseconds
+from sdgad_io.archive.tables import TIME, hashes, microseconds, payees
+from sdgad_io.hashing import Account, Hashing
 from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Stored
-from sdgad_io.rows import Kind
 
 _ORIGIN = [("offset", pa.int64()), ("sent_at", TIME)]
 _REQUESTS = pa.schema([("node", pa.int64()), ("log", pa.string()), *_ORIGIN])
@@ -35,15 +35,15 @@ log = structlog.get_logger()
 
 def requests_in(records: Sequence[Stored], kinds: Mapping[int, bytes], bipartite: bool) -> pa.Table:
     """Their nodes and offsets. `kinds` has the records' kind headers, by offset."""
-    asked = {
-        record.offset: request[1]
+    asked = [
+        (node, record.offset)
         for record in (records if kinds else ())
         if not record.value
-        and (request := marks.requested(kinds.get(record.offset, b""), bipartite))
-        and request[0] == Kind.FORGET
-    }
-    columns = {"node": list(asked.values()), "offset": list(asked)}
-    return pa.table({name: pa.array(values, pa.int64()) for name, values in columns.items()})
+        and isinstance(account := marks.requested(kinds.get(record.offset, b"")), Account)
+        for node in set(Hashing.of(bipartite).nodes(account))
+    ]
+    nodes, offsets = np.array(asked, np.int64).reshape(-1, 2).T
+    return pa.table({"node": nodes, "offset": offsets})
 
 
 class Erasures:
@@ -98,8 +98,7 @@ class Erasures:
 
     def _condemn_events(self, rows: pa.Table) -> Flags:
         """Remembers those that must go."""
-        seed = int(self._archive.index.mapping.bipartite)
-        nodes = np.append(hashes(rows["src"]), hashes(rows["dst"], seed))
+        nodes = np.append(hashes(rows["src"]), payees(rows, self._archive.index.mapping.bipartite))
         doomed = np.zeros(len(rows), bool)
         if not len(ends := np.flatnonzero(np.isin(nodes, self._requests["node"].to_numpy()))):
             return doomed

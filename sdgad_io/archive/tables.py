@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from schemas.mapping import InputMapping
 from sdgad_core.layout import Layout, Records
 from sdgad_io.archive.index import Name
-from sdgad_io.columns import hash_words, to_rows
+from sdgad_io.columns import to_rows
+from sdgad_io.hashing import Hashing, hash_words
 from sdgad_io.kafka.label_decoding import Labels
 from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.rows import Rows
@@ -116,8 +117,12 @@ def to_events(table: pa.Table, layout: Layout, bipartite: bool) -> Records:
     return to_rows(columns, mapping, layout, str)[0].events
 
 
-def hashes(words: pa.ChunkedArray, seed: int = 0) -> NDArray[np.int64]:
-    return hash_words(_values(words).tolist(), seed)
+def hashes(words: pa.ChunkedArray) -> NDArray[np.int64]:
+    return hash_words(_values(words).tolist())
+
+
+def payees(table: pa.Table, bipartite: bool) -> NDArray[np.int64]:
+    return Hashing.of(bipartite).payees(_values(table["dst"]).tolist())
 
 
 def microseconds(column: pa.ChunkedArray) -> NDArray[np.int64]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import Hashing, hash_words
 from sdgad_io.rows import Objects
 from sdgad_io.source import Chunk, EventSource
 
@@ -69,7 +69,7 @@ class PayeesApart:
         names = [f"{number}{zero}" for number in range(highest + 1) for zero in ("", ".0")]
         joined = hash_words(names)
         order = np.argsort(joined)
-        self._joined, self._apart = joined[order], hash_words(names, seed=1)[order]
+        self._joined, self._apart = joined[order], Hashing.APART.payees(names)[order]
 
     def __len__(self) -> int:
         return len(self._source)

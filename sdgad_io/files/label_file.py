@@ -11,7 +11,7 @@ from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping, TimeUnit
 from schemas.settings import FileSettings
 from sdgad_io.absent_labels import Absence
-from sdgad_io.columns import ColumnReader, hash_words
+from sdgad_io.columns import ColumnReader
 from sdgad_io.files.csv_table import CsvTable
 from sdgad_io.files.cut_digits import cut_digits
 from sdgad_io.files.float_ids import spelt_like
@@ -19,6 +19,7 @@ from sdgad_io.files.json_table import JsonTable
 from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
 from sdgad_io.files.table import Page
 from sdgad_io.files.time_column import DateOrders
+from sdgad_io.hashing import hash_words
 from sdgad_io.labels import UNDATED, Verdicts
 from sdgad_io.progress import Progress, silent
 

@@ -11,10 +11,11 @@ from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from schemas.settings import FileSettings
 from sdgad_io import values
-from sdgad_io.columns import hash_words, layout_of
+from sdgad_io.columns import layout_of
 from sdgad_io.files.float_ids import is_float
 from sdgad_io.files.reading import Part, Reader
 from sdgad_io.files.sorting import in_time_order, scratch_folder, spilling, with_keys
+from sdgad_io.hashing import hash_words
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from sdgad_io.progress import Progress, silent
 

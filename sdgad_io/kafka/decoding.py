@@ -14,6 +14,7 @@ from sdgad_core.layout import SECOND, Layout
 from sdgad_io import json_records
 from sdgad_io.columns import Fault, to_rows
 from sdgad_io.formats import RecordReader
+from sdgad_io.hashing import Hashing
 from sdgad_io.kafka.records import MADE_UP_FIELD, WARMING_HEADER, Headers, Outgoing, Partition
 from sdgad_io.rows import Rows
 
@@ -61,9 +62,16 @@ class Decoded(NamedTuple):
 
 
 class Decoder:
-    def __init__(self, mapping: InputMapping, layout: Layout, settings: InputSettings) -> None:
+    def __init__(
+        self,
+        mapping: InputMapping,
+        layout: Layout,
+        settings: InputSettings,
+        hashing: Hashing | None = None,
+    ) -> None:
         max_skew_s = settings.max_clock_skew_s
         self.mapping = mapping
+        self.hashing = hashing or Hashing.of(mapping.bipartite)
         self._layout = layout
         fields = [*mapping.fields, *mapping.outcomes]
         self._reader = RecordReader(settings, fields, {*mapping.numeric.values()}, [mapping.time])
@@ -86,7 +94,7 @@ class Decoder:
             return f"{partition.topic}:{partition.number}:{offsets[row]}"
 
         columns = json_records.to_columns(records, self.mapping.fields)
-        rows, faults = to_rows(columns, self.mapping, self._layout, make_up_id)
+        rows, faults = to_rows(columns, self.mapping, self._layout, make_up_id, self.hashing)
         lead = rows.events["time"] - wall_clock
         too_early = np.flatnonzero(lead > self._max_skew).tolist()
         faults = dict.fromkeys(too_early, self._too_early) | faults | unreadable

@@ -2,19 +2,16 @@
 
 import time
 from collections.abc import Iterable
-from typing import Literal
 
 from schemas.errors import UserError
 from sdgad_io import values
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import Account, Side
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.delivery import deliver
-from sdgad_io.kafka.marks import request
-from sdgad_io.kafka.site import find_site
+from sdgad_io.kafka.marks import forgetting, request
+from sdgad_io.kafka.site import find_site, sequencers_format
 from sdgad_io.kafka.topics import Topics, require_topics
 from sdgad_io.rows import Kind
-
-Side = Literal["src", "dst"]
 
 
 def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
@@ -31,16 +28,12 @@ def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
         raise UserError(f"An ID {problem}.") from None
     if not all(names):
         raise UserError("An ID is empty.")
-    seed = int(site.mapping.bipartite and side == "dst")
+    asked = [Account.named(name, side if site.mapping.bipartite else None) for name in names]
     now = time.time_ns() // 1_000_000  # the same on both topics, since a rebuild may read both
-
-    def ask(topic: str, seeds: Iterable[int], if_joined: bool = False) -> int:
-        nodes = (node for seed in seeds for node in hash_words(names, seed=seed).tolist())
-        requests = (request(topic, Kind.FORGET, node, now, if_joined) for node in nodes)
-        return deliver(cluster, topic, requests)
-
-    # The lasting copy goes first. A rebuild may change --bipartite, and hash payees otherwise.
-    ask(topics.erasures, [seed] if site.mapping.bipartite else [0, 1])
-    if seed:
-        ask(topics.erasures, [0], if_joined=True)
-    return ask(topics.interactions, [seed])
+    # The lasting copy goes first.
+    deliver(cluster, topics.erasures, (forgetting(topics.erasures, one, now) for one in asked))
+    topic = topics.interactions
+    if sequencers_format(cluster) == 1:  # it would skip the fuller request as a mere tombstone
+        nodes = (site.hashing.nodes(one)[0] for one in asked)
+        return deliver(cluster, topic, (request(topic, Kind.FORGET, node, now) for node in nodes))
+    return deliver(cluster, topic, (forgetting(topic, one, now) for one in asked))

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 import structlog
 
+from sdgad_io.hashing import Account
 from sdgad_io.kafka import marks
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.delivery import deliver
@@ -17,7 +18,6 @@ from sdgad_io.kafka.refusals import Refused
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.kafka.topic_checks import ABSENT
 from sdgad_io.kafka.topics import Topics
-from sdgad_io.rows import Kind
 
 _FOLLOWS = b"follows "  # and then an earlier site's topic
 
@@ -61,9 +61,9 @@ def unkept_requests(cluster: Cluster) -> list[Outgoing]:
         return []
     try:
         return [
-            marks.request(topics.erasures, *request, timestamp)
+            Outgoing(topics.erasures, None, None, 0, {KIND_HEADER: mark}, timestamp=timestamp)
             for mark, timestamp in _marks(cluster, topics.interactions)
-            if (request := marks.requested(mark, bipartite=True)) and request[0] == Kind.FORGET
+            if isinstance(marks.requested(mark), Account)
         ]
     except Refused as refusal:
         log.warning(f"{refusal} So repeat every `sdgad forget`, or a rebuild may undo it.")

@@ -12,6 +12,7 @@ from sdgad_core.errors import ModelError
 from sdgad_core.layout import REPEAT_WINDOW, Layout
 from sdgad_core.manifest import Manifest
 from sdgad_io.columns import layout_of
+from sdgad_io.hashing import Hashing
 from sdgad_io.kafka import position_records
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
@@ -31,10 +32,18 @@ class Site(Struct, frozen=True):
     input_topics: tuple[str, ...] | None = None  # format 1 does not tell present from retired
     erasure_topics: tuple[str, ...] = ()  # those of the sites that this one is a rebuild of
     given_at: dict[str, int] = {}  # by setting: when the sequencer that gave it had started
+    payees_apart: bool = False  # not on a site that format 1 founded, until it is rebuilt
 
     @classmethod
     def found(cls, mapping: InputMapping, history: int, shape: Shape) -> "Site":
-        return cls(uuid.uuid4().hex[:12], mapping, history, shape, input_topics=())
+        id_ = uuid.uuid4().hex[:12]
+        return cls(id_, mapping, history, shape, input_topics=(), payees_apart=True)
+
+    @property
+    def hashing(self) -> Hashing:
+        if self.mapping.bipartite and not self.payees_apart:
+            return Hashing.OVERLAPPING
+        return Hashing.of(self.mapping.bipartite)
 
     @property
     def layout(self) -> Layout:
@@ -68,6 +77,7 @@ class _Input(Struct):
 
 
 class _Position(Struct):
+    version: int
     site: Site
     inputs: list[_Input] = []
 
@@ -88,6 +98,12 @@ def sequenced_topics(cluster: Cluster) -> set[str]:
     """Every topic that has been an input."""
     position = _sequencers_position(cluster)
     return {at.topic for at in position.inputs} if position else set()
+
+
+def sequencers_format(cluster: Cluster) -> int | None:
+    """That of its last position. During an upgrade, the former version may still be at work."""
+    position = _sequencers_position(cluster)
+    return position.version if position else None
 
 
 def _sequencers_position(cluster: Cluster) -> _Position | None:

@@ -10,8 +10,9 @@ import pytest
 
 from schemas.mapping import InputMapping
 from sdgad.frames import table_of
-from sdgad_io.columns import hash_words, layout_of
+from sdgad_io.columns import layout_of
 from sdgad_io.files import EventFile
+from sdgad_io.hashing import hash_words
 from tests.formats.producers import avro_record, avro_writer
 from tests.formats.reader import PAYMENT, Reader
 from tests.formats.stand_in import StandIn

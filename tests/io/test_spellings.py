@@ -13,10 +13,11 @@ from schemas.labels import LabelSettings
 from schemas.mapping import InputMapping
 from schemas.settings import FileSettings
 from sdgad_io import values
-from sdgad_io.columns import ColumnReader, hash_words, layout_of, to_rows
+from sdgad_io.columns import ColumnReader, layout_of, to_rows
 from sdgad_io.files import csv_table, json_table, parquet_sizes, read_messages, write_table
 from sdgad_io.files.label_file import LabelFile
 from sdgad_io.files.reading import Reader
+from sdgad_io.hashing import hash_words
 from sdgad_io.progress import silent
 
 

@@ -6,7 +6,7 @@ import rocksdict
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import Hashing, hash_words
 from tests.kafka.site import Site, one_message, wait_until
 
 
@@ -34,7 +34,7 @@ def test_forget_erases_an_account_from_the_changelog_and_every_disk(site):
     site.run("forget", " 17", "19", "--side", "dst")
 
     wait_until(lambda: site.committed(site.topics.changelog).count(None) == 2, "the tombstones")
-    kept = {hash_words(["17"]).tobytes(), hash_words(["18"], seed=1).tobytes()}
+    kept = {hash_words(["17"]).tobytes(), Hashing.APART.payees(["18"]).tobytes()}
 
     restored = "sdgad_records_restored_total"
     wait_until(lambda: sum(w.metric(restored) for w in workers) >= 6, "the standbys' copies")

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from confluent_kafka import OFFSET_END, TopicPartition
 
 from sdgad_core.neighborhoods.records import unpack
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import hash_words
 from sdgad_io.kafka import marks
 from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import KIND_HEADER, Partition

@@ -27,8 +27,8 @@ from schemas.registry import Comparison, Decision
 from schemas.rings import RingSettings
 from schemas.settings import ScoringSettings
 from sdgad_core.bundle import Bundle
-from sdgad_io.columns import hash_words
 from sdgad_io.dead_letters.receipts import Receipts
+from sdgad_io.hashing import hash_words
 from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.registry import Edit, Registry

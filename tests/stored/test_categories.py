@@ -13,7 +13,7 @@ from sdgad_core.categories import from_format_1, vocabulary_from_format_1
 from sdgad_core.long_codes import long_codes
 from sdgad_core.manifest import checksum
 from sdgad_io import values
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import hash_words
 
 HASHES, RANKS = "preparation.categorical.hashes", "preparation.categorical.ranks"
 UNUSED = np.iinfo(np.int64).max

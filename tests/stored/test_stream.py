@@ -21,8 +21,8 @@ from sdgad_cli.alert_table import decode_alert
 from sdgad_core.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.neighborhoods.records import unpack
-from sdgad_io.columns import hash_words
 from sdgad_io.dead_letters.letters import read_letters
+from sdgad_io.hashing import hash_words
 from sdgad_io.kafka import position_records
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.site import find_site, sequenced_topics

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import hash_words
 from sdgad_io.kafka import marks
 from sdgad_io.rows import Kind
 from tests.stream.driver import MAPPING, NOW, SEQUENCER, Driver, payment, payments

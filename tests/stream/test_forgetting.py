@@ -6,7 +6,7 @@ import pytest
 
 from processors import expiry
 from schemas.settings import ScoringSettings
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import hash_words
 from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Outgoing
 from sdgad_io.rows import Kind

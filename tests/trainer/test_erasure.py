@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from sdgad_io.archive import intake
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import Hashing
 from sdgad_io.kafka.records import MADE_UP_FIELD, Partition
 from tests.trainer.filing import MAPPING, Filing, as_format_1, event
 from tests.trainer.topics import ALERTS, LABELS, OURS, THEIRS, Topics, catch_up, crashing
@@ -85,7 +85,7 @@ def test_a_producers_fast_clock_saves_no_event(topics, filing):
 def test_only_the_side_that_is_named_goes_and_only_by_a_request_on_our_topic(topics, tmp_path):
     filing = Filing(tmp_path, replace(MAPPING, bipartite=True))
     topics.send(OURS, event("payer", 1, src="17"), event("payee", 1, dst="17"))
-    topics.forget("17", seed=1)
+    topics.forget("17", side="dst")
     topics.forget("17", partition=THEIRS)
     catch_up(topics, filing)
     assert filing.ids("interactions") == ["payer"]
@@ -97,9 +97,33 @@ def test_a_payees_request_reaches_a_rebuild_that_has_one_id_space(
 ):
     filing = Filing(tmp_path, replace(MAPPING, bipartite=bipartite))
     topics.send(OURS, event("payer", 1, src="17"))
-    topics.send(OURS, None, kind=f"forget {hash_words(['17'])[0]} unless bipartite")
+    topics.forget("17", side="dst")
     catch_up(topics, filing)
     assert filing.ids("interactions") == left
+
+
+@pytest.mark.parametrize(
+    ("bipartite", "side", "gone"),
+    [(True, "src", "payer 991"), (True, "dst", "payee 991"), (False, None, "991")],
+)
+def test_a_request_spares_the_strangers_whose_hashes_overlapped(
+    topics, tmp_path, bipartite, side, gone
+):
+    filing = Filing(tmp_path, replace(MAPPING, bipartite=bipartite))
+    events = [event(f"payer {name}", 1, src=name) for name in ("991", "996")]
+    events += [event(f"payee {name}", 1, dst=name) for name in ("991", "996")]
+    topics.send(OURS, *events)
+    topics.forget("991", side=side)
+    catch_up(topics, filing)
+    assert filing.ids("interactions") == [e["id"] for e in events if gone not in e["id"]]
+
+
+def test_format_1s_request_for_a_payee_still_finds_it(topics, tmp_path):
+    filing = Filing(tmp_path, replace(MAPPING, bipartite=True))
+    topics.send(OURS, event("asked for", 1, dst="996"), event("another", 1, dst="991"))
+    topics.send(OURS, None, kind=f"forget {Hashing.OVERLAPPING.payees(['996'])[0]}")
+    catch_up(topics, filing)
+    assert filing.ids("interactions") == ["another"]
 
 
 def test_another_files_row_keeps_its_own_label_and_gains_none(topics, filing):

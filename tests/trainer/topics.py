@@ -10,7 +10,8 @@ from schemas.settings import KafkaSettings
 from sdgad_core import durable
 from sdgad_io.archive import index, store
 from sdgad_io.archive.intake import Intake
-from sdgad_io.columns import hash_words
+from sdgad_io.hashing import Account
+from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import KIND_HEADER, Partition
 from sdgad_io.pulse import Pulse
 
@@ -41,9 +42,10 @@ class Topics:
             getters = {name: partial(fields.get, name) for name in fields}
             self.logs[partition].append(SimpleNamespace(**getters))
 
-    def forget(self, *accounts, seed=0, partition=OURS):
-        for node in hash_words(accounts, seed).tolist():
-            self.send(partition, None, kind=f"forget {node}")
+    def forget(self, *accounts, side=None, partition=OURS):
+        for name in accounts:
+            request = marks.forgetting(partition.topic, Account.named(name, side))
+            self.send(partition, None, kind=request.headers[KIND_HEADER].decode())
 
     def partition_counts(self):
         return {topic: number + 1 for topic, number in sorted(self.logs)}
