@@ -133,7 +133,7 @@ class _RecentPayments:
             self._rotate_at = fetched.arrived_at + LONGEST / SECOND
         if self._known_from is None:
             self._known_from = min(events["time"][0], fetched.wall_clock)
-        keys = events["id"] + pairs(events["src"], events["dst"])
+        keys = pairs(pairs(events["src"], events["dst"]), events["id"])
         if len(rows):
             rows = np.intersect1d(rows, np.unique(keys, return_index=True)[1])
             rows = rows[events["time"][rows] >= self._known_from]

@@ -117,3 +117,11 @@ def test_a_fixed_window_stays_so():
     driver, random = small(reorder_window_ms=20), Random(0)
     live(driver, 5, lambda _: random.uniform(0.05, 2))
     assert len(driver.late) > 250
+
+
+def test_a_payment_is_no_retry_of_one_whose_id_and_payee_are_the_other_way_round():
+    driver = small()
+    for id_, dst, time in (5, "17", NOW - 1.5), (17, "5", NOW - 3.5):
+        driver.produce(payment(id_, time, dst=dst))
+        driver.run(0.3, tick=0.05)
+    assert window(driver) > 2
