@@ -39,6 +39,7 @@ class Findings(Struct, frozen=True, kw_only=True):
     missing: dict[str, Level] = {}
     shifted: dict[str, Level] = {}
     relied_on: dict[str, float] = {}  # features, with the share of training that lacked each
+    merged: int = 0  # events, ever, whose payer or payee shares its history with the other side
 
 
 class Position(Struct, frozen=True, kw_only=True):

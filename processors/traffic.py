@@ -24,7 +24,7 @@ def traffic_problems(sequencer: SequencerPosition, scorers: Sequence[Findings]) 
         for topic, tally in sorted(sequencer.tallies.items())
         if tally.heard_at > latest - _LAPSE
     }
-    problems = [*_of_topics(tallies, mapping), *_unread(sequencer)]
+    problems = [*_of_topics(tallies, mapping), *_unread(sequencer), *_merged(scorers, mapping)]
     if newest_first:
         problems += _missing(tallies, newest_first[0].relied_on, mapping)
         problems += _of_scorers(newest_first, mapping)
@@ -64,6 +64,16 @@ def _unread(sequencer: SequencerPosition) -> Iterator[Problem]:
                 "once with --input-topics, or with --input-topics '' for none."
             )
             yield Problem("topic_unread", topic, message)
+
+
+def _merged(scorers: Sequence[Findings], mapping: InputMapping) -> Iterator[Problem]:
+    if events := sum(findings.merged for findings in scorers):
+        message = (
+            f"The version that founded this site gives some {mapping.src} and {mapping.dst} ids "
+            f"one hash, and so one history. Events that were scored on such a history: {events:,}. "
+            "Rebuild the site under a new --prefix."
+        )
+        yield Problem("accounts_merged", mapping.dst, message)
 
 
 def _missing(

@@ -45,6 +45,7 @@ spec:
           (list "InputRefused" "dead_letters" "2m" "critical" "dead-letters" "Most input goes unscored")
           (list "IdsMissing" "id_missing" "5m" "warning" "broken-features" "Repeats and labels no longer find their events")
           (list "TopicUnread" "topic_unread" "2m" "critical" "topics" "A former input goes unread")
+          (list "AccountsMerged" "accounts_merged" "5m" "warning" "site-mismatch" "Payers and payees share histories")
           (list "InputMistimed" "late|clock_ahead" "5m" "warning" "late-events" "Much input is late, or dated ahead")
           (list "OpenTransaction" "open_transaction" "2m" "warning" "open-transactions" "Input waits behind a transaction")
           (list "RecordsLost" "offset_lost|changelog_cut" "0m" "critical" "lost-records" "Records that the site needs are gone")

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from processors.positions import Findings, Level
 from processors.scorer.serving import Model
 from sdgad_core.batch import Batch
+from sdgad_core.layout import DST, INCOMING, OUTGOING, SRC
 from sdgad_core.tolerances import OF_A_SCORER
 
 
@@ -13,6 +14,7 @@ class Lookout:
     def __init__(self, stored: Findings | None = None) -> None:
         stored = stored or Findings()
         self._version, self._batch, self._events = stored.model, stored.batch, stored.events
+        self._merged = stored.merged
         levels = stored.late, stored.time, *stored.missing.values(), *stored.shifted.values()
         # Each has the share that is late, and then the levels of `Expectations`.
         self._averages, self._latest = np.array(levels, np.float64).T.copy()
@@ -31,6 +33,11 @@ class Lookout:
         self._latest = (averages - faded) / (1 - fading)
         return degraded
 
+    def count_merged(self, batch: Batch) -> None:
+        """With --bipartite, a payer that has been paid has a payee's hash, and the reverse."""
+        counts = batch.contexts["counts"][..., -1]
+        self._merged += int(np.count_nonzero(counts[:, SRC, INCOMING] + counts[:, DST, OUTGOING]))
+
     def findings(self, model: Model) -> Findings:
         self._follow(model)
         features = model.expectations.features if model.expectations else ()
@@ -44,6 +51,7 @@ class Lookout:
             missing=dict(zip(features, levels[: len(features)], strict=True)),
             shifted=dict(zip(features, levels[len(features) :], strict=True)),
             relied_on=model.expectations.relied_on if model.expectations else {},
+            merged=self._merged,
         )
 
     def _follow(self, model: Model) -> None:

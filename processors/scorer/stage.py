@@ -21,6 +21,7 @@ from processors.scorer.serving import Model, Serving
 from processors.stage import Link, Slice
 from sdgad_core.batch import Batch
 from sdgad_core.layout import Repeat
+from sdgad_io.hashing import Hashing
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.site import Site
 from sdgad_io.rows import Kind
@@ -46,6 +47,7 @@ class ScorerStage:
         self._mapping = config.input_mapping(site, site.shape, site.history)
         self._alerting = config.alerting(self._mapping)
         self._shape = site.shape
+        self._may_merge = site.hashing is Hashing.OVERLAPPING
         self._serving = serving
         self._source = Partition(config.topics.contexts, number)
         self._checkpoints = Checkpoints[Position](
@@ -117,6 +119,8 @@ class ScorerStage:
             return []
         (live, shadow), topics = serving, self._config.topics
         scored = self._scored(live, self._lookout, taken)
+        if self._may_merge:
+            self._lookout.count_merged(batch)
         if self._config.worker.emit_scores:
             self._output += publishing.scores(topics.scores, scored)
         if shadow:

@@ -21,6 +21,7 @@ RULE_OF = {
     **dict.fromkeys(("offset_lost", "changelog_cut"), "RecordsLost"),
     "dead_letters": "InputRefused",
     "id_missing": "IdsMissing",
+    "accounts_merged": "AccountsMerged",
     "topic_unread": "TopicUnread",
     "open_transaction": "OpenTransaction",
     "no_model": "NoModel",

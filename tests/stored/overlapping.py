@@ -1,0 +1,22 @@
+"""A --bipartite site as format 1 founds it, and accounts that it cannot tell apart."""
+
+import json
+
+from xxhash import xxh3_64_intdigest
+
+from sdgad_io.kafka import marks
+from sdgad_io.kafka.records import Outgoing
+from sdgad_io.rows import Kind
+
+PAYER, PAYEE = "991", "996"
+
+
+def first_position(topics, mapping, history, shape):
+    site = {"id": "old", "mapping": mapping, "history": history, "shape": shape}
+    position = {"version": 1, "site": site, "batch": 0}
+    return Outgoing(topics.sequencer_positions, json.dumps(position).encode(), b"0", 0)
+
+
+def forget_payee(topic, name, timestamp):
+    digest = xxh3_64_intdigest(name.encode(), seed=1).to_bytes(8)
+    return marks.request(topic, Kind.FORGET, int.from_bytes(digest, signed=True), timestamp)
