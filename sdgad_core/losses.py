@@ -27,6 +27,7 @@ class Objective:
     boundary: float = 1.0  # λ₁
     restriction: float = 0.5  # λ₂
     ranking: float = 20.0
+    distillation: float = 60.0  # where there is a teacher
 
     def __call__(self, normal: Outputs, anomalous: Outputs) -> Tensor:
         high, low = normal.log_likelihood, anomalous.log_likelihood
@@ -72,6 +73,14 @@ def ranking_loss(normal: Tensor, anomalous: Tensor) -> Tensor:
     normal, anomalous = normal.float(), anomalous.float()
     pairs = softplus(anomalous[..., None] - normal[..., None, :])
     return pairs.mean() + softplus(anomalous + (-normal).logsumexp(-1, keepdim=True)).mean()
+
+
+def distillation_loss(log_likelihood: Tensor, log_odds: Tensor) -> Tensor:
+    """−log p should follow a teacher's log odds of an anomaly, up to a constant for each member.
+
+    A label says the same of every normal event. The odds say which of them were near misses.
+    """
+    return (log_likelihood + log_odds).var(-1).mean()
 
 
 def _radius(projected: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sdgad_core.losses import Objective
+from sdgad_core.losses import Objective, distillation_loss
 from sdgad_core.model import SDGAD
 from train.material import Exam, Lessons
 from train.metrics import Merit
@@ -69,6 +69,9 @@ def descend(
         loss = objective(
             outputs.rows(slice(schedule.normals)), outputs.rows(slice(schedule.normals, None))
         )
+        if lessons.log_odds is not None:
+            gap = distillation_loss(outputs.log_likelihood, lessons.log_odds[rows])
+            loss = loss + objective.distillation * gap
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)

@@ -36,6 +36,7 @@ class Lessons(NamedTuple):
     normal: Tensor
     anomalous: Tensor
     corrupted: Tensor
+    log_odds: Tensor | None = None  # a teacher's, for every row
 
 
 class Exam(NamedTuple):

@@ -22,11 +22,12 @@ class Recipe(NamedTuple):
     objective: Objective
     dropouts: tuple[float, ...]
     corrupts: bool
+    distils: bool
     noise: float
 
 
 def recipe_for(settings: TrainingSettings, stored: Layout) -> Recipe:
-    encoder_named(settings.encoder)
+    encoder = encoder_named(settings.encoder)
     if not (preset := PRESETS.get((settings.encoder, settings.size))):
         raise UserError(f"The {settings.encoder} encoder has no --size {settings.size}.")
     history = settings.length or min(preset.history, stored.history)
@@ -39,7 +40,8 @@ def recipe_for(settings: TrainingSettings, stored: Layout) -> Recipe:
     architecture = replace(preset.architecture, residual=settings.residual, **sizes)
     layout, corrupts = replace(stored, history=history), settings.objective != "paper"
     objective, noise = _objective(settings), _NOISE[settings.objective]
-    return Recipe(layout, architecture, objective, preset.dropouts, corrupts, noise)
+    distils = corrupts and not encoder.reads_entries  # trees see only the summaries
+    return Recipe(layout, architecture, objective, preset.dropouts, corrupts, distils, noise)
 
 
 def _objective(settings: TrainingSettings) -> Objective:

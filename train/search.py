@@ -1,4 +1,4 @@
-"""The choices that are left to validation: how much dropout, and whether corruptions help."""
+"""The choices that are left to validation: dropout, and whether corruptions or a teacher help."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,9 +9,10 @@ from train.descent import Learnt, Schedule, descend
 from train.material import Exam, Lessons
 from train.metrics import Merit
 from train.recipe import Recipe
+from train.teacher import log_odds
 
 _EPOCHS, _MIN_STEPS, _MAX_STEPS = 16, 300, 5000
-# With nothing to say when to stop, or to judge corruptions alone, training is brief.
+# Training is brief with nothing to say when to stop, on corruptions alone, and with a teacher.
 _BRIEF_STEPS = 600
 _FEW_ANOMALIES = 150
 _MIXED = 0.6  # the share of corruptions beside labelled anomalies
@@ -40,13 +41,17 @@ class Search:
             return self._train("labels", dropouts[0], 0.0, self._brief)
 
         trials = [self._train(f"labels, dropout {d:g}", d, 0.0, self._full) for d in dropouts]
-        labelled = max(trials, key=lambda trial: _merit(trial).total)
+        labelled, short = _best_of(trials), min(self._full, _BRIEF_STEPS)
         if len(self.lessons.corrupted):
-            alone = self._train("corruptions", middle, 1.0, min(self._full, _BRIEF_STEPS))
+            alone = self._train("corruptions", middle, 1.0, short)
             if _keeps_up(_merit(alone), _merit(labelled)):
                 dropout = min(labelled.learnt.model.architecture.dropout, middle)
                 return self._train("labels and corruptions", dropout, _MIXED, self._full)
-        return labelled
+        if self.recipe.distils and anomalies >= _FEW_ANOMALIES:
+            taught = replace(self, lessons=self.lessons._replace(log_odds=log_odds(self.lessons)))
+            # The least dropout: the teacher already keeps the network from learning by heart.
+            trials.append(taught._train("labels and trees", choices[-1], 0.0, short))
+        return _best_of(trials)
 
     @property
     def _full(self) -> int:
@@ -75,6 +80,10 @@ def _keeps_up(corruptions: Merit, labels: Merit) -> bool:
     validation can reward. If not, they only put harmless oddities ahead of fraud.
     """
     return labels.auroc - corruptions.auroc <= min((1 - labels.auroc) / 2, 0.05)
+
+
+def _best_of(trials: list[Found]) -> Found:
+    return max(trials, key=lambda trial: _merit(trial).total)
 
 
 def _merit(found: Found) -> Merit:

@@ -4,7 +4,13 @@ import pytest
 import torch
 from torch import tensor
 
-from sdgad_core.losses import Objective, bi_boundary_loss, ranking_loss, restriction_loss
+from sdgad_core.losses import (
+    Objective,
+    bi_boundary_loss,
+    distillation_loss,
+    ranking_loss,
+    restriction_loss,
+)
 from sdgad_core.model import Outputs
 
 
@@ -56,6 +62,13 @@ def test_ranking_sets_an_anomaly_against_each_normal_event_and_against_all_at_on
     loss = ranking_loss(tensor([1.0, -1.0]), tensor([0.0]))
     pairs, together = (softplus(-1) + softplus(1)) / 2, math.log(1 + math.exp(-1) + math.exp(1))
     assert loss.item() == pytest.approx(pairs + together)
+
+
+def test_distillation_wants_the_teachers_differences_at_any_level():
+    log_odds = tensor([-3.0, 0.0, 2.0])
+    assert distillation_loss(torch.stack([5 - log_odds, -1 - log_odds]), log_odds) == 0
+    one_member_errs = torch.stack([tensor([-2.0, 0.0, 2.0]) - log_odds, -log_odds])
+    assert distillation_loss(one_member_errs, log_odds).item() == pytest.approx(4 / 2)
 
 
 def test_each_member_is_judged_alone():
