@@ -29,6 +29,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     events: int
     positives: int
     unlabelled_as_normal: bool
+    doubtful: int = 0  # payments that may have been declined; with any, both APs are estimates
     ap: float | None  # None where the window lacks a class
     alert_rate: float
     comparison: Comparison | None  # None for a first model

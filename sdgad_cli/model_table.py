@@ -6,7 +6,7 @@ from typing import Any
 from schemas.registry import Entry, Pointers
 from sdgad_io.registry import Registry
 
-_ROW = "{:<14}{:<10}{:<18}{:<9}{:<10}{:>7}{:>9}{:>12}"
+_ROW = "{:<14}{:<10}{:<18}{:<9}{:<10}{:>8}{:>9}{:>12}"
 
 
 def as_objects(registry: Registry) -> Iterator[dict[str, Any]]:
@@ -41,6 +41,7 @@ def _figures(entry: Entry) -> tuple[str, str, str, str]:
     if not entry.decisions:
         return "", "", "", ""
     last = entry.decisions[-1]
-    ap = "" if last.ap is None else f"{last.ap:.4f}"
-    live_ap = f"{last.comparison.live_ap:.4f}" if last.comparison else ""
+    about = "~" * bool(last.doubtful)
+    ap = "" if last.ap is None else f"{about}{last.ap:.4f}"
+    live_ap = f"{about}{last.comparison.live_ap:.4f}" if last.comparison else ""
     return last.outcome, ap, live_ap, f"{last.alert_rate:.2%}"

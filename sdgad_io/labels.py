@@ -61,7 +61,7 @@ class Relabelled:
     """A source whose labels are, in this order: the verdict, the event's own, or 0 if it is mature.
 
     A declined payment could not be charged back, so its age says nothing: it never matures.
-    Nor does its own 0, if every declined payment has one: that column only says "no chargeback".
+    Nor does its own 0, in a column that only says "no chargeback".
     `maturity` is in microseconds, back from the newest event. Only the labels stay in memory.
     """
 
@@ -70,18 +70,19 @@ class Relabelled:
         self._source = source
         self._labels = labels = np.empty(len(source), np.float32)
         times = np.empty(len(source), np.int64)
-        declined, judged = np.zeros((2, len(source)), bool)
-        all_zero = True
+        declined, judged, marked, blank = np.zeros((4, len(source)), bool)
         found = np.zeros(len(verdicts.ids), bool)
         for rows, chunk in self._placed(_CHUNK):
             listed, places = verdicts.find(chunk.events["id"])
             labels[rows], times[rows] = chunk.labels, chunk.events["time"]
             labels[rows.start + listed] = verdicts.labels[places]
             declined[rows] = chunk.declined == 1
-            all_zero &= bool(np.all(chunk.labels[declined[rows]] == 0))
+            marked[rows], blank[rows] = chunk.labels == 1, np.isnan(chunk.labels)
             found[places] = judged[rows.start + listed] = True
-        if all_zero:
-            labels[declined & ~judged] = np.nan
+        # A column that judges the declined leaves some blank, or finds more fraud there.
+        finds_more = marked[declined].sum() * len(marked) > marked.sum() * declined.sum()
+        if not (finds_more or blank[declined].any()):
+            labels[declined & ~judged & ~marked] = np.nan
 
         unknown = np.isnan(labels)
         mature = np.zeros_like(unknown)

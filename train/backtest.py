@@ -12,7 +12,7 @@ from sdgad_core.neighborhoods import MemoryGraph
 from sdgad_core.scoring import Scorer
 from sdgad_io.progress import Progress, silent
 from sdgad_io.source import EventSource
-from train.examples import CHUNK, read_labels
+from train.examples import CHUNK, read_outcomes
 from train.metrics import Floats, Labels
 from train.parts import Split, divide
 
@@ -30,7 +30,7 @@ class Replay(NamedTuple):
 def tested_labels(source: EventSource, split: Split) -> Labels:
     """The labels of the test part, which must have both classes."""
     test = divide(len(source), split).test
-    labels = read_labels(source, test.stop)[test.start :]
+    labels = read_outcomes(source, test.stop).labels[test.start :]
     normals, anomalies = np.sum(labels == 0), np.sum(labels == 1)
     if not (normals or anomalies):
         raise UserError(

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from sdgad_core.batch import Batch, join
 from sdgad_core.layout import Layout, Records
 from sdgad_core.neighborhoods import MemoryGraph
+from sdgad_core.tensors import TensorBatch
 from sdgad_io.progress import Progress
 from sdgad_io.source import Chunk, EventSource
-from train.metrics import Floats, Labels
+from train.metrics import Floats, Labels, Mask, estimated
 
 CHUNK = 16_384
 
@@ -22,23 +23,55 @@ _ENOUGH_NORMALS = 10_000
 Positions = NDArray[np.intp]
 
 
+class Outcomes(NamedTuple):
+    """What became of each event."""
+
+    labels: Labels
+    declined: Mask  # it was stopped, or may have been, so its lack of a label says nothing
+
+
 class Sample(NamedTuple):
     """The events of one part that are kept."""
 
     positions: Positions  # ascending
     labels: Labels
+    declined: Mask  # and without a label
     weights: Floats  # how many of the part's events of its class each stands for
 
     @property
-    def anomalous(self) -> NDArray[np.bool_]:
-        return np.equal(self.labels, 1)
+    def unlabelled(self) -> Mask:
+        return np.isnan(self.labels) & ~self.declined
 
     @property
-    def normal(self) -> NDArray[np.bool_]:
-        """Where few events are known to be normal, and more are unlabelled, those count too."""
-        known, unknown = np.equal(self.labels, 0), np.isnan(self.labels)
-        few = self.weights[known].sum() < min(_ENOUGH_NORMALS, self.weights[unknown].sum())
-        return known | unknown if few else known
+    def mostly_unlabelled(self) -> bool:
+        return bool(self.weights[self.unlabelled].sum() > self.weights[self.labels == 0].sum())
+
+    @property
+    def normal(self) -> Mask:
+        """As far as counts can tell. Where there are labels of both kinds, `Imputer` tells more."""
+        known = np.equal(self.labels, 0)
+        few = few_normals(self.weights[known].sum(), self.weights[self.unlabelled].sum())
+        return known | self.unlabelled if few else known
+
+
+class Examples(NamedTuple):
+    """The batch has the training sample, then that of validation, and then the corruptions."""
+
+    batch: TensorBatch
+    training: Sample
+    validation: Sample
+
+    @property
+    def learnt(self) -> slice:
+        return slice(0, len(self.training.positions))
+
+    @property
+    def held_out(self) -> slice:
+        return slice(self.learnt.stop, self.learnt.stop + len(self.validation.positions))
+
+
+def few_normals(normals: float, unlabelled: float) -> bool:
+    return normals < min(_ENOUGH_NORMALS, unlabelled)
 
 
 def capacity(layout: Layout) -> int:
@@ -47,12 +80,13 @@ def capacity(layout: Layout) -> int:
     return min(_MAX_EXAMPLES, _MAX_BYTES // (layout.event.itemsize + 2 * endpoint))
 
 
-def read_labels(source: EventSource, stop: int) -> Labels:
-    """The labels of the first `stop` events."""
-    labels = np.empty(stop, np.float32)
+def read_outcomes(source: EventSource, stop: int) -> Outcomes:
+    """Of the first `stop` events."""
+    found = Outcomes(np.empty(stop, np.float32), np.empty(stop, bool))
     for start, chunk in _first(source, stop):
-        labels[start : start + len(chunk.labels)] = chunk.labels
-    return labels
+        rows = slice(start, start + len(chunk.labels))
+        found.labels[rows], found.declined[rows] = chunk.labels, chunk.declined == 1
+    return found
 
 
 def read_events(source: EventSource, positions: Positions) -> Records:
@@ -60,17 +94,20 @@ def read_events(source: EventSource, positions: Positions) -> Records:
     return join([chunk.events[_within(positions, start, chunk)] for start, chunk in chunks])
 
 
-def draw(labels: Labels, part: range, limit: int, random: np.random.Generator) -> Sample:
-    """Anomalies, normal events and unlabelled ones share the limit equally, as far as they need."""
-    found = labels[part.start : part.stop]
-    classes = [np.flatnonzero(rows) for rows in (found == 1, found == 0, np.isnan(found))]
+def draw(outcomes: Outcomes, part: range, limit: int, random: np.random.Generator) -> Sample:
+    """The classes share the limit equally, as far as they need."""
+    rows = slice(part.start, part.stop)
+    found, stopped = outcomes.labels[rows], outcomes.declined[rows]
+    declined, unlabelled = np.isnan(found) & stopped, np.isnan(found) & ~stopped
+    masks = found == 1, found == 0, unlabelled, declined | estimated(found)
+    classes = [np.flatnonzero(mask) for mask in masks]
     weights = np.zeros(len(found))
-    for served, rows in enumerate(sorted(classes, key=len)):
-        kept = random.permutation(rows)[: limit // (len(classes) - served)]
-        weights[kept] = len(rows) / max(len(kept), 1)
+    for served, members in enumerate(sorted(classes, key=len)):
+        kept = random.permutation(members)[: limit // (len(classes) - served)]
+        weights[kept] = len(members) / max(len(kept), 1)
         limit -= len(kept)
     kept = np.flatnonzero(weights)
-    return Sample(part.start + kept, found[kept], weights[kept])
+    return Sample(part.start + kept, found[kept], declined[kept], weights[kept])
 
 
 def collect(

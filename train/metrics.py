@@ -10,7 +10,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from train.thresholds import Curve
 
 Floats = NDArray[np.float64]
-Labels = NDArray[np.float32]  # 1, 0, or NaN for unknown
+Mask = NDArray[np.bool_]
+Labels = NDArray[np.float32]  # 1, 0, NaN for unknown or, between, an estimated chance of 1
 
 _STEADY_ANOMALIES = 200
 
@@ -45,6 +46,10 @@ class Merit(NamedTuple):
         return self.auroc + self.ap * self.anomalies / (self.anomalies + _STEADY_ANOMALIES)
 
 
+def estimated(labels: Labels) -> Mask:
+    return (labels > 0) & (labels < 1)
+
+
 def measure(
     scores: Floats, labels: Labels, threshold: float, weights: Floats | None = None
 ) -> Evaluation:
@@ -72,10 +77,13 @@ def measure(
 
 
 def ranking_quality(scores: Floats, labels: Labels, weights: Floats) -> tuple[float, float]:
-    """AUROC and average precision."""
+    """AUROC and average precision. An estimated label counts in both classes, by its chance."""
+    weights = np.concatenate([weights * labels, weights * (1 - labels)])
+    kept = np.flatnonzero(weights)
+    scores, weights, anomalous = scores[kept % len(scores)], weights[kept], kept < len(scores)
     return (
-        float(roc_auc_score(labels, scores, sample_weight=weights)),
-        float(average_precision_score(labels, scores, sample_weight=weights)),
+        float(roc_auc_score(anomalous, scores, sample_weight=weights)),
+        float(average_precision_score(anomalous, scores, sample_weight=weights)),
     )
 
 

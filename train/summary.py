@@ -36,7 +36,8 @@ def training_lines(manifest: Manifest, wanted: ThresholdSettings) -> Iterator[st
 
 def threshold_lines(manifest: Manifest) -> Iterator[str]:
     """The figures of the part that the model was tuned on, and how the threshold was chosen."""
-    yield from figure_lines(manifest.tuned_on, manifest.metrics | {"threshold": manifest.threshold})
+    figures = manifest.metrics | {"threshold": manifest.threshold}
+    yield from figure_lines(manifest.tuned_on, figures, manifest.training.get("estimated", 0))
     target = percent(manifest.threshold_target or 0)
     yield {
         "best_f1": "The threshold is that of the best F1.",
@@ -46,10 +47,15 @@ def threshold_lines(manifest: Manifest) -> Iterator[str]:
     }[manifest.threshold_rule]
 
 
-def figure_lines(part: str, figures: Mapping[str, float]) -> Iterator[str]:
+def figure_lines(part: str, figures: Mapping[str, float], estimated: int = 0) -> Iterator[str]:
     """A figure that the labels cannot give is left out."""
     labelled = f"{figures['labelled']:,.0f} are labelled, {figures['positives']:,.0f} of them"
     labelled = f"{labelled} as anomalies" if figures["labelled"] else "none is labelled"
+    if estimated:
+        labelled = (
+            f"these figures are estimates, as {estimated:,} that were declined or have no label "
+            "count by their chance of fraud"
+        )
     yield f"The {part} part has {figures['events']:,.0f} events; {labelled}."
     yield from (f"  {name:<11}{figures[k]:>8.2%}" for k, name in _FIGURES.items() if k in figures)
     yield f"  {'Threshold':<11}{figures['threshold']:>8.4f}"

@@ -34,7 +34,7 @@ class Curve:
     thresholds: Column
     alerts: Column
     judged: Column  # alerts that have a label
-    caught: Column  # alerts that are anomalies
+    caught: Column  # alerts that are anomalies, or as many as are expected to be
 
     @classmethod
     def of(cls, scores: Column, labels: NDArray[np.float32], weights: Column) -> "Curve":
@@ -44,7 +44,9 @@ class Curve:
         clear = _clear_gaps(edges)
         thresholds = (edges[:-1] + edges[1:]) / 2
         thresholds[0] = max(thresholds[0], edges[1] + _CLEARANCE)
-        counted = (weights, weights * ~np.isnan(labels), weights * (labels == 1))
+        caught = weights * np.nan_to_num(labels)
+        # Estimated labels alone say nothing of what a low threshold would cost.
+        counted = weights, weights * ~np.isnan(labels) if np.any(labels == 0) else caught, caught
         counts = (np.concatenate([[0.0], np.cumsum(column[order])]) for column in counted)
         return cls(*(column[clear] for column in (thresholds, *counts)))
 
@@ -67,6 +69,17 @@ class Curve:
     def has_both_classes(self) -> bool:
         """With anomalies alone, every threshold would seem to have a precision of 1."""
         return bool(0 < self.caught[-1] < self.judged[-1])
+
+    def chances(self, scores: Column) -> Column:
+        """That an event with each score is an anomaly. They never fall as the score rises."""
+        from sklearn.isotonic import isotonic_regression
+
+        events = np.diff(self.judged if self.has_both_classes else self.alerts)
+        bands = np.flatnonzero(events > 0)
+        shares = np.diff(self.caught)[bands] / events[bands]
+        fitted = isotonic_regression(shares, sample_weight=events[bands], increasing=False)
+        places = np.searchsorted(-self.thresholds[bands + 1], -scores)
+        return np.asarray(fitted[places.clip(max=len(bands) - 1)])
 
     def best_f1(self) -> int:
         """Where unlabelled events part several cuts of the same F1, the middle one."""

@@ -62,6 +62,13 @@ def test_a_column_that_gives_every_declined_payment_a_0_has_judged_none(
         assert spelt(data.source, "labels") == expected
 
 
+def test_a_stray_1_among_the_declined_does_not_make_the_others_honest(dataset):
+    rows = (f"{n},x,y,{n},{label},{n < 4}" for n, label in enumerate("10001100"))
+    events = dataset("\n".join(["id,src,dst,time,label,stopped", *rows]))
+    with events.labelled(None, LabelSettings()) as data:
+        assert spelt(data.source, "labels") == "1???1100"
+
+
 def test_without_the_setting_nothing_says_which_were_stopped(dataset):
     with dataset(declined=None).labelled(None, LabelSettings(maturity="2d")) as data:
         assert (spelt(data.source, "declined"), spelt(data.source, "labels")) == ("?" * 6, "00001?")

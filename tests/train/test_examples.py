@@ -9,7 +9,7 @@ from sdgad_io.progress import silent
 from sdgad_io.source import ArraySource
 from tests.core.traffic import LAYOUT, bundle_of, traffic, untrained
 from train import examples
-from train.examples import capacity, collect, draw
+from train.examples import Outcomes, capacity, collect, draw
 from train.parts import divide
 
 
@@ -29,7 +29,9 @@ def sample_of(counts, limit):
     random = np.random.default_rng(0)
     part = random.permutation(np.repeat([0, 1, np.nan], counts))
     labels = np.concatenate([np.ones(7), part, np.ones(7)]).astype(np.float32)
-    sample = draw(labels, range(7, 7 + len(part)), limit, random)
+    sample = draw(
+        Outcomes(labels, np.zeros(len(labels), bool)), range(7, 7 + len(part)), limit, random
+    )
     assert (np.diff([6, *sample.positions, 7 + len(part)]) > 0).all()
     np.testing.assert_array_equal(sample.labels, labels[sample.positions])
     return sample

@@ -10,7 +10,9 @@ from structlog.testing import capture_logs
 from schemas.trainer import TrainerSettings
 from sdgad_core.layout import DAY, HOUR, Layout
 from sdgad_io.archive.snapshot import Alerts, Snapshot
+from sdgad_io.registry.wording import decision_line
 from sdgad_io.source import ArraySource
+from train.metrics import ranking_quality
 from train.trainer.gate import Contender, Gate, Ranking
 from train.trainer.quality import live_quality
 from train.trainer.window import Waiting, divide_window
@@ -22,23 +24,26 @@ NOISE = np.random.default_rng(0).random((2, SIZE)) / 2
 GOOD, BLIND = NOISE[0] + LABELS / 2, NOISE[1]
 
 
-def hourly(labels, candidate=0, live=0, alerted=False):
+def hourly(labels, candidate=0, live=0, alerted=False, declined=np.nan):
     events = np.zeros(len(labels), LAYOUT.event)
     events["time"] = np.arange(len(labels)) * HOUR
     events["numeric"][:, 0], events["numeric"][:, 1] = candidate, live
     places = np.flatnonzero(np.broadcast_to(alerted, len(labels)))
     alerts = Alerts(places, np.full(len(places), np.nan), np.full(len(places), ""))
-    source, declined = ArraySource(LAYOUT, events, labels), np.full(len(labels), np.nan, "f4")
+    source, declined = ArraySource(LAYOUT, events, labels), np.full(len(labels), declined, "f4")
     return Snapshot(source, events["time"], np.float32(labels), declined, alerts)
 
 
-def contender(column, fitted_on):
-    manifest = SimpleNamespace(version="v", threshold=0.5, tuned_until=(fitted_on - 1) * HOUR)
+def contender(column, fitted_on, **training):
+    until = (fitted_on - 1) * HOUR
+    manifest = SimpleNamespace(version="v", threshold=0.5, tuned_until=until, training=training)
     return Contender(manifest, SimpleNamespace(score=lambda b: b.events["numeric"][:, column]))
 
 
-def judge(candidate, live, labels=LABELS, live_fitted_on=0, maturing=True, **settings):
-    data = hourly(labels, candidate, 0 if live is None else live)
+def judge(
+    candidate, live, labels=LABELS, live_fitted_on=0, maturing=True, declined=np.nan, **settings
+):
+    data = hourly(labels, candidate, 0 if live is None else live, declined=declined)
     rival = None if live is None else contender(1, live_fitted_on)
     return Gate(data, TrainerSettings(**settings), maturing).judge(contender(0, 1000), rival, 0)
 
@@ -96,7 +101,59 @@ def test_the_rankings_ap_is_scikit_learns_with_ties_and_copies(seed):
     copies = random.integers(0, 3, 30)
     labels, scores = np.arange(230) < 30, np.append(anomalous, normal)
     expected = average_precision_score(labels, scores, sample_weight=np.append(copies, [1] * 200))
-    assert Ranking(anomalous, normal).ap(copies) == pytest.approx(expected)
+    assert Ranking(scores, np.float32(labels)).ap(copies) == pytest.approx(expected)
+
+
+def test_an_estimated_label_counts_in_both_classes():
+    labels = np.float32(np.random.default_rng(0).choice([0, 0.25, 0.75, 1], 300))
+    scores, weights = GOOD[:300].round(2), np.append(labels, 1 - labels)
+    expected = average_precision_score(np.arange(600) < 300, [*scores] * 2, sample_weight=weights)
+    assert Ranking(scores, labels).ap() == pytest.approx(expected)
+    assert ranking_quality(scores, labels, np.ones(300))[1] == pytest.approx(expected)
+
+
+# The live model flags every fortieth event, and a new kind of fraud gets past it.
+CAUGHT, NEW = np.arange(SIZE) % 40 == 1, np.arange(SIZE) % 80 == 2
+LIVE, FORGETFUL, WISER = BLIND + CAUGHT / 2, NOISE[0] + NEW / 2, NOISE[0] + (CAUGHT | NEW) / 2
+
+
+@pytest.mark.parametrize(("chance", "declined"), [(0.9, np.nan), (np.nan, CAUGHT)])
+def test_a_candidate_that_forgets_what_is_declined_is_rejected(chance, declined):
+    assert judge(FORGETFUL, LIVE, np.float32(NEW)).outcome == "passed"
+    labels = np.where(CAUGHT, chance, NEW)
+    assert judge(FORGETFUL, LIVE, labels, declined=declined).outcome == "rejected"
+    decision = judge(WISER, LIVE, labels, declined=declined)
+    assert (decision.outcome, decision.doubtful, decision.positives) == ("passed", 25, 12)
+    assert "AP is an estimate, as 25 may have been declined" in decision_line("v", decision)
+
+
+def test_neither_model_gains_by_its_order_among_the_doubtful():
+    order = np.arange(SIZE) / SIZE
+    labels = np.where(CAUGHT, 0.1 + 0.8 * order, 0)
+    decision = judge(CAUGHT * (1 - order / 2), CAUGHT * (1 + order) / 2, labels)
+    assert decision.ap == pytest.approx(decision.comparison.live_ap)
+
+
+def test_a_candidate_that_only_copies_unexplained_declines_is_rejected():
+    labels, copycat = np.where(CAUGHT, np.nan, NEW), WISER + CAUGHT / 100
+    assert judge(copycat, FORGETFUL, labels, declined=CAUGHT).outcome == "rejected"
+
+
+def test_beside_declines_young_chargebacks_do_not_count():
+    """They are only what the live model missed, and would outweigh all that it caught."""
+    young = np.arange(SIZE) >= 1400
+    new = NEW | (young & (np.arange(SIZE) % 20 == 2))
+    labels = np.where(new, 1, np.where(young, np.nan, 0.9 * CAUGHT))
+    decision = judge(NOISE[0] + new / 2, LIVE, labels)
+    assert (decision.outcome, decision.positives) == ("rejected", 5)
+
+
+@pytest.mark.parametrize("as_normal", [False, True])
+def test_beside_labelled_normals_the_unlabelled_count_as_they_did_in_training(as_normal):
+    labels = np.where(np.arange(SIZE) % 100 < 20, LABELS, np.nan)
+    gate = Gate(hourly(labels, GOOD + LABELS * np.isnan(labels)), TrainerSettings(), False)
+    decision = gate.judge(contender(0, 1000, unlabelled_as_normal=as_normal), None, 0)
+    assert (decision.unlabelled_as_normal, decision.ap == 1) == (as_normal, not as_normal)
 
 
 def parts_of(labels, maturing=True, **settings):
@@ -137,10 +194,13 @@ def test_live_quality_leaves_out_what_precedes_the_first_alert_and_what_is_too_y
     labels = [1, 1, 1, 0, 0, 1, 1, np.nan, 1, 0, np.nan]
     alerts = [0, 0, 1, 1, 0, 0, 0, 1, 1, 0, 1]
     data = hourly(labels, alerted=np.array(alerts, bool))
-    quality = live_quality(data, DAY, maturing=True)
-    assert (quality.precision, quality.recall) == (1 / 2, 1 / 3)
-    assert live_quality(data, 2 * HOUR, maturing=True).recall == 0
-    assert live_quality(data, DAY, maturing=False).precision == 2 / 3
-    assert live_quality(hourly(labels), DAY, maturing=True) is None
+
+    def quality(data, span=DAY, maturity=4 * HOUR):
+        return live_quality(data, np.zeros(len(data.labels), bool), span, maturity)
+
+    assert (quality(data).precision.value, quality(data).recall.value) == (1 / 2, 1 / 3)
+    assert quality(data, span=2 * HOUR).recall.value == 0
+    assert quality(data, maturity=None).precision.value == 2 / 3
+    assert quality(hourly(labels)) is None
     chargebacks = hourly([1, np.nan, 1], alerted=np.array([1, 1, 0], bool))
-    assert "precision unknown, recall 50.0%" in str(live_quality(chargebacks, DAY, maturing=False))
+    assert "precision unknown, recall 50.0%" in str(quality(chargebacks, maturity=None))

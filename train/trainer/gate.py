@@ -14,15 +14,13 @@ from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.progress import Progress, silent
 from sdgad_io.values import iso_time, moment
 from train.backtest import newest_batches
-from train.metrics import Floats
+from train.metrics import Floats, Labels, estimated
 from train.summary import percent
-from train.trainer.window import Waiting, taken_as_normal
+from train.trainer.window import Waiting, with_unlabelled
 
 CONFIDENCE = 0.95
 
 _RESAMPLINGS = 1000
-
-Mask = NDArray[np.bool_]
 
 
 class Contender(NamedTuple):
@@ -35,8 +33,11 @@ class Window:
     """The events from position `start` to the newest."""
 
     start: int
-    anomalous: Mask
-    normal: Mask
+    readings: list[Labels]  # of what the labels leave open; NaN where an event does not count
+    doubtful: int  # payments that may have been declined
+
+    def __len__(self) -> int:
+        return len(self.readings[0])
 
 
 @dataclass(frozen=True)
@@ -54,20 +55,35 @@ class Gate:
         for manifest in (live, candidate):
             if manifest and manifest.tuned_until is not None:
                 start = max(start, int(np.searchsorted(times, manifest.tuned_until, "right")))
-        labels = self.data.labels[start:]
-        anomalous, normal = labels == 1, taken_as_normal(labels, self.maturing)
+        window = self._read(start, candidate)
+        labels = window.readings[0]
+        normals, positives = np.sum(labels == 0), np.nansum(labels)
 
         since = iso_time(int(times[max(start - 1, 0)]))
         needed = self.settings.gate_min_positives
-        if live and (anomalous.sum() < needed or not normal.any()):
+        if live and (positives < needed or not normals):
             raise Waiting(
                 f"normal events and {needed:,} positive labels (--gate-min-positives) to compare "
                 f"with model {live.version} on: after {since}, where neither was fitted, there are "
-                f"{normal.sum():,} and {anomalous.sum():,}"
+                f"{normals:,} and {positives:,.0f}"
             )
         if not len(labels):
             raise Waiting(f"events after {since}, to measure a candidate's alert rate on")
-        return Window(start, anomalous, normal)
+        return window
+
+    def _read(self, start: int, candidate: Manifest | None) -> Window:
+        """Without maturity, the unlabelled count as they did in the candidate's training."""
+        labels = self.data.labels[start:].copy()
+        unknown = (self.data.declined[start:] == 1) & np.isnan(labels)
+        as_trained = not candidate or candidate.training.get("unlabelled_as_normal")
+        if not self.maturing and (as_trained or not (labels == 0).any()):
+            labels[with_unlabelled(labels) & ~unknown] = 0
+        if doubtful := int(np.sum(unknown | estimated(labels))):
+            # The young chargebacks are only the fraud that the live model missed.
+            young = slice(np.flatnonzero(labels == 0).max(initial=-1) + 1, None)
+            labels[young], unknown[young] = np.nan, False
+        extremes = [0, 1] if unknown.any() else [0]
+        return Window(start, [np.where(unknown, label, labels) for label in extremes], doubtful)
 
     def judge(
         self, candidate: Contender, live: Contender | None, start: int, rate_from: int = 0
@@ -75,35 +91,38 @@ class Gate:
         """The outcome is `passed` or `rejected`. Alert rates count from position `rate_from`."""
         window = self.window(start, live and live.manifest, candidate.manifest)
         models = [candidate, live] if live else [candidate]
-        scores = np.empty((len(models), len(window.normal)))
-        for places, _, batch in newest_batches(self.data.source, len(window.normal), self.progress):
+        scores = np.empty((len(models), len(window)))
+        for places, _, batch in newest_batches(self.data.source, len(window), self.progress):
             scores[:, places] = [model.scorer.score(batch) for model in models]
 
         thresholds = np.array([[model.manifest.threshold] for model in models])
         flagged = scores[:, max(rate_from - window.start, 0) :] >= thresholds
         rates = flagged.mean(axis=1).tolist()
-        ap = comparison = None
-        if window.anomalous.any() and window.normal.any():
-            rankings = [Ranking(found[window.anomalous], found[window.normal]) for found in scores]
-            ap = rankings[0].ap()
+        labels, ap, comparison = window.readings[0], None, None
+        if np.nansum(labels) and (labels == 0).any():
+            fair = (_even_handed(each, scores[0]) for each in window.readings)
+            readings = [[Ranking(found, each) for found in scores] for each in fair]
+            hardest = min(readings, key=lambda rankings: rankings[0].ap() - rankings[-1].ap())
+            ap = hardest[0].ap()
             if live:
                 comparison = Comparison(
                     live=live.manifest.version,
-                    live_ap=rankings[1].ap(),
+                    live_ap=hardest[1].ap(),
                     live_alert_rate=rates[1],
-                    confidence=confidence(*rankings),
+                    confidence=min(confidence(*rankings) for rankings in readings),
                 )
+        own = self.data.labels[window.start :]
+        stopped = self.data.declined[window.start :] == 1
         passed, reason = self._rule(ap, rates[0], comparison)
         return Decision(
             outcome="passed" if passed else "rejected",
             reason=reason,
             window_start=moment(int(self.data.times[window.start])),
             window_end=moment(int(self.data.times[-1])),
-            events=len(window.normal),
-            positives=int(window.anomalous.sum()),
-            unlabelled_as_normal=bool(
-                np.isnan(self.data.labels[window.start :][window.normal]).any()
-            ),
+            events=len(window),
+            positives=int(np.sum(labels == 1)),
+            unlabelled_as_normal=bool(np.any(np.isnan(own) & ~stopped & (labels == 0))),
+            doubtful=window.doubtful,
             ap=ap,
             alert_rate=rates[0],
             comparison=comparison,
@@ -132,23 +151,39 @@ class Gate:
         return True, flags if against else f"there is no live model, and {flags}"
 
 
+def _even_handed(labels: Labels, candidate: Floats) -> Labels:
+    """Chances come from the live model's scores, so its own order would always seem the best.
+
+    The candidate gets an equal say in which doubtful payments are the likelier, but none in how
+    much fraud they hold.
+    """
+    rows, labels = np.flatnonzero(estimated(labels)), labels.copy()
+    rows = rows[np.lexsort((labels[rows], candidate[rows]))]
+    labels[rows] = (labels[rows] + np.sort(labels[rows])) / 2
+    return labels
+
+
 class Ranking:
     """Where a model puts each anomaly, which is all that AP depends on."""
 
-    def __init__(self, anomalous: Floats, normal: Floats) -> None:
-        self._order = np.argsort(-anomalous)
-        ranked = -anomalous[self._order]
+    def __init__(self, scores: Floats, labels: Labels) -> None:
+        """An estimated label counts in both classes, by its chance."""
+        anomalous, normal = np.flatnonzero(labels > 0), np.flatnonzero(labels < 1)
+        self._order = np.argsort(-scores[anomalous])
+        ranked, self._weights = -scores[anomalous[self._order]], labels[anomalous[self._order]]
         self._last_tied = np.searchsorted(ranked, ranked, "right") - 1
-        self._normals_above = np.searchsorted(np.sort(-normal), ranked, "right")
+        normal = normal[np.argsort(-scores[normal])]
+        above = np.append(0, np.cumsum(1 - labels[normal], dtype=np.float64))
+        self._normals_above = above[np.searchsorted(-scores[normal], ranked, "right")]
 
     def __len__(self) -> int:
         return len(self._order)
 
     def ap(self, copies: NDArray[np.int64] | None = None) -> float:
         """With that many copies of each anomaly."""
-        weights = np.ones(len(self)) if copies is None else copies[self._order]
+        weights = self._weights * (np.ones(len(self)) if copies is None else copies[self._order])
         caught = np.cumsum(weights)[self._last_tied]
-        precision = caught / np.maximum(caught + self._normals_above, 1)
+        precision = caught / np.maximum(caught + self._normals_above, np.finfo(float).tiny)
         return float(np.average(precision, weights=weights))
 
 

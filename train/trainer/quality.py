@@ -6,7 +6,26 @@ import numpy as np
 
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.values import iso_time
-from train.trainer.window import labelled_until
+from train.metrics import Mask
+from train.trainer.declines import settled
+
+_KNOWN = 0.01  # the widest bounds that pass for one figure
+
+
+class Bounds(NamedTuple):
+    """A share, with the doubtful payments read in the worst way and in the best."""
+
+    low: float
+    high: float
+
+    @property
+    def value(self) -> float:
+        return self.low if self.high - self.low <= _KNOWN else np.nan
+
+    def __str__(self) -> str:
+        if not np.isnan(self.value):
+            return f"{self.value:.1%}"
+        return "unknown" + f" ({self.low:.1%} to {self.high:.1%})" * (self.high - self.low < 1)
 
 
 class Quality(NamedTuple):
@@ -15,45 +34,53 @@ class Quality(NamedTuple):
     caught: int
     false_alarms: int | None  # unknown while no event is known to be normal
     missed: int
+    doubtful_alerts: int
+    doubtful_others: int
 
     @property
-    def precision(self) -> float:
-        return _share(self.caught, self.false_alarms)
+    def precision(self) -> Bounds:
+        if self.false_alarms is None:
+            return Bounds(np.nan, np.nan)
+        caught, doubtful, false = self.caught, self.doubtful_alerts, self.false_alarms
+        return Bounds(_share(caught, false + doubtful), _share(caught + doubtful, false))
 
     @property
-    def recall(self) -> float:
-        return _share(self.caught, self.missed)
+    def recall(self) -> Bounds:
+        low = _share(self.caught, self.missed + self.doubtful_others)
+        return Bounds(low, _share(self.caught + self.doubtful_alerts, self.missed))
 
     def __str__(self) -> str:
-        shares = {"precision": self.precision, "recall": self.recall}
-        figures = (f"{k} {'unknown' if np.isnan(x) else f'{x:.1%}'}" for k, x in shares.items())
+        doubtful = self.doubtful_alerts + self.doubtful_others
         return (
-            f"Live alerts from {iso_time(self.since)} to {iso_time(self.until)}: "
-            f"{', '.join(figures)}, with {self.caught + self.missed:,} anomalies."
-        )
+            f"Live alerts from {iso_time(self.since)} to {iso_time(self.until)}: precision "
+            f"{self.precision}, recall {self.recall}, with {self.caught + self.missed:,} anomalies."
+        ) + f" {doubtful:,} payments without a label may have been declined." * bool(doubtful)
 
 
-def live_quality(data: Snapshot, span: int, maturing: bool) -> Quality | None:
+def live_quality(data: Snapshot, doubtful: Mask, span: int, maturity: int | None) -> Quality | None:
     """Over the newest `span` that has matured: after it, fraud has its label sooner than the rest.
 
     Nothing before the first alert counts, since no model may have been scoring then.
     """
-    stop = labelled_until(data.labels)
-    if maturing and (unknown := np.isnan(data.labels)).any():
-        stop = int(unknown.argmax())
-    if not data.alerted[:stop].any():
+    stop, alerted = settled(data, maturity), data.alerted
+    if maturity is not None:  # young events count for as long as each has its label
+        stop += int(np.append(np.isnan(data.labels[stop:]) & ~doubtful[stop:], True).argmax())
+    if not alerted[:stop].any():
         return None
     until = int(data.times[stop - 1])
-    start = max(int(np.searchsorted(data.times, until - span)), int(data.alerted.argmax()))
-    labels, alerted = data.labels[start:stop], data.alerted[start:stop]
+    start = max(int(np.searchsorted(data.times, until - span)), int(alerted.argmax()))
+    alerted, doubtful = alerted[start:stop], doubtful[start:stop]
+    labels = np.where(doubtful, np.nan, data.labels[start:stop])
     return Quality(
         int(data.times[start]),
         until,
         caught=int(np.sum(alerted & (labels == 1))),
         false_alarms=int(np.sum(alerted & (labels == 0))) if (labels == 0).any() else None,
         missed=int(np.sum(~alerted & (labels == 1))),
+        doubtful_alerts=int(np.sum(alerted & doubtful)),
+        doubtful_others=int(np.sum(~alerted & doubtful)),
     )
 
 
-def _share(hits: int, others: int | None) -> float:
-    return np.nan if others is None or not hits + others else hits / (hits + others)
+def _share(hits: int, others: int) -> float:
+    return hits / (hits + others) if hits + others else np.nan

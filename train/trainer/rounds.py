@@ -21,6 +21,7 @@ from sdgad_io.kafka.site import check_model
 from sdgad_io.progress import Progress
 from sdgad_io.registry import Edit, Registry, edit
 from sdgad_io.values import iso_time, since_epoch
+from train.examples import Outcomes
 from train.fitting import fit
 from train.parts import Parts
 from train.trainer.config import Config, Fields
@@ -60,10 +61,11 @@ class Round:
         return parts
 
     def train(self, parts: Parts) -> Bundle:
-        source, config, live = self.data.source, self.config, self._live()
+        source, mapping, config = self.data.source, self.fields.mapping, self.config
+        outcomes, live = Outcomes(self.data.labels, self.data.declined == 1), self._live()
         settings = _keeping_budget(config.training, live.manifest) if live else config.training
         try:
-            return fit(source, self.fields.mapping, settings, config.scoring, self.progress, parts)
+            return fit(source, mapping, settings, config.scoring, self.progress, parts, outcomes)
         except (UserError, ModelError) as error:
             raise Failed(str(error)) from error
 

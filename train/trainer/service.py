@@ -8,6 +8,7 @@ from dataclasses import replace
 import structlog
 
 from sdgad_core.devices import resolve_device
+from sdgad_core.manifest import Manifest
 from sdgad_io.archive.index import NAMES
 from sdgad_io.archive.retention import expire
 from sdgad_io.archive.snapshot import Snapshot, snapshot
@@ -21,9 +22,11 @@ from sdgad_io.locks import exclusive
 from sdgad_io.pulse import Pulse
 from sdgad_io.registry import Registry
 from sdgad_io.registry.wording import decision_line
+from train.metrics import Mask
 from train.recipe import recipe_for
 from train.trainer import metrics
 from train.trainer.config import Config, Fields
+from train.trainer.declines import estimate
 from train.trainer.decoders import Decoders
 from train.trainer.holds import Holds
 from train.trainer.intake import TrainerIntake, sign_of
@@ -161,15 +164,21 @@ class Trainer:
         with snapshot(archive, fields.layout, fields.mapping.bipartite, maturity) as data:
             self._rest_until = began + _REST * (time.monotonic() - began)
             self._pulse.advance()
-            self._take_stock(data)
+            self._registry.refresh()
+            estimated, doubtful = estimate(data, maturity, self._manifest_of)
+            self._take_stock(data, doubtful, maturity)
             try:
                 if train:
-                    self._hold_round(archive, fields, data)
+                    self._hold_round(archive, fields, estimated)
                 self._pulse.state = "idle"
             except Waiting as what:
                 self._pulse.wait_for(str(what))
 
-    def _take_stock(self, data: Snapshot) -> None:
+    def _manifest_of(self, version: str) -> Manifest | None:
+        """The live model stands in for that of an alert which was archived without one."""
+        return self._registry.manifest(version or self._registry.pointers.live or "")
+
+    def _take_stock(self, data: Snapshot, doubtful: Mask, maturity: int | None) -> None:
         tally, known = data.source.tally, len(data.labels) - data.source.tally.unknown
         metrics.UNKNOWN_IDS.set(tally.not_found)
         self._say(
@@ -178,11 +187,11 @@ class Trainer:
             "unknown, and are kept."
         )
         metrics.QUALITY.clear()
-        if quality := live_quality(
-            data, self._config.trainer.periods().quality, self._config.maturing
-        ):
-            metrics.QUALITY.labels("precision").set(quality.precision)
-            metrics.QUALITY.labels("recall").set(quality.recall)
+        span = self._config.trainer.periods().quality
+        if quality := live_quality(data, doubtful, span, maturity):
+            for measure, bounds in ("precision", quality.precision), ("recall", quality.recall):
+                metrics.QUALITY.labels(measure).set(bounds.value)
+                metrics.QUALITY.labels(f"{measure}_at_least").set(bounds.low)
             self._say(str(quality))
 
     def _hold_round(self, archive: Archive, fields: Fields, data: Snapshot) -> None:

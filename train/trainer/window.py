@@ -2,12 +2,11 @@
 
 import numpy as np
 import structlog
-from numpy.typing import NDArray
 
 from schemas.trainer import TrainerSettings
 from sdgad_io.archive.snapshot import Snapshot
-from train.examples import Sample
-from train.metrics import Labels
+from train.examples import few_normals
+from train.metrics import Labels, Mask
 from train.parts import Parts, Split, divide
 
 log = structlog.get_logger()
@@ -28,17 +27,21 @@ def divide_window(
     span, wanted = settings.periods().window, settings.min_positives
     start = int(np.searchsorted(data.times, data.times[-1] - span))
     labels = data.labels[start:]
-    positives = np.flatnonzero(labels == 1)
-    normals = np.flatnonzero(taken_as_normal(labels, maturity is not None))
-    if len(positives) < wanted:
+    chances = np.nan_to_num(labels)  # a payment that may have been declined counts by its own
+    positives, normal = round(chances.sum(dtype=float)), labels == 0
+    widened = with_unlabelled(labels)
+    if maturity is None and few_normals(normal.sum(), np.sum(widened & ~normal)):
+        normal = widened
+    normals = np.flatnonzero(normal)
+    if positives < wanted:
         raise Waiting(
             f"{wanted:,} positive labels (--min-positives): the last {settings.window} hold "
-            f"{len(positives):,}, among {len(labels):,} events"
+            f"{positives:,}, among {len(labels):,} events"
         )
-    if len(normals) <= len(positives):
+    if len(normals) <= positives:
         never = maturity is not None and maturity >= span
         raise Waiting(
-            f"normal events: the last {settings.window} hold {len(positives):,} positive labels, "
+            f"normal events: the last {settings.window} hold {positives:,} positive labels, "
             f"and only {len(normals):,} events that are labelled normal or mature"
             + "; none can mature there, unless --window is longer than --maturity"
             * never
@@ -46,12 +49,12 @@ def divide_window(
 
     _, validation, test = divide(len(normals), split)
     first, second = np.append(normals, len(labels))[[validation.start, test.start]].tolist()
-    if 2 * (learnable := int(np.sum(positives < second))) < wanted:
+    if 2 * (learnable := round(chances[:second].sum(dtype=float))) < wanted:
         raise Waiting(
-            f"older positive labels: of the {len(positives):,} in the last {settings.window}, only "
+            f"older positive labels: of the {positives:,} in the last {settings.window}, only "
             f"{learnable:,} come before the gate's part, and half of --min-positives must"
         )
-    if maturity is None and np.sum(positives > normals[-1]) >= settings.gate_min_positives:
+    if maturity is None and np.sum(labels[normals[-1] :] == 1) >= settings.gate_min_positives:
         log.warning(
             "Lately only fraud gets a label, and no candidate learns from that time. "
             "With --maturity, such as 30d, the other events count as normal."
@@ -60,13 +63,11 @@ def divide_window(
     return Parts(*map(range, (start, *ends), ends))
 
 
-def taken_as_normal(labels: Labels, maturing: bool) -> NDArray[np.bool_]:
-    """Without maturity, the unlabelled count as they do in training, up to the newest label."""
-    normal = np.equal(labels, 0)
-    if not maturing:
-        judged = labels[: labelled_until(labels) or len(labels)]
-        normal[: len(judged)] = Sample(np.arange(len(judged)), judged, np.ones(len(judged))).normal
-    return normal
+def with_unlabelled(labels: Labels) -> Mask:
+    """The normal events, and the unlabelled ones up to the newest label."""
+    unlabelled = np.isnan(labels)
+    unlabelled[labelled_until(labels) or len(labels) :] = False
+    return np.asarray(unlabelled | (labels == 0))
 
 
 def labelled_until(labels: Labels) -> int:
