@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.detection.hiding import WAYS
 from benchmarks.detection.replay import replay
 from benchmarks.detection.runs import Figures, Result, Run
 from benchmarks.detection.sets import SPLIT, load
@@ -26,7 +27,10 @@ def perform(run: Run, folder: Path, device: str) -> Result:
     source, mapping, types = load(run.data, folder, run.seed)
     events, labels, *_ = next(source.chunks(len(source)))
     _, validation, test = divide(len(source), SPLIT)
-    visible = ArraySource(source.layout, events, thinned(labels, run.variant.labels, run.seed))
+    shown = thinned(labels, run.variant.labels, run.seed)
+    if run.variant.hiding:
+        shown = WAYS[run.variant.hiding](events, shown, np.random.default_rng([run.seed, 3]))
+    visible = ArraySource(source.layout, events, shown)
     settings = TrainingSettings(split=SPLIT, seed=run.seed, **run.variant.settings)
     device = "cpu" if run.variant.trees else resolve_device(device)
 
@@ -70,7 +74,8 @@ def thinned(labels: Labels, share: float, seed: int) -> Labels:
 
 def _chosen(manifest: Manifest) -> dict[str, float]:
     chosen = {name: manifest.training[name] for name in ("corruption", "steps")}
-    return chosen | {"dropout": manifest.architecture.dropout}
+    as_normal = float(manifest.training["unlabelled_as_normal"])
+    return chosen | {"dropout": manifest.architecture.dropout, "unlabelled_as_normal": as_normal}
 
 
 def _figures(scores: Floats, labels: Labels, threshold: float) -> Figures:

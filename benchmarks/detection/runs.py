@@ -13,10 +13,12 @@ class Variant(NamedTuple):
     settings: dict[str, Any]  # of TrainingSettings
     trees: bool = False
     labels: float = 1.0  # the share of the training and validation labels that is kept
+    hiding: str = ""  # a way to hide some of them, from `hiding.WAYS`
 
     @property
     def name(self) -> str:
         settings = self.settings | ({"labels": self.labels} if self.labels < 1 else {})
+        settings |= {"hiding": self.hiding} if self.hiding else {}
         words = [f"{key}={value}" for key, value in sorted(settings.items())]
         return ",".join(["lightgbm" if self.trees else "sdgad", *words])
 

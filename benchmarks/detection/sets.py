@@ -53,6 +53,16 @@ SETS = {
             categorical={"category": "category"},
         ),
     ),
+    "handbook": DataSet(
+        "handbook.csv.gz",
+        InputMapping(
+            src="customer",
+            dst="terminal",
+            bipartite=True,
+            label="fraud",
+            numeric={"amount": "amount"},
+        ),
+    ),
 }
 
 
@@ -65,7 +75,7 @@ def load(
     """
     mapping = SETS[name].mapping
     layout = layout_of(mapping, history)
-    events, labels, _ = _read(name, Path(folder))
+    events, labels, *_ = _read(name, Path(folder))
     if not SETS[name].injected:
         return ArraySource(layout, events, labels), mapping, None
 

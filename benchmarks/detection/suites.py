@@ -99,13 +99,29 @@ _LABELS = Table(
     "Labels kept",
     [Row(f"{share:.0%}", Variant({}, labels=share), {}) for share in (0.0, 0.01, 0.1, 1.0)],
 )
+_PARTIAL = Table(
+    "Labels hidden in whole accounts and stretches of time",
+    "Model",
+    [
+        Row("SDGAD", Variant({}, hiding="partly"), {}),
+        Row("LightGBM", Variant({}, trees=True, hiding="partly"), {}),
+    ],
+)
+_CHARGEBACKS = Table(
+    "All fraud is labelled, and little or nothing else",
+    "Labels",
+    [Row(way, Variant({}, hiding=way), {}) for way in ("fraud", "suspects")],
+)
+_README_SETS = tuple(name for name in SETS if name != "handbook")
 
 SUITES = {
-    "default": Suite(tuple(SETS), [_DEFAULT], only=_SDGAD),
-    "trees": Suite(tuple(SETS), [_DEFAULT], only=_TREES),
+    "default": Suite(_README_SETS, [_DEFAULT], only=_SDGAD),
+    "trees": Suite(_README_SETS, [_DEFAULT], only=_TREES),
     "encoders": Suite(("mooc", "uci"), [_ENCODERS]),
     "ablations": Suite(("mooc", "uci"), [_ABLATIONS]),
     "labels": Suite(("banksim", "mooc"), [_LABELS]),
+    "partial": Suite(("banksim", "bitcoin_otc", "handbook"), [_PARTIAL]),
+    "chargebacks": Suite(("banksim", "bitcoin_otc"), [_CHARGEBACKS]),
     "sweeps": Suite(("mooc",), _SWEEPS),
 }
 

@@ -1,124 +1,128 @@
-"""A new kind of fraud starts halfway, labels are late, and nobody touches the site.
+"""A new kind of fraud starts, chargebacks are late, and alerts decline their payments or do not.
 
-python -m benchmarks.loop.recovery
+python -m benchmarks.loop.recovery --results DIR
+
+Each run is kept there, so the command resumes, and several can share the seeds between them.
 """
 
 import json
-from functools import partial
+from itertools import pairwise, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import click
 import numpy as np
 import pyarrow as pa
-from sklearn.metrics import average_precision_score
+import pyarrow.parquet as pq
 
+from benchmarks.loop.recovery_tables import NEW_KIND, tables
+from schemas.labels import LabelSettings
+from schemas.mapping import MappingSettings
+from schemas.settings import RegistrySettings, ScoringSettings
+from schemas.trainer import TrainerSettings
+from schemas.training import TrainingSettings
 from sdgad_io.files import write_table
+from sdgad_io.registry import Registry
 from tests.kafka.site import Site, Worker, apache_kafka, backtest, wait_until
-from train.simulator import Kind, simulate_with_kinds
+from train.simulator import simulate_with_kinds
 from train.simulator.payments import DAY
 from train.simulator.population import DAYS
+from train.trainer.config import Config
+from train.trainer.service import Trainer
 
-_FEATURES = ("--numeric", "amount", "--categorical", "category")
-_NEW_KIND, _NEW_FROM = Kind.FAN_IN, DAYS // 2
+_DECLINED = (0.0, 0.5, 1.0)  # shares of the flagged payments
 _DELAY = (1, 3)  # days until a chargeback; honest payments never get a label
-_LOOP = ("--maturity", "3d", "--window", "21d", "--split", "0.8,0.1,0.1")
-_FIRST_DAY = 18  # what comes before is history, which only warms the tables
-_ROUND = 3  # days' worth of chargebacks between candidates
-_PERIOD = 6  # days in a row of the table
+# The first model learns from the history, and a round follows each later stretch but the last.
+_ROUNDS = range(16, DAYS + 1, 4)
+_NEW_FROM = 28
 
 
 def stream(events: int, seed: int) -> pa.Table:
-    """With each payment's `day`, and the time at which its chargeback would come."""
-    table = simulate_with_kinds(events, seed=seed)
+    """With each payment's `day`, when its chargeback would come, and its `luck` if flagged."""
+    table, random = simulate_with_kinds(events, seed=seed), np.random.default_rng(seed)
     time = table["time"].to_numpy()
     day = np.minimum(time // DAY - time[0] // DAY, DAYS - 1)
-    delay = np.random.default_rng(seed).uniform(*_DELAY, len(time)) * DAY
-    table = table.append_column("day", [day]).append_column("labeled_at", [time + delay])
-    return table.filter((day >= _NEW_FROM) | (np.array(table["kind"].to_pylist()) != _NEW_KIND))
+    table = table.append_column("day", [day]).append_column("luck", [random.random(events)])
+    table = table.append_column("labeled_at", [time + random.uniform(*_DELAY, events) * DAY])
+    return table.filter((day >= _NEW_FROM) | (np.array(table["kind"].to_pylist()) != NEW_KIND))
 
 
 def payments(table: pa.Table) -> pa.Table:
     return table.select(["id", "src", "dst", "time", "amount", "category"])
 
 
-def settle(site: Site, trainer: Worker, events: int, labels: int, per_round: int) -> None:
-    """A simulated day passes in seconds, so it waits for the trainer, as a real one would."""
-    archived = partial(trainer.metric, "sdgad_trainer_archive_rows")
-    wait_until(
-        lambda: archived(table="interactions") >= events and archived(table="labels") >= labels,
-        "the archive",
+def hold_round(site: Site, worker: Worker, steps: int | None) -> str:
+    """As `sdgad trainer --once`. Returns the live version, once the worker scores with it."""
+    config = Config(
+        site.cluster.settings,
+        TrainerSettings(data_dir=str(site.folder), window="21d", min_positives=50),
+        RegistrySettings(),
+        MappingSettings(numeric=("amount",), categorical=("category",)),
+        LabelSettings(maturity=f"{_DELAY[1]}d"),
+        TrainingSettings(split=(0.7, 0.15, 0.15), steps=steps),
+        ScoringSettings(device="cpu"),
     )
-    index = site.folder / "trainer" / f"{site.prefix}-archive" / "index.json"
-
-    def idle() -> bool:
-        owed = labels - json.loads(index.read_text())["last_round"]["labels"]
-        return owed < per_round or trainer.states["trainer"].startswith("waiting")
-
-    wait_until(idle, "the round", 1200)
+    Trainer(config, lambda line: click.echo(line, err=True)).run_once()
+    live = Registry(site.cluster).pointers.live
+    assert live, "there is no first model"
+    wait_until(lambda: live in worker.log, "the swap")
+    return live
 
 
-def run(site: Site, table: pa.Table) -> dict[str, Any]:
-    """Returns each event's published score."""
-    day, due = table["day"].to_numpy(), table["labeled_at"].to_numpy() // DAY
-    due_day, fraud = due - table["time"][0].as_py() // DAY, table["label"].to_numpy() == 1
-    per_round = _ROUND * int(fraud.sum()) // DAYS
-    write_table(payments(table.filter(day < _FIRST_DAY)), site.folder / "history.parquet")
+def run(site: Site, table: pa.Table, declined: float, steps: int | None) -> pa.Table:
+    """The payments after the history, as the worker scored them and as the first model would."""
+    day, fraud = table["day"].to_numpy(), table["label"].to_numpy() == 1
+    due = table["labeled_at"].to_numpy() // DAY - table["time"][0].as_py() // DAY
+    ids, unlucky = table["id"].to_pylist(), table["luck"].to_numpy() < declined
+    write_table(payments(table.filter(day < _ROUNDS[0])), site.folder / "history.parquet")
     site.run("replay", "history.parquet", "--warm")
-    site.worker(*_FEATURES)
-    labels = table.select(["id", "label", "labeled_at"])
-    site.send(site.topics.labels, labels.filter(fraud & (due_day < _FIRST_DAY)).to_pylist())
-    trainer = site.trainer(
-        *_FEATURES, *_LOOP, "--retrain-after-labels", per_round, "--keep-models", 99
-    )
-    wait_until(
-        lambda: trainer.metric("sdgad_trainer_decisions_total", outcome="promoted"), "a model", 1200
-    )
-    for today in range(_FIRST_DAY, DAYS):
-        site.send(site.topics.interactions, payments(table.filter(day == today)).to_pylist())
-        site.scores.wait_for(np.sum((day >= _FIRST_DAY) & (day <= today)))
-        site.send(site.topics.labels, labels.filter(fraud & (due_day == today)).to_pylist())
-        settle(site, trainer, np.sum(day <= today), np.sum(fraud & (due_day <= today)), per_round)
-    trainer.terminate()
-    scores = (json.loads(message.value()) for message in site.scores.values)
-    return {score["id"]: score for score in scores}
+    worker = site.worker("--numeric", "amount", "--categorical", "category")
+    wait_until(lambda: worker.states.get("neighborhoods") == "running", "the site")
 
+    live, sent = {}, np.zeros(len(table), bool)
+    for start, stop in pairwise(_ROUNDS):
+        flagged = np.array([id_ in live and live[id_]["flagged"] for id_ in ids])
+        charged_back = fraud & (due < start) & ~(flagged & unlucky)
+        labels = table.select(["id", "label", "labeled_at"]).filter(charged_back & ~sent)
+        site.send(site.topics.labels, labels.to_pylist())
+        sent = charged_back
+        hold_round(site, worker, steps)
+        if start == _ROUNDS[0]:
+            site.run("model", "pull", "--out", "frozen")
+        arriving = payments(table.filter((day >= start) & (day < stop)))
+        site.send(site.topics.interactions, arriving.to_pylist())
+        messages = site.scores.wait_for(len(live) + len(arriving))[len(live) :]
+        live |= {score["id"]: score for score in (json.loads(m.value()) for m in messages)}
 
-def report(table: pa.Table, live: dict[str, Any], frozen: dict[str, Any]) -> None:
-    click.echo(
-        "| Days | Anomalies | Of the new kind | Models | AP, frozen | AP, with the trainer |"
-    )
-    for start in range(_FIRST_DAY, DAYS, _PERIOD):
-        day = table["day"].to_numpy()
-        part = table.filter((day >= start) & (day < start + _PERIOD)).to_pydict()
-        ids, labels = part["id"], part["label"]
-        aps = (
-            100 * average_precision_score(labels, scores)
-            for scores in ([frozen[i][0] for i in ids], [live[i]["score"] for i in ids])
-        )
-        cells = (
-            f"{start + 1} to {start + _PERIOD}",
-            sum(labels),
-            part["kind"].count(_NEW_KIND),
-            len({live[i]["model"] for i in ids}),
-            *(f"{ap:.1f}" for ap in aps),
-        )
-        click.echo(f"| {' | '.join(map(str, cells))} |")
+    write_table(payments(table), file := site.folder / "all.parquet")
+    frozen = backtest(file, site.folder / "frozen", site.folder / "frozen.csv")
+    table = table.filter(day >= _ROUNDS[0])
+    rows = [
+        (*(live[id_][key] for key in ("score", "flagged", "model")), *frozen[id_])
+        for id_ in table["id"].to_pylist()
+    ]
+    names = ("score", "flagged", "model", "frozen_score", "frozen_flagged")
+    rounds = np.searchsorted(_ROUNDS, table["day"].to_numpy(), "right") - 1
+    truth = {"round": rounds, "label": table["label"], "kind": table["kind"]}
+    return pa.table(truth | dict(zip(names, zip(*rows, strict=True), strict=True)))
 
 
 @click.command(help=__doc__)
+@click.option("--results", type=click.Path(file_okay=False, path_type=Path), required=True)
 @click.option("--events", default=300_000, show_default=True)
-@click.option("--seed", default=0, show_default=True)
-def main(events: int, seed: int) -> None:
-    table = stream(events, seed)
-    with apache_kafka() as broker, TemporaryDirectory() as folder, Site(broker, folder) as site:
-        live = run(site, table)
-        click.echo(site.run("model", "list").stdout)
-        first = next(m for m in site.models() if m["decisions"][0]["outcome"] == "promoted")
-        site.run("model", "pull", first["version"], "--out", "frozen")
-        write_table(payments(table), file := Path(folder, "all.parquet"))
-        report(table, live, backtest(file, Path(folder, "frozen"), Path(folder, "frozen.csv")))
+@click.option("--seed", "seeds", type=int, multiple=True, default=(0, 1, 2), show_default=True)
+@click.option("--declined", "shares", type=float, multiple=True, default=_DECLINED)
+@click.option("--steps", type=int, help="Steps of descent; by default, training's own.")
+def main(
+    results: Path, events: int, seeds: tuple[int, ...], shares: tuple[float, ...], steps: int | None
+) -> None:
+    results.mkdir(parents=True, exist_ok=True)
+    with apache_kafka() as broker:
+        for seed, declined in product(seeds, shares):
+            if not (path := results / f"{declined:g},{seed}.parquet").exists():
+                with TemporaryDirectory() as folder, Site(broker, folder) as site:
+                    pq.write_table(run(site, stream(events, seed), declined, steps), path)
+    click.echo(tables(results))
 
 
 if __name__ == "__main__":
