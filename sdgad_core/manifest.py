@@ -26,7 +26,7 @@ class Manifest:
     architecture: Architecture
     mapping: dict[str, Any]
     threshold: float
-    threshold_rule: str = "value"  # or best_f1, precision or alert_rate
+    threshold_rule: str = "value"  # or best_f1, near_best_f1, precision or alert_rate
     threshold_target: float | None = None  # the value, precision or alert rate asked for
     split: tuple[float, float, float]
     seed: int

@@ -7,7 +7,7 @@ from typing import Any
 MAX_HISTORY = 256
 MAX_NUMERIC, MAX_CATEGORICAL = 256, 64
 
-_RULES = ("value", "best_f1", "precision", "alert_rate")
+_RULES = ("value", "best_f1", "near_best_f1", "precision", "alert_rate")
 _CURVE = ["thresholds", "alerts", "judged", "caught"]
 _FIGURES = {"events", "labelled", "positives", "alert_rate"}
 _DEPTH = 4

@@ -28,6 +28,7 @@ class Outcomes(NamedTuple):
 
     labels: Labels
     declined: Mask  # it was stopped, or may have been, so its lack of a label says nothing
+    alerted: Mask | None = None  # by the models that were live
 
 
 class Sample(NamedTuple):

@@ -109,7 +109,8 @@ def fit(
     )
     reference = replace(reference, lacking=_lacking(batch, training))
     until = int(events.events.time.max())
-    judged = Judged(part, scores, labels, sample.weights, until, reference)
+    alerted = None if outcomes.alerted is None else outcomes.alerted[sample.positions]
+    judged = Judged(part, scores, labels, sample.weights, until, reference, alerted)
     return package(model, judged, mapping, settings, notes)
 
 

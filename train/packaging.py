@@ -13,8 +13,10 @@ from sdgad_core.bundle import Bundle, serialise
 from sdgad_core.drift import Reference
 from sdgad_core.manifest import Manifest, checksum
 from sdgad_core.model import SDGAD
-from train.metrics import Floats, Labels, ranking_quality
+from train.metrics import Floats, Labels, Mask, ranking_quality
 from train.thresholds import Curve, recorded
+
+_LOST = 0.02  # of the fraud that live alerts caught, the share that a successor may miss
 
 log = structlog.get_logger()
 
@@ -28,6 +30,7 @@ class Judged(NamedTuple):
     weights: Floats  # how many of the part's events each stands for
     until: int | None = None  # the time of the newest event that training saw
     reference: Reference | None = None
+    alerted: Mask | None = None  # by the models that were live
 
 
 def package(
@@ -41,13 +44,19 @@ def package(
 
     `notes` say how the model was trained, and must be fit for JSON.
     """
-    part, scores, labels, weights, until, reference = judged
+    part, scores, labels, weights, until, reference, alerted = judged
     curve = Curve.of(scores, labels, weights).compact()
     try:
         choice = curve.choose(settings)
     except UserError as unmet:
         log.warning(f"{unmet} The model keeps the default threshold; `sdgad threshold` moves it.")
         choice = curve.choose(ThresholdSettings())
+    if choice.rule == "best_f1" and alerted is not None:
+        # Among a few hundred anomalies, chance alone moves the best F1's recall by ten points.
+        caught = weights * np.nan_to_num(labels) * alerted
+        if caught.any():
+            lowest = np.quantile(scores, _LOST, weights=caught, method="inverted_cdf")
+            choice = curve.near_best_f1(float(lowest))
     ranking = {}
     if curve.has_both_classes:
         known = ~np.isnan(labels)

@@ -41,6 +41,7 @@ def threshold_lines(manifest: Manifest) -> Iterator[str]:
     target = percent(manifest.threshold_target or 0)
     yield {
         "best_f1": "The threshold is that of the best F1.",
+        "near_best_f1": "The threshold is near the best F1, and keeps what live alerts caught.",
         "precision": f"The threshold catches most at a precision of {target} or more.",
         "alert_rate": f"The threshold keeps to a budget of {target} of events.",
         "value": "The threshold was given as a value; the figures are of the nearest on record.",

@@ -22,7 +22,7 @@ Column = NDArray[np.float64]
 
 
 class Choice(NamedTuple):
-    rule: str  # best_f1, precision, alert_rate or value
+    rule: str  # best_f1, near_best_f1, precision, alert_rate or value
     target: float | None
     cut: int  # its place on the curve
 
@@ -70,6 +70,10 @@ class Curve:
         """With anomalies alone, every threshold would seem to have a precision of 1."""
         return bool(0 < self.caught[-1] < self.judged[-1])
 
+    @property
+    def f1(self) -> Column:
+        return np.asarray(2 * self.caught / (self.judged + self.caught[-1]))
+
     def chances(self, scores: Column) -> Column:
         """That an event with each score is an anomaly. They never fall as the score rises."""
         from sklearn.isotonic import isotonic_regression
@@ -83,9 +87,17 @@ class Curve:
 
     def best_f1(self) -> int:
         """Where unlabelled events part several cuts of the same F1, the middle one."""
-        f1 = self.caught / (self.judged + self.caught[-1])
-        best = np.flatnonzero(self.judged == self.judged[np.argmax(f1)])
+        best = np.flatnonzero(self.judged == self.judged[np.argmax(self.f1)])
         return int(best[len(best) // 2])
+
+    def near_best_f1(self, wanted: float) -> Choice:
+        """Down toward that threshold, while F1 stays within a standard error of its best."""
+        best = self.best_f1()
+        error = np.sqrt(self.f1[best] * (1 - self.f1[best]) / self.caught[-1])
+        cuts = np.flatnonzero(self.f1 >= self.f1[best] - error)
+        enough = cuts[(cuts >= best) & (self.thresholds[cuts] <= wanted)]
+        cut = int(enough[0] if len(enough) else cuts[np.argmax(self.caught[cuts])])
+        return Choice("near_best_f1", None, cut) if cut > best else Choice("best_f1", None, best)
 
     def within(self, alert_rate: float) -> int:
         """The lowest cut that keeps to the budget."""

@@ -22,8 +22,8 @@ LABELS = np.where(RANDOM.random(SIZE) < 0.3, np.nan, TRUTH).astype(np.float32)
 WEIGHTS = np.where(LABELS == 1, 1, 2.7)
 
 
-def manifest_of(labels=LABELS, scores=SCORES, **wanted):
-    judged = Judged("validation", scores, np.float32(labels), WEIGHTS)
+def manifest_of(labels=LABELS, scores=SCORES, alerted=None, **wanted):
+    judged = Judged("validation", scores, np.float32(labels), WEIGHTS, alerted=alerted)
     settings = TrainingSettings(**wanted)
     return package(untrained(), judged, InputMapping(), settings, {"anomalies": 3}).manifest
 
@@ -38,6 +38,26 @@ def test_a_stored_model_gets_the_threshold_and_figures_that_training_would_give(
     )
     assert np.abs(SCORES - changed.threshold).min() > 2e-6
     assert len(changed.curve["thresholds"]) < 500
+
+
+def test_a_successor_keeps_what_live_alerts_caught_as_far_as_f1_allows():
+    best = manifest_of()
+    assert manifest_of(alerted=best.threshold + 0.05 < SCORES) == best
+    assert manifest_of(alerted=SCORES > 1) == best
+    assert manifest_of(alerted=SCORES > 0, precision=0.4) == manifest_of(precision=0.4)
+
+    kept, everything = (manifest_of(alerted=at < SCORES) for at in (best.threshold - 0.02, 0))
+    assert Manifest.from_json(kept.to_json()).threshold_rule == "near_best_f1"
+    assert everything.threshold < kept.threshold < best.threshold - 0.01
+    assert everything.metrics["f1"] > best.metrics["f1"] - 0.035
+
+
+def test_a_curve_gives_each_score_its_chance():
+    scores = np.linspace(0, 0.7, 50)
+    chances = curve_of(manifest_of(labels=TRUTH)).chances(scores)
+    fraud = 0.9 * scores**2
+    assert (np.diff(chances) >= 0).all()
+    assert chances == pytest.approx(fraud, abs=0.15)
 
 
 @pytest.mark.parametrize("rate", [0.0001, 0.002, 0.013, 0.1])

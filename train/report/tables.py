@@ -66,7 +66,9 @@ def _choices(manifest: Manifest) -> Iterator[tuple[str, float]]:
 def _rule(rule: str, target: float | None) -> str:
     share = f"{100 * (target or 0):g}%"
     names = {"alert_rate": f"Alert rate {share}", "precision": f"Precision {share}"}
-    return (names | {"best_f1": "Best F1"}).get(rule, "Set by value")
+    return (names | {"best_f1": "Best F1", "near_best_f1": "Near the best F1"}).get(
+        rule, "Set by value"
+    )
 
 
 def _alert(alert: Finding) -> Element:

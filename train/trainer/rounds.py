@@ -62,7 +62,8 @@ class Round:
 
     def train(self, parts: Parts) -> Bundle:
         source, mapping, config = self.data.source, self.fields.mapping, self.config
-        outcomes, live = Outcomes(self.data.labels, self.data.declined == 1), self._live()
+        outcomes = Outcomes(self.data.labels, self.data.declined == 1, self.data.alerted)
+        live = self._live()
         settings = _keeping_budget(config.training, live.manifest) if live else config.training
         try:
             return fit(source, mapping, settings, config.scoring, self.progress, parts, outcomes)
