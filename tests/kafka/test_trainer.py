@@ -97,6 +97,25 @@ def test_from_empty_topics_through_labels_to_alerts(site, payments, events, tmp_
     assert trainer.metric("sdgad_trainer_unknown_label_ids") == 1
 
 
+def test_where_every_alert_is_declined_a_candidate_keeps_what_they_caught(
+    site, payments, events, tmp_path
+):
+    site.run("model", "push", payments.model)
+    site.worker()
+    site.send(site.topics.interactions, unlabelled(events))
+    site.scores.wait_for(len(events))
+    declined = {id_ for id_, (_, flagged) in payments.expected.items() if flagged}
+    site.send(site.topics.labels, chargebacks(e for e in events if e["id"] not in declined))
+
+    said = site.train_once("--maturity", "2d", "--steps", 150).stdout
+    assert "precision unknown" in said
+    assert "AP is an estimate" in said
+    site.run("model", "pull", site.models()[-1]["version"], "--out", "candidate")
+    found = backtest(payments.file, tmp_path / "candidate", tmp_path / "scores.csv")
+    caught = [e["id"] for e in events[17_000:] if e["label"] and e["id"] in declined]
+    assert sum(found[id_][1] for id_ in caught) > 0.8 * len(caught) > 10
+
+
 def test_the_service_retrains_after_enough_labels_and_on_its_schedule(site, events):
     site.send(site.topics.interactions, events[:15_000])
     trainer = site.trainer(*FEATURES, "--steps", 5, "--retrain-after-labels", 2000)
