@@ -25,10 +25,10 @@ def _figures(model: sdgad.Model, payments: pd.DataFrame) -> tuple[float, float, 
 
 
 @click.command(help=__doc__)
-@click.option("--events", default=100_000, show_default=True)
+@click.option("--events", default=80_000, show_default=True)
 @click.option("--seed", "seeds", type=int, multiple=True, default=(0, 1, 2), show_default=True)
-@click.option("--steps", type=int, help="Steps of descent; by default, training's own.")
-def main(events: int, seeds: tuple[int, ...], steps: int | None) -> None:
+@click.option("--steps", default=400, show_default=True, help="Of descent, in each trial.")
+def main(events: int, seeds: tuple[int, ...], steps: int) -> None:
     rows = defaultdict(list)
     for seed in seeds:
         features = {"numeric": ["amount"], "categorical": ["category"]}

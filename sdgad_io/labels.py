@@ -80,8 +80,7 @@ class Relabelled:
             marked[rows], blank[rows] = chunk.labels == 1, np.isnan(chunk.labels)
             found[places] = judged[rows.start + listed] = True
         # A column that judges the declined leaves some blank, or finds more fraud there.
-        finds_more = marked[declined].sum() * len(marked) > marked.sum() * declined.sum()
-        if not (finds_more or blank[declined].any()):
+        if not (_excess(marked, declined) > 0 or _excess(blank, declined) > 0.1):
             labels[declined & ~judged & ~marked] = np.nan
 
         unknown = np.isnan(labels)
@@ -110,3 +109,9 @@ class Relabelled:
         start = 0
         for chunk in self._source.chunks(size):
             yield slice(start, start := start + len(chunk.events)), chunk
+
+
+def _excess(found: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
+    """The share that is found among these, less the share among the others."""
+    inside, outside = (found[rows].sum() / max(rows.sum(), 1) for rows in (among, ~among))
+    return float(inside - outside)

@@ -63,6 +63,7 @@ def assess(
         scores=scores,
         labels=labels,
         alerts=top_findings(data.file, mapping, scorer, replayed, labels, threshold),
+        declined=data.tally.declined if data.tally else 0,
         name=data.file.name,
     )
     return Assessment(measure(scores, labels, threshold), comparison, kinds, trial)

@@ -31,7 +31,7 @@ from train.examples import (
 )
 from train.imputation import Imputer
 from train.material import finite
-from train.metrics import estimated
+from train.metrics import Labels, estimated
 from train.packaging import Judged, package
 from train.parts import Parts, divide
 from train.recipe import Recipe, recipe_for
@@ -87,7 +87,7 @@ def fit(
             "threshold, and the bundle's metrics are optimistic. Move --split to mend this."
         )
         part, sample, rows = "training", training, examples.learnt
-    events, labels = batch[rows], measured[rows]
+    events, labels = batch[rows], _without_young(measured[rows])
     likelihoods = finite(model.log_likelihood(events))
     usual = torch.from_numpy(taught[rows] < 0.5).to(device)
     model.calibration.fit(likelihoods[usual], recipe.objective.alpha)
@@ -117,6 +117,11 @@ def fit(
 def _check(training: Sample, recipe: Recipe, label: str) -> None:
     events, anomalies = training.weights.sum(), training.weights[training.labels == 1].sum()
     if not training.normal.any():
+        if declined := training.weights[training.declined].sum():
+            raise UserError(
+                f"Training needs payments that were let through, but {declined:,.0f} of the "
+                f"{events:,.0f} in the training part were declined. Check --declined."
+            )
         raise UserError(
             f"Training needs normal events, but of the {events:,.0f} events in the training part, "
             f"{label!r} is 1 for {anomalies:,.0f}. Check --label and --split."
@@ -126,6 +131,14 @@ def _check(training: Sample, recipe: Recipe, label: str) -> None:
             f"--objective paper needs anomalies, but {label!r} is 1 for none of the "
             f"{events:,.0f} events in the training part. The default objective can do without."
         )
+
+
+def _without_young(labels: Labels) -> Labels:
+    """Chargebacks that have come before their honest neighbors matured would flatter precision."""
+    young = np.arange(len(labels)) > np.flatnonzero(labels == 0).max(initial=-1)
+    if np.isnan(labels[young]).any() and np.any(labels[~young] > 0):
+        return np.where(young, np.nan, labels)
+    return labels
 
 
 def _lacking(batch: TensorBatch, training: Sample) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ import torch
 from sdgad_core.inputs import Preparation
 from sdgad_core.layout import Layout
 from train.examples import Examples, Positions
-from train.metrics import Floats, Labels, Mask, Merit, ranking_quality
+from train.metrics import SUREST, UNLIKELIEST, Floats, Labels, Mask, Merit, ranking_quality
 from train.teacher import Classes, Teacher
 
 _FEWEST = 10  # of each class, for a teacher to learn from or to be judged on
@@ -17,7 +17,6 @@ _MOST = 10_000  # of each class
 _DECLINED_FRAUD = 0.5  # the share that is supposed, since no let-through payment can show it
 _ALIKE = 0.1  # how far from 0.5 the AUROC between two samples of like events may be
 _SKEWED = 4  # times as much fraud among the labelled as among the rest
-_UNLIKELIEST, _SUREST = 1e-6, 0.99  # an estimate never passes for a label
 _PRIOR_ROUNDS = 200
 
 
@@ -44,7 +43,7 @@ class Imputer:
         if self.examples.training.mostly_unlabelled and (split := self._split(labels)):
             teacher, taught = self._teacher(*split), labels.copy()
             if self._unlabelled_is_honest(teacher, split, unlabelled):
-                teacher, taught[unlabelled], labels[unlabelled] = None, 0, _UNLIKELIEST
+                teacher, taught[unlabelled], labels[unlabelled] = None, 0, UNLIKELIEST
         if len(declined):
             labels[declined] = taught[declined] = self._chances_of(declined, taught)
         plain = Reading(taught, labels)
@@ -97,7 +96,7 @@ class Imputer:
         chances = odds / (1 + odds)
         trust = _merit(teacher, exam, prior_odds).ap
         mean = trust * chances.mean() + (1 - trust) * max(_DECLINED_FRAUD, chances.mean())
-        return np.asarray(chances * mean / chances.mean()).clip(1 - _SUREST, _SUREST)
+        return np.asarray(chances * mean / chances.mean()).clip(1 - SUREST, SUREST)
 
     @property
     def _weights(self) -> Floats:
@@ -105,7 +104,7 @@ class Imputer:
 
     def _split(self, labels: Labels) -> tuple[Classes, Classes] | None:
         """Where validation starts or, if it has too few labels, before the last third of them."""
-        classes = np.flatnonzero(labels < 0.5), np.flatnonzero(labels >= 0.5)
+        classes = np.flatnonzero(labels == 0), np.flatnonzero(labels >= 0.5)
         size = self.examples.learnt.stop
         thirds = (rows[2 * len(rows) // 3] for rows in classes if len(rows))
         for start in size, min([size, *thirds]):
@@ -130,7 +129,7 @@ def _with_own_prior(likelihood_ratios: Floats) -> Floats:
     chances = np.full(len(likelihood_ratios), 0.5)
     for _ in range(_PRIOR_ROUNDS):
         odds = likelihood_ratios * chances.mean() / (1 - chances.mean())
-        chances = np.clip(odds / (1 + odds), _UNLIKELIEST, _SUREST)
+        chances = np.clip(odds / (1 + odds), UNLIKELIEST, SUREST)
     return chances
 
 

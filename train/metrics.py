@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.float32]  # 1, 0, NaN for unknown or, between, an estimated chance of 1
 
+UNLIKELIEST, SUREST = 1e-6, 0.99  # of chances: an estimate never passes for a label
+
 _STEADY_ANOMALIES = 200
 
 

@@ -85,6 +85,9 @@ class Curve:
         places = np.searchsorted(-self.thresholds[bands + 1], -scores)
         return np.asarray(fitted[places.clip(max=len(bands) - 1)])
 
+    def caught_above(self, scores: Column) -> Column:
+        return np.asarray(np.interp(-scores, -self.thresholds, self.caught))
+
     def best_f1(self) -> int:
         """Where unlabelled events part several cuts of the same F1, the middle one."""
         best = np.flatnonzero(self.judged == self.judged[np.argmax(self.f1)])

@@ -51,7 +51,7 @@ def payments(table: pa.Table) -> pa.Table:
     return table.select(["id", "src", "dst", "time", "amount", "category"])
 
 
-def hold_round(site: Site, worker: Worker, steps: int | None) -> str:
+def hold_round(site: Site, worker: Worker, steps: int) -> str:
     """As `sdgad trainer --once`. Returns the live version, once the worker scores with it."""
     config = Config(
         site.cluster.settings,
@@ -59,7 +59,7 @@ def hold_round(site: Site, worker: Worker, steps: int | None) -> str:
         RegistrySettings(),
         MappingSettings(numeric=("amount",), categorical=("category",)),
         LabelSettings(maturity=f"{_DELAY[1]}d"),
-        TrainingSettings(split=(0.7, 0.15, 0.15), steps=steps),
+        TrainingSettings(steps=steps),
         ScoringSettings(device="cpu"),
     )
     Trainer(config, lambda line: click.echo(line, err=True)).run_once()
@@ -69,7 +69,7 @@ def hold_round(site: Site, worker: Worker, steps: int | None) -> str:
     return live
 
 
-def run(site: Site, table: pa.Table, declined: float, steps: int | None) -> pa.Table:
+def run(site: Site, table: pa.Table, declined: float, steps: int) -> pa.Table:
     """The payments after the history, as the worker scored them and as the first model would."""
     day, fraud = table["day"].to_numpy(), table["label"].to_numpy() == 1
     due = table["labeled_at"].to_numpy() // DAY - table["time"][0].as_py() // DAY
@@ -109,12 +109,12 @@ def run(site: Site, table: pa.Table, declined: float, steps: int | None) -> pa.T
 
 @click.command(help=__doc__)
 @click.option("--results", type=click.Path(file_okay=False, path_type=Path), required=True)
-@click.option("--events", default=300_000, show_default=True)
+@click.option("--events", default=200_000, show_default=True)
 @click.option("--seed", "seeds", type=int, multiple=True, default=(0, 1, 2), show_default=True)
 @click.option("--declined", "shares", type=float, multiple=True, default=_DECLINED)
-@click.option("--steps", type=int, help="Steps of descent; by default, training's own.")
+@click.option("--steps", default=600, show_default=True, help="Of descent, in each trial.")
 def main(
-    results: Path, events: int, seeds: tuple[int, ...], shares: tuple[float, ...], steps: int | None
+    results: Path, events: int, seeds: tuple[int, ...], shares: tuple[float, ...], steps: int
 ) -> None:
     results.mkdir(parents=True, exist_ok=True)
     with apache_kafka() as broker:

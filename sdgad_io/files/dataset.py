@@ -167,8 +167,8 @@ def _unlabelled_remarks(tally: Tally, maturity: str | None) -> Iterator[str]:
     if tally.declined:
         yield (
             f"Declined payments: {tally.declined:,} stay unknown at any age, since none could be "
-            "charged back. The figures are of the payments that were let through, and of any "
-            "declined one that was judged."
+            "charged back. Training estimates their fraud. An evaluation is of the payments that "
+            "were let through, and of any declined one that was judged."
         )
     if maturity is not None:
         yield (

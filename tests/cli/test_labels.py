@@ -36,6 +36,16 @@ def test_young_events_without_a_label_stay_out_of_the_metrics(apart):
     assert "precision are too high" in run(f"evaluate bare.csv {flags}").stdout
 
 
+def test_figures_beside_declined_payments_say_what_they_are_of(apart):
+    write_rows("stopped.csv", [row | {"blocked": n % 50 == 0} for n, row in enumerate(apart)])
+    flags = "--labels chargebacks.csv --maturity 0 --declined blocked"
+    write_rows("bare.csv", without("label", read_rows("stopped.csv")))
+    assert "figures are estimates" in run(f"train bare.csv {flags} --steps 5 --out models/d").stdout
+    said = run(f"evaluate bare.csv --model model {flags} --report stopped.html").stdout
+    for text in said, Path("stopped.html").read_text():
+        assert "of the payments that were let through" in text
+
+
 def test_a_named_label_may_be_in_the_list_alone(apart):
     write_rows("verdicts.csv", [{"id": row["id"], "fraud": row["label"]} for row in apart])
     listed = run("evaluate bare.csv --model model --labels verdicts.csv --label fraud").stdout

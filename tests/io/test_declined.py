@@ -69,6 +69,13 @@ def test_a_stray_1_among_the_declined_does_not_make_the_others_honest(dataset):
         assert spelt(data.source, "labels") == "1???1100"
 
 
+def test_blanks_for_the_newest_days_do_not_make_the_older_declined_honest(dataset):
+    rows = (f"{n},x,y,{n},{label},{n % 2}" for n, label in enumerate("1000  "))
+    events = dataset("\n".join(["id,src,dst,time,label,stopped", *rows]))
+    with events.labelled(None, LabelSettings()) as data:
+        assert spelt(data.source, "labels") == "1?0???"
+
+
 def test_without_the_setting_nothing_says_which_were_stopped(dataset):
     with dataset(declined=None).labelled(None, LabelSettings(maturity="2d")) as data:
         assert (spelt(data.source, "declined"), spelt(data.source, "labels")) == ("?" * 6, "00001?")

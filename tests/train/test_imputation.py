@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from schemas.errors import UserError
 from schemas.mapping import InputMapping
 from schemas.settings import ScoringSettings
 from schemas.training import TrainingSettings
@@ -46,6 +47,23 @@ def test_where_normal_events_are_seldom_labelled_the_threshold_allows_for_the_re
     bundle = train((FRAUD & (LUCK < 0.8)) | (LUCK < 0.03))
     assert bundle.manifest.training["estimated"]
     assert bundle.manifest.metrics["precision"] == pytest.approx(judged(bundle).precision, abs=0.15)
+
+
+def test_young_chargebacks_do_not_flatter_the_figures():
+    metrics = train(FRAUD | (np.arange(SIZE) < 3600), steps=10).manifest.metrics
+    assert (metrics["labelled"], metrics["positives"]) == (600, FRAUD[3000:3600].sum())
+
+
+def test_estimates_do_not_pass_for_labelled_normal_events():
+    chances = np.where(LUCK < 0.03, 0.4, np.where(FRAUD, 1, np.nan))
+    settings = TrainingSettings(split=(0.5, 0.25, 0.25), steps=10)
+    manifest = fit(ArraySource(LAYOUT, EVENTS, chances), InputMapping(), settings, SCORING).manifest
+    assert (manifest.training["unlabelled_as_normal"], manifest.tuned_on) == (True, "validation")
+
+
+def test_where_all_were_declined_the_error_names_that_flag():
+    with pytest.raises(UserError, match=r"3,000 of the 3,000 .* Check --declined"):
+        train(False, declined=True)
 
 
 def test_with_no_normal_label_the_declined_do_not_set_the_threshold():

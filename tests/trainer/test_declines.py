@@ -26,7 +26,8 @@ NOBODY = np.zeros(SIZE, bool)
 
 def manifest(labels):
     curve = Curve.of(SCORES, np.float32(labels), np.ones(SIZE)).compact()
-    return SimpleNamespace(curve=curve.to_dict(), metrics=curve.figures(curve.within(0.05)))
+    metrics = curve.figures(curve.within(0.05))
+    return SimpleNamespace(curve=curve.to_dict(), metrics=metrics, threshold=metrics["threshold"])
 
 
 RATED, UNRATED = manifest(TUNED_ON), manifest(np.full(SIZE, np.nan))
@@ -50,6 +51,7 @@ POLICIES = {
     "all": FLAGGED,
     "half": FLAGGED & (LUCK < 0.5),
     "the highest scores": np.quantile(SCORES[FLAGGED], 0.7) < SCORES,
+    "all, but the highest are reviewed": FLAGGED & (np.quantile(SCORES[FLAGGED], 0.8) > SCORES),
     "from one day on": FLAGGED & (np.arange(SIZE) > 0.75 * SIZE),
 }
 
@@ -74,6 +76,7 @@ def test_a_flood_of_false_alarms_is_not_taken_for_declines():
     flood = ~FLAGGED & ~FRAUD & (LUCK < 0.15)
     data = site(NOBODY, flagged=FLAGGED | flood, scores=np.where(flood, 0.8, SCORES))
     assert (read(data).data.labels[flood & MATURE] == 0).all()
+    assert np.isnan(quality(data).precision.value)
 
 
 def test_a_field_that_says_what_was_done_is_believed():
@@ -91,9 +94,11 @@ def test_without_maturity_a_model_that_knew_only_fraud_still_rates_its_alerts():
     assert found[FLAGGED & MATURE].mean() == pytest.approx(0.89, abs=0.03)
 
 
-def test_an_alert_that_was_archived_without_its_score_has_the_models_precision():
-    found = read(site(FLAGGED, scores=np.full(SIZE, np.nan))).data.labels
-    assert found[FLAGGED & MATURE] == pytest.approx(RATED.metrics["precision"])
+def test_alerts_that_were_archived_without_their_scores_are_judged_stretch_by_stretch():
+    stopped = POLICIES["from one day on"]
+    data, _ = read(site(stopped, scores=np.full(SIZE, np.nan)))
+    assert np.isnan(data.labels[stopped & MATURE]).sum() > (stopped & MATURE).sum() - 50
+    assert data.labels[FLAGGED & ~FRAUD & (np.arange(SIZE) < SIZE / 2)].max() < 1e-5
 
 
 @pytest.mark.parametrize("model", [UNRATED, None])
@@ -103,8 +108,9 @@ def test_with_no_precision_to_expect_silence_is_unknown_until_alerts_are_charged
     assert np.isnan(data.labels[mute]).all()
     assert (data.declined[mute] == 1).all()
     data, doubtful = read(site(NOBODY), model)
-    np.testing.assert_array_equal(data.labels[MATURE], FRAUD[MATURE])
+    np.testing.assert_allclose(data.labels[MATURE], FRAUD[MATURE], atol=1e-5)
     np.testing.assert_array_equal(doubtful, FLAGGED & ~FRAUD & MATURE)
+    np.testing.assert_array_equal(estimated(data.labels), doubtful)
 
 
 def quality(data):

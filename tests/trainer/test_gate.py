@@ -41,11 +41,11 @@ def contender(column, fitted_on, **training):
 
 
 def judge(
-    candidate, live, labels=LABELS, live_fitted_on=0, maturing=True, declined=np.nan, **settings
+    candidate, live, labels=LABELS, live_fitted_on=0, maturity=0, declined=np.nan, **settings
 ):
     data = hourly(labels, candidate, 0 if live is None else live, declined=declined)
     rival = None if live is None else contender(1, live_fitted_on)
-    return Gate(data, TrainerSettings(**settings), maturing).judge(contender(0, 1000), rival, 0)
+    return Gate(data, TrainerSettings(**settings), maturity).judge(contender(0, 1000), rival, 0)
 
 
 def test_a_better_candidate_passes_with_its_figures():
@@ -89,9 +89,9 @@ def test_what_either_model_was_fitted_on_is_left_out():
 
 def test_with_only_chargebacks_and_no_maturity_the_rest_count_as_normal_and_it_says_so():
     chargebacks = np.where(LABELS, 1, np.nan)
-    decision = judge(GOOD, BLIND, chargebacks, maturing=False)
+    decision = judge(GOOD, BLIND, chargebacks, maturity=None)
     assert (decision.outcome, decision.ap, decision.unlabelled_as_normal) == ("passed", 1, True)
-    assert not judge(GOOD, BLIND, maturing=False).unlabelled_as_normal
+    assert not judge(GOOD, BLIND, maturity=None).unlabelled_as_normal
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -127,6 +127,15 @@ def test_a_candidate_that_forgets_what_is_declined_is_rejected(chance, declined)
     assert "AP is an estimate, as 25 may have been declined" in decision_line("v", decision)
 
 
+@pytest.mark.parametrize(("anomalies", "outcome"), [(0, "passed"), (100, "rejected")])
+def test_only_a_live_model_that_learnt_from_fraud_has_its_unrated_alerts_presumed_right(
+    anomalies, outcome
+):
+    data = hourly(np.where(CAUGHT, np.nan, NEW), FORGETFUL, LIVE, alerted=CAUGHT, declined=CAUGHT)
+    live = contender(1, 0, anomalies=anomalies)
+    assert Gate(data, TrainerSettings(), 0).judge(contender(0, 1000), live, 0).outcome == outcome
+
+
 def test_neither_model_gains_by_its_order_among_the_doubtful():
     order = np.arange(SIZE) / SIZE
     labels = np.where(CAUGHT, 0.1 + 0.8 * order, 0)
@@ -144,14 +153,15 @@ def test_beside_declines_young_chargebacks_do_not_count():
     young = np.arange(SIZE) >= 1400
     new = NEW | (young & (np.arange(SIZE) % 20 == 2))
     labels = np.where(new, 1, np.where(young, np.nan, 0.9 * CAUGHT))
-    decision = judge(NOISE[0] + new / 2, LIVE, labels)
+    labels[-1] = 0  # an analyst has cleared it
+    decision = judge(NOISE[0] + new / 2, LIVE, labels, maturity=600 * HOUR)
     assert (decision.outcome, decision.positives) == ("rejected", 5)
 
 
 @pytest.mark.parametrize("as_normal", [False, True])
 def test_beside_labelled_normals_the_unlabelled_count_as_they_did_in_training(as_normal):
     labels = np.where(np.arange(SIZE) % 100 < 20, LABELS, np.nan)
-    gate = Gate(hourly(labels, GOOD + LABELS * np.isnan(labels)), TrainerSettings(), False)
+    gate = Gate(hourly(labels, GOOD + LABELS * np.isnan(labels)), TrainerSettings(), None)
     decision = gate.judge(contender(0, 1000, unlabelled_as_normal=as_normal), None, 0)
     assert (decision.unlabelled_as_normal, decision.ap == 1) == (as_normal, not as_normal)
 
@@ -200,7 +210,9 @@ def test_live_quality_leaves_out_what_precedes_the_first_alert_and_what_is_too_y
 
     assert (quality(data).precision.value, quality(data).recall.value) == (1 / 2, 1 / 3)
     assert quality(data, span=2 * HOUR).recall.value == 0
-    assert quality(data, maturity=None).precision.value == 2 / 3
+    assert quality(data, maturity=None).precision == (2 / 4, 3 / 4)
     assert quality(hourly(labels)) is None
     chargebacks = hourly([1, np.nan, 1], alerted=np.array([1, 1, 0], bool))
-    assert "precision unknown, recall 50.0%" in str(quality(chargebacks, maturity=None))
+    assert "precision unknown (at least 50.0%), recall 50.0%" in str(
+        quality(chargebacks, maturity=None)
+    )

@@ -48,6 +48,11 @@ def _heading(trial: Trial) -> Element:
     ]
     if unlabelled := events - trial.anomalies - trial.normals:
         lines.append(f"{unlabelled:,} have no label, and count only toward alerts and alert rates.")
+    if trial.declined:
+        lines.append(
+            "The figures are of the payments that were let through: no label tells which of the "
+            f"file's {trial.declined:,} declined ones were fraud."
+        )
     title = ["Evaluation on ", users(trial.name)] if trial.name else ["Evaluation"]
     return tag("header", tag("h1", *title), tag("p", " ".join(lines)))
 

@@ -35,6 +35,7 @@ class Trial:
     scores: NDArray[np.float64]  # [N]
     labels: NDArray[np.float32]  # [N]: 1, 0, or NaN for unknown
     alerts: Sequence[Finding]  # the TOP_ALERTS highest of the flagged events
+    declined: int = 0  # payments in the whole file that were stopped, and have no label
     name: str = ""  # of the events' file
 
     @cached_property

@@ -56,10 +56,6 @@ class Config:
     def folder(self) -> Path:
         return Path(self.trainer.data_dir, f"{self.kafka.prefix}-archive")
 
-    @property
-    def maturing(self) -> bool:
-        return self.labelling.maturity is not None
-
     def fields(self, registry: Registry) -> Fields | None:
         """The settings over the site's or, before there is one, over what would found it."""
         remembered = Remembered(registry.cluster)

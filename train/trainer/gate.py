@@ -16,7 +16,7 @@ from sdgad_io.values import iso_time, moment
 from train.backtest import newest_batches
 from train.metrics import Floats, Labels, estimated
 from train.summary import percent
-from train.trainer.window import Waiting, with_unlabelled
+from train.trainer.window import Waiting, settled, with_unlabelled
 
 CONFIDENCE = 0.95
 
@@ -44,7 +44,7 @@ class Window:
 class Gate:
     data: Snapshot
     settings: TrainerSettings
-    maturing: bool
+    maturity: int | None
     progress: Progress = silent
 
     def window(
@@ -55,7 +55,7 @@ class Gate:
         for manifest in (live, candidate):
             if manifest and manifest.tuned_until is not None:
                 start = max(start, int(np.searchsorted(times, manifest.tuned_until, "right")))
-        window = self._read(start, candidate)
+        window = self._read(start, live, candidate)
         labels = window.readings[0]
         normals, positives = np.sum(labels == 0), np.nansum(labels)
 
@@ -71,17 +71,21 @@ class Gate:
             raise Waiting(f"events after {since}, to measure a candidate's alert rate on")
         return window
 
-    def _read(self, start: int, candidate: Manifest | None) -> Window:
+    def _read(self, start: int, live: Manifest | None, candidate: Manifest | None) -> Window:
         """Without maturity, the unlabelled count as they did in the candidate's training."""
         labels = self.data.labels[start:].copy()
         unknown = (self.data.declined[start:] == 1) & np.isnan(labels)
         as_trained = not candidate or candidate.training.get("unlabelled_as_normal")
-        if not self.maturing and (as_trained or not (labels == 0).any()):
+        if self.maturity is None and (as_trained or not (labels == 0).any()):
             labels[with_unlabelled(labels) & ~unknown] = 0
-        if doubtful := int(np.sum(unknown | estimated(labels))):
+        young = max(settled(self.data, self.maturity) - start, 0)
+        if (unknown | estimated(labels)).any() and (labels[:young] == 0).any():
             # The young chargebacks are only the fraud that the live model missed.
-            young = slice(np.flatnonzero(labels == 0).max(initial=-1) + 1, None)
-            labels[young], unknown[young] = np.nan, False
+            labels[young:], unknown[young:] = np.nan, False
+        doubtful = int(np.sum(unknown | estimated(labels)))
+        if live and live.training.get("anomalies") == 0:
+            # It has never seen fraud, so no candidate must match its alerts to pass.
+            unknown &= ~self.data.alerted[start:]
         extremes = [0, 1] if unknown.any() else [0]
         return Window(start, [np.where(unknown, label, labels) for label in extremes], doubtful)
 

@@ -7,7 +7,7 @@ import numpy as np
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.values import iso_time
 from train.metrics import Mask
-from train.trainer.declines import settled
+from train.trainer.window import settled
 
 _KNOWN = 0.01  # the widest bounds that pass for one figure
 
@@ -25,24 +25,23 @@ class Bounds(NamedTuple):
     def __str__(self) -> str:
         if not np.isnan(self.value):
             return f"{self.value:.1%}"
-        return "unknown" + f" ({self.low:.1%} to {self.high:.1%})" * (self.high - self.low < 1)
+        return "unknown" + f" (at least {self.low:.1%})" * (self.low > 0)
 
 
 class Quality(NamedTuple):
     since: int
     until: int
     caught: int
-    false_alarms: int | None  # unknown while no event is known to be normal
+    false_alarms: int
+    alerts: int
     missed: int
     doubtful_alerts: int
     doubtful_others: int
 
     @property
     def precision(self) -> Bounds:
-        if self.false_alarms is None:
-            return Bounds(np.nan, np.nan)
-        caught, doubtful, false = self.caught, self.doubtful_alerts, self.false_alarms
-        return Bounds(_share(caught, false + doubtful), _share(caught + doubtful, false))
+        low = _share(self.caught, self.alerts - self.caught)
+        return Bounds(low, _share(self.alerts - self.false_alarms, self.false_alarms))
 
     @property
     def recall(self) -> Bounds:
@@ -75,7 +74,8 @@ def live_quality(data: Snapshot, doubtful: Mask, span: int, maturity: int | None
         int(data.times[start]),
         until,
         caught=int(np.sum(alerted & (labels == 1))),
-        false_alarms=int(np.sum(alerted & (labels == 0))) if (labels == 0).any() else None,
+        false_alarms=int(np.sum(alerted & (labels == 0))),
+        alerts=int(alerted.sum()),
         missed=int(np.sum(~alerted & (labels == 1))),
         doubtful_alerts=int(np.sum(alerted & doubtful)),
         doubtful_others=int(np.sum(~alerted & doubtful)),

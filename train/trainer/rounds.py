@@ -114,7 +114,8 @@ class Round:
 
     @property
     def _gate(self) -> Gate:
-        return Gate(self.data, self.config.trainer, self.config.maturing, self.progress)
+        maturity = self.config.labelling.mature_after()
+        return Gate(self.data, self.config.trainer, maturity, self.progress)
 
     def _conclude(
         self, version: str, decision: Decision, success: Outcome, prepare: Callable[[Edit], None]

@@ -8,7 +8,6 @@ from dataclasses import replace
 import structlog
 
 from sdgad_core.devices import resolve_device
-from sdgad_core.manifest import Manifest
 from sdgad_io.archive.index import NAMES
 from sdgad_io.archive.retention import expire
 from sdgad_io.archive.snapshot import Snapshot, snapshot
@@ -165,7 +164,7 @@ class Trainer:
             self._rest_until = began + _REST * (time.monotonic() - began)
             self._pulse.advance()
             self._registry.refresh()
-            estimated, doubtful = estimate(data, maturity, self._manifest_of)
+            estimated, doubtful = estimate(data, maturity, self._registry.manifest)
             self._take_stock(data, doubtful, maturity)
             try:
                 if train:
@@ -173,10 +172,6 @@ class Trainer:
                 self._pulse.state = "idle"
             except Waiting as what:
                 self._pulse.wait_for(str(what))
-
-    def _manifest_of(self, version: str) -> Manifest | None:
-        """The live model stands in for that of an alert which was archived without one."""
-        return self._registry.manifest(version or self._registry.pointers.live or "")
 
     def _take_stock(self, data: Snapshot, doubtful: Mask, maturity: int | None) -> None:
         tally, known = data.source.tally, len(data.labels) - data.source.tally.unknown

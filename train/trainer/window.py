@@ -70,6 +70,13 @@ def with_unlabelled(labels: Labels) -> Mask:
     return np.asarray(unlabelled | (labels == 0))
 
 
+def settled(data: Snapshot, maturity: int | None) -> int:
+    """The position before which events have had the time to get a label."""
+    if maturity is None:
+        return labelled_until(data.labels)
+    return int(np.searchsorted(data.times, data.times[-1] - maturity, "right"))
+
+
 def labelled_until(labels: Labels) -> int:
     """The position after the newest event that has a label."""
     known = np.flatnonzero(~np.isnan(labels))
