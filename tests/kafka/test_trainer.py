@@ -113,7 +113,8 @@ def test_where_every_alert_is_declined_a_candidate_keeps_what_they_caught(
     site.run("model", "pull", site.models()[-1]["version"], "--out", "candidate")
     found = backtest(payments.file, tmp_path / "candidate", tmp_path / "scores.csv")
     caught = [e["id"] for e in events[17_000:] if e["label"] and e["id"] in declined]
-    assert sum(found[id_][1] for id_ in caught) > 0.8 * len(caught) > 10
+    assert len(caught) > 10
+    assert sum(found[id_][1] for id_ in caught) > 0.8 * len(caught)
 
 
 def test_the_service_retrains_after_enough_labels_and_on_its_schedule(site, events):
