@@ -1,7 +1,7 @@
 """Events with their contexts, sampled so that memory does not grow with the file."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from sdgad_core.batch import Batch, join
 from sdgad_core.layout import Layout, Records
 from sdgad_core.neighborhoods import MemoryGraph
-from sdgad_core.tensors import TensorBatch
 from sdgad_io.progress import Progress
 from sdgad_io.source import Chunk, EventSource
 from train.metrics import Floats, Labels, Mask, estimated
+
+if TYPE_CHECKING:  # backtests use this module, and run without torch
+    from sdgad_core.tensors import TensorBatch
 
 CHUNK = 16_384
 
@@ -58,7 +60,7 @@ class Sample(NamedTuple):
 class Examples(NamedTuple):
     """The batch has the training sample, then that of validation, and then the corruptions."""
 
-    batch: TensorBatch
+    batch: "TensorBatch"
     training: Sample
     validation: Sample
 
