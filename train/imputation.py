@@ -17,6 +17,7 @@ _MOST = 10_000  # of each class
 _DECLINED_FRAUD = 0.5  # the share that is supposed, since no let-through payment can show it
 _ALIKE = 0.1  # how far from 0.5 the AUROC between two samples of like events may be
 _SKEWED = 4  # times as much fraud among the labelled as among the rest
+_COMMON = 0.1  # a share below which a weak teacher is a likelier cause of that than the labelling
 _PRIOR_ROUNDS = 200
 
 
@@ -57,7 +58,7 @@ class Imputer:
         # Where fraud is labelled far more readily than the rest, its share there misleads.
         weights = self._weights
         known, guessed = (np.average(filled[r], weights=weights[r]) for r in (~unlabelled, rows))
-        measured = filled if known > _SKEWED * guessed else plain.measured
+        measured = filled if known > max(_SKEWED * guessed, _COMMON) else plain.measured
         return Reading(np.append(filled[:size], plain.taught[size:]), measured)
 
     def _unlabelled_is_honest(
