@@ -58,7 +58,8 @@ class Imputer:
         # Where fraud is labelled far more readily than the rest, its share there misleads.
         weights = self._weights
         known, guessed = (np.average(filled[r], weights=weights[r]) for r in (~unlabelled, rows))
-        measured = filled if known > max(_SKEWED * guessed, _COMMON) else plain.measured
+        skewed = known > _SKEWED * guessed and known > _COMMON
+        measured = filled if skewed else plain.measured
         return Reading(np.append(filled[:size], plain.taught[size:]), measured)
 
     def _unlabelled_is_honest(
