@@ -147,7 +147,7 @@ class Curve:
         _, events, labelled, positives = (float(column[-1]) for column in vars(self).values())
         figures = {}
         if self.has_both_classes:
-            figures["f1"] = 2 * caught / (judged + positives)
+            figures["f1"] = float(self.f1[cut])
             figures["precision"] = caught / judged if judged else 0.0
         if positives:
             figures["recall"] = caught / positives
