@@ -22,7 +22,7 @@ test-chart: bytecode
 
 # The tests start hundreds of processes, which may not be allowed to keep it.
 bytecode: .venv/installed-dev
-	$(BIN)/python -m compileall -q $(dir $(wildcard */__init__.py))
+	$(BIN)/python -m compileall -q $(dir $(wildcard */__init__.py */sdgad_*/__init__.py))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-# A site for a laptop, with no TLS and no passwords. docs/image.md leads to its first alert.
+# A site for a laptop, with no TLS and no passwords. docs/guides/run-containers.md leads to its first alert.
 name: sdgad
 
 x-sdgad: &sdgad

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tests.kafka.site import Site, apache_kafka, backtest
+from tests.kafka.harness.site import Site, apache_kafka, backtest
 
 
 @click.command(help=__doc__)

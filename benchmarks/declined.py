@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 import sdgad
-from train.simulator import simulate
+from sdgad_train.synthetic import simulate
 
 _SPLIT = (0.55, 0.15, 0.3)
 

@@ -12,7 +12,7 @@ import click
 
 from tests.faults.fleet import RATE
 from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule, was_compacted
-from tests.kafka.site import sdgad
+from tests.kafka.harness.site import sdgad
 
 _SECONDS_PER_FAULT = 15  # for which events flow, with room to spare
 

@@ -4,9 +4,9 @@ import random
 from time import process_time
 from timeit import repeat
 
-from tests.formats.producers import writers
-from tests.formats.reader import NOON, PAYMENT, Reader
-from tests.formats.stand_in import StandIn
+from tests.io.serializers.producers import writers
+from tests.io.serializers.reader import NOON, PAYMENT, Reader
+from tests.io.serializers.stand_in import StandIn
 
 RECORDS = 1024  # as many as the sequencer decodes at once
 

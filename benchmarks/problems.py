@@ -22,24 +22,24 @@ import structlog
 from numpy.typing import NDArray
 
 from benchmarks.detection.sets import SETS
-from processors.cargo import Cargo
-from processors.positions import Position
-from processors.scorer.loading import Loader
-from processors.scorer.lookout import Lookout
-from processors.sequencer.reading import DETAILS, Arrivals
-from processors.sequencer.tally import Tally
-from schemas.mapping import InputMapping, MappingSettings
-from schemas.settings import ScoringSettings
-from schemas.training import TrainingSettings
-from sdgad_core.batch import Batch
-from sdgad_core.layout import DAY, Records
-from sdgad_io.columns import layout_of
+from sdgad_core.events.batch import Batch
+from sdgad_core.events.layout import DAY, Records
 from sdgad_io.files import EventFile, read_messages
-from sdgad_io.kafka import position_records
-from sdgad_io.values import iso_time
-from tests.stream import driver as stages
-from train.fitting import fit
-from train.simulator import simulate
+from sdgad_io.site import position_records
+from sdgad_io.values.columns import layout_of
+from sdgad_io.values.parsing import iso_time
+from sdgad_processors.runtime.positions import Position
+from sdgad_processors.scorer.input_checks import InputChecker
+from sdgad_processors.scorer.model_loader import ModelLoader
+from sdgad_processors.sequencer.decoding import DETAILS, Arrivals
+from sdgad_processors.sequencer.input_stats import InputStats
+from sdgad_processors.wire.payload import Payload
+from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_train.fitting.fit import fit
+from sdgad_train.synthetic import simulate
+from tests.processors import driver as stages
 
 Record = dict[str, Any]
 
@@ -79,7 +79,7 @@ class Stream:
         driver.reconfigure(mapping=MappingSettings(), scoring=forgetful, pushed=bundle.manifest)
         driver.retune(reorder_window_ms=0, checkpoint_interval_ms=1)
         driver.turn(stages.SEQUENCER)
-        model = Loader(scoring).load(bundle, driver.position.site)
+        model = ModelLoader(scoring).load(bundle, driver.position.site)
         # No check reads a score either.
         driver.model = model._replace(score=lambda batch: np.zeros(len(batch)))
 
@@ -121,9 +121,9 @@ def cost(stream: Stream, events: Records) -> NDArray[np.float64]:
     driver, size = stream.driver, len(events)
     layout = driver.position.site.layout
     batch = Batch(events, np.zeros((size, 2), layout.context), np.zeros(0, layout.entry))
-    cargo = Cargo(events, np.full(size, b"", object), np.zeros(size, np.uint8), events["time"])
-    released, rows = Arrivals(cargo, np.zeros(size, DETAILS), cargo.texts), np.arange(size)
-    tally, lookout = Tally({}, layout, driver.inputs), Lookout()
+    payload = Payload(events, np.full(size, b"", object), np.zeros(size, np.uint8), events["time"])
+    released, rows = Arrivals(payload, np.zeros(size, DETAILS), payload.texts), np.arange(size)
+    tally, lookout = InputStats({}, layout, driver.inputs), InputChecker()
 
     jobs = (
         lambda: (tally.add(released, rows), tally.settle([], 0)),

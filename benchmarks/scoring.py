@@ -14,15 +14,15 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from sdgad_core.batch import Batch
-from sdgad_core.bundle import Bundle, serialise
-from sdgad_core.layout import DAY, Layout
-from sdgad_core.manifest import Manifest, checksum
-from sdgad_core.model import SDGAD, blocks
-from sdgad_core.neighborhoods import MemoryGraph
-from sdgad_core.presets import PRESETS
-from sdgad_core.scoring import Scorer
-from sdgad_core.tensors import Selection
+from sdgad_core.bundle.bundle import Bundle, serialise
+from sdgad_core.bundle.manifest import Manifest, checksum
+from sdgad_core.events.batch import Batch
+from sdgad_core.events.layout import DAY, Layout
+from sdgad_core.inputs.tensors import Selection
+from sdgad_core.model.presets import PRESETS
+from sdgad_core.model.sdgad import SDGAD, blocks
+from sdgad_core.scoring.scorer import Scorer
+from sdgad_core.state import MemoryGraph
 
 _EVENTS = 131_072
 _MAX_CALLS = 100

@@ -18,8 +18,8 @@ import numpy as np
 import psutil
 
 from sdgad_io.kafka.records import Outgoing
-from tests.kafka.brokers import brokers
-from tests.kafka.site import ROLES, Site, sdgad, wait_until
+from tests.kafka.harness.brokers import brokers
+from tests.kafka.harness.site import ROLES, Site, sdgad, wait_until
 
 _PARTS, _SCORER_DOWN = 6, 3
 _START, _SPACING = 1_500_000_000, 10  # event time, in seconds

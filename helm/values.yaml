@@ -390,7 +390,7 @@ monitoring:
     # The metrics' `job`, if the PodMonitor does not scrape them.
     job: ''
     # Where your staff can open the runbook.
-    runbookUrl: docs/runbook.md
+    runbookUrl: docs/reference/runbook.md
     # Input records that may wait.
     lag: 100000
     # The median latency that counts as lagging.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from schemas.errors import UserError
 from sdgad_core.errors import ModelError
+from sdgad_schemas.errors import UserError
 
 
 class Error(Exception):

@@ -5,9 +5,9 @@ from collections.abc import Collection
 import pandas as pd
 import pyarrow as pa
 
-from schemas.errors import UserError
-from sdgad_io.files.arrow_tables import InMemory
-from sdgad_io.files.table import loosely
+from sdgad_io.files.formats.arrow_tables import InMemory
+from sdgad_io.files.formats.table import loosely
+from sdgad_schemas.errors import UserError
 
 
 def table_of(name: str, frame: pd.DataFrame, texts: Collection[str]) -> InMemory:

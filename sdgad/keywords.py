@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from schemas.sources import Sources, describe, refuse_unknown
+from sdgad_schemas.settings.sources import Sources, describe, refuse_unknown
 
 
 def sources_of(keywords: dict[str, Any], *groups: type[Struct]) -> Sources:

@@ -5,19 +5,20 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from schemas.labels import LabelSettings
-from schemas.mapping import InputMapping, MappingSettings
-from schemas.settings import ScoringSettings
-from schemas.training import TrainingSettings
 from sdgad.errors import as_error
 from sdgad.keywords import sources_of
+from sdgad_core.decision import decide
+from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.training import TrainingSettings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from schemas.sources import Sources
-    from sdgad_core.bundle import Bundle
+    from sdgad_core.bundle.bundle import Bundle
     from sdgad_io.files.dataset import Dataset
+    from sdgad_schemas.settings.sources import Sources
 
 _BATCH_SIZE = 4096
 
@@ -47,7 +48,7 @@ class Model:
         """
         import pandas as pd
 
-        from train.file_scores import score_events
+        from sdgad_train.evaluation.file_scores import score_events
 
         with as_error():
             sources = sources_of(settings, MappingSettings, ScoringSettings)
@@ -57,7 +58,7 @@ class Model:
                 scoring = sources.load(ScoringSettings)
                 scores = score_events(file, self._bundle, scoring, _BATCH_SIZE)
                 ids = [event_id for some in file.ids() for event_id in some.to_pylist()]
-        columns = {"id": ids, "score": scores, "flagged": scores >= self.threshold}
+        columns = {"id": ids, "score": scores, "flagged": decide(scores, self.threshold)}
         return pd.DataFrame(columns, index=events.index)
 
     def save(self, directory: str | PathLike[str]) -> None:
@@ -75,8 +76,8 @@ def train(events: "DataFrame", *, labels: "DataFrame | None" = None, **settings:
     `settings` are that command's flags, such as `numeric=["amount"]` or `alert_rate=0.002`.
     """
     from sdgad.frames import table_of
-    from train.fitting import fit
-    from train.summary import training_lines
+    from sdgad_train.evaluation.summary import training_lines
+    from sdgad_train.fitting.fit import fit
 
     with as_error():
         groups = (MappingSettings, LabelSettings, TrainingSettings, ScoringSettings)
@@ -95,8 +96,8 @@ def train(events: "DataFrame", *, labels: "DataFrame | None" = None, **settings:
 
 def load(directory: str | PathLike[str]) -> Model:
     """Reads a bundle that `Model.save` or `sdgad train` wrote. It runs no code from it."""
-    from sdgad_core.bundle import Bundle
-    from train.summary import training_lines
+    from sdgad_core.bundle.bundle import Bundle
+    from sdgad_train.evaluation.summary import training_lines
 
     with as_error():
         bundle = Bundle.load(Path(directory))
@@ -109,8 +110,8 @@ def _dataset(
     events: "DataFrame", mapping: InputMapping, sources: "Sources", bundle: "Bundle | None" = None
 ) -> "Dataset":
     from sdgad.frames import table_of
-    from sdgad_io import layouts
     from sdgad_io.files.dataset import Dataset
+    from sdgad_io.site import layouts
 
     texts = [mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()]
     given, scoring = sources.load(MappingSettings), sources.load(ScoringSettings)

@@ -15,26 +15,28 @@ import click
 import msgspec
 import numpy as np
 
-from processors.config import Config
-from processors.rings.from_file import rings_in
-from processors.worker import Worker
-from schemas.errors import UserError
-from schemas.mapping import InputMapping, MappingSettings
-from schemas.messages import Score
-from schemas.rings import RingSettings
-from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
-from schemas.training import TrainingSettings
-from sdgad_cli.alert_table import AlertTable, decode_alert
-from sdgad_cli.progress import progress_bars
-from sdgad_cli.ring_table import ring_table
+from sdgad_cli.output.alert_table import AlertTable, decode_alert
+from sdgad_cli.output.progress import progress_bars
+from sdgad_cli.output.ring_table import ring_table
 from sdgad_io.files import EventFile, read_messages, write_table
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.embedded import embedded_broker
-from sdgad_io.kafka.follow import follow
-from sdgad_io.kafka.replay import replay
-from sdgad_io.layouts import resolve_layout
-from train.fitting import fit
-from train.simulator import simulate
+from sdgad_io.site.layouts import resolve_layout
+from sdgad_io.topics.embedded_broker import embedded_broker
+from sdgad_io.topics.publishing import publish_events
+from sdgad_io.topics.tail import follow
+from sdgad_processors.rings.from_file import rings_in
+from sdgad_processors.runtime.config import WorkerConfig
+from sdgad_processors.worker import Worker
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.messages.events import Score
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
+from sdgad_schemas.settings.rings import RingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_schemas.settings.worker import WorkerSettings
+from sdgad_train.fitting.fit import fit
+from sdgad_train.synthetic import simulate
 
 _MAPPING = InputMapping(numeric={"amount": "amount"}, categorical={"category": "category"})
 _SCORING = ScoringSettings(device="cpu")
@@ -76,7 +78,9 @@ def run_demo() -> None:
                 data_dir=str(scratch / "data"), http_port=0, emit_scores=True, batch_wait_ms=40
             )
             model = scratch / "model"
-            config = Config(kafka, settings, _SCORING, MappingSettings(), model, embedded=True)
+            config = WorkerConfig(
+                kafka, settings, _SCORING, MappingSettings(), model, embedded=True
+            )
             tally = asyncio.run(_stream(config, messages))
 
         _say(f"3/4 Looking for the {_RINGS} rings that hide in {_RING_EVENTS:,} more payments.")
@@ -100,7 +104,7 @@ def _find_rings(scratch: Path) -> None:
     click.echo("\n".join(ring_table([ring for ring in found if ring.priority == "high"])))
 
 
-async def _stream(config: Config, messages: Sequence[Message]) -> _Tally:
+async def _stream(config: WorkerConfig, messages: Sequence[Message]) -> _Tally:
     worker, tally, over = Worker(config), _Tally(), Event()
     serving = asyncio.create_task(worker.run())
     serving.add_done_callback(lambda _: over.set())
@@ -116,7 +120,7 @@ async def _stream(config: Config, messages: Sequence[Message]) -> _Tally:
 
 
 def _send_and_watch(
-    config: Config, messages: Sequence[Message], tally: _Tally, over: Event
+    config: WorkerConfig, messages: Sequence[Message], tally: _Tally, over: Event
 ) -> None:
     def paced() -> Iterator[Message]:
         for event_id, record in messages:
@@ -129,7 +133,7 @@ def _send_and_watch(
 
     cluster = Cluster(config.kafka)
     with ThreadPoolExecutor() as threads:
-        sending = threads.submit(replay, cluster, paced(), _RATE)
+        sending = threads.submit(publish_events, cluster, paced(), _RATE)
         try:
             _watch(cluster, config, len(messages), tally, over)
         finally:
@@ -137,7 +141,7 @@ def _send_and_watch(
         sending.result()
 
 
-def _watch(cluster: Cluster, config: Config, events: int, tally: _Tally, over: Event) -> None:
+def _watch(cluster: Cluster, config: WorkerConfig, events: int, tally: _Tally, over: Event) -> None:
     table, heard_at = AlertTable(), time.monotonic()
     for records, _ in follow(
         cluster, [config.topics.scores, config.topics.alerts], from_start=True

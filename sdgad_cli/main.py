@@ -6,26 +6,40 @@ from typing import Any
 
 import click
 
-from schemas.errors import UserError
-from sdgad_cli import stream_commands
-from sdgad_cli.alerts import alerts
-from sdgad_cli.dead_letters import dead_letters
-from sdgad_cli.evaluate import evaluate
-from sdgad_cli.forget import forget
-from sdgad_cli.inject import inject
-from sdgad_cli.model import model
-from sdgad_cli.probe import probe
-from sdgad_cli.rings import rings
-from sdgad_cli.score import score
-from sdgad_cli.simulate import simulate
-from sdgad_cli.status import status
-from sdgad_cli.threshold import threshold
-from sdgad_cli.train import train
-from sdgad_cli.trainer import trainer
+from sdgad_cli.commands.alerts import alerts
+from sdgad_cli.commands.dead_letters import dead_letters
+from sdgad_cli.commands.demo import demo
+from sdgad_cli.commands.evaluate import evaluate
+from sdgad_cli.commands.forget import forget
+from sdgad_cli.commands.inject import inject
+from sdgad_cli.commands.model import model
+from sdgad_cli.commands.probe import probe
+from sdgad_cli.commands.replay import replay
+from sdgad_cli.commands.rings import rings
+from sdgad_cli.commands.score import score
+from sdgad_cli.commands.simulate import simulate
+from sdgad_cli.commands.status import status
+from sdgad_cli.commands.threshold import threshold
+from sdgad_cli.commands.topics import topics
+from sdgad_cli.commands.train import train
+from sdgad_cli.commands.trainer import trainer
+from sdgad_cli.commands.worker import worker
 from sdgad_core.errors import ModelError
+from sdgad_schemas.errors import UserError
 
 _ON_FILES = [simulate, inject, train, threshold, score, evaluate]
-_ON_A_SITE = [alerts, status, probe, dead_letters, forget, trainer, model]
+_ON_A_SITE = [
+    topics,
+    worker,
+    replay,
+    alerts,
+    status,
+    probe,
+    dead_letters,
+    forget,
+    trainer,
+    model,
+]
 
 
 class _Commands(click.Group):
@@ -42,7 +56,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*_ON_FILES, *stream_commands.COMMANDS, *_ON_A_SITE, rings],
+    commands=[*_ON_FILES, demo, *_ON_A_SITE, rings],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="sdgad")

@@ -10,9 +10,10 @@ from typing import Any
 import click
 from msgspec import Struct, inspect
 
-from schemas.errors import UserError
-from schemas.settings import KafkaSettings, LogSettings
-from schemas.sources import Setting, Sources, describe
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.service import LogSettings
+from sdgad_schemas.settings.sources import Setting, Sources, describe
 
 Command = Callable[..., None]
 
@@ -27,7 +28,7 @@ def with_settings(**groups: type[Struct]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def load_and_run(config: Path | None, **arguments: Any) -> None:
-            from sdgad_cli.logs import configure_logs
+            from sdgad_cli.output.logs import configure_logs
 
             flags = {setting.key: arguments.pop(setting.key) for setting in settings}
             sources = Sources(flags, os.environ, config)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from math import isnan
 
-from schemas.mapping import InputMapping
-from schemas.messages import Reason
-from sdgad_core.layout import DAY, DST, HOUR, SECOND, SRC, Layout
+from sdgad_core.events.layout import DAY, DST, HOUR, SECOND, SRC, Layout
 from sdgad_core.reasons import EVERYONE, Cause, Subject
-from sdgad_io.rows import Rows
+from sdgad_io.values.rows import Rows
+from sdgad_schemas.messages.events import Reason
+from sdgad_schemas.settings.mapping import InputMapping
 
 _MINUTE = 60 * SECOND
 _UNITS = {"days": DAY, "h": HOUR, "min": _MINUTE, "s": SECOND}

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from sdgad_core.layout import Records
-from train.metrics import Labels
+from sdgad_core.events.layout import Records
+from sdgad_train.evaluation.metrics import Labels
 
 _HIDDEN = 0.6
 _STRETCHES = 50

@@ -7,20 +7,20 @@ import numpy as np
 import torch
 
 from benchmarks.detection.hiding import WAYS
-from benchmarks.detection.replay import replay
+from benchmarks.detection.replay import batches_at
 from benchmarks.detection.runs import Figures, Result, Run
 from benchmarks.detection.sets import SPLIT, load
 from benchmarks.detection.trees import Trees
-from schemas.settings import ScoringSettings
-from schemas.training import TrainingSettings
-from sdgad_core.devices import resolve_device
-from sdgad_core.manifest import Manifest
-from sdgad_core.scoring import Scorer
-from sdgad_io.source import ArraySource
-from train.fitting import fit
-from train.injection import TYPES
-from train.metrics import Floats, Labels, best_threshold, measure
-from train.parts import divide
+from sdgad_core.bundle.manifest import Manifest
+from sdgad_core.scoring.devices import resolve_device
+from sdgad_core.scoring.scorer import Scorer
+from sdgad_io.datasets.source import ArraySource
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_train.evaluation.metrics import Floats, Labels, best_threshold, measure
+from sdgad_train.evaluation.split import divide
+from sdgad_train.fitting.fit import fit
+from sdgad_train.synthetic.injection import TYPES
 
 
 def perform(run: Run, folder: Path, device: str) -> Result:
@@ -44,7 +44,7 @@ def perform(run: Run, folder: Path, device: str) -> Result:
     seconds = time.perf_counter() - started
 
     scores, later = np.full(len(source), np.nan), np.arange(validation.start, test.stop)
-    scores[later] = np.concatenate([model.score(batch) for batch in replay(source, later)])
+    scores[later] = np.concatenate([model.score(batch) for batch in batches_at(source, later)])
     if isinstance(model, Trees):
         threshold = best_threshold(scores[validation], labels[validation], np.ones(len(validation)))
     else:

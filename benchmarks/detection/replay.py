@@ -1,24 +1,16 @@
-"""A source's events with their contexts, as the stream would meet them."""
+"""Some of a source's events with their contexts, as the stream would meet them."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.batch import Batch
-from sdgad_core.neighborhoods import MemoryGraph
-from sdgad_io.source import EventSource
-
-_CHUNK = 4096
+from sdgad_core.events.batch import Batch
+from sdgad_io.datasets.replay import replay
+from sdgad_io.datasets.source import EventSource
 
 
-def replay(source: EventSource, positions: NDArray[np.intp]) -> Iterator[Batch]:
+def batches_at(source: EventSource, positions: NDArray[np.intp]) -> Iterator[Batch]:
     """The events at these ascending positions. All others only enter histories."""
-    graph = MemoryGraph(source.layout)
-    for start, chunk in zip(
-        range(0, positions[-1] + 1, _CHUNK), source.chunks(_CHUNK), strict=False
-    ):
-        batch = graph.observe(chunk.events)
-        low, high = np.searchsorted(positions, [start, start + _CHUNK])
-        if low < high:
-            yield batch[positions[low:high] - start]
+    steps = replay(source, stop=positions[-1] + 1, size=4096)
+    return filter(len, (step.at(positions) for step in steps))

@@ -1,4 +1,4 @@
-"""The public data sets, and how each is read. docs/detection.md says where to get them."""
+"""The public data sets, and how each is read. docs/design/detection.md says where to get them."""
 
 from functools import cache
 from pathlib import Path
@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.mapping import InputMapping
-from schemas.settings import FileSettings
-from sdgad_io.columns import layout_of
+from sdgad_io.datasets.source import ArraySource, EventChunk
 from sdgad_io.files import EventFile
-from sdgad_io.source import ArraySource, Chunk
-from train.injection import inject
+from sdgad_io.values.columns import layout_of
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.mapping import InputMapping
+from sdgad_train.synthetic.injection import inject
 
 SPLIT = (0.4, 0.2, 0.4)
 HISTORY = 32
@@ -90,7 +90,7 @@ def load(
 
 
 @cache
-def _read(name: str, folder: Path) -> Chunk:
+def _read(name: str, folder: Path) -> EventChunk:
     file, mapping, _, settings = SETS[name]
     with EventFile(folder / file, mapping, layout_of(mapping, HISTORY), settings) as source:
         return next(source.chunks(len(source)))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from benchmarks.detection import published
 from benchmarks.detection.runs import Run, Variant
 from benchmarks.detection.sets import SETS
-from schemas.training import TrainingSettings
+from sdgad_schemas.settings.training import TrainingSettings
 
 _DEFAULTS = TrainingSettings()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from benchmarks.detection.runs import Figures, Result, Store
 from benchmarks.detection.suites import Row, Table
-from train.injection import TYPES
+from sdgad_train.synthetic.injection import TYPES
 
 LEGEND = "Test figures ×100: mean ± standard deviation over seeds."
 

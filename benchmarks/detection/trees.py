@@ -8,17 +8,17 @@ import torch
 from msgspec import structs
 from numpy.typing import NDArray
 
-from benchmarks.detection.replay import replay
-from schemas.mapping import InputMapping
-from schemas.settings import ScoringSettings
-from schemas.training import TrainingSettings
-from sdgad_core.batch import Batch
+from benchmarks.detection.replay import batches_at
+from sdgad_core.events.batch import Batch
 from sdgad_core.inputs import Inputs, Preparation
-from sdgad_core.tensors import Selection
-from sdgad_io.source import EventSource
-from train.fitting import fit
-from train.metrics import Floats, Labels, Merit
-from train.parts import divide
+from sdgad_core.inputs.tensors import Selection
+from sdgad_io.datasets.source import EventSource
+from sdgad_schemas.settings.mapping import InputMapping
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_train.evaluation.metrics import Floats, Labels, ValidationScore
+from sdgad_train.evaluation.split import divide
+from sdgad_train.fitting.fit import fit
 
 if TYPE_CHECKING:
     import lightgbm
@@ -54,7 +54,7 @@ class Trees:
         random = np.random.default_rng(settings.seed)
         training, validation = (
             lightgbm.Dataset(
-                np.concatenate([self._columns(batch) for batch in replay(source, rows)]),
+                np.concatenate([self._columns(batch) for batch in batches_at(source, rows)]),
                 labels[rows],
                 weight=weights,
                 params=_PARAMETERS,
@@ -124,7 +124,7 @@ def _grow(
     for done in range(1, _MAX_ROUNDS + 1):
         booster.update()
         auroc, ap = (found[2] for found in booster.eval_valid())
-        if (merit := Merit(auroc, ap, anomalies).total) > best:
+        if (merit := ValidationScore(auroc, ap, anomalies).total) > best:
             best, rounds = merit, done
         elif done - rounds >= _PATIENCE:
             break

@@ -12,8 +12,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from benchmarks.detection.runs import Result, Run, Store
-from schemas.errors import UserError
 from sdgad_core.errors import ModelError
+from sdgad_schemas.errors import UserError
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 

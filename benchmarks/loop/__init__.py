@@ -1,1 +1,1 @@
-"""The trainer and the registry, on Apache Kafka. docs/trainer.md has the results."""
+"""The trainer and the registry, on Apache Kafka. docs/design/retraining.md has the results."""

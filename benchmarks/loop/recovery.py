@@ -16,19 +16,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.loop.recovery_tables import NEW_KIND, tables
-from schemas.labels import LabelSettings
-from schemas.mapping import MappingSettings
-from schemas.settings import RegistrySettings, ScoringSettings
-from schemas.trainer import TrainerSettings
-from schemas.training import TrainingSettings
 from sdgad_io.files import write_table
 from sdgad_io.registry import Registry
-from tests.kafka.site import Site, Worker, apache_kafka, backtest, wait_until
-from train.simulator import simulate_with_kinds
-from train.simulator.payments import DAY
-from train.simulator.population import DAYS
-from train.trainer.config import Config
-from train.trainer.service import Trainer
+from sdgad_schemas.settings.kafka import RegistrySettings
+from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_train.synthetic import simulate_with_kinds
+from sdgad_train.synthetic.payments import DAY
+from sdgad_train.synthetic.population import DAYS
+from sdgad_train.trainer.config import TrainerConfig
+from sdgad_train.trainer.service import Trainer
+from tests.kafka.harness.site import Site, Worker, apache_kafka, backtest, wait_until
 
 _DECLINED = (0.0, 0.5, 1.0)  # shares of the flagged payments
 _DELAY = (1, 3)  # days until a chargeback; honest payments never get a label
@@ -53,7 +54,7 @@ def payments(table: pa.Table) -> pa.Table:
 
 def hold_round(site: Site, worker: Worker, steps: int) -> str:
     """As `sdgad trainer --once`. Returns the live version, once the worker scores with it."""
-    config = Config(
+    config = TrainerConfig(
         site.cluster.settings,
         TrainerSettings(data_dir=str(site.folder), window="21d", min_positives=50),
         RegistrySettings(),

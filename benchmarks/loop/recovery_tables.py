@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score
 
-from train.simulator import Kind
+from sdgad_train.synthetic import Kind
 
 NEW_KIND = Kind.FAN_IN
 

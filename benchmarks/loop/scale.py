@@ -15,7 +15,7 @@ import click
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tests.kafka.site import SDGAD, Site, apache_kafka
+from tests.kafka.harness.site import SDGAD, Site, apache_kafka
 
 _FEATURES = ("--numeric", "amount", "--categorical", "category")
 _EVENTS_PER_ACCOUNT = 10

@@ -9,8 +9,8 @@ import click
 import numpy as np
 import pyarrow as pa
 
-from tests.kafka.site import Site, apache_kafka
-from train.simulator import simulate
+from sdgad_train.synthetic import simulate
+from tests.kafka.harness.site import Site, apache_kafka
 
 _LEARNT_FROM = 0.85  # the training and validation parts of the default split
 

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from sdgad_core.manifest import read_manifest
-from tests.kafka.site import SDGAD, Site, apache_kafka, backtest, wait_until
+from sdgad_core.bundle.manifest import read_manifest
+from tests.kafka.harness.site import SDGAD, Site, apache_kafka, backtest, wait_until
 
 _FEATURES = ("--numeric", "amount", "--categorical", "category")
 _PAUSE = 7.0  # seconds between commands: what is not over by then counts as never over

@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchmarks.reasons.alerts import judged_alerts, simulated, trained
 from benchmarks.reasons.stories import PATTERNS
-from schemas.training import TrainingSettings
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_schemas.settings.training import TrainingSettings
 
 _UNSEEN = 1000  # added to a seed, for payments among other people
 _HEADS = "Alerts on", "Alerts", "Planted cause", "Pattern alone", "No reason", "Ordinary reasons"

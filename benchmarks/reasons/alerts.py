@@ -5,18 +5,19 @@ import pandas as pd
 
 from benchmarks.reasons.hindsight import Hindsight
 from benchmarks.reasons.stories import MARKS, PATTERNS, claim
-from schemas.mapping import InputMapping
-from schemas.settings import ScoringSettings
-from schemas.training import TrainingSettings
-from sdgad_core.bundle import Bundle
-from sdgad_core.neighborhoods import MemoryGraph
-from sdgad_core.scoring import Scorer
-from sdgad_io.columns import layout_of, to_rows
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.decision import decide
+from sdgad_core.scoring.scorer import Scorer
+from sdgad_core.state import MemoryGraph
+from sdgad_io.datasets.source import ArraySource
 from sdgad_io.reasons import reasons_for
-from sdgad_io.rows import Rows
-from sdgad_io.source import ArraySource
-from train.fitting import fit
-from train.simulator import simulate_with_kinds
+from sdgad_io.values.columns import layout_of, to_rows
+from sdgad_io.values.rows import Rows
+from sdgad_schemas.settings.mapping import InputMapping
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_train.fitting.fit import fit
+from sdgad_train.synthetic import simulate_with_kinds
 
 MAPPING = InputMapping(numeric={"amount": "amount"}, categorical={"category": "category"})
 LAYOUT = layout_of(MAPPING, history=32)
@@ -35,7 +36,7 @@ def trained(payments: pd.DataFrame, rows: Rows, settings: TrainingSettings) -> B
 def judged_alerts(payments: pd.DataFrame, rows: Rows, bundle: Bundle) -> pd.DataFrame:
     """A row for each alert. One without a reason names nothing."""
     scorer, batch = Scorer(bundle, LAYOUT), MemoryGraph(LAYOUT).observe(rows.events)
-    flagged = np.flatnonzero(scorer.score(batch) >= bundle.manifest.threshold)
+    flagged = np.flatnonzero(decide(scorer.score(batch), bundle.manifest.threshold))
     reasons = reasons_for(scorer.explain(batch[flagged]), rows[flagged], MAPPING, LAYOUT)
     hindsight, alerts = Hindsight(payments), []
     for row, story, why in zip(flagged, payments.kind[flagged], reasons, strict=True):

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from benchmarks.reasons.stories import claim
-from schemas.messages import Reason
+from sdgad_schemas.messages.events import Reason
 
 Floats = NDArray[np.float64]
 

@@ -1,7 +1,7 @@
-"""Which reasons tell each of the stories in train/simulator/stories.py."""
+"""Which reasons tell each of the stories in train/sdgad_train/synthetic/scenarios.py."""
 
-from schemas.messages import Reason
-from train.simulator import Kind
+from sdgad_schemas.messages.events import Reason
+from sdgad_train.synthetic import Kind
 
 # What shows only in several payments together, at the account where the story takes place.
 PATTERNS = {

@@ -1,1 +1,1 @@
-"""GDSA on static graphs, and the sweep on planted rings. docs/rings.md has the results."""
+"""GDSA on static graphs, and the sweep on planted rings. docs/design/rings.md has the results."""

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.detection.sets import SETS
-from processors.rings.from_file import rings_in
-from schemas.mapping import InputMapping
-from schemas.rings import RingSettings
-from sdgad_io.columns import layout_of
-from sdgad_io.files.reading import Reader
+from sdgad_io.files.reading import FileReader
 from sdgad_io.progress import silent
+from sdgad_io.values.columns import layout_of
+from sdgad_processors.rings.from_file import rings_in
+from sdgad_schemas.settings.mapping import InputMapping
+from sdgad_schemas.settings.rings import RingSettings
 
 RINGS, WEEK = 5, 7 * 86_400
 # What is planted: the share of the possible edges, and whether the accounts are new.
@@ -34,7 +34,7 @@ CASES = {
 
 def read(name, folder):
     file, mapping, _, settings = SETS[name]
-    reader = Reader(folder / file, mapping, settings, labelled=False, ids=False)
+    reader = FileReader(folder / file, mapping, settings, labelled=False, ids=False)
     rows = [part.rows for part in reader.parts(layout_of(mapping, 1), silent)]
     table = pd.DataFrame(np.concatenate([r.endpoints for r in rows]), columns=["src", "dst"])
     return table.assign(time=np.concatenate([r.events["time"] for r in rows]) / 1e6)

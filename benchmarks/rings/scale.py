@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from schemas.rings import RingSettings
 from sdgad_core.rings.graph import Graph
-from tests.kafka.site import SDGAD
+from sdgad_schemas.settings.rings import RingSettings
+from tests.kafka.harness.site import SDGAD
 
 RINGS, MEMBERS = 5, 12
 

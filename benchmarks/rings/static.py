@@ -20,7 +20,7 @@ from sdgad_core.rings.proposals import propose
 
 CLIQUES = {"cora": 5, "blogcatalog": 10, "flickr": 15}
 CLIQUE = 15
-PAPERS = gdsa.Recipe(width=512, rate=1e-3, epochs=400)
+PAPERS = gdsa.GdsaSettings(width=512, rate=1e-3, epochs=400)
 
 
 def load(name, folder, seed):
@@ -73,7 +73,7 @@ def measure(scores, labels):
 @click.option("--device", default="cpu", show_default=True)
 def main(folder, sets, seeds, small, device):
     torch.set_num_threads(1)
-    recipe = gdsa.Recipe() if small else PAPERS
+    recipe = gdsa.GdsaSettings() if small else PAPERS
     for name in sets.split(","):
         results = defaultdict(list)
         for seed in range(seeds):

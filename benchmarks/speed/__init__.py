@@ -1,1 +1,1 @@
-"""Cost, latency and recovery on Apache Kafka. docs/performance.md has the results."""
+"""Cost, latency and recovery on Apache Kafka. docs/design/performance.md has the results."""

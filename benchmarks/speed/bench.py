@@ -13,7 +13,7 @@ import click
 import psutil
 
 from sdgad_io.kafka.records import Outgoing
-from tests.kafka.site import Site, apache_kafka
+from tests.kafka.harness.site import Site, apache_kafka
 
 Figures = dict[str, float]
 

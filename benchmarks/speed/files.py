@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.speed.bench import OWN_CORE, Figures, hold_to, watch
-from tests.kafka.site import SDGAD
+from tests.kafka.harness.site import SDGAD
 
 
 def scoring(file: Path, model: Path) -> Figures:

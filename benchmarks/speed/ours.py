@@ -16,7 +16,7 @@ from benchmarks.speed.bench import (
     peak_bytes,
 )
 from benchmarks.speed.workloads import Workload
-from tests.kafka.site import ROLES, Site, Worker
+from tests.kafka.harness.site import ROLES, Site, Worker
 
 _DONE = ("sdgad_events_scored_total", "sdgad_records_skipped_total")
 

@@ -9,7 +9,7 @@ import psutil
 from benchmarks.speed.bench import Bench, Figures, peak_bytes
 from benchmarks.speed.ours import wait_for_scores
 from benchmarks.speed.workloads import Workload
-from tests.kafka.site import Site, Worker, wait_until
+from tests.kafka.harness.site import Site, Worker, wait_until
 
 _HELD_BACK = 2000  # events for each takeover
 _RESTORED = "sdgad_records_restored_total"

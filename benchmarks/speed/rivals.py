@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.speed.bench import OWN_CORE, Bench, Figures, folder_bytes, hold_to, watch
 from benchmarks.speed.workloads import Workload
-from sdgad_io import layouts
+from sdgad_io.site import layouts
 
 QUIX = "quixstreams==3.28.1"
 

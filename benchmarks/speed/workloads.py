@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from schemas.mapping import InputMapping
-from sdgad_core.manifest import read_manifest
+from sdgad_core.bundle.manifest import read_manifest
 from sdgad_io.files import read_messages, write_table
 from sdgad_io.kafka.records import MADE_UP_FIELD
-from tests.kafka.site import sdgad
-from train.simulator import simulate
+from sdgad_schemas.settings.mapping import InputMapping
+from sdgad_train.synthetic import simulate
+from tests.kafka.harness.site import sdgad
 
 _MOOC = ("--src", "u", "--dst", "i", "--time", "ts", "--numeric", "f0,f1,f2,f3")
 _SIMULATED = ("--numeric", "amount", "--categorical", "category")

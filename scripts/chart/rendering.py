@@ -54,7 +54,8 @@ def reference(members: Members) -> str:
     alike = {key: m for key, m in first.items() if all(other.get(key) == m for other in others)}
     sections = [
         f"<!-- {_SOURCE} -->\n# The chart's values",
-        "[Deployment](../docs/deployment.md) shows their use, [Settings](../docs/settings.md) what "
+        "[Deployment](../docs/guides/deploy.md) shows their use, "
+        "[Settings](../docs/reference/settings.md) what "
         "`settings` may hold,\nand [examples/](examples) has whole files.",
         _table({key: member for key, member in members.items() if key not in groups}),
         f"## Each component\n\nUnder {', '.join(f'`{key}`' for key in components)}.",

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from schemas.sources import GROUPS, describe
+from sdgad_schemas.settings.sources import GROUPS, describe
 
 Schema = dict[str, Any]
 

@@ -139,7 +139,9 @@ _RULES = Group(
         "enabled": Value(False, SWITCH, "Creates a PrometheusRule."),
         "labels": Value({}, LABELS, "Those by which your Prometheus selects it."),
         "job": Value("", TEXT, "The metrics' `job`, if the PodMonitor does not scrape them."),
-        "runbookUrl": Value("docs/runbook.md", TEXT, "Where your staff can open the runbook."),
+        "runbookUrl": Value(
+            "docs/reference/runbook.md", TEXT, "Where your staff can open the runbook."
+        ),
         "lag": Value(100_000, whole(0), "Input records that may wait."),
         "latencySeconds": Value(30, POSITIVE, "The median latency that counts as lagging."),
         "reorderWindowSeconds": Value(8, POSITIVE, "The reorder window that counts as wide."),

@@ -2,7 +2,7 @@
 
 import torch
 
-from sdgad_core.input_constants import FEW, LOOKS_BACK, PAUSE
+from sdgad_core.inputs.constants import FEW, LOOKS_BACK, PAUSE
 from sdgad_core.inputs.history import History, log_seconds, seconds
 from sdgad_core.inputs.shapes import Columns, Summary
 

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from sdgad_core.input_constants import NAMED
+from sdgad_core.inputs.constants import NAMED
 from sdgad_core.inputs.history import History
 from sdgad_core.inputs.shapes import Columns, Summary
 

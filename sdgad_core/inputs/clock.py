@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from sdgad_core.input_constants import SESSION, WEEK
+from sdgad_core.events.layout import DAY, HOUR, SECOND
+from sdgad_core.inputs.constants import SESSION, WEEK
 from sdgad_core.inputs.history import History
 from sdgad_core.inputs.shapes import Summary
-from sdgad_core.layout import DAY, HOUR, SECOND
 
 _PRIOR_EVENTS = 15.0  # draws an hour with little evidence toward the average
 

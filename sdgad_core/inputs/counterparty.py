@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from sdgad_core.input_constants import CIRCLE, LOW_BITS
+from sdgad_core.inputs.constants import CIRCLE, LOW_BITS
 from sdgad_core.inputs.history import History, log_seconds
 from sdgad_core.inputs.shapes import Columns, Summary
 

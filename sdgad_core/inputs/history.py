@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from sdgad_core.input_constants import NEVER
-from sdgad_core.layout import SECOND
-from sdgad_core.tensors import TensorBatch
+from sdgad_core.events.layout import SECOND
+from sdgad_core.inputs.constants import NEVER
+from sdgad_core.inputs.tensors import TensorBatch
 
 
 class History:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from sdgad_core.input_constants import LARGEST, LIMIT, RECENT, RESOLUTION
+from sdgad_core.inputs.constants import LARGEST, LIMIT, RECENT, RESOLUTION
 from sdgad_core.inputs.history import History
 from sdgad_core.inputs.shapes import Columns, Summary
 

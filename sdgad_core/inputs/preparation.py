@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from sdgad_core.batch import Batch
+from sdgad_core.events.batch import Batch
+from sdgad_core.events.layout import Layout
 from sdgad_core.inputs import activity, counterparty
 from sdgad_core.inputs.categorical import CategoricalInputs
 from sdgad_core.inputs.clock import ClockInputs
@@ -11,8 +12,7 @@ from sdgad_core.inputs.history import History
 from sdgad_core.inputs.numeric import NumericInputs
 from sdgad_core.inputs.scaling import PIECES, Scaling
 from sdgad_core.inputs.shapes import Columns, Inputs, Summary, Topology, Widths, join
-from sdgad_core.layout import Layout
-from sdgad_core.tensors import Selection, TensorBatch
+from sdgad_core.inputs.tensors import Selection, TensorBatch
 
 _SCALING_SAMPLE = 16_384
 _BLOCK = 1024

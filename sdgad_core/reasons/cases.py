@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.batch import Batch
-from sdgad_core.layout import SRC, Records
+from sdgad_core.events.batch import Batch
+from sdgad_core.events.layout import SRC, Records
 
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from sdgad_core.layout import SRC
+from sdgad_core.events.layout import SRC
 from sdgad_core.reasons.cases import Cases
-from sdgad_core.reasons.everyone import Everyone
 from sdgad_core.reasons.findings import EVERYONE, Findings, Subject, Substitution, facts
+from sdgad_core.reasons.population import PopulationStats
 from sdgad_core.reasons.unusual import RARE, oddest, rarity, support_of
 
 _CATEGORIES = 12  # each costs two scorings, so a wide mapping has only its oddest tried
 _RISKY = 3.0  # times the average rate of anomalies
 
 
-def categories(cases: Cases, everyone: Everyone) -> Findings:
+def categories(cases: Cases, everyone: PopulationStats) -> Findings:
     places, sent = everyone.categorical_places, cases.sent[:, None]
     values = cases.events["categorical"][:, places]
     earlier = cases.past["categorical"][:, SRC][..., places].swapaxes(1, 2)  # [N, C, L]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdgad_core.layout import INCOMING, OUTGOING, SRC
+from sdgad_core.events.layout import INCOMING, OUTGOING, SRC
 from sdgad_core.reasons.cases import Cases, Places
 from sdgad_core.reasons.findings import Findings, Subject, facts
 from sdgad_core.reasons.unusual import SURPRISE, run_surprise

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.batch import Batch
-from sdgad_core.layout import DST, SRC
+from sdgad_core.events.batch import Batch
+from sdgad_core.events.layout import DST, SRC
 from sdgad_core.reasons import categories, direction, numbers, peers, timing
 from sdgad_core.reasons.cases import Cases, Floats, Places
-from sdgad_core.reasons.everyone import Everyone
 from sdgad_core.reasons.findings import Cause, Findings, Substitution
+from sdgad_core.reasons.population import PopulationStats
 
 Score = Callable[[Batch], Floats]
 Sets = NDArray[np.int64]  # of one event's findings, a bit for each; it has fewer than _SET_BITS
@@ -29,7 +29,7 @@ class Explainer:
     """The copies are raw batches, so they suit any encoder and any inputs made from them."""
 
     history: int  # the model's L
-    everyone: Everyone
+    everyone: PopulationStats
 
     def explain(self, batch: Batch, score: Score) -> list[list[Cause]]:
         """Each event's causes, strongest first."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.layout import Records
+from sdgad_core.events.layout import Records
 from sdgad_core.reasons.cases import Cases, Places
 
 EVERYONE = 2  # after SRC and DST

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sdgad_core.layout import DST, INCOMING, OUTGOING, SRC
+from sdgad_core.events.layout import DST, INCOMING, OUTGOING, SRC
 from sdgad_core.reasons.cases import Cases, Floats, Places
-from sdgad_core.reasons.everyone import Everyone
 from sdgad_core.reasons.findings import EVERYONE, Findings, Subject, Substitution, facts
+from sdgad_core.reasons.population import PopulationStats
 from sdgad_core.reasons.unusual import DEVIATIONS, RARE, oddest
 
 _NUMBERS = 24  # each costs two scorings, so a wide mapping has only its oddest tried
@@ -17,7 +17,7 @@ _LARGEST = float(np.finfo(np.float32).max)  # that an entry can hold
 _IN_TURN = np.array([SRC, EVERYONE, DST])  # the first that a number is unusual for is named
 
 
-def numbers(cases: Cases, everyone: Everyone) -> Findings:
+def numbers(cases: Cases, everyone: PopulationStats) -> Findings:
     places = everyone.numeric_places
     values = cases.events["numeric"][:, places]
     means, deviations = _norms(cases, everyone)
@@ -50,7 +50,7 @@ def numbers(cases: Cases, everyone: Everyone) -> Findings:
     return Findings(Subject.NUMBER, rows, found, Substitution("numeric", expected))
 
 
-def _norms(cases: Cases, everyone: Everyone) -> tuple[Floats, Floats]:
+def _norms(cases: Cases, everyone: PopulationStats) -> tuple[Floats, Floats]:
     """[SRC | DST | EVERYONE, N, F]: where asinh of the next number is expected, and how closely."""
     means, spreads = (
         cases.contexts[field][..., everyone.numeric_places].astype(np.float64).swapaxes(0, 1)
@@ -81,7 +81,7 @@ def _rank_shares(cases: Cases, places: Places) -> Floats:
     return shares.swapaxes(0, 1)
 
 
-def profile(cases: Cases, everyone: Everyone) -> Findings:
+def profile(cases: Cases, everyone: PopulationStats) -> Findings:
     """The ordinary destination has its past numbers shifted to where everyone's lie."""
     own = cases.contexts["mean"][:, DST][:, everyone.numeric_places].astype(np.float64)
     excess = np.nan_to_num(own - everyone.center)

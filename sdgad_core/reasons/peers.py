@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.layout import DST, SRC
+from sdgad_core.events.layout import DST, SRC
 from sdgad_core.reasons.cases import Cases, Flags, Floats, Places
 from sdgad_core.reasons.findings import Findings, Subject, facts
 from sdgad_core.reasons.unusual import RARE, SURPRISE, run_surprise, support_of

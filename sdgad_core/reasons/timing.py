@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.layout import DAY, HORIZONS, HOUR, SRC, USUAL_HORIZON
+from sdgad_core.events.layout import DAY, HORIZONS, HOUR, SRC, USUAL_HORIZON
 from sdgad_core.reasons.cases import Cases, Flags, Places
-from sdgad_core.reasons.everyone import Everyone
 from sdgad_core.reasons.findings import EVERYONE, Findings, Subject, facts
+from sdgad_core.reasons.population import PopulationStats
 from sdgad_core.reasons.unusual import RARE, SURPRISE, rarity, support_of, surprise
 
 Times = NDArray[np.int64]
@@ -82,7 +82,7 @@ def _habitual(ages: Times, present: Flags, rows: Places, starts: Places) -> Flag
     return habitual
 
 
-def time_of_day(cases: Cases, everyone: Everyone) -> Findings:
+def time_of_day(cases: Cases, everyone: PopulationStats) -> Findings:
     """The ordinary event is at the source's usual hour, or else at everyone's busiest."""
     sent, clock = cases.sent, cases.events["time"] % DAY
     shifts = _shortest(-cases.ages[:, SRC])  # [N, L]: to each entry's time of day

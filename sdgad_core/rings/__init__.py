@@ -1,5 +1,5 @@
 """Rings: groups of accounts that are far more closely tied than their degrees explain."""
 
-from sdgad_core.rings.sweep import Group, Payments, sweep
+from sdgad_core.rings.sweep import Group, PaymentEdges, sweep
 
-__all__ = ["Group", "Payments", "sweep"]
+__all__ = ["Group", "PaymentEdges", "sweep"]

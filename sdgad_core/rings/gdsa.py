@@ -24,7 +24,7 @@ _SPARSE_BELOW = 0.05  # share of the features that are not zero
 
 
 @dataclass(frozen=True)
-class Recipe:
+class GdsaSettings:
     """The defaults are for transaction graphs."""
 
     width: int = 64
@@ -41,7 +41,7 @@ def disturbed_edges(edges: int, epochs: int, coverage: float) -> float:
     return edges * (1 - math.pow(1 - coverage, 1 / epochs))
 
 
-class Neighborhoods:
+class AdjacencyRows:
     """Some rows of Â = D^-½ (A + I) D^-½."""
 
     def __init__(self, graph: Graph, rows: Nodes, device: str) -> None:
@@ -101,13 +101,13 @@ class Gdsa(nn.Module):
 
 
 def fit(
-    graph: Graph, features: Features, recipe: Recipe, seed: int = 0, device: str = "cpu"
+    graph: Graph, features: Features, recipe: GdsaSettings, seed: int = 0, device: str = "cpu"
 ) -> Gdsa:
     """The weights of the epoch with the lowest loss. Every device draws the same numbers."""
     random = np.random.default_rng(seed)
     x, (size, columns) = _on_device(features, device), features.shape
     rows = np.sort(random.permutation(size)[: recipe.most_nodes])
-    near = Neighborhoods(graph, rows, device)
+    near = AdjacencyRows(graph, rows, device)
     k = disturbed_edges(int(graph.degrees[rows].sum()) // 2, recipe.epochs, recipe.coverage)
     count = min(math.ceil(k / math.comb(_CLIQUE, 2) - 0.5), len(rows) // _CLIQUE)
     count = max(count, 1) if k and len(rows) >= _CLIQUE else 0
@@ -141,7 +141,7 @@ def fit(
 def score(model: Gdsa, graph: Graph, features: Features, rows: Nodes) -> NDArray[np.float64]:
     """s for these distinct nodes, on the graph as it is: above 0, one looks shuffled."""
     device = str(model.bias.device)
-    near = Neighborhoods(graph, rows, device)
+    near = AdjacencyRows(graph, rows, device)
     mix = near.with_cliques(near.rows.new_empty((0, _CLIQUE)))
     s: Tensor = model(_on_device(features, device), model.bias.new_ones(features.shape[1]), [mix])
     return s[0].double().cpu().numpy()

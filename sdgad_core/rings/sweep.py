@@ -13,13 +13,13 @@ from sdgad_core.rings.proposals import Proposal, propose
 
 _BINS = 32
 _MERCHANT_PAYS = 0.1  # at most this many accounts, for each one that pays it
-# A high priority. These were chosen on Bitcoin OTC and UCI; docs/rings.md shows others.
+# A high priority. These were chosen on Bitcoin OTC and UCI; docs/design/rings.md shows others.
 _LEAST_SURPRISE = 20.0
 _ENOUGH_SURPRISE = 60.0  # where GDSA has no view
 _MOST_CREDIT = 0.25  # how far a greater surprise can outweigh GDSA's view that a group is natural
 
 
-class Payments(NamedTuple):
+class PaymentEdges(NamedTuple):
     src: Nodes  # [N], each below `accounts`
     dst: Nodes
     times: NDArray[np.int64]
@@ -40,7 +40,7 @@ class Group(NamedTuple):
 
 
 def sweep(
-    payments: Payments, least_members: int = 6, device: str = "cpu", threads: int = 1
+    payments: PaymentEdges, least_members: int = 6, device: str = "cpu", threads: int = 1
 ) -> list[Group]:
     """Best first. The order of the payments does not matter, but the accounts' numbers do."""
     graph = Graph.of(payments.accounts, payments.src, payments.dst)
@@ -63,7 +63,7 @@ def sweep(
     return sorted(groups, key=lambda group: -group.score)
 
 
-def merchants_of(payments: Payments) -> NDArray[np.bool_]:
+def merchants_of(payments: PaymentEdges) -> NDArray[np.bool_]:
     """The accounts that are paid and, but for a few refunds, do not pay."""
     src, dst, _, size = payments
     pairs = np.unique((src * size + dst)[src != dst])
@@ -71,7 +71,7 @@ def merchants_of(payments: Payments) -> NDArray[np.bool_]:
     return (payers > 0) & (payees <= _MERCHANT_PAYS * payers)
 
 
-def _payments_within(proposals: Sequence[Proposal], payments: Payments) -> list[Nodes]:
+def _payments_within(proposals: Sequence[Proposal], payments: PaymentEdges) -> list[Nodes]:
     src, dst = payments.src, payments.dst
     grouped = np.zeros(payments.accounts, bool)
     grouped[np.concatenate([proposal.nodes for proposal in proposals])] = True
@@ -87,7 +87,7 @@ def _payments_within(proposals: Sequence[Proposal], payments: Payments) -> list[
 
 def _ask_gdsa(
     graph: Graph,
-    payments: Payments,
+    payments: PaymentEdges,
     moments: Floats,
     proposals: Sequence[Proposal],
     suspect: Nodes,
@@ -106,7 +106,7 @@ def _ask_gdsa(
     totals = counts.sum(axis=1)
     features = counts / np.maximum(totals, 1)[:, None]
 
-    model = gdsa.fit(Graph.of(graph.size, src, dst), features, gdsa.Recipe(), device=device)
+    model = gdsa.fit(Graph.of(graph.size, src, dst), features, gdsa.GdsaSettings(), device=device)
     members = np.unique(np.concatenate([proposal.members for proposal in proposals]))
     s = np.where(totals[members] > 0, gdsa.score(model, graph, features, members), 0)
     return np.array([s[np.searchsorted(members, found.members)].mean() for found in proposals])

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_io.archive.index import Index
-from sdgad_io.columns import Fault
 from sdgad_io.kafka.records import Partition
-from sdgad_io.kafka.stream_time import RECENT, StreamTime
+from sdgad_io.site.stream_time import RECENT, StreamTime
+from sdgad_io.values.columns import Fault
 
 
 class Clocks:

@@ -11,15 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import structlog
 
-from sdgad_core.batch import pairs
-from sdgad_core.repeats import Flags, Ints
+from sdgad_core.events.batch import pairs
+from sdgad_core.events.repeats import Flags, Ints
 from sdgad_io.archive.index import NAMES, Name
 from sdgad_io.archive.shared_ids import owners
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import TIME, hashes, microseconds, payees
-from sdgad_io.hashing import Account, Hashing
-from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Stored
+from sdgad_io.site import control_records
+from sdgad_io.values.hashing import Account, Hashing
 
 _ORIGIN = [("offset", pa.int64()), ("sent_at", TIME)]
 _REQUESTS = pa.schema([("node", pa.int64()), ("log", pa.string()), *_ORIGIN])
@@ -39,7 +39,7 @@ def requests_in(records: Sequence[Stored], kinds: Mapping[int, bytes], bipartite
         (node, record.offset)
         for record in (records if kinds else ())
         if not record.value
-        and isinstance(account := marks.requested(kinds.get(record.offset, b"")), Account)
+        and isinstance(account := control_records.requested(kinds.get(record.offset, b"")), Account)
         for node in set(Hashing.of(bipartite).nodes(account))
     ]
     nodes, offsets = np.array(asked, np.int64).reshape(-1, 2).T

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sdgad_io.kafka import marks
 from sdgad_io.kafka.cluster import Cluster, header, stored
 from sdgad_io.kafka.records import KIND_HEADER, Partition, Stored
+from sdgad_io.site import control_records
 
 
 class Fetched(NamedTuple):
@@ -15,7 +15,7 @@ class Fetched(NamedTuple):
 
 def fetch(cluster: Cluster, partition: Partition, start: int, end: int) -> Iterator[Fetched]:
     """Never past `end`: a partition that ran ahead of the others would show half of a moment."""
-    heeded = marks.are_heeded(partition.topic)
+    heeded = control_records.are_heeded(partition.topic)
     for messages in cluster.messages(partition, start, end):
         if not (records := [record for record in map(stored, messages) if record.offset < end]):
             return

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schemas.errors import UserError
-from schemas.mapping import InputMapping
 from sdgad_core.durable import write_durably
-from sdgad_io.values import EARLIEST
+from sdgad_io.values.parsing import EARLIEST
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.mapping import InputMapping
 
 FORMAT_VERSION = 2
 INDEX_FILE = "index.json"
@@ -43,7 +43,7 @@ class Log(Struct, frozen=True):
     overlap: int = 0  # before this offset, a record may have been archived under another name
 
 
-class Round(Struct, frozen=True):
+class LastRound(Struct, frozen=True):
     """When the last candidate was trained."""
 
     at: float = 0.0  # seconds since 1970, by the wall clock
@@ -62,7 +62,7 @@ class Index(_Versioned, frozen=True, kw_only=True):
     offsets: dict[str, int] = {}  # the next to archive, by log
     superseded: dict[str, int] = {}  # likewise: rows from these offsets on are being removed
     labels: int = 0  # ever archived, on their own or in an interaction
-    last_round: Round = Round()
+    last_round: LastRound = LastRound()
     swept_until: int = EARLIEST  # in the ring service's archive: the end of its last window
     recent: tuple[int, ...] = ()  # the stream's latest times, as of the last complete catch-up
     tails: dict[str, tuple[int, ...]] = {}  # each partition's since then

@@ -20,12 +20,12 @@ from sdgad_io.archive.index import Log, Name
 from sdgad_io.archive.logs import log_of
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
 from sdgad_io.archive.upgrade import recall_requests
-from sdgad_io.kafka import marks
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.decoding import Reject
 from sdgad_io.kafka.records import WARMING_HEADER, Partition, Stored
-from sdgad_io.kafka.topics import Topics, require_inputs
-from sdgad_io.pulse import Pulse
+from sdgad_io.serializers.event_decoder import Reject
+from sdgad_io.service.liveness import Liveness
+from sdgad_io.site import control_records
+from sdgad_io.topics.catalog import Topics, require_inputs
 
 _MAX_PENDING_BYTES = 64 << 20
 
@@ -34,13 +34,13 @@ Offsets = dict[Partition, int]
 log = structlog.get_logger()
 
 
-class Rows(NamedTuple):
+class DecodedRows(NamedTuple):
     table: pa.Table
     rejects: list[Reject]
     restamped: ArrayLike = ()  # the rows that bear their arrival time, which moves no clock
 
 
-Decode = Callable[[Partition, Sequence[Stored]], Rows]
+Decode = Callable[[Partition, Sequence[Stored]], DecodedRows]
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Portion:
     def full(self) -> bool:
         return self._records >= SEGMENT_ROWS or self._size >= _MAX_PENDING_BYTES
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: DecodedRows) -> None:
         self.tables.append(rows.table)
         self.rejects += rows.rejects
         self._records += len(rows.table) + len(rows.rejects)
@@ -73,7 +73,7 @@ class Portion:
 class Intake:
     """After an error, make another."""
 
-    def __init__(self, cluster: Cluster, archive: Archive, pulse: Pulse) -> None:
+    def __init__(self, cluster: Cluster, archive: Archive, pulse: Liveness) -> None:
         self._cluster, self._archive, self._pulse = cluster, archive, pulse
         self.erasures = Erasures(archive)
         self._advance()
@@ -123,7 +123,9 @@ class Intake:
             recall_requests(self._cluster, archive, self.erasures, ends, self._pulse.advance)
         clocks = Clocks(archive.index)
         # Requests first, so that little is written only to be erased.
-        ends = dict(sorted(ends.items(), key=lambda end: not marks.are_heeded(end[0].topic)))
+        ends = dict(
+            sorted(ends.items(), key=lambda end: not control_records.are_heeded(end[0].topic))
+        )
         yield from self.copy("interactions", ends, decode, clocks=clocks)
         if clocks.tails:
             archive.commit(recent=clocks.merged(), tails={})
@@ -163,7 +165,7 @@ class Intake:
                     found = tables.fingerprints(rows)
                     rows = rows.filter(held.take(held.searchsorted(found), mode="clip") != found)
                 rejects = [reject for reject in rejects if reject.offset >= untold]
-                portion.add(Rows(tables.with_origin(rows, name, records), rejects))
+                portion.add(DecodedRows(tables.with_origin(rows, name, records), rejects))
                 portion.offsets[partition] = records[-1].offset + 1
                 self._advance()
                 if portion.full:
@@ -207,7 +209,9 @@ class Intake:
         self._pulse.advance()
 
 
-def _timely(rows: Rows, partition: Partition, fetched: Fetched, clocks: Clocks) -> Rows:
+def _timely(
+    rows: DecodedRows, partition: Partition, fetched: Fetched, clocks: Clocks
+) -> DecodedRows:
     timed = np.delete(np.arange(len(rows.table)), np.array(rows.restamped, np.intp))
     offsets = rows.table["offset"].to_numpy()[timed]
     warming = [offset for offset, kind in fetched.kinds.items() if kind == WARMING_HEADER[1]]
@@ -216,4 +220,4 @@ def _timely(rows: Rows, partition: Partition, fetched: Fetched, clocks: Clocks) 
         return rows
     behind = [Reject(partition, int(offsets[row]), b"", fault) for row, fault in faults.items()]
     timely = np.delete(np.arange(len(rows.table)), timed[list(faults)])
-    return Rows(rows.table.take(timely), rows.rejects + behind)
+    return DecodedRows(rows.table.take(timely), rows.rejects + behind)

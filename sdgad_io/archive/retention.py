@@ -10,7 +10,7 @@ import structlog
 from sdgad_io.archive.index import NAMES
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import CLOCKS, TIME, hashes, microseconds
-from sdgad_io.values import EARLIEST, iso_time
+from sdgad_io.values.parsing import EARLIEST, iso_time
 
 _SLACK = 50  # a row may outstay the retention by one part in this many, to spare rewrites
 _FEW_EVENTS = 100  # under this many, and under one in this many

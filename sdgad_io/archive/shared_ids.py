@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sdgad_core.batch import pairs
-from sdgad_core.repeats import NONE, Ints
+from sdgad_core.events.batch import pairs
+from sdgad_core.events.repeats import NONE, Ints
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import hashes, microseconds
 

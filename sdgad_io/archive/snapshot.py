@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sdgad_core.layout import Layout
-from sdgad_core.repeats import NONE, Ints
+from sdgad_core.events.layout import Layout
+from sdgad_core.events.repeats import NONE, Ints
 from sdgad_io.archive import tables
 from sdgad_io.archive.index import Name
 from sdgad_io.archive.shared_ids import owners, placed, sharers
 from sdgad_io.archive.store import Archive
-from sdgad_io.files.sorted_events import SortedEvents
-from sdgad_io.labels import NO_VERDICTS, Relabelled, Verdicts
-from sdgad_io.repeats import FirstCopies
-from sdgad_io.source import Chunk
+from sdgad_io.datasets.labels import NO_VERDICTS, Relabelled, StandingLabels
+from sdgad_io.datasets.repeats import FirstCopies
+from sdgad_io.datasets.sorted_events import SortedEvents
+from sdgad_io.datasets.source import EventChunk
 
 _CHUNK = 65_536
 
@@ -55,7 +55,7 @@ def snapshot(
     with TemporaryDirectory(dir=archive.scratch) as folder:
         source = _payments(archive, layout, bipartite, maturity, Path(folder))
         alert_ids, alert_times = _joined(archive, "alerts", "time")
-        alerts = Verdicts(ids := np.unique(alert_ids), np.ones(len(ids), np.float32), 0)
+        alerts = StandingLabels(ids := np.unique(alert_ids), np.ones(len(ids), np.float32), 0)
         times, labels, declined = (np.empty(len(source), kind) for kind in ("i8", "f4", "f4"))
         suspects = []
         for start, chunk in zip(range(0, len(source), _CHUNK), source.chunks(_CHUNK), strict=True):
@@ -98,8 +98,8 @@ def _payments(
 
 
 def _events(
-    archive: Archive, layout: Layout, bipartite: bool, rows: Ints, by_row: Verdicts
-) -> Iterator[Chunk]:
+    archive: Archive, layout: Layout, bipartite: bool, rows: Ints, by_row: StandingLabels
+) -> Iterator[EventChunk]:
     for held, segment in placed(archive):
         for start in range(0, len(segment), _CHUNK):
             table, numbers = segment.slice(start, _CHUNK), rows[held][start : start + _CHUNK]
@@ -107,22 +107,24 @@ def _events(
             listed, places = by_row.find(numbers)
             labels[listed] = by_row.labels[places]
             declined = tables.label_values(table, "declined")
-            yield Chunk(tables.to_events(table, layout, bipartite), labels, numbers, declined)
+            yield EventChunk(tables.to_events(table, layout, bipartite), labels, numbers, declined)
 
 
-def _verdicts(archive: Archive, namesakes: NDArray[np.void]) -> tuple[Verdicts, Verdicts]:
+def _verdicts(
+    archive: Archive, namesakes: NDArray[np.void]
+) -> tuple[StandingLabels, StandingLabels]:
     """By id and, for these events, by row."""
     if not archive.rows("labels"):
         return NO_VERDICTS, NO_VERDICTS
     ids, times = _joined(archive, "labels", "labeled_at")
     labels = np.concatenate([*map(tables.label_values, archive.scan("labels", ["label"]))])
     if not len(namesakes):
-        return Verdicts.latest(ids, labels, times), NO_VERDICTS
+        return StandingLabels.latest(ids, labels, times), NO_VERDICTS
     about = owners(*_joined(archive, "labels", "sent_at"), namesakes["id"], namesakes["sent_at"])
     one, every = about != NONE, about == NONE
     return (
-        Verdicts.latest(ids[every], labels[every], times[every]),
-        Verdicts.latest(namesakes["row"][about[one]], labels[one], times[one]),
+        StandingLabels.latest(ids[every], labels[every], times[every]),
+        StandingLabels.latest(namesakes["row"][about[one]], labels[one], times[one]),
     )
 
 

@@ -17,12 +17,21 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from schemas.errors import UserError
-from schemas.mapping import InputMapping
 from sdgad_core.durable import write_durably
-from sdgad_io.archive.index import INDEX_FILE, NAMES, RESTORE, TABLES, Index, Name, Round, Segment
+from sdgad_io.archive.index import (
+    INDEX_FILE,
+    NAMES,
+    RESTORE,
+    TABLES,
+    Index,
+    LastRound,
+    Name,
+    Segment,
+)
 from sdgad_io.archive.tables import CLOCKS, microseconds
-from sdgad_io.values import EARLIEST
+from sdgad_io.values.parsing import EARLIEST
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.mapping import InputMapping
 
 SEGMENT_ROWS = 250_000
 
@@ -121,7 +130,7 @@ class Archive:
         self._drop_superseded()
 
     def note_round(self, at: float) -> None:
-        self.commit(last_round=Round(at, self.index.labels))
+        self.commit(last_round=LastRound(at, self.index.labels))
 
     def note_sweep(self, until: int, keep_from: int) -> None:
         """Also drops the events that no later window needs."""

@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from schemas.mapping import InputMapping
-from sdgad_core.layout import Layout, Records
+from sdgad_core.events.layout import Layout, Records
 from sdgad_io.archive.index import Name
-from sdgad_io.columns import to_rows
-from sdgad_io.hashing import Hashing, hash_words
-from sdgad_io.kafka.label_decoding import Labels
 from sdgad_io.kafka.records import Partition, Stored
-from sdgad_io.rows import Rows
+from sdgad_io.serializers.label_decoder import Labels
+from sdgad_io.values.columns import to_rows
+from sdgad_io.values.hashing import Hashing, hash_words
+from sdgad_io.values.rows import Rows
+from sdgad_schemas.settings.mapping import InputMapping
 
 TIME = pa.timestamp("us", "UTC")
 # The column that retention goes by. A label's `as_of` is the newest event's time when it came.

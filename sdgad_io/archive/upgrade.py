@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.mapping import InputMapping
 from sdgad_io.archive import tables
 from sdgad_io.archive.erasure import Erasures, requests_in
 from sdgad_io.archive.fetching import fetch
 from sdgad_io.archive.index import Name
 from sdgad_io.archive.logs import first_log
 from sdgad_io.archive.store import Archive
-from sdgad_io.kafka import marks
 from sdgad_io.kafka.cluster import NO_TOPIC_ID, Cluster
 from sdgad_io.kafka.records import Partition
-from sdgad_io.kafka.stream_time import RECENT
+from sdgad_io.site import control_records
+from sdgad_io.site.stream_time import RECENT
+from sdgad_schemas.settings.mapping import InputMapping
 
 
 def open_archive(folder: Path, mapping: InputMapping) -> Archive:
@@ -44,7 +44,9 @@ def recall_requests(
 ) -> None:
     """Notes the requests to forget that were passed over, as far as the inputs still hold them."""
     requests = []
-    for partition in (partition for partition in ends if marks.are_heeded(partition.topic)):
+    for partition in (
+        partition for partition in ends if control_records.are_heeded(partition.topic)
+    ):
         log = archive.index.logs[str(partition)].name
         for fetched in fetch(cluster, partition, cluster.start(partition), ends[partition]):
             if found := requests_in(*fetched, archive.index.mapping.bipartite):

@@ -10,7 +10,7 @@ from sdgad_io.dead_letters.receipts import Receipts
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Partition
 from sdgad_io.kafka.scanning import scan
-from sdgad_io.kafka.topics import Topics, require_topics
+from sdgad_io.topics.catalog import Topics, require_topics
 
 
 class Origin(NamedTuple):

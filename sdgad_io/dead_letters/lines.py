@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from schemas.errors import UserError
 from sdgad_io.dead_letters.letters import Letter
+from sdgad_schemas.errors import UserError
 
 _NULL = Raw(b"null")
 

@@ -12,11 +12,11 @@ from math import inf
 import msgspec
 from msgspec import Struct
 
-from schemas.errors import UserError
 from sdgad_io.kafka.cluster import NO_TOPIC_ID, Cluster
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.scanning import scan
-from sdgad_io.kafka.topics import Topics
+from sdgad_io.topics.catalog import Topics
+from sdgad_schemas.errors import UserError
 
 FORMAT_VERSION = 1
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import msgspec
 from confluent_kafka import KafkaException, Producer
 
-from schemas.errors import UserError
-from sdgad_io import json_records
 from sdgad_io.dead_letters.letters import Letter, Origin, read_letters
 from sdgad_io.dead_letters.receipts import Receipts
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import WARMING_HEADER, Headers, Outgoing
-from sdgad_io.kafka.site import find_site, sequenced_topics
-from sdgad_io.kafka.topics import Topics, check_topics, require_topics
 from sdgad_io.kafka.transactions import Transactions, is_fenced
+from sdgad_io.site.definition import find_site, sequenced_topics
+from sdgad_io.topics.catalog import Topics, check_topics, require_topics
+from sdgad_io.values import json_records
+from sdgad_schemas.errors import UserError
 
 ORIGIN_HEADER = "sdgad-origin"
 
@@ -27,7 +27,7 @@ _ABORT_WITHIN = 5.0  # seconds
 
 
 @dataclass
-class Outcome:
+class ResubmitCounts:
     sent: Counter[str] = field(default_factory=Counter)  # by topic
     sent_before: int = 0
     refused: Counter[str] = field(default_factory=Counter)  # by cause
@@ -59,18 +59,18 @@ class Resubmitter:
 
     def run(
         self, reasons: Collection[str] = (), mended: Mapping[str, bytes] | None = None
-    ) -> Outcome:
+    ) -> ResubmitCounts:
         """With `mended`, only the letters that it names, and with its values. Call it once."""
         letters: Iterable[Letter] = read_letters(self._cluster, reasons, self._receipts)
         if mended is not None:
             letters = _replaced(letters, mended)
-        outcome = Outcome()
+        outcome = ResubmitCounts()
         for parcels in _in_commits(self._address(letters, outcome)):
             self._commit(parcels)
             outcome.sent.update(parcel.topic for parcel in parcels)
         return outcome
 
-    def _address(self, letters: Iterable[Letter], outcome: Outcome) -> Iterator[_Parcel]:
+    def _address(self, letters: Iterable[Letter], outcome: ResubmitCounts) -> Iterator[_Parcel]:
         for letter in letters:
             origin, value = letter.origin, letter.value
             if letter.resubmitted:

@@ -7,26 +7,26 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from schemas.errors import UserError
-from schemas.labels import LabelSettings
-from schemas.mapping import InputMapping, MappingSettings
-from schemas.settings import FileSettings
-from sdgad_core.layout import Layout
+from sdgad_core.events.layout import Layout
+from sdgad_io.datasets.labels import NO_VERDICTS, LabelCounts, Relabelled
+from sdgad_io.datasets.repeats import FirstCopies
+from sdgad_io.datasets.source import EventSource
+from sdgad_io.files.checks.id_spaces import Endpoints, PayeesApart, Spaces
 from sdgad_io.files.event_file import EventFile
-from sdgad_io.files.id_spaces import Endpoints, PayeesApart, Spaces
+from sdgad_io.files.formats.opening import Origin
 from sdgad_io.files.label_file import LabelFile
-from sdgad_io.files.opening import Origin
 from sdgad_io.files.reading import Extra
-from sdgad_io.labels import NO_VERDICTS, Relabelled, Tally
 from sdgad_io.progress import Progress, silent
-from sdgad_io.repeats import FirstCopies
-from sdgad_io.source import EventSource
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 
 
 class Labelled(NamedTuple):
     file: EventFile
     source: EventSource  # the file's payments, each once, with their labels from wherever they come
-    tally: Tally | None  # where a list, maturity or --declined had a say
+    tally: LabelCounts | None  # where a list, maturity or --declined had a say
     remarks: list[str]  # the repeats and the tally, in sentences
     doubts: list[str]  # those of them that may mean a misreading
     spaces: Spaces  # as the file shows them, where that was asked
@@ -144,7 +144,7 @@ def _spaces_remark(spaces: Spaces, mapping: InputMapping) -> str:
 
 
 def _list_remarks(
-    tally: Tally, listed: LabelFile, settings: LabelSettings
+    tally: LabelCounts, listed: LabelFile, settings: LabelSettings
 ) -> Iterator[tuple[str, bool]]:
     """Each with whether it is a doubt: a column that went unread may be the one that is lacking."""
     counts = f"{tally.listed - tally.not_found:,} found, {tally.not_found:,} not found"
@@ -162,7 +162,7 @@ def _list_remarks(
         yield remark, listed.has_other_columns and not winner
 
 
-def _unlabelled_remarks(tally: Tally, maturity: str | None) -> Iterator[str]:
+def _unlabelled_remarks(tally: LabelCounts, maturity: str | None) -> Iterator[str]:
     others = tally.unknown - tally.declined
     if tally.declined:
         yield (

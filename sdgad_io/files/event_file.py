@@ -6,17 +6,17 @@ from typing import Self
 
 import pyarrow as pa
 
-from schemas.mapping import InputMapping
-from schemas.settings import FileSettings
-from sdgad_core.layout import Layout
-from sdgad_io.files.aside import Aside
-from sdgad_io.files.id_spaces import Endpoints
-from sdgad_io.files.opening import Origin
-from sdgad_io.files.reading import Extra, Part, Reader
-from sdgad_io.files.sorted_events import SortedEvents
-from sdgad_io.files.sorting import scratch_folder
+from sdgad_core.events.layout import Layout
+from sdgad_io.datasets.sorted_events import SortedEvents
+from sdgad_io.datasets.sorting import scratch_folder
+from sdgad_io.datasets.source import EventChunk
+from sdgad_io.files.checks.id_spaces import Endpoints
+from sdgad_io.files.formats.opening import Origin
+from sdgad_io.files.reading import Extra, FileReader, Part
+from sdgad_io.files.text_store import TextStore
 from sdgad_io.progress import Progress, silent
-from sdgad_io.source import Chunk
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.mapping import InputMapping
 
 
 class EventFile(SortedEvents):
@@ -43,18 +43,18 @@ class EventFile(SortedEvents):
         endpoints: Endpoints | None = None,
     ) -> None:
         self.name = origin.name
-        reader = Reader(
+        reader = FileReader(
             origin, mapping, settings, labelled, require, extras, presumed_order=presumed_order
         )
 
-        def chunk_of(part: Part) -> Chunk:
+        def chunk_of(part: Part) -> EventChunk:
             if endpoints:
                 endpoints.add(part.rows.endpoints)
-            return Chunk(part.rows.events, part.labels, part.positions, part.declined)
+            return EventChunk(part.rows.events, part.labels, part.positions, part.declined)
 
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(scratch_folder())
-            self.aside = Aside(folder / "aside.arrow", extras, text)
+            self.aside = TextStore(folder / "aside.arrow", extras, text)
             parts = self.aside.keep(reader.parts(layout, progress))
             super().__init__(layout, map(chunk_of, parts), folder)
             self._cleanup = cleanup.pop_all()

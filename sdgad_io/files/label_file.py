@@ -6,22 +6,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from schemas.errors import UserError
-from schemas.labels import LabelSettings
-from schemas.mapping import InputMapping, TimeUnit
-from schemas.settings import FileSettings
-from sdgad_io.absent_labels import Absence
-from sdgad_io.columns import ColumnReader
-from sdgad_io.files.csv_table import CsvTable
-from sdgad_io.files.cut_digits import cut_digits
-from sdgad_io.files.float_ids import spelt_like
-from sdgad_io.files.json_table import JsonTable
-from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
-from sdgad_io.files.table import Page
-from sdgad_io.files.time_column import DateOrders
-from sdgad_io.hashing import hash_words
-from sdgad_io.labels import UNDATED, Verdicts
+from sdgad_io.datasets.labels import UNDATED, StandingLabels
+from sdgad_io.files.checks.cut_digits import cut_digits
+from sdgad_io.files.checks.float_ids import spelt_like
+from sdgad_io.files.checks.time_column import DateOrders
+from sdgad_io.files.formats.csv_table import CsvTable
+from sdgad_io.files.formats.json_table import JsonTable
+from sdgad_io.files.formats.opening import Origin, describe_missing, open_table, refuse_faults
+from sdgad_io.files.formats.table import Page
 from sdgad_io.progress import Progress, silent
+from sdgad_io.values.absent_labels import Absence
+from sdgad_io.values.columns import ColumnReader
+from sdgad_io.values.hashing import hash_words
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.mapping import InputMapping, TimeUnit
 
 
 class LabelFile:
@@ -55,15 +55,15 @@ class LabelFile:
         hashes, self._labels, self._times = map(np.concatenate, zip(*parts, strict=True))
         parts.clear()
         self.first_id: str = self._ids[0][0].as_py()
-        self.verdicts = Verdicts.latest(hashes, self._labels, self._times)
+        self.verdicts = StandingLabels.latest(hashes, self._labels, self._times)
         if not len(self.verdicts.ids):
             raise UserError(f"{origin} has no labels: {self.fields['label']} is always empty.")
 
-    def verdicts_like(self, example: str) -> Verdicts:
+    def verdicts_like(self, example: str) -> StandingLabels:
         """With whole numbers spelt as in that id: `17` as `17.0`, or the other way."""
         pages = ([spelt_like(word, example) for word in ids.to_pylist()] for ids in self._ids)
         hashes = np.concatenate([hash_words(words) for words in pages])
-        return Verdicts.latest(hashes, self._labels, self._times)
+        return StandingLabels.latest(hashes, self._labels, self._times)
 
     def _open(self, spellings: dict[str, list[str]], required: list[str]) -> None:
         """`fields` gives the column found for each of id, label and labeled_at."""

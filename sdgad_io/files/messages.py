@@ -7,17 +7,17 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from schemas.errors import UserError
-from schemas.mapping import InputMapping
-from schemas.settings import FileSettings
-from sdgad_io import values
-from sdgad_io.columns import layout_of
-from sdgad_io.files.float_ids import is_float
-from sdgad_io.files.reading import Part, Reader
-from sdgad_io.files.sorting import in_time_order, scratch_folder, spilling, with_keys
-from sdgad_io.hashing import hash_words
+from sdgad_io.datasets.sorting import in_time_order, scratch_folder, spilling, with_keys
+from sdgad_io.files.checks.float_ids import is_float
+from sdgad_io.files.reading import FileReader, Part
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from sdgad_io.progress import Progress, silent
+from sdgad_io.values import parsing
+from sdgad_io.values.columns import layout_of
+from sdgad_io.values.hashing import hash_words
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.mapping import InputMapping
 
 
 def read_messages(
@@ -36,7 +36,7 @@ def read_messages(
     The whole file is checked before the first message comes. With `whole_ids`, the id or account
     `17.0` goes as `17`. With `None`, such an account is refused, since it could be either.
     """
-    reader = Reader(
+    reader = FileReader(
         Path(path),
         mapping,
         settings,
@@ -60,7 +60,7 @@ def _whole(part: Part, mapping: InputMapping) -> Part:
     for field, words in zip((mapping.id, mapping.src, mapping.dst), columns, strict=True):
         for row, record in enumerate(part.page.records):
             if is_float(words[row]):
-                record[field] = words[row] = values.category(words[row])
+                record[field] = words[row] = parsing.category(words[row])
     part.rows.events["id"] = hash_words(part.rows.ids.tolist())  # it orders events of one time
     return part
 
@@ -68,7 +68,7 @@ def _whole(part: Part, mapping: InputMapping) -> Part:
 def _no_floats(part: Part, mapping: InputMapping, path: Path) -> Part:
     for field, names in zip((mapping.src, mapping.dst), part.rows.endpoints.T, strict=True):
         if all(map(is_float, names)):
-            name, whole = names[0], values.category(names[0])
+            name, whole = names[0], parsing.category(names[0])
             raise UserError(
                 f"{path}: {field} holds floats, and the account {name} is not {whole}. Give "
                 f"--whole-ids if your topics say {whole}, or --no-whole-ids if they say {name}."
@@ -97,12 +97,12 @@ def _encode(part: Part, mapping: InputMapping, has_ids: bool) -> pa.RecordBatch:
 def _spell_out_dates(part: Part, field: str) -> None:
     """A worker sees one record at a time, and not the column that showed day from month."""
     for record, time in zip(part.page.records, part.rows.events["time"].tolist(), strict=True):
-        record[field] = values.iso_time(time)
+        record[field] = parsing.iso_time(time)
 
 
 def _as_number(cell: str) -> Any:
     try:
-        number = values.number(cell)
+        number = parsing.number(cell)
     except ValueError:  # an ISO time, or a label that nothing here needs
         return cell
     return int(cell) if cell.isdecimal() else number

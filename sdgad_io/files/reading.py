@@ -11,19 +11,19 @@ import pyarrow as pa
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from schemas.errors import UserError
-from schemas.mapping import DateOrder, InputMapping
-from schemas.settings import FileSettings
-from sdgad_core.layout import Layout
-from sdgad_io.columns import ColumnReader, Fault, to_declined, to_labels, to_rows
-from sdgad_io.files.csv_table import CsvTable
-from sdgad_io.files.cut_digits import cut_digits
-from sdgad_io.files.marked_codes import marked_code
-from sdgad_io.files.opening import Origin, describe_missing, open_table, refuse_faults
-from sdgad_io.files.table import Page, loosely
-from sdgad_io.files.time_column import DateOrders, Span
+from sdgad_core.events.layout import Layout
+from sdgad_io.files.checks.cut_digits import cut_digits
+from sdgad_io.files.checks.marked_codes import marked_code
+from sdgad_io.files.checks.time_column import DateOrders, Span
+from sdgad_io.files.formats.csv_table import CsvTable
+from sdgad_io.files.formats.opening import Origin, describe_missing, open_table, refuse_faults
+from sdgad_io.files.formats.table import Page, loosely
 from sdgad_io.progress import Progress
-from sdgad_io.rows import Rows
+from sdgad_io.values.columns import ColumnReader, Fault, to_declined, to_labels, to_rows
+from sdgad_io.values.rows import Rows
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.mapping import DateOrder, InputMapping
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Part(NamedTuple):
     date_order: DateOrder | None  # as given, or as the column has shown
 
 
-class Reader:
+class FileReader:
     """Opens a file and checks its columns. Without `labelled`, no outcome is ever looked at."""
 
     def __init__(

@@ -21,15 +21,15 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from msgspec.structs import replace
 
-from schemas.errors import UserError
-from schemas.settings import KafkaSettings
-from sdgad_io.kafka.credentials import librdkafka_options
-from sdgad_io.kafka.listeners import check_listeners
-from sdgad_io.kafka.producing import Sender
+from sdgad_io.kafka.auth.credentials import librdkafka_options
+from sdgad_io.kafka.auth.listeners import check_listeners
+from sdgad_io.kafka.auth.oauth import NoToken, fetch_token
+from sdgad_io.kafka.auth.refusals import Complaints, Refused, needing
+from sdgad_io.kafka.log_filter import RepeatedLineFilter
+from sdgad_io.kafka.producer import Sender
 from sdgad_io.kafka.records import Partition, Stored
-from sdgad_io.kafka.refusals import Complaints, Refused, needing
-from sdgad_io.kafka.repeats import Repeats
-from sdgad_io.kafka.tokens import NoToken, fetch_token
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.kafka import KafkaSettings
 
 # Kafka's own limit for a record, with room for a dead letter's headers.
 MAX_PUBLIC_BYTES = 1_048_576 + 8192
@@ -44,7 +44,7 @@ _BRIEFLY = 5.0
 _IDLE_READERS = 4
 _LEADER_PAUSES = (0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _log = logging.getLogger("librdkafka")
-_log.addFilter(Repeats())
+_log.addFilter(RepeatedLineFilter())
 
 
 class Unreachable(UserError):

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, Message
 
-from schemas.errors import UserError
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Outgoing
+from sdgad_schemas.errors import UserError
 
 
 def deliver(cluster: Cluster, topic: str, records: Iterable[Outgoing]) -> int:

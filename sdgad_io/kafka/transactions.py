@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException
 
-from schemas.errors import UserError
+from sdgad_io.kafka.auth.refusals import needing
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.producing import Sender
-from sdgad_io.kafka.refusals import needing
+from sdgad_io.kafka.producer import Sender
+from sdgad_schemas.errors import UserError
 
 TIMEOUT = 60.0
 

@@ -10,14 +10,10 @@ import msgspec
 from confluent_kafka import KafkaException
 from msgspec.structs import replace
 
-from schemas.errors import UserError
-from schemas.registry import Chunk, Decision, Entry
-from schemas.trainer import TrainerSettings
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.bundle.manifest import check_sizes, checksum
 from sdgad_core.errors import ModelError
-from sdgad_core.manifest import check_sizes, checksum
 from sdgad_io.kafka.records import Outgoing
-from sdgad_io.kafka.remembered import Remembered
 from sdgad_io.kafka.transactions import Transactions, is_fenced
 from sdgad_io.registry.reading import (
     CHUNK_BYTES,
@@ -27,6 +23,10 @@ from sdgad_io.registry.reading import (
     chunk_key,
     entry_key,
 )
+from sdgad_io.site.stored_settings import StoredSettings
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.messages.registry import Chunk, Decision, Entry
+from sdgad_schemas.settings.trainer import TrainerSettings
 
 _ATTEMPTS = 8
 _SHORTEST_HOLD = timedelta(days=30)  # for a trainer to come back, however short its retention
@@ -135,7 +135,7 @@ class Edit:
 
     def _named_by_alerts(self) -> Iterator[str]:
         """The trainer may be behind, so any that was live within its retention counts too."""
-        retention = Remembered(self._cluster).under(TrainerSettings()).periods().retention
+        retention = StoredSettings(self._cluster).under(TrainerSettings()).periods().retention
         now, hold = datetime.now(UTC), max(timedelta(microseconds=retention), _SHORTEST_HOLD)
         for version, entry in self.entries.items():
             if entry.retired_at is msgspec.UNSET:

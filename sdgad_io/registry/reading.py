@@ -10,14 +10,21 @@ from contextlib import suppress
 import msgspec
 import structlog
 
-from schemas.errors import UserError
-from schemas.registry import FORMAT_VERSION, Chunk, Entry, Pointers, RegistryRecord, Versioned
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.bundle.manifest import MAX_BUNDLE_BYTES, Manifest, checksum
 from sdgad_core.errors import ModelError
-from sdgad_core.manifest import MAX_BUNDLE_BYTES, Manifest, checksum
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition, Stored
-from sdgad_io.kafka.topics import Topics, require_topics
+from sdgad_io.topics.catalog import Topics, require_topics
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.messages.registry import (
+    FORMAT_VERSION,
+    Chunk,
+    Entry,
+    Pointers,
+    RegistryRecord,
+    Versioned,
+)
 
 POINTERS_KEY = b"pointers"
 CHUNK_BYTES = 512 << 10  # in base64, well within Kafka's usual limit for a record

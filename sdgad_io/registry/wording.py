@@ -1,6 +1,6 @@
 """The gate's decisions, as sentences."""
 
-from schemas.registry import Decision
+from sdgad_schemas.messages.registry import Decision
 
 _OUTCOMES = {
     "promoted": "is live",

@@ -14,9 +14,9 @@ from benchmarks.detection.replay import replay
 from benchmarks.detection.runs import Figures, Result, Run, Store, Variant
 from benchmarks.detection.sets import load
 from benchmarks.detection.suites import SUITES, plan
-from schemas.training import TrainingSettings
-from sdgad_core.layout import Layout
-from train.recipe import recipe_for
+from sdgad_core.events.layout import Layout
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_train.fitting.hyperparameters import recipe_for
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.kafka.site import ROOT
+from tests.checkout import ROOT
 
 
 @pytest.fixture(scope="session", autouse=True)

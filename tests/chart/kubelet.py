@@ -9,7 +9,7 @@ import urllib.request
 from pathlib import Path
 from random import SystemRandom
 
-from tests.kafka.site import SDGAD, wait_until
+from tests.kafka.harness.site import SDGAD, wait_until
 
 _UNITS = {"": 1, "m": 0.001, "Mi": 2**20, "Gi": 2**30}
 

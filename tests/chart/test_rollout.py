@@ -8,12 +8,13 @@ import sys
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from sdgad_train.synthetic import Mess
 from tests.chart.helm import EVERYTHING, pods_of, render, run
 from tests.chart.kubelet import Pod
+from tests.checkout import ROOT
 from tests.faults.trial import known_file
-from tests.kafka.secured import PASSWORD, secured_kafka
-from tests.kafka.site import ROOT, Site, sdgad, wait_until
-from train.simulator import Mess
+from tests.kafka.harness.secured import PASSWORD, secured_kafka
+from tests.kafka.harness.site import Site, sdgad, wait_until
 
 WORKLOADS = {"Deployment", "StatefulSet"}
 RENAMED = {"src": "payer", "dst": "payee", "time": "created_at"}  # as the examples have them
@@ -154,7 +155,7 @@ def test_a_small_site_exports_what_rules_and_panels_name_and_feeds_a_subscriber(
 
 
 def subscribe_as_documented(site, count):
-    (code,) = re.findall("```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
+    (code,) = re.findall("```python\n(.*?)```", (ROOT / "docs/guides/deploy.md").read_text(), re.S)
     code = code.replace("kafka:9092", site.environment["SDGAD_BROKERS"])
     command = [sys.executable, "-u", "-c", code.replace("sdgad.alerts", site.topics.alerts)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as subscriber:

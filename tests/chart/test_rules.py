@@ -5,10 +5,11 @@ import re
 
 import pytest
 
-from processors.problem_metrics import CAUSES
 from scripts.chart.dashboard import DASHBOARD
+from sdgad_processors.monitoring.problem_metrics import CAUSES
 from tests.chart.helm import EVERYTHING, render, run
-from tests.kafka.site import ROLES, ROOT
+from tests.checkout import ROOT
+from tests.kafka.harness.site import ROLES
 
 JOB = 'job="risk/fraud-sdgad",instance="pod"'
 LIVE, FEATURE = 'model="live"', 'model="live",feature="amount"'
@@ -128,8 +129,10 @@ def test_every_rule_is_tested_and_links_to_a_heading_of_the_runbook(rules):
     (group,) = rules["groups"]
     tested = {f"Sdgad{alert}" for _, alert in CASES.values() if alert}
     assert {rule["alert"] for rule in group["rules"]} == tested
-    headings = re.findall("^#+ (.+)", (ROOT / "docs" / "runbook.md").read_text(), re.M)
-    links = {f"docs/runbook.md#{heading.lower().replace(' ', '-')}" for heading in headings}
+    headings = re.findall("^#+ (.+)", (ROOT / "docs/reference/runbook.md").read_text(), re.M)
+    links = {
+        f"docs/reference/runbook.md#{heading.lower().replace(' ', '-')}" for heading in headings
+    }
     assert {rule["annotations"]["runbook_url"] for rule in group["rules"]} <= links
 
 

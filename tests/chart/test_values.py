@@ -6,10 +6,12 @@ from importlib.metadata import version
 import pytest
 import yaml
 
-from schemas.mapping import MappingSettings
-from schemas.settings import KafkaSettings, ScoringSettings, WorkerSettings
-from schemas.sources import GROUPS, Sources
 from scripts.chart import CHART, generated
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.sources import GROUPS, Sources
+from sdgad_schemas.settings.worker import WorkerSettings
 from tests.chart.helm import EVERYTHING, EXAMPLES, helm, pods_of, render
 from tests.chart.kubelet import Pod
 

@@ -3,8 +3,8 @@
 import pandas as pd
 
 import sdgad
-from sdgad_core.layout import DAY, HOUR
-from sdgad_core.manifest import read_manifest
+from sdgad_core.bundle.manifest import read_manifest
+from sdgad_core.events.layout import DAY, HOUR
 from tests.cli.workbench import QUICKLY, run, scores_in
 
 KEPT = "--expire-after 6h --repeat-window 1h --history 40"

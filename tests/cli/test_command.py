@@ -1,14 +1,14 @@
 import json
 import os
-from pathlib import Path
 
-from schemas.json_schema import json_schemas
-from schemas.messages import Alert
-from schemas.sources import GROUPS, describe
-from sdgad_cli.alert_table import AlertTable
-from tests.kafka.site import sdgad
+from sdgad_cli.output.alert_table import AlertTable
+from sdgad_schemas.messages.events import Alert
+from sdgad_schemas.messages.json_schema import json_schemas
+from sdgad_schemas.settings.sources import GROUPS, describe
+from tests.checkout import ROOT
+from tests.kafka.harness.site import sdgad
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = ROOT / "docs"
 
 
 def test_help_loads_nothing_heavy():
@@ -24,7 +24,8 @@ def test_the_published_schemas_are_those_of_the_messages():
 
 
 def test_every_setting_is_documented():
-    page = "".join((DOCS / f"{name}.md").read_text() for name in ("settings", "security", "inputs"))
+    pages = "settings", "security", "topic-formats"
+    page = "".join((DOCS / f"reference/{name}.md").read_text() for name in pages)
     settings = [setting for group in GROUPS for setting in describe(group)]
     assert [setting.flag for setting in settings if f"`{setting.flag}`" not in page] == []
 

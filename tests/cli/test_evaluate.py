@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from sdgad_core.manifest import read_manifest
+from sdgad_core.bundle.manifest import read_manifest
+from sdgad_train import report
 from tests.cli.workbench import read_rows, refusal, run, scores_in, write_rows
-from train import backtest, report
 
 WIDE = "--model model --split 0.4,0.2,0.4"
 TESTED = slice(-1200, None)
@@ -63,7 +63,7 @@ def test_the_report_gets_the_highest_alerts_with_their_own_text(rows, monkeypatc
     trials = []
     monkeypatch.setattr(report, "write_report", lambda _, trial: trials.append(trial))
     evaluated(rows, "--report page.html")
-    monkeypatch.setattr(backtest, "CHUNK", 170)
+    monkeypatch.setattr("sdgad_io.datasets.source.CHUNK", 170)
     evaluated(rows, "--report page.html")
 
     threshold = read_manifest(Path("model")).threshold

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from sdgad_core.manifest import read_manifest
+from sdgad_core.bundle.manifest import read_manifest
 from tests.cli.workbench import (
     EVENTS,
     QUICKLY,

@@ -1,6 +1,6 @@
-from schemas.messages import Alert
-from sdgad_cli.folding import Folder
-from sdgad_io.values import iso_time
+from sdgad_cli.output.folding import Folder
+from sdgad_io.values.parsing import iso_time
+from sdgad_schemas.messages.events import Alert
 
 MINUTE = 60_000_000
 

@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from sdgad_cli.main import main
-from sdgad_io.values import iso_time, time
+from sdgad_io.values.parsing import iso_time, time
 
 EVENTS = 1000
 START = 1_700_000_000

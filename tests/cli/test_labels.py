@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sdgad_core.manifest import read_manifest
+from sdgad_core.bundle.manifest import read_manifest
 from tests.cli.workbench import follow, read_rows, refusal, run, without, write_rows
 
 

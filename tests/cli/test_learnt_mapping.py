@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import sdgad
-from schemas.mapping import InputMapping
-from sdgad_core.manifest import read_manifest
-from sdgad_io import values
+from sdgad_core.bundle.manifest import read_manifest
 from sdgad_io.files import read_messages
+from sdgad_io.values import parsing
+from sdgad_schemas.settings.mapping import InputMapping
 from tests.cli.workbench import refusal, run, scores_in, write_rows
 
 TRAIN = "train events.csv --numeric amount --steps 20"
@@ -51,7 +51,9 @@ def test_a_settled_date_order_reaches_topics_and_yields_to_another_files_own():
     write_events("%m.%d.%Y %R")
     run(f"{TRAIN} --out model")
     mapping, expected = recorded(), scores()
-    assert values.iso_time(values.time("03.04.2026", "s", mapping.date_order))[:10] == "2026-03-04"
+    assert (
+        parsing.iso_time(parsing.time("03.04.2026", "s", mapping.date_order))[:10] == "2026-03-04"
+    )
 
     write_events("%m.%d.%Y %R", events=100)  # no date can tell
     assert scores() == pytest.approx(expected[:100], abs=1e-6)

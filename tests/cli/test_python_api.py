@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 
 import sdgad
-from sdgad_core.manifest import read_manifest
+from sdgad_core.bundle.manifest import read_manifest
+from tests.checkout import ROOT
 from tests.cli.workbench import run, scores_in
 
 AS_THE_COMMAND = {"numeric": ["amount"], "categorical": "category", "steps": np.int64(100)}
-GUIDE = Path(__file__).parents[2] / "docs" / "python.md"
+GUIDE = ROOT / "docs/reference/python.md"
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sdgad_core.manifest import read_manifest
+from sdgad_core.bundle.manifest import read_manifest
 from tests.cli.workbench import QUICKLY, read_rows, refusal, run, scores_in, write_rows
 
 VALIDATION = slice(2100, 2550)

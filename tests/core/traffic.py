@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 
-from sdgad_core.architecture import Architecture
-from sdgad_core.bundle import Bundle, serialise
-from sdgad_core.layout import DAY, HOUR, SECOND, Layout
-from sdgad_core.manifest import Manifest, checksum
-from sdgad_core.model import SDGAD
-from sdgad_core.neighborhoods import MemoryGraph
-from sdgad_core.tensors import Selection
+from sdgad_core.bundle.bundle import Bundle, serialise
+from sdgad_core.bundle.manifest import Manifest, checksum
+from sdgad_core.events.layout import DAY, HOUR, SECOND, Layout
+from sdgad_core.inputs.tensors import Selection
+from sdgad_core.model.architecture import Architecture
+from sdgad_core.model.sdgad import SDGAD
+from sdgad_core.state import MemoryGraph
 
 LAYOUT = Layout(("amount", "fee"), ("category",), history=8)
 START = 20_000 * DAY

@@ -14,7 +14,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from sdgad_io.kafka.cluster import Cluster
 from tests.faults.mortal import STEPS
-from tests.kafka.site import ROLES, wait_until
+from tests.kafka.harness.site import ROLES, wait_until
 
 _IN_RECOVERY = ("after-fence", "restoring")
 _OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]

@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import suppress
 
-from tests.kafka.site import ROLES, Worker, wait_until
+from tests.kafka.harness.site import ROLES, Worker, wait_until
 
 RATE = 200  # events a second, while faults last
 

@@ -15,14 +15,14 @@ from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 
-from processors import kafka_link
-from processors.checkpoint import Checkpoints
-from processors.faust_bridge import tables
-from processors.faust_bridge.disk import TablePartition
-from processors.kafka_link import KafkaLink
-from processors.sequencer import stage
 from sdgad_cli.main import main
-from sdgad_io.kafka.producing import Sender
+from sdgad_io.kafka.producer import Sender
+from sdgad_processors.faust_bridge import tables
+from sdgad_processors.faust_bridge.table_partition import TablePartition
+from sdgad_processors.runtime import kafka_link
+from sdgad_processors.runtime.checkpoint import Checkpoints
+from sdgad_processors.runtime.kafka_link import KafkaLink
+from sdgad_processors.sequencer import stage
 
 STEPS = (
     "before-flush",
@@ -111,8 +111,8 @@ def pace(file):
         return plain(buffers, limit)
 
     stage.release = release
-    step = stage.Sequencer.step
-    stage.Sequencer.step = lambda self, now: min(step(self, now), now + 0.05)
+    step = stage.SequencerStage.step
+    stage.SequencerStage.step = lambda self, now: min(step(self, now), now + 0.05)
 
 
 def skew(file):

@@ -10,15 +10,15 @@ import msgspec
 import numpy as np
 import rocksdict
 
-from sdgad_core.neighborhoods import MemoryGraph, records
+from sdgad_core.state import MemoryGraph, records
 from sdgad_io.files import EventFile, write_table
 from sdgad_io.kafka.records import Partition
-from sdgad_io.kafka.site import find_site
+from sdgad_io.site.definition import find_site
+from sdgad_train.synthetic import Flaw, Mess, mess_up, simulate
 from tests.faults.catalogue import catalogue, set_config
 from tests.faults.fleet import Fleet
-from tests.kafka.brokers import brokers
-from tests.kafka.site import Site, backtest
-from train.simulator import Flaw, Mess, mess_up, simulate
+from tests.kafka.harness.brokers import brokers
+from tests.kafka.harness.site import Site, backtest
 
 _HASTY_BROKER = {
     "broker.session.timeout.ms": 4000,

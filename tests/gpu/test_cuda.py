@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 import torch
 
-from sdgad_core.bundle import Bundle, serialise
-from sdgad_core.encoders import ENCODERS
-from sdgad_core.encoders.walks import WalkSampler
-from sdgad_core.layout import DAY, Layout
-from sdgad_core.losses import Objective
-from sdgad_core.manifest import Manifest, checksum
-from sdgad_core.model import SDGAD
-from sdgad_core.neighborhoods import MemoryGraph
-from sdgad_core.presets import PRESETS
-from sdgad_core.scoring import Scorer
-from sdgad_core.tensors import Selection
+from sdgad_core.bundle.bundle import Bundle, serialise
+from sdgad_core.bundle.manifest import Manifest, checksum
+from sdgad_core.events.layout import DAY, Layout
+from sdgad_core.inputs.tensors import Selection
+from sdgad_core.model.encoders import ENCODERS
+from sdgad_core.model.encoders.walks import WalkSampler
+from sdgad_core.model.losses import Objective
+from sdgad_core.model.presets import PRESETS
+from sdgad_core.model.sdgad import SDGAD
+from sdgad_core.scoring.scorer import Scorer
+from sdgad_core.state import MemoryGraph
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

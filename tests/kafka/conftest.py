@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from schemas.mapping import InputMapping
 from sdgad_io.files import read_messages
-from tests.kafka.java import require_java
-from tests.kafka.site import Site, apache_kafka, backtest, sdgad
+from sdgad_schemas.settings.mapping import InputMapping
+from tests.kafka.harness.java import require_java
+from tests.kafka.harness.site import Site, apache_kafka, backtest, sdgad
 
 
 @pytest.fixture(scope="session")

@@ -12,9 +12,10 @@ from pathlib import Path
 import pyarrow.parquet as pq
 from confluent_kafka import TopicPartition
 
-from sdgad_io.kafka.site import find_site
-from sdgad_io.kafka.topics import create_topics
-from tests.kafka.site import one_message, wait_until
+from sdgad_io.site.definition import find_site
+from sdgad_io.topics.catalog import create_topics
+from tests.checkout import ROOT
+from tests.kafka.harness.site import one_message, wait_until
 
 
 def archived(folder, table, column="id"):
@@ -29,8 +30,15 @@ def event(n):
 
 def test_a_kill_at_each_step_loses_and_doubles_nothing(site, broker, tmp_path):
     def archive(fatal):
-        command = ["-m", "tests.kafka.dying_intake", broker, site.prefix, tmp_path, str(fatal)]
-        return subprocess.run([sys.executable, *command], cwd=Path(__file__).parents[2]).returncode
+        command = [
+            "-m",
+            "tests.kafka.harness.dying_intake",
+            broker,
+            site.prefix,
+            tmp_path,
+            str(fatal),
+        ]
+        return subprocess.run([sys.executable, *command], cwd=ROOT).returncode
 
     for n in count():
         site.send(site.topics.interactions, [event(n), b"junk"], partition=n % 4)

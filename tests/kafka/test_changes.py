@@ -6,8 +6,8 @@ import rocksdict
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from sdgad_io.hashing import Hashing, hash_words
-from tests.kafka.site import Site, one_message, wait_until
+from sdgad_io.values.hashing import Hashing, hash_words
+from tests.kafka.harness.site import Site, one_message, wait_until
 
 
 def test_a_partition_that_is_added_to_an_input_is_picked_up(site, payments):
@@ -90,7 +90,7 @@ def test_an_input_that_is_made_again_is_not_read_from_the_old_position(site, pay
 
 
 def test_a_rebuild_with_other_partitions_and_fields_leaves_no_gap_in_alerts(site, payments, broker):
-    """The procedure of docs/operating.md, step by step."""
+    """The procedure of docs/guides/change-a-site.md, step by step."""
     records, (bank,) = payments.records[:9000], site.add_inputs(1)
     handover = json.loads(records[6000])["time"]
     site.send(bank, records[:3000])

@@ -6,21 +6,21 @@ import time
 
 import pytest
 
-from schemas.errors import UserError
-from schemas.labels import LabelSettings
-from schemas.mapping import InputMapping
-from sdgad_io.columns import Fault
 from sdgad_io.dead_letters import resubmitting
 from sdgad_io.dead_letters.resubmitting import Resubmitter
-from sdgad_io.kafka.decoding import Reject
-from sdgad_io.kafka.label_decoding import LabelDecoder
-from sdgad_io.kafka.producing import Sender
+from sdgad_io.kafka.producer import Sender
 from sdgad_io.kafka.records import KIND_HEADER, Outgoing, Partition, Stored
-from sdgad_io.kafka.replay import replay
 from sdgad_io.kafka.scanning import scan
-from sdgad_io.kafka.topics import create_topics
-from tests.kafka.commands import command, objects, settled, transact
-from tests.kafka.site import wait_until
+from sdgad_io.serializers.event_decoder import Reject
+from sdgad_io.serializers.label_decoder import LabelDecoder
+from sdgad_io.topics.catalog import create_topics
+from sdgad_io.topics.publishing import publish_events
+from sdgad_io.values.columns import Fault
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.mapping import InputMapping
+from tests.kafka.harness.commands import command, objects, settled, transact
+from tests.kafka.harness.site import wait_until
 
 AVRO = b"\x00\x00\x00\x00\x07\x02\xfe\x80"
 ESCAPES = "\x1b[2J\x9b\u202e\x7f\né".encode()
@@ -177,8 +177,8 @@ def test_receipts_do_not_cover_the_letters_of_a_topic_that_was_made_anew(site):
 
 def test_history_that_was_refused_is_still_history_when_it_is_resubmitted(site):
     records = [b'{"id":"%s","src":"a","dst":"b","at":1}' % name for name in (b"old", b"new")]
-    replay(site.cluster, [("old", records[0])], rate=None, warm=True)
-    replay(site.cluster, [("new", records[1])], rate=None)
+    publish_events(site.cluster, [("old", records[0])], rate=None, warm=True)
+    publish_events(site.cluster, [("new", records[1])], rate=None)
     site.worker("--numeric", "amount")
     wait_until(lambda: len(site.committed(site.topics.dead_letters)) == 2, "the letters")
     command(site, "dead-letters", "resubmit")

@@ -5,16 +5,16 @@ from contextlib import ExitStack
 
 from confluent_kafka import OFFSET_END, TopicPartition
 
-from sdgad_core.neighborhoods.records import unpack
-from sdgad_io.hashing import hash_words
-from sdgad_io.kafka import marks
+from sdgad_core.state.records import unpack
 from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import KIND_HEADER, Partition
 from sdgad_io.kafka.scanning import scan
-from sdgad_io.kafka.site import find_site
-from sdgad_io.rows import Kind
-from tests.kafka.commands import command
-from tests.kafka.site import Site, wait_until
+from sdgad_io.site import control_records
+from sdgad_io.site.definition import find_site
+from sdgad_io.values.hashing import hash_words
+from sdgad_io.values.rows import Operation
+from tests.kafka.harness.commands import command
+from tests.kafka.harness.site import Site, wait_until
 from tests.kafka.test_changes import expected_of
 
 
@@ -85,7 +85,10 @@ def test_an_upgrade_keeps_the_requests_that_are_still_there_with_their_times(sit
     cluster.admin.delete_topics([topics.erasures])[topics.erasures].result()
     wait_until(lambda: topics.erasures not in cluster.partition_counts(), "the topic to go")
     site.send(topics.interactions, [payment("1", "ann", 1e9), None])
-    asked = [marks.request(topics.interactions, k, 7, then) for k in (Kind.PROBE, Kind.FORGET)]
+    asked = [
+        control_records.request(topics.interactions, k, 7, then)
+        for k in (Operation.PROBE, Operation.FORGET)
+    ]
     deliver(cluster, topics.interactions, asked)
 
     assert "copied  1 earlier request " in command(site, "topics", "create").stdout

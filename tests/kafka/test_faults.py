@@ -5,9 +5,9 @@ import json
 import pytest
 
 from sdgad_io.kafka.records import MADE_UP_FIELD
+from sdgad_train.synthetic import Mess
 from tests.faults.catalogue import kill_at, stall
 from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule, was_compacted
-from train.simulator import Mess
 
 
 @pytest.fixture(scope="module")

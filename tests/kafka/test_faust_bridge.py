@@ -12,10 +12,10 @@ from faust.assignor.client_assignment import CopartitionedAssignment
 from faust.assignor.copartitioned_assignor import CopartitionedAssignor
 from faust.stores.rocksdb import RocksDBOptions
 
-from processors.faust_bridge.assignor import SingleOwnerAssignor
-from processors.kafka_link import KafkaLink
 from sdgad_io.kafka.records import Outgoing, Partition
-from tests.kafka.site import wait_until
+from sdgad_processors.faust_bridge.assignor import SingleOwnerAssignor
+from sdgad_processors.runtime.kafka_link import KafkaLink
+from tests.kafka.harness.site import wait_until
 
 
 def test_faust_would_split_the_inputs_and_ours_keeps_them_with_their_owner():

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from tests.kafka.site import SDGAD, wait_until
+from tests.kafka.harness.site import SDGAD, wait_until
 
 HISTORY, BACKLOG = 8000, 12_000
 

@@ -4,9 +4,9 @@ import json
 from itertools import cycle
 
 from sdgad_io.kafka.records import Outgoing
-from tests.formats.producers import avro_record, avro_writer, change, frame, writers
-from tests.formats.stand_in import StandIn
-from tests.kafka.site import one_message, wait_until
+from tests.io.serializers.producers import avro_record, avro_writer, change, frame, writers
+from tests.io.serializers.stand_in import StandIn
+from tests.kafka.harness.site import one_message, wait_until
 
 CODECS = ("gzip", "snappy", "lz4", "zstd")
 EACH = 150  # events for each codec, before the outage and again in it

@@ -3,9 +3,9 @@
 import json
 import time
 
-from processors.positions import SequencerPosition
-from sdgad_io.kafka import position_records
-from tests.kafka.site import Subscriber, backtest, wait_until
+from sdgad_io.site import position_records
+from sdgad_processors.runtime.positions import SequencerPosition
+from tests.kafka.harness.site import Subscriber, backtest, wait_until
 
 # Small batches and a short lead make a small file last, and keep every role in mid-stream.
 SLOWLY = ("--batch-size", 100, "--max-batches-ahead", 8)

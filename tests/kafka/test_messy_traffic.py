@@ -12,7 +12,7 @@ from confluent_kafka.admin import NewPartitions
 
 from sdgad_io.kafka.records import Outgoing, Partition
 from tests.faults.catalogue import set_config
-from tests.kafka.site import wait_until
+from tests.kafka.harness.site import wait_until
 
 
 @contextmanager

@@ -4,13 +4,13 @@ import csv
 import time
 from random import Random
 
-from sdgad_core.manifest import read_manifest
-from sdgad_io.hashing import Hashing, hash_words
+from sdgad_core.bundle.manifest import read_manifest
 from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import scan
-from tests.kafka.commands import command, objects
-from tests.kafka.site import Site, backtest, wait_until
+from sdgad_io.values.hashing import Hashing, hash_words
+from tests.kafka.harness.commands import command, objects
+from tests.kafka.harness.site import Site, backtest, wait_until
 from tests.stored.overlapping import PAYEE, PAYER, first_position, forget_payee
 
 

@@ -3,8 +3,8 @@
 import time
 from contextlib import ExitStack
 
-from tests.kafka.commands import command
-from tests.kafka.site import Site, wait_until
+from tests.kafka.harness.commands import command
+from tests.kafka.harness.site import Site, wait_until
 from tests.kafka.test_erasure import history, ids, payment
 
 

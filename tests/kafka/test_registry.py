@@ -5,21 +5,21 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta
-from pathlib import Path
 from types import SimpleNamespace
 
 import jsonschema
 import pytest
 
-from schemas.errors import UserError
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.bundle.manifest import checksum
 from sdgad_core.errors import ModelError
-from sdgad_core.manifest import checksum
 from sdgad_io.kafka.records import Outgoing
 from sdgad_io.registry import Registry, edit, editing
-from tests.kafka.site import SDGAD, backtest, one_message, sdgad, wait_until
+from sdgad_schemas.errors import UserError
+from tests.checkout import ROOT
+from tests.kafka.harness.site import SDGAD, backtest, one_message, sdgad, wait_until
 
-SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/models.json").read_text())
+SCHEMA = json.loads((ROOT / "docs/schemas/models.json").read_text())
 
 
 def variant(bundle, weights=None, **changes):

@@ -6,11 +6,11 @@ import signal
 import pandas as pd
 from msgspec.structs import replace
 
-from schemas.labels import LabelSettings
-from sdgad_io.kafka.remembered import Remembered, connect
-from sdgad_io.kafka.site import find_site
-from tests.kafka.commands import command, objects
-from tests.kafka.site import sdgad, wait_until
+from sdgad_io.site.definition import find_site
+from sdgad_io.site.stored_settings import StoredSettings, connect
+from sdgad_schemas.settings.labels import LabelSettings
+from tests.kafka.harness.commands import command, objects
+from tests.kafka.harness.site import sdgad, wait_until
 
 
 def renamed(record):
@@ -85,14 +85,14 @@ def test_a_standby_takes_over_with_the_topics_and_expiry_that_it_missed(site, pa
 def test_only_a_service_that_a_setting_is_for_changes_it_and_an_empty_one_clears_it(site):
     bare, fields = site.cluster.settings, LabelSettings(label_fields=("id=txn",))
     given = replace(bare, label_topics=("chargebacks",), alerts_topic="slip")
-    Remembered(site.cluster).record("trainer", given, fields)
-    remembered = Remembered(site.cluster)
+    StoredSettings(site.cluster).record("trainer", given, fields)
+    remembered = StoredSettings(site.cluster)
     assert remembered.under(bare) == replace(bare, label_topics=("chargebacks",))
     assert remembered.under(LabelSettings()) == fields
     cleared = replace(bare, label_topics=())
     assert remembered.under(cleared) == cleared
     remembered.record("trainer", cleared)
-    assert Remembered(site.cluster).under(bare) == cleared
+    assert StoredSettings(site.cluster).under(bare) == cleared
 
 
 def test_the_trainer_and_commands_find_the_topics_that_only_one_service_was_given(site, payments):

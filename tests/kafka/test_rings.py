@@ -8,9 +8,10 @@ import sys
 from confluent_kafka import TopicPartition
 
 from sdgad_io.kafka.records import Outgoing
-from tests.kafka.commands import command, objects, transact
-from tests.kafka.site import ROOT, Worker, wait_until
-from tests.rings.graphs import DAY, START, background, clique, names, records
+from tests.checkout import ROOT
+from tests.core.rings.graphs import DAY, START, background, clique, names, records
+from tests.kafka.harness.commands import command, objects, transact
+from tests.kafka.harness.site import Worker, wait_until
 
 FLAGS = ("--numeric", "amount", "--ring-window", "4d", "--ring-step", "2d")
 FIRST, SECOND, THIRD = (names("a", range(start, start + 10)) for start in (100, 200, 300))
@@ -27,7 +28,7 @@ _DYING = """
 import os, sys
 from sdgad_cli.main import main
 from sdgad_io.archive.store import Archive
-from sdgad_io.kafka.producing import Sender
+from sdgad_io.kafka.producer import Sender
 
 def send(producer, record, plain=Sender.send):
     plain(producer, record)

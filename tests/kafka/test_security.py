@@ -16,28 +16,28 @@ from msgspec import structs
 from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
-from processors.trimming import Trimmer
-from schemas.settings import KafkaSettings
-from schemas.sources import Sources
-from sdgad_core.bundle import Bundle
-from sdgad_io.kafka import marks
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_io.kafka.auth.listeners import check_listeners
+from sdgad_io.kafka.auth.refusals import Refused
 from sdgad_io.kafka.cluster import Cluster, Unreachable
 from sdgad_io.kafka.delivery import deliver
-from sdgad_io.kafka.listeners import check_listeners
 from sdgad_io.kafka.records import Outgoing, Partition
-from sdgad_io.kafka.refusals import Refused
-from sdgad_io.kafka.site import find_site
-from sdgad_io.kafka.topics import Topics, create_topics
 from sdgad_io.kafka.transactions import Transactions
-from sdgad_io.rows import Kind
-from tests.kafka.acls import Acl, decisions, documented, grant
-from tests.kafka.certificates import KEY_PASSWORD
-from tests.kafka.identity_provider import CLIENT_SECRET
-from tests.kafka.java import require_java
-from tests.kafka.secured import PASSWORD, secured_kafka, set_scram_password
-from tests.kafka.site import SDGAD, Site, Worker, free_port, one_message, sdgad, wait_until
-from tests.rings.graphs import background, clique, names, records
-from tests.stream.driver import payment, payments
+from sdgad_io.site import control_records
+from sdgad_io.site.definition import find_site
+from sdgad_io.topics.catalog import Topics, create_topics
+from sdgad_io.values.rows import Operation
+from sdgad_processors.runtime.trimming import Trimmer
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.sources import Sources
+from tests.core.rings.graphs import background, clique, names, records
+from tests.kafka.harness.acls import Acl, decisions, documented, grant
+from tests.kafka.harness.certificates import KEY_PASSWORD
+from tests.kafka.harness.identity_provider import CLIENT_SECRET
+from tests.kafka.harness.java import require_java
+from tests.kafka.harness.secured import PASSWORD, secured_kafka, set_scram_password
+from tests.kafka.harness.site import SDGAD, Site, Worker, free_port, one_message, sdgad, wait_until
+from tests.processors.driver import payment, payments
 
 SEQUENCER = ("--role", "sequencer", "--numeric", "amount")
 FOR_EVER = {"connect_timeout_s": 3600}  # so that a failure cannot come from waiting
@@ -275,7 +275,7 @@ def as_a_rebuild(site):
 
 def forget_on_the_old(site):
     topic = f"{site.prefix}-old.erasures"
-    deliver(site.cluster, topic, [marks.request(topic, Kind.FORGET, 1)])
+    deliver(site.cluster, topic, [control_records.request(topic, Operation.FORGET, 1)])
 
 
 def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):

@@ -7,15 +7,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from sdgad_io.kafka import trainer_progress
 from sdgad_io.kafka.records import Partition
-from sdgad_io.kafka.site import find_site
-from sdgad_io.kafka.trainer_progress import trainer_problem
-from tests.kafka.commands import command, objects
-from tests.kafka.site import Worker, wait_until
+from sdgad_io.site import trainer_heartbeat
+from sdgad_io.site.definition import find_site
+from sdgad_io.site.trainer_heartbeat import trainer_problem
+from sdgad_train.trainer import intake
+from tests.core.rings.graphs import DAY, START, background, clique, names, records
+from tests.kafka.harness.commands import command, objects
+from tests.kafka.harness.site import Worker, wait_until
 from tests.kafka.test_archiving import archived
-from tests.rings.graphs import DAY, START, background, clique, names, records
-from train.trainer import intake
 
 WINDOWS = ("--ring-window", "4d", "--ring-step", "4d", "--ring-min-members", 9)
 LARGE, SMALL, LATER = names("x", range(10)), names("y", range(9)), names("z", range(9))
@@ -54,7 +54,7 @@ def rings_on(site):
 def problem_after(site, hours):
     with pytest.MonkeyPatch.context() as patch:
         later = SimpleNamespace(time=lambda: time.time() + 3600 * hours)
-        patch.setattr(trainer_progress, "time", later)
+        patch.setattr(trainer_heartbeat, "time", later)
         return (problem := trainer_problem(site.cluster)) and problem.cause
 
 

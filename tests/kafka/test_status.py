@@ -8,14 +8,15 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from msgspec.structs import replace
 
-from processors.positions import InputPosition, Position, SequencerPosition
-from schemas.mapping import InputMapping
-from sdgad_io.kafka import position_records, scanning
+from sdgad_io.kafka import scanning
 from sdgad_io.kafka.records import Outgoing, Partition
-from sdgad_io.kafka.site import Site
-from sdgad_io.kafka.topics import Shape
-from tests.kafka.commands import command, objects, transact
-from tests.kafka.site import ROLES, sdgad, wait_until
+from sdgad_io.site import position_records
+from sdgad_io.site.definition import Site
+from sdgad_io.topics.catalog import Shape
+from sdgad_processors.runtime.positions import InputPosition, Position, SequencerPosition
+from sdgad_schemas.settings.mapping import InputMapping
+from tests.kafka.harness.commands import command, objects, transact
+from tests.kafka.harness.site import ROLES, sdgad, wait_until
 
 SITE = Site.found(InputMapping(), 32, Shape(4, 4))
 DOWN = {("role_down", role) for role in ROLES}

@@ -12,13 +12,13 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from msgspec.structs import replace
 from structlog.testing import capture_logs
 
-from schemas.errors import UserError
-from schemas.settings import KafkaSettings
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Outgoing
-from sdgad_io.kafka.topics import Topics, check_topics, find_shape, plan_topics
-from tests.kafka.commands import command
-from tests.kafka.site import wait_until
+from sdgad_io.topics.catalog import Topics, check_topics, find_shape, plan_topics
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.kafka import KafkaSettings
+from tests.kafka.harness.commands import command
+from tests.kafka.harness.site import wait_until
 
 WEEK = str(7 * 86_400_000)
 

@@ -5,17 +5,18 @@ from random import Random
 
 import pytest
 
-from schemas.labels import LabelSettings
-from schemas.mapping import MappingSettings
-from schemas.settings import RegistrySettings, ScoringSettings
-from schemas.trainer import TrainerSettings
-from schemas.training import TrainingSettings
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle.bundle import Bundle
 from sdgad_io.registry import Registry, edit
-from tests.kafka.site import backtest, one_message, wait_until
-from train.trainer import rounds
-from train.trainer.config import Config
-from train.trainer.service import Trainer
+from sdgad_schemas.settings.kafka import RegistrySettings
+from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_train.trainer import rounds
+from sdgad_train.trainer.config import TrainerConfig
+from sdgad_train.trainer.service import Trainer
+from tests.kafka.harness.site import backtest, one_message, wait_until
 
 FEATURES = ("--numeric", "amount", "--categorical", "category")
 
@@ -37,7 +38,7 @@ def chargebacks(events):
 def run_once(site, steps=150, alert_rate=None, **settings):
     """In this process, which spares loading torch each time. Returns its last line."""
     said = []
-    config = Config(
+    config = TrainerConfig(
         site.cluster.settings,
         TrainerSettings(data_dir=str(site.folder), **settings),
         RegistrySettings(),

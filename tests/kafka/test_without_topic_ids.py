@@ -9,12 +9,12 @@ from confluent_kafka import Uuid
 from confluent_kafka.admin import AdminClient
 
 from sdgad_io.kafka.cluster import NO_TOPIC_ID
-from sdgad_io.kafka.topics import create_topics
-from tests.kafka.commands import command
-from tests.kafka.site import wait_until
+from sdgad_io.topics.catalog import create_topics
+from tests.io.archive.filing import as_format_1
+from tests.kafka.harness.commands import command
+from tests.kafka.harness.site import wait_until
 from tests.kafka.test_archiving import archived, event
 from tests.kafka.test_dead_letters import post_events, resubmitted
-from tests.trainer.filing import as_format_1
 
 
 @pytest.fixture

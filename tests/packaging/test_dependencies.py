@@ -7,7 +7,8 @@ from importlib.metadata import packages_distributions
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.packaging.source import METADATA, MODULES, PACKAGES, ROOT
+from tests.checkout import ROOT
+from tests.packaging.source import METADATA, MODULES, PACKAGES
 
 REQUIRED = [Requirement(line) for line in METADATA["options"]["install_requires"].split()]
 

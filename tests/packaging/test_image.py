@@ -8,14 +8,16 @@ import click
 import pytest
 import yaml
 
-from schemas.settings import KafkaSettings, WorkerSettings
-from schemas.sources import GROUPS, Sources
 from sdgad_cli.main import main
-from tests.packaging.source import BUILD_CONTEXT, METADATA, ROOT
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.sources import GROUPS, Sources
+from sdgad_schemas.settings.worker import WorkerSettings
+from tests.checkout import ROOT
+from tests.packaging.source import BUILD_CONTEXT, METADATA
 
 SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
 OURS = [name for name, service in SERVICES.items() if "build" in service]
-PAGE = (ROOT / "docs" / "image.md").read_text()
+PAGE = (ROOT / "docs/guides/run-containers.md").read_text()
 
 
 def stages():

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.packaging.source import BUILD_CONTEXT, METADATA, MODULES, PACKAGES, ROOT
+from tests.checkout import ROOT
+from tests.packaging.source import BUILD_CONTEXT, FOLDERS, METADATA, MODULES, PACKAGES
 
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir"]
 ENVIRONMENT = {
@@ -19,6 +20,7 @@ ENVIRONMENT = {
     for name, value in os.environ.items()
     if not name.startswith(("GIT_", "PYTHON", "SDGAD_"))
 }
+OWN_MODULES = ["processors", "schemas", "train"]
 
 each_way = pytest.mark.parametrize("way", ["wheel", "git"])
 
@@ -50,14 +52,17 @@ class Install:
     def add(self, requirement):
         self.pip("install", "--ignore-installed", "--no-compile", requirement)
 
-    def demo(self, *launcher):
-        # Loops that other tests compiled are reused. One whose source differs is ignored.
-        for package in PACKAGES:
-            for loop in (ROOT / package).rglob("__pycache__/*.nb[ci]"):
-                borrowed = self.site_packages / loop.relative_to(ROOT)
+    def borrow_loops(self):
+        """Loops that other tests compiled are reused. One whose source differs is ignored."""
+        for package in FOLDERS.values():
+            for loop in package.rglob("__pycache__/*.nb[ci]"):
+                borrowed = self.site_packages / loop.relative_to(package.parent)
                 if borrowed.parent.parent.exists():
                     borrowed.parent.mkdir(exist_ok=True)
                     shutil.copy(loop, borrowed)
+
+    def demo(self, *launcher):
+        self.borrow_loops()
         shown = run(*launcher, self.command, "demo", cwd=self.empty, TMPDIR=str(self.empty))
         assert list(self.empty.iterdir()) == []
         return shown
@@ -109,7 +114,7 @@ def installs(tmp_path_factory):
 def test_every_module_is_installed_and_nothing_else(installs, way):
     folder = installs[way].site_packages
     installed = {path.relative_to(folder) for path in folder.rglob("*.py")}
-    assert installed == {path.relative_to(ROOT) for path in MODULES}
+    assert installed == set(MODULES.values())
 
 
 @each_way
@@ -154,7 +159,22 @@ def test_the_git_urls_demo_runs_to_its_end(installs):
 
 
 def test_a_users_own_train_py_or_schemas_py_does_not_reach_the_command(installs, tmp_path):
-    for name in PACKAGES:
+    for name in [*PACKAGES, *OWN_MODULES]:
         (tmp_path / f"{name}.py").write_text(f"raise SystemExit('ran my own {name}.py')")
     run(installs["wheel"].command, "simulate", "--events", "2000", "--out", "a.csv", cwd=tmp_path)
     assert (tmp_path / "a.csv").exists()
+
+
+def test_a_users_own_train_py_runs_beside_the_python_api(installs, tmp_path):
+    install = installs["wheel"]
+    for name in OWN_MODULES:
+        (tmp_path / f"{name}.py").write_text("MINE = True")
+    (tmp_path / "train.py").write_text(
+        "import pandas, processors, schemas, sdgad, sdgad_processors.worker\n"
+        "payments = pandas.read_csv('a.csv')\n"
+        "scores = sdgad.train(payments, numeric=['amount'], steps=5).score(payments)\n"
+        "print(len(scores), processors.MINE, schemas.MINE)"
+    )
+    run(install.command, "simulate", "--events", "2000", "--out", "a.csv", cwd=tmp_path)
+    install.borrow_loops()
+    assert run(install.python, "train.py", cwd=tmp_path).stdout.split() == ["2000", "True", "True"]

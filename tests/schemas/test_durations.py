@@ -1,10 +1,10 @@
 import pytest
 
-from schemas.durations import microseconds
-from schemas.errors import UserError
-from schemas.settings import WorkerSettings
-from schemas.sources import Sources
-from schemas.trainer import TrainerSettings
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.durations import microseconds
+from sdgad_schemas.settings.sources import Sources
+from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.worker import WorkerSettings
 
 
 def test_m_is_minutes_only_where_it_cannot_be_months():

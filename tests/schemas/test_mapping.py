@@ -1,7 +1,7 @@
 import pytest
 
-from schemas.errors import UserError
-from schemas.mapping import InputMapping, MappingSettings
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 
 
 def test_only_named_fields_are_read_and_each_once():

@@ -2,14 +2,14 @@
 
 import pytest
 
-from schemas.errors import UserError
-from schemas.settings import KafkaSettings
-from schemas.sources import Sources
-from sdgad_io.kafka.credentials import librdkafka_options
-from sdgad_io.kafka.refusals import Refused
-from sdgad_io.kafka.tokens import NoToken, fetch_token
-from tests.kafka.certificates import make_certificates
-from tests.kafka.identity_provider import CLIENT_SECRET, identity_provider
+from sdgad_io.kafka.auth.credentials import librdkafka_options
+from sdgad_io.kafka.auth.oauth import NoToken, fetch_token
+from sdgad_io.kafka.auth.refusals import Refused
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.sources import Sources
+from tests.kafka.harness.certificates import make_certificates
+from tests.kafka.harness.identity_provider import CLIENT_SECRET, identity_provider
 
 LOGIN = {"security_protocol": "Sasl_Ssl", "sasl_mechanism": "plain", "sasl_username": "ann"}
 OAUTH = {

@@ -2,11 +2,13 @@ import inspect
 
 import pytest
 
-from schemas.errors import UserError
-from schemas.mapping import MappingSettings
-from schemas.settings import FileSettings, KafkaSettings, ScoringSettings
-from schemas.sources import GROUPS, Sources
-from schemas.training import TrainingSettings
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.sources import GROUPS, Sources
+from sdgad_schemas.settings.training import TrainingSettings
 
 
 @pytest.fixture

@@ -18,27 +18,27 @@ import msgspec
 import pandas as pd
 
 import sdgad
-from processors.faust_bridge import disk
-from processors.faust_bridge.tables import _Options
-from processors.rings.from_file import rings_in
-from processors.scorer.loading import Loader
-from schemas.mapping import InputMapping, MappingSettings
-from schemas.registry import Comparison, Decision
-from schemas.rings import RingSettings
-from schemas.settings import ScoringSettings
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle.bundle import Bundle
 from sdgad_io.dead_letters.receipts import Receipts
-from sdgad_io.hashing import hash_words
-from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.registry import Edit, Registry
-from sdgad_io.rows import Kind
+from sdgad_io.site import control_records
+from sdgad_io.values.hashing import hash_words
+from sdgad_io.values.rows import Operation
+from sdgad_processors.faust_bridge import table_partition
+from sdgad_processors.faust_bridge.tables import _Options
+from sdgad_processors.rings.from_file import rings_in
+from sdgad_processors.scorer.model_loader import ModelLoader
+from sdgad_schemas.messages.registry import Comparison, Decision
+from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
+from sdgad_schemas.settings.rings import RingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from tests.io.archive.filing import Filing
+from tests.processors.driver import NOW, Driver
+from tests.processors.faust_bridge.test_table_partition import Folder
+from tests.processors.memory_kafka import MemoryKafka
 from tests.stored import topics
 from tests.stored.test_rings import RING_MAPPING, ring_payments
-from tests.stream.driver import NOW, Driver
-from tests.stream.memory_kafka import MemoryKafka
-from tests.stream.test_disk import Folder
-from tests.trainer.filing import Filing
 
 FEATURES = {"numeric": ("amount", "fee"), "categorical": ("category",)}
 TINY = {"history": 4, "width": 2, "hidden": 4, "couplings": 2, "steps": 400, "alert_rate": 0.25}
@@ -116,10 +116,10 @@ def make_stream(out, events):
     driver.reconfigure(mapping=MappingSettings(**FEATURES, passthrough=("note",)))
     store = Folder(path=out / "rocksdb", _dbs={}, rocksdb_options=_Options(8 << 20))
     store.path.mkdir()
-    driver.tables = {q: disk.TablePartition(store, q) for q in range(2)}
+    driver.tables = {q: table_partition.TablePartition(store, q) for q in range(2)}
     driver.run(0.01)
     bundle = Bundle.load(out / "bundle")
-    driver.model = Loader(ScoringSettings(device="cpu")).load(bundle, driver.position.site)
+    driver.model = ModelLoader(ScoringSettings(device="cpu")).load(bundle, driver.position.site)
 
     def send(*records, **how):
         driver.produce(*records, **how)
@@ -127,7 +127,9 @@ def make_stream(out, events):
 
     def forget(account):
         (node,) = hash_words([account]).tolist()
-        driver.kafka.append(marks.request(driver.topics.interactions, Kind.FORGET, node))
+        driver.kafka.append(
+            control_records.request(driver.topics.interactions, Operation.FORGET, node)
+        )
 
     send(*events[:4], warm=True)
     send(*events[4:18], b"not JSON", events[0] | {"time": "soon"}, None, partition=1)
@@ -142,7 +144,7 @@ def make_stream(out, events):
     send(*events[24:30])
     driver.down |= {("neighborhoods", 1)}
     forget("eve")
-    driver.kafka.append(marks.request(driver.topics.interactions, Kind.PROBE, 7))
+    driver.kafka.append(control_records.request(driver.topics.interactions, Operation.PROBE, 7))
     send(events[30], warm=True)
     send(events[25] | {"id": "late", "dst": "shop"})
     # Out of order within the window, so that the sequencer's lead ends with some of them held.
@@ -198,7 +200,7 @@ def main(folder):
     if folder.exists():
         sys.exit(f"{folder} exists, and stored fixtures are never made again. Name a new folder.")
     events = payments(72, Random(0))
-    with TemporaryDirectory() as scratch, patch.object(disk, "time", clock_at(NOW)):
+    with TemporaryDirectory() as scratch, patch.object(table_partition, "time", clock_at(NOW)):
         (out := Path(scratch, "made")).mkdir()
         expected = {
             "payments": events,

@@ -4,9 +4,9 @@ import json
 
 from xxhash import xxh3_64_intdigest
 
-from sdgad_io.kafka import marks
 from sdgad_io.kafka.records import Outgoing
-from sdgad_io.rows import Kind
+from sdgad_io.site import control_records
+from sdgad_io.values.rows import Operation
 
 PAYER, PAYEE = "991", "996"
 
@@ -19,4 +19,6 @@ def first_position(topics, mapping, history, shape):
 
 def forget_payee(topic, name, timestamp):
     digest = xxh3_64_intdigest(name.encode(), seed=1).to_bytes(8)
-    return marks.request(topic, Kind.FORGET, int.from_bytes(digest, signed=True), timestamp)
+    return control_records.request(
+        topic, Operation.FORGET, int.from_bytes(digest, signed=True), timestamp
+    )

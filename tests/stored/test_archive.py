@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from schemas.errors import UserError
-from schemas.mapping import InputMapping
-from sdgad_io import json_records
-from sdgad_io.archive.index import Round
-from sdgad_io.columns import to_rows
-from tests.trainer.filing import Filing
-from tests.trainer.topics import crashing
+from sdgad_io.archive.index import LastRound
+from sdgad_io.values import json_records
+from sdgad_io.values.columns import to_rows
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.mapping import InputMapping
+from tests.io.archive.filing import Filing
+from tests.io.archive.topics import crashing
 
 MAPPING = InputMapping(
     numeric={"amount": "amount", "fee": "fee"}, categorical={"category": "category"}
@@ -31,7 +31,7 @@ def test_it_keeps_its_rows_and_its_place(stored, expected):
         assert msgspec.to_builtins(rows) == recorded
     index = archive.index
     assert (index.offsets, index.labels) == ({"id-of-topic:0": 12}, 11)
-    assert index.last_round == Round(at=1_700_000_000, labels=11)
+    assert index.last_round == LastRound(at=1_700_000_000, labels=11)
 
 
 def test_training_reads_it_together_with_new_rows(stored, expected):

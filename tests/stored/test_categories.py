@@ -8,12 +8,12 @@ import pytest
 import safetensors.numpy
 
 import sdgad
-from sdgad_core.bundle import Bundle
-from sdgad_core.categories import from_format_1, vocabulary_from_format_1
-from sdgad_core.long_codes import long_codes
-from sdgad_core.manifest import checksum
-from sdgad_io import values
-from sdgad_io.hashing import hash_words
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.bundle.manifest import checksum
+from sdgad_core.migrations.categories import from_format_1, vocabulary_from_format_1
+from sdgad_core.migrations.long_codes import long_codes
+from sdgad_io.values import parsing
+from sdgad_io.values.hashing import hash_words
 
 HASHES, RANKS = "preparation.categorical.hashes", "preparation.categorical.ranks"
 UNUSED = np.iinfo(np.int64).max
@@ -22,7 +22,7 @@ UNUSED = np.iinfo(np.int64).max
 def test_a_former_hash_becomes_that_of_the_same_text_today():
     whole = ["0.0", "-0.0", "0.00", "0E-10", "-1.0", "5411.0", "999999.0", "5411." + "0" * 18]
     words = [*whole, "5411", "007", "007.0", "54.10", "cafe", "5411."]
-    today = hash_words(list(map(values.category, words)))
+    today = hash_words(list(map(parsing.category, words)))
     assert (today != hash_words(words)).sum() == len(whole)
     assert np.array_equal(from_format_1(hash_words(words).reshape(7, 2)), today.reshape(7, 2))
     assert from_format_1(np.zeros(2, np.int64)).tolist() == [0, 0]  # missing values

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 import sdgad
-from processors.scorer import following
-from processors.scorer.serving import Model
-from schemas.errors import UserError
-from schemas.registry import Comparison, Decision, Pointers
-from sdgad_core.bundle import Bundle
+from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_io.registry import Edit, Registry
+from sdgad_processors.scorer import registry_follower
+from sdgad_processors.scorer.live_models import LoadedModel
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.messages.registry import Comparison, Decision, Pointers
 from tests.stored import topics
 
 TOPIC = "sdgad.models"
@@ -113,12 +113,13 @@ def test_a_newer_chunk_costs_only_its_model(cluster, versions):
 
 
 def test_a_running_scorer_keeps_its_model_beside_a_newer_registry(cluster, versions, monkeypatch):
-    follower = following.Follower(
-        Registry(cluster), lambda bundle: Model(bundle.manifest.version, 0.5, None, None, None)
+    follower = registry_follower.RegistryFollower(
+        Registry(cluster),
+        lambda bundle: LoadedModel(bundle.manifest.version, 0.5, None, None, None),
     )
     follower.refresh()
     warned = threading.Event()
-    monkeypatch.setattr(following.log, "warning", lambda *_, **__: warned.set())
+    monkeypatch.setattr(registry_follower.log, "warning", lambda *_, **__: warned.set())
     write_again(cluster, "pointers", format_version=2, live=versions[0])
     with follower.in_background() as serving:
         assert warned.wait(30)

@@ -3,14 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
-from processors.positions import Position
-from processors.traffic import traffic_problems
-from sdgad_io.hashing import Account, Hashing, hash_words
-from sdgad_io.kafka import marks, position_records
 from sdgad_io.kafka.records import Partition
+from sdgad_io.site import control_records, position_records
+from sdgad_io.values.hashing import Account, Hashing, hash_words
+from sdgad_processors.monitoring.traffic import traffic_problems
+from sdgad_processors.runtime.positions import Position
+from tests.processors.driver import MAPPING, NOW, SEQUENCER, Driver, payment
+from tests.processors.neighborhoods.test_forgetting import on_disk
 from tests.stored.overlapping import PAYEE, PAYER, first_position, forget_payee
-from tests.stream.driver import MAPPING, NOW, SEQUENCER, Driver, payment
-from tests.stream.test_forgetting import on_disk
 
 # Each of the two ids pays, and is paid.
 PAYMENTS = [
@@ -66,7 +66,9 @@ def test_it_keeps_its_hashes_and_reports_only_a_history_that_is_shared():
 
 def test_forgetting_finds_a_payee_under_the_old_hash():
     send(driver := site(old=True), [payment(1, NOW - 100, "ann", "shop")])
-    driver.kafka.append(marks.forgetting(driver.topics.interactions, Account.named("shop", "dst")))
+    driver.kafka.append(
+        control_records.forgetting(driver.topics.interactions, Account.named("shop", "dst"))
+    )
     send(driver, [])
     assert on_disk(driver) == keys(["ann"], [])
 
@@ -88,6 +90,6 @@ def test_a_rebuild_erases_no_more_than_a_request_may_mean(bipartite, side, payer
     if side == "format 1":
         driver.kafka.append(forget_payee(topic, PAYEE, then))
     else:
-        driver.kafka.append(marks.forgetting(topic, Account.named(PAYEE, side), then))
+        driver.kafka.append(control_records.forgetting(topic, Account.named(PAYEE, side), then))
     send(driver, PAYMENTS)
     assert on_disk(driver) == keys(payers, payees)

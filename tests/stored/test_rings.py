@@ -4,12 +4,12 @@ import json
 
 import msgspec
 
-from processors.rings.from_file import rings_in
-from processors.rings.ledger import Ledger
-from processors.rings.publishing import decode
-from schemas.mapping import InputMapping
-from schemas.rings import RingSettings
-from tests.rings.graphs import background, clique, names, records
+from sdgad_processors.rings.from_file import rings_in
+from sdgad_processors.rings.ledger import Ledger
+from sdgad_processors.rings.topic import decode
+from sdgad_schemas.settings.mapping import InputMapping
+from sdgad_schemas.settings.rings import RingSettings
+from tests.core.rings.graphs import background, clique, names, records
 
 RING_MAPPING = InputMapping(numeric={"amount": "amount"})
 

@@ -10,25 +10,25 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from processors.faust_bridge import disk
-from processors.faust_bridge.tables import _Options
-from processors.positions import Position
-from processors.scorer.loading import Loader
-from schemas.errors import UserError
-from schemas.mapping import MappingSettings
-from schemas.settings import ScoringSettings
-from sdgad_cli.alert_table import decode_alert
-from sdgad_core.bundle import Bundle
+from sdgad_cli.output.alert_table import decode_alert
+from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.errors import ModelError
-from sdgad_core.neighborhoods.records import unpack
+from sdgad_core.state.records import unpack
 from sdgad_io.dead_letters.letters import read_letters
-from sdgad_io.hashing import hash_words
-from sdgad_io.kafka import position_records
 from sdgad_io.kafka.records import Partition
-from sdgad_io.kafka.site import find_site, sequenced_topics
+from sdgad_io.site import position_records
+from sdgad_io.site.definition import find_site, sequenced_topics
+from sdgad_io.values.hashing import hash_words
+from sdgad_processors.faust_bridge import table_partition
+from sdgad_processors.faust_bridge.tables import _Options
+from sdgad_processors.runtime.positions import Position
+from sdgad_processors.scorer.model_loader import ModelLoader
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from tests.processors.driver import Driver
+from tests.processors.faust_bridge.test_table_partition import Folder
 from tests.stored import topics
-from tests.stream.driver import Driver
-from tests.stream.test_disk import Folder
 
 MADE_AT = 1_700_000_000
 NEWER = "has format 3; this version reads [12]"
@@ -41,16 +41,18 @@ def driver(stored):
     driver.reconfigure(mapping=MappingSettings())
     driver.kafka = topics.load(stored / "stream.msgpack.gz")
     bundle = Bundle.load(stored / "bundle")
-    driver.model = Loader(ScoringSettings(device="cpu")).load(bundle, driver.position.site)
+    driver.model = ModelLoader(ScoringSettings(device="cpu")).load(bundle, driver.position.site)
     return driver
 
 
 @pytest.fixture
 def disks(stored, monkeypatch):
     # Days later they would be stale, and rightly give way to the changelog.
-    monkeypatch.setattr(disk, "time", SimpleNamespace(time=lambda: MADE_AT, monotonic=lambda: 0))
+    monkeypatch.setattr(
+        table_partition, "time", SimpleNamespace(time=lambda: MADE_AT, monotonic=lambda: 0)
+    )
     store = Folder(path=stored / "rocksdb", _dbs={}, rocksdb_options=_Options(8 << 20))
-    yield {number: disk.TablePartition(store, number) for number in range(2)}
+    yield {number: table_partition.TablePartition(store, number) for number in range(2)}
     for database in store._dbs.values():
         database.close()
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import msgspec
 
-from schemas.settings import KafkaSettings
 from sdgad_io.kafka.records import Outgoing, Partition
-from tests.stream.memory_kafka import MemoryKafka
+from sdgad_schemas.settings.kafka import KafkaSettings
+from tests.processors.memory_kafka import MemoryKafka
 
 
 class Record(msgspec.Struct):

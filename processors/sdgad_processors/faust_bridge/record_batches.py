@@ -1,0 +1,61 @@
+"""A fetch's bytes to its committed records. aiokafka's own way runs Python for each record."""
+
+from bisect import bisect_left
+from operator import attrgetter
+from typing import NamedTuple
+
+from aiokafka.record import MemoryRecords
+
+from sdgad_io.kafka.records import KIND_HEADER
+from sdgad_schemas.errors import UserError
+
+_offset, _value, _headers = map(attrgetter, ("offset", "value", "headers"))
+
+
+class CommittedRecords(NamedTuple):
+    end: int  # the offset to ask for next
+    offsets: list[int]
+    values: list[bytes | None]
+    marks: dict[int, bytes]
+    stamps: list[tuple[int, int]]
+
+
+def unpack(
+    data: bytes, start: int, aborted: list[tuple[int, int]] | None, check_crcs: bool
+) -> CommittedRecords:
+    """`aborted` lists transactions, each by its producer and its first offset."""
+    batches, end = MemoryRecords(data), start
+    offsets: list[int] = []
+    values: list[bytes | None] = []
+    marks: dict[int, bytes] = {}
+    stamps: list[tuple[int, int]] = []
+    to_come = sorted(aborted or (), key=lambda transaction: -transaction[1])
+    aborting = set()
+    while batches.has_next():
+        batch = batches.next_batch()
+        if check_crcs and not batch.validate_crc():
+            raise UserError(f"The batch at offset {end} fails its checksum.")
+        end = batch.next_offset
+        while to_come and to_come[-1][1] < end:
+            aborting.add(to_come.pop()[0])
+        if batch.is_control_batch:  # a producer has one transaction at a time, and this ends it
+            aborting.discard(batch.producer_id)
+        elif not (batch.is_transactional and batch.producer_id in aborting):
+            records = list(batch)
+            # The first batch may begin before the offset that was asked for.
+            del records[: bisect_left(records, start, key=_offset)]
+            if records:
+                stamps.append((records[0].offset, records[0].timestamp or 0))
+            offsets += map(_offset, records)
+            values += map(_value, records)
+            if any(map(_headers, records)):
+                marked = {
+                    record: value
+                    for record in records
+                    for name, value in record.headers
+                    if name == KIND_HEADER and value
+                }
+                marks |= {record.offset: value for record, value in marked.items()}
+                # A request may take effect at its timestamp, which is not its batch's.
+                stamps += [(r.offset, r.timestamp or 0) for r in marked if r.value is None]
+    return CommittedRecords(end, offsets, values, marks, stamps)

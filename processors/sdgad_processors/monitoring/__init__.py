@@ -1,0 +1,1 @@
+"""A site's lag and problems, for `status` and for `/metrics`."""

@@ -1,0 +1,145 @@
+"""The problems of the input, from what the sequencer and the scorers keep in their positions."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from sdgad_core.events.layout import SECOND
+from sdgad_core.monitoring.tolerances import MANY, MOST, OF_A_SCORER, OF_A_TOPIC, missing_limit
+from sdgad_io.site import control_records
+from sdgad_processors.runtime.positions import InputLevels, Level, SequencerPosition, TopicTally
+from sdgad_schemas.messages.problems import Problem
+from sdgad_schemas.settings.mapping import InputMapping
+
+_FEWEST = 1 - OF_A_TOPIC.fading(40)  # the weight of the records that a new topic is judged by
+# A topic that falls silent beside others could never show that it has been mended.
+_LAPSE = 15 * 60 * SECOND
+_NEARLY_ALL = 0.9
+
+
+def traffic_problems(sequencer: SequencerPosition, scorers: Sequence[InputLevels]) -> list[Problem]:
+    mapping, newest_first = sequencer.site.mapping, sorted(scorers, key=lambda f: -f.batch)
+    latest = max((tally.heard_at for tally in sequencer.tallies.values()), default=0)
+    tallies = {
+        topic: tally
+        for topic, tally in sorted(sequencer.tallies.items())
+        if tally.heard_at > latest - _LAPSE
+    }
+    problems = [*_of_topics(tallies, mapping), *_unread(sequencer), *_merged(scorers, mapping)]
+    if newest_first:
+        problems += _missing(tallies, newest_first[0].relied_on, mapping)
+        problems += _of_scorers(newest_first, mapping)
+    return problems
+
+
+def _of_topics(tallies: Mapping[str, TopicTally], mapping: InputMapping) -> Iterator[Problem]:
+    for topic, tally in tallies.items():
+        if (dead := _share(sum(tally.dead.values()), tally.records)) > MOST:
+            message = (
+                f"{dead:.0%} of the latest records of {topic} became dead letters, chiefly for "
+                f"{max(tally.dead, key=tally.dead.__getitem__)}. See `sdgad dead-letters list`."
+            )
+            yield Problem("dead_letters", topic, message)
+        if (restamped := _share(tally.restamped, tally.events)) > MANY:
+            message = (
+                f"In {restamped:.0%} of the latest events of {topic}, {mapping.time} is ahead of "
+                "the sequencer's clock, so they bear their arrival time. Check clocks and zones."
+            )
+            yield Problem("clock_ahead", topic, message)
+        # `replay` sends files with ids and files without them to one topic.
+        nameless = _share(tally.nameless, tally.events) if tally.had_ids else 0
+        if nameless > _NEARLY_ALL and not control_records.are_heeded(topic):
+            message = (
+                f"The latest events of {topic} lack {mapping.id}, so repeats count again and no "
+                "label can find them. Was the field renamed?"
+            )
+            yield Problem("id_missing", topic, message)
+
+
+def _unread(sequencer: SequencerPosition) -> Iterator[Problem]:
+    """Format 1 does not tell present inputs from retired ones, so after it none is read unasked."""
+    if sequencer.site.input_topics is None and sequencer.reading:
+        for topic in sorted({at.topic for at in sequencer.inputs} - set(sequencer.reading)):
+            message = (
+                f"{topic} was an input before the upgrade, and is not read. Start the sequencer "
+                "once with --input-topics, or with --input-topics '' for none."
+            )
+            yield Problem("topic_unread", topic, message)
+
+
+def _merged(scorers: Sequence[InputLevels], mapping: InputMapping) -> Iterator[Problem]:
+    if events := sum(findings.merged for findings in scorers):
+        message = (
+            f"The version that founded this site gives some {mapping.src} and {mapping.dst} ids "
+            f"one hash, and so one history. Events that were scored on such a history: {events:,}. "
+            "Rebuild the site under a new --prefix."
+        )
+        yield Problem("accounts_merged", mapping.dst, message)
+
+
+def _missing(
+    tallies: Mapping[str, TopicTally], relied_on: Mapping[str, float], mapping: InputMapping
+) -> Iterator[Problem]:
+    topics = defaultdict(list)
+    for feature, usual in relied_on.items():
+        # Topics that never had it may be the very ones whose events lacked it in training.
+        excused = usual and any(feature not in tally.never_had for tally in tallies.values())
+        for topic, tally in tallies.items():
+            share = _share(tally.missing.get(feature, 0), tally.events)
+            if share > missing_limit(usual) and not (excused and feature in tally.never_had):
+                topics[_field(mapping, feature)].append(f"{share:.0%} of those of {topic}")
+    for field, shares in topics.items():
+        message = (
+            f"The model relies on {field}, and the latest events lack it: {', '.join(shares)}. "
+            "Their scores are degraded. Was the field renamed?"
+        )
+        yield Problem("feature_missing", field, message)
+
+
+def _of_scorers(newest_first: Sequence[InputLevels], mapping: InputMapping) -> Iterator[Problem]:
+    if (late := _pooled(newest_first, [found.late for found in newest_first])) > MOST:
+        message = (
+            f"{late:.0%} of the latest events are late by their {mapping.time}, so their scores "
+            "miss part of the history. A producer lags, or is sending old events."
+        )
+        yield Problem("late", mapping.time, message)
+    if _pooled(newest_first, [found.time for found in newest_first]) > 1:
+        message = (
+            f"The latest events' {mapping.time} is decades from that of the model's training, so "
+            "their scores are degraded. Check --time-unit, or train on these times."
+        )
+        yield Problem("time_shifted", mapping.time, message)
+    for feature in newest_first[0].shifted:
+        level = _pooled(newest_first, [f.shifted.get(feature, Level()) for f in newest_first])
+        if abs(level) <= 1:
+            continue
+        if feature in mapping.categorical:
+            how = "are mostly unknown to the model. Has their spelling changed?"
+        else:
+            size = "larger" if level > 0 else "smaller"
+            how = f"are over ten times {size} than in training. Has their unit changed?"
+        field = _field(mapping, feature)
+        message = f"Scores are degraded, because the latest values of {field} {how}"
+        yield Problem("feature_shifted", field, message)
+
+
+def _pooled(newest_first: Sequence[InputLevels], levels: Sequence[Level]) -> float:
+    """The site's level. Each scorer has the say of its last batch, which fades as others follow.
+
+    Its own average may be stale, since it missed the others' batches, and its last batch may be
+    one stray event. So that batch speaks, but only within the range of all the averages.
+    """
+    averages = [level.average for level in levels]
+    total, left = 0.0, 1.0
+    for findings, level in zip(newest_first, levels, strict=True):
+        say = left * (1 - OF_A_SCORER.fading(findings.events))
+        total += say * min(max(level.latest, min(averages)), max(averages))
+        left -= say
+    return total / (1 - left) if left < 1 else 0
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole >= _FEWEST else 0
+
+
+def _field(mapping: InputMapping, feature: str) -> str:
+    return (mapping.numeric | mapping.categorical).get(feature, feature)

@@ -1,0 +1,55 @@
+"""Finds the records of idle accounts, a few at each checkpoint.
+
+Scores never wait for this: `advance` itself takes an account that was idle too long for a new one.
+Removing its record only frees the space, so it is done well after the fact.
+"""
+
+from collections.abc import Callable
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.events.layout import DAY, Layout
+from sdgad_core.state.records import last_seen
+from sdgad_processors.neighborhoods.seen_blocks import SPILLED
+
+Scan = Callable[[bytes, int], list[tuple[bytes, bytes]]]
+
+_RECENT = 255  # halves. The clock is their median, which a few wrong times cannot move.
+_SCANNED_AT_ONCE = 2000
+
+
+class Sweep:
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._recent = np.empty(0, np.int64)
+        self._next_key: bytes | None = None  # during a pass
+        self._horizon = -inf  # of the last pass: what was older is gone
+        self._oldest = -inf  # no record was last seen earlier
+
+    def observe(self, times: NDArray[np.int64]) -> None:
+        if len(times):
+            self._recent = np.concatenate([self._recent, times])[-_RECENT:]
+            self._oldest = min(self._oldest, int(times.min()))
+
+    @property
+    def now(self) -> int | None:
+        return int(np.median(self._recent)) if len(self._recent) == _RECENT else None
+
+    def idle_keys(self, layout: Layout) -> list[bytes]:
+        if layout.expiry is None or (now := self.now) is None:
+            return []
+        # The slack is both the allowance for late events and the pause between passes.
+        slack = min(layout.expiry // 8, DAY)
+        horizon = now - layout.expiry - slack
+        if self._next_key is None:
+            if horizon <= self._oldest or abs(horizon - self._horizon) < slack:
+                return []
+            self._next_key, self._horizon, self._oldest = b"", horizon, inf
+        scanned = self._scan(self._next_key, _SCANNED_AT_ONCE)
+        records = [record for record in scanned if record[0] < SPILLED]
+        self._next_key = records[-1][0] + b"\0" if len(records) == _SCANNED_AT_ONCE else None
+        times = last_seen(layout, [value for _, value in records]).tolist()
+        self._oldest = min([self._oldest, *(time for time in times if time >= horizon)])
+        return [key for (key, _), time in zip(records, times, strict=True) if time < horizon]

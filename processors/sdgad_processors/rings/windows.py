@@ -1,0 +1,83 @@
+"""Cuts an archive's events into windows of event time."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sdgad_io.archive.store import Archive
+from sdgad_io.archive.tables import microseconds
+from sdgad_io.values.parsing import EARLIEST, iso_time
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.rings import Windows
+
+_WITNESSES = 10  # events at or after a window's end, for it to be closed
+
+
+class Window(NamedTuple):
+    start: int
+    end: int  # the first instant after it
+
+    def __str__(self) -> str:
+        return f"the window from {iso_time(self.start)} to {iso_time(self.end)}"
+
+
+class TooLarge(UserError):
+    pass
+
+
+def windows_after(archive: Archive, windows: Windows, after: int) -> Iterator[Window]:
+    """Those that end later, and hold an event, up to the first that ends after the newest."""
+    length, step = windows
+    while (newest := archive.newest) is not None and after <= newest:
+        end = (after // step + 1) * step
+        first = _first_from(archive, end - length)
+        after = max(end, (first // step + 1) * step)
+        yield Window(after - length, after)
+
+
+def closed_windows(archive: Archive, windows: Windows, after: int) -> Iterator[Window]:
+    """Of those, the ones that event time has passed."""
+    settled = _settled_time(archive)
+    return takewhile(lambda window: window.end <= settled, windows_after(archive, windows, after))
+
+
+def _settled_time(archive: Archive) -> int:
+    """How far event time has come. A few events that are dated far ahead do not move it."""
+    latest = np.empty(0, np.int64)
+    for segment in sorted(archive.segments("interactions"), key=lambda segment: -segment.newest):
+        if len(latest) < _WITNESSES or segment.newest > latest[0]:
+            times = microseconds(archive.read(segment, ["time"])["time"])
+            latest = np.sort(np.append(latest, times))[-_WITNESSES:]
+    return int(latest[0]) if len(latest) == _WITNESSES else EARLIEST
+
+
+def events_in(archive: Archive, window: Window, most: int) -> pa.Table:
+    """Their endpoints, times and numbers."""
+    numbers = [f"numeric.{name}" for name in archive.index.mapping.numeric]
+    parts, size = [], 0
+    for segment in archive.segments("interactions"):
+        if segment.oldest < window.end and segment.newest >= window.start:
+            rows = archive.read(segment, ["src", "dst", "time", *numbers])
+            times = microseconds(rows["time"])
+            parts.append(rows.filter((times >= window.start) & (times < window.end)))
+            if (size := size + len(parts[-1])) > most:
+                raise TooLarge(
+                    f"There are more than {most:,} events in {window}. Set a shorter "
+                    "--ring-window or, given the memory, a larger --ring-max-events."
+                )
+    return pa.concat_tables(parts)
+
+
+def _first_from(archive: Archive, start: int) -> int:
+    """The time of the first event from `start` on. There must be one."""
+    first = None
+    for segment in sorted(archive.segments("interactions"), key=lambda segment: segment.oldest):
+        if segment.newest >= start and (first is None or segment.oldest < first):
+            times = microseconds(archive.read(segment, ["time"])["time"])
+            found = int(times[times >= start].min())
+            first = found if first is None else min(first, found)
+    assert first is not None
+    return first

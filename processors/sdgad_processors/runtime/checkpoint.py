@@ -1,0 +1,62 @@
+"""The checkpoint that all three roles share. docs/design/guarantees.md follows its steps."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Generic
+
+from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.site import position_records
+from sdgad_processors.runtime import metrics
+from sdgad_processors.runtime.positions import AnyPosition
+from sdgad_processors.runtime.stage import Link
+
+_KEY = b"position"
+
+
+class Checkpoints(Generic[AnyPosition]):
+    def __init__(self, role: str, link: Link, partition: Partition, interval: float) -> None:
+        self._link = link
+        self._partition = partition
+        self._interval = interval
+        self._seconds = metrics.CHECKPOINT_SECONDS.labels(role)
+        self._committed: AnyPosition | None = None
+        self.due_at = 0.0
+
+    def recover(self, kind: type[AnyPosition]) -> AnyPosition | None:
+        """Fencing comes first: afterwards, nobody else can move the position that is read."""
+        self._link.fence()
+        value = None
+        for records in self._link.read(self._partition, 0):
+            value = records[-1].value
+        self._committed = position_records.decode(value, kind) if value else None
+        return self._committed
+
+    def commit(
+        self,
+        now: float,
+        position: AnyPosition,
+        output: Sequence[Outgoing],
+        offsets: Mapping[Partition, int],
+        store: Callable[[int | None], None] | None = None,
+    ) -> None:
+        """`store` writes local state, and is given the offset of the last of `output`, if known."""
+        self.due_at = now + self._interval
+        if not output and position == self._committed:
+            return
+        began = time.perf_counter()
+        topic, number = self._partition
+
+        # 1. What was sent ahead must have arrived: once the position moves, it is not sent again.
+        self._link.flush()
+        # 2. Output and position commit together.
+        last = self._link.commit(
+            output, Outgoing(topic, position_records.encode(position), _KEY, number)
+        )
+        # 3. Local state follows Kafka, so a disk can be behind but never ahead.
+        if store and output:
+            store(last)
+        # 4. Group offsets come last, and serve only lag dashboards.
+        self._link.acknowledge(offsets)
+
+        self._committed = position
+        self._seconds.observe(time.perf_counter() - began)

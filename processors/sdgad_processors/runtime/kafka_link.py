@@ -1,0 +1,146 @@
+"""An owner's `Link` to a real cluster, on confluent-kafka."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from sdgad_io.kafka.auth.refusals import Refused, needing, raise_if_denied
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.producer import Sender
+from sdgad_io.kafka.records import Outgoing, Partition, Stored
+from sdgad_processors.runtime.stage import Disowned
+
+# Also how long a dead owner's open transaction can hide later alerts, if nobody replaces it.
+_TRANSACTION_TIMEOUT_MS = 30_000
+_PATIENCE = 1.0  # seconds between looks at whether to give up
+
+
+class KafkaLink:
+    def __init__(
+        self, cluster: Cluster, transactional_id: str, compress: bool, abandoned: threading.Event
+    ) -> None:
+        self._cluster = cluster
+        self._abandoned = abandoned
+        # Public topics stay uncompressed, so that any client can read them.
+        self._compression = "lz4" if compress else "none"
+        self._transactional = cluster.producer(
+            transactional_id=transactional_id,
+            transaction_timeout_ms=_TRANSACTION_TIMEOUT_MS,
+            compression_type=self._compression,
+        )
+        self._undelivered: KafkaError | None = None
+        self._follower: Consumer | None = None
+        self._latest: dict[Partition, bytes] = {}
+        self.acknowledged: Mapping[Partition, int] = {}
+        self.waited_at = time.monotonic()
+
+    def fence(self) -> None:
+        while not self._finished("init_transactions"):
+            self._check()
+
+    def start(self, partition: Partition) -> int:
+        return self._cluster.start(partition)
+
+    def end(self, partition: Partition) -> int:
+        return self._cluster.high_watermark(partition)
+
+    def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
+        return self._cluster.topic_ids(list(topics))
+
+    def read(self, partition: Partition, start: int) -> Iterator[list[Stored]]:
+        # Not the last stable offset: the former owner's last commit may still lie beyond it.
+        return self._cluster.read(partition, start, self.end(partition), self._check)
+
+    def latest(self, partitions: Sequence[Partition]) -> Mapping[Partition, bytes] | None:
+        if self._follower is None:
+            self._follower = self._cluster.consumer(enable_partition_eof=True)
+            self._unread = set(partitions)
+            self._follower.assign([TopicPartition(*p, OFFSET_BEGINNING) for p in partitions])
+        for message in self._follower.consume(10_000, 0):
+            partition = Partition(str(message.topic()), message.partition() or 0)
+            if (error := message.error()) and error.code() == KafkaError._PARTITION_EOF:
+                self._unread.discard(partition)
+            elif error:
+                raise_if_denied(error, topic=("Read", partition.topic))
+            elif value := message.value():
+                self._latest[partition] = value
+        if self._unread:
+            return None
+        latest, self._latest = self._latest, {}
+        return latest
+
+    def send(self, record: Outgoing) -> None:
+        self._plain.send(record, self._note_failure, self._check)
+        self._plain.poll(0)
+
+    def flush(self) -> None:
+        while "_plain" in vars(self) and self._plain.flush(_PATIENCE):
+            self._check()
+        if self._undelivered:
+            raise KafkaException(self._undelivered)
+
+    def commit(self, output: Sequence[Outgoing], position: Outgoing) -> int | None:
+        producer, delivered, check = self._transactional, list[Message](), self._check
+        topics = {position.topic, *(record.topic for record in output)}
+        with needing(topic=("Write", " or ".join(sorted(topics)))):
+            producer.begin_transaction()
+            for record in output[:-1]:
+                producer.send(record, None, check)
+            for record in output[-1:]:
+                producer.send(record, lambda _, message: delivered.append(message), check)
+            producer.send(position, None, check)
+            while not self._finished("commit_transaction"):
+                self._check()
+        offset = delivered[0].offset() if delivered else None
+        return None if offset is None or offset < 0 else offset
+
+    def acknowledge(self, offsets: Mapping[Partition, int]) -> None:
+        self.acknowledged = offsets
+
+    def close(self) -> None:
+        if self._follower is not None:
+            self._follower.close()
+        for producer in (self._transactional, vars(self).get("_plain")):
+            if producer is not None:
+                producer.purge(blocking=False)
+                # A report that is not served holds its callback, and so this link, for ever.
+                with suppress(KafkaException, Refused):
+                    producer.flush(_PATIENCE)
+
+    @cached_property
+    def _plain(self) -> Sender:
+        return self._cluster.producer(
+            compression_type=self._compression, linger_ms=0, delivery_report_only_error=True
+        )
+
+    def _finished(self, call: str) -> bool:
+        """A transactional call that ran out of time goes on where it was when called again."""
+        try:
+            getattr(self._transactional, call)(_PATIENCE)
+        except KafkaException as error:
+            if error.args[0].retriable():
+                self._transactional.poll(0)  # lets out the log lines that say why
+                return False
+            raise
+        return True
+
+    def _note_failure(self, error: KafkaError | None, message: Message) -> None:
+        raise_if_denied(error, topic=("Write", message.topic()))
+        self._undelivered = self._undelivered or error
+
+    def _check(self) -> None:
+        self.waited_at = time.monotonic()
+        self._cluster.check_access()
+        if self._abandoned.is_set():
+            raise Disowned("the partition was given up")

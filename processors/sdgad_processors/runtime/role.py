@@ -1,0 +1,123 @@
+"""One role in one process: the owners of whatever partitions its group assigns to it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+from typing import Protocol
+
+import structlog
+
+from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.records import Partition
+from sdgad_processors.runtime import metrics
+from sdgad_processors.runtime.kafka_link import KafkaLink
+from sdgad_processors.runtime.owner import Owner
+from sdgad_processors.runtime.stage import Link, Slice, Stage
+
+OpenStage = Callable[[Link, Sequence[Partition]], Stage]
+
+log = structlog.get_logger()
+
+
+class Copy(Protocol):
+    failure: BaseException | None
+
+    def stop(self) -> None: ...
+
+
+class Role:
+    def __init__(self, name: str, cluster: Cluster, sources: Sequence[str]) -> None:
+        self.name = name
+        self.group = f"{cluster.settings.prefix}.{name}"
+        self.sources = sources
+        self.single_owner = name == "sequencer"  # a merge must see every partition
+        self.waiting_for: str | None = None
+        self.open_stage: OpenStage
+        self.open_standby: Callable[[int], Copy]  # for a role with a table
+        self.tidy: Callable[[], None] = lambda: None  # now and then
+        self.changed = asyncio.Event()  # an owner has room again, or has failed
+        metrics.PARTITIONS.labels(name)
+        metrics.RESTARTS.labels(name)
+        metrics.RECOVERING.labels(name).set_function(lambda: self.state == "recovering")
+        self._cluster = cluster
+        self._owners: list[Owner] | None = None  # none between assignments
+        self._leaving: list[Owner] = []  # one that hangs never stops, and must stay in sight
+        self._standbys: list[Copy] = []
+
+    @property
+    def state(self) -> str:
+        if self.waiting_for:
+            return "waiting"
+        if self._owners is None:
+            return "joining"
+        if not self._owners:
+            return "standby"
+        return "running" if all(owner.recovered for owner in self._owners) else "recovering"
+
+    @property
+    def partitions(self) -> int:
+        return sum(len(owner.partitions) for owner in self._owners or ())
+
+    @property
+    def partitions_by_topic(self) -> Counter[str]:
+        return Counter(p.topic for owner in self._owners or () for p in owner.partitions)
+
+    @property
+    def stalled(self) -> bool:
+        return any(owner.stalled for owner in chain(self._owners or (), self._leaving))
+
+    @property
+    def failure(self) -> BaseException | None:
+        threads = chain[Owner | Copy](self._owners or (), self._standbys)
+        return next((thread.failure for thread in threads if thread.failure), None)
+
+    def assign(self, assigned: Sequence[Partition]) -> None:
+        """A changelog partition that comes without its source is one to stand by for."""
+        partitions = [partition for partition in assigned if partition.topic in self.sources]
+        copied = sorted({p.number for p in assigned} - {p.number for p in partitions})
+        self._standbys = [self.open_standby(number) for number in copied]
+        notify = partial(asyncio.get_running_loop().call_soon_threadsafe, self.changed.set)
+        shares = [partitions] if self.single_owner else [[one] for one in partitions]
+        self._owners = [self._own(share, notify) for share in shares if share]
+        metrics.PARTITIONS.labels(self.name).set(len(partitions))
+        log.info("assigned", role=self.name, partitions=list(map(str, partitions)), copies=copied)
+
+    async def release(self, grace: float = 0) -> dict[Partition, int]:
+        """Stops every owner. Returns the offsets that they had reached."""
+        owners, self._owners = self._owners or [], None
+        standbys, self._standbys = self._standbys, []
+        self._leaving += owners
+        await asyncio.gather(
+            *(asyncio.to_thread(owner.stop, grace) for owner in owners),
+            *(asyncio.to_thread(standby.stop) for standby in standbys),
+        )
+        self._leaving = [owner for owner in self._leaving if owner not in owners]
+        metrics.PARTITIONS.labels(self.name).set(0)
+        return _acknowledged(owners)
+
+    def requests(self) -> dict[Partition, int]:
+        return {p: at for owner in self._owners or () for p, at in owner.requests().items()}
+
+    def offer(self, slices: Sequence[Slice]) -> None:
+        for owner in self._owners or ():
+            owner.offer(slices)
+
+    def acknowledged(self) -> dict[Partition, int]:
+        return _acknowledged(self._owners or ())
+
+    def _own(self, partitions: Sequence[Partition], notify: Callable[[], object]) -> Owner:
+        # The name is also the transactional id, which is how an owner fences the one before it.
+        name = f"{self.group}.{0 if self.single_owner else partitions[0].number}"
+        return Owner(
+            name,
+            partitions,
+            open_link=partial(KafkaLink, self._cluster, name, self.name == "neighborhoods"),
+            open_stage=lambda link: self.open_stage(link, partitions),
+            notify=notify,
+        )
+
+
+def _acknowledged(owners: Sequence[Owner]) -> dict[Partition, int]:
+    return {p: at for owner in owners for p, at in owner.link.acknowledged.items()}

@@ -1,0 +1,162 @@
+"""How long the sequencer waits for earlier events: a little longer than they have lately taken."""
+
+from bisect import bisect_left
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.events.batch import pairs
+from sdgad_core.events.layout import SECOND, Records
+from sdgad_io.kafka.records import Partition
+from sdgad_io.values.rows import Operation
+from sdgad_processors.runtime.stage import Slice
+from sdgad_processors.sequencer.decoding import Arrivals
+
+Ints = NDArray[np.int64]
+
+SHORTEST, LONGEST = 20_000, 10 * SECOND
+
+_MARGIN = 1.25
+# It narrows only on evidence: after a period of at least this many seconds and this many events.
+_PERIOD_SECONDS, _PERIOD_EVENTS = 15.0, 1000
+_TAIL = 64  # a partition's last events. A stray clock among them soon hides no disorder.
+_MOST_KEYS = 100_000
+
+
+class ReorderWindow:
+    """`span` is in microseconds. `learnt` is the former owner's."""
+
+    def __init__(self, fixed_ms: int | None, learnt: int | None) -> None:
+        self.span = max(learnt or 0, SHORTEST) if fixed_ms is None else fixed_ms * 1000
+        self._adapts, self._disorder = fixed_ms is None, _Disorder()
+        self._repeats = _RecentPayments(resumed=learnt is not None)
+        self._former_need, self._need = self.span, SHORTEST
+        self._period_began: float | None = None
+        self._period_events = 0
+
+    @property
+    def reach(self) -> int:
+        """The same in event time, where a moment's disorder can span a whole tick of the clock."""
+        return self.span + self._disorder.tick
+
+    @property
+    def learnt(self) -> int:
+        """A fixed window teaches the next owner nothing."""
+        return self.span if self._adapts else SHORTEST
+
+    def observe(self, fetched: Slice, arrivals: Arrivals | None) -> None:
+        """Takes every slice, even an empty one."""
+        if not self._adapts:
+            return
+        if (
+            arrivals
+            and (
+                counted := (arrivals.kinds == Operation.SCORE) & ~arrivals.details["restamped"]
+            ).any()
+        ):
+            self._learn(fetched, arrivals.payload.events.compress(counted))
+        if fetched.caught_up:
+            self._disorder.caught_up_at[fetched.partition] = fetched.asked_at
+
+    def _learn(self, fetched: Slice, events: Records) -> None:
+        disorder = self._disorder.measure(fetched, np.minimum(events["time"], fetched.wall_clock))
+        needs = np.where(disorder > LONGEST, 0, disorder * _MARGIN).clip(max=LONGEST)
+        if firsts := self._repeats.add(events, np.flatnonzero(needs > self._need), fetched):
+            self._need = int(needs[firsts].max())
+            self.span = max(self.span, self._need)
+
+        self._period_events += len(events)
+        if self._period_began is None:
+            self._period_began = fetched.arrived_at
+        lasted = fetched.arrived_at - self._period_began
+        if lasted >= _PERIOD_SECONDS and self._period_events >= _PERIOD_EVENTS:
+            self.span = max(self._need, self._former_need, self.span // 2)
+            self._former_need, self._need = self._need, SHORTEST
+            self._period_began, self._period_events = fetched.arrived_at, 0
+
+
+class _Disorder:
+    """How far each event has come behind a later one.
+
+    Within a partition, offsets tell the order. Across partitions, an event is known to have come
+    second only if a fetch that was sent after the other's arrival found it absent. So a backlog,
+    whose partitions are read at their own paces, shows no disorder, and nor does a slow broker.
+    """
+
+    def __init__(self) -> None:
+        self.tick = 0  # a second, where times are whole ones
+        self._tails: dict[Partition, Ints] = {}
+        self.caught_up_at: dict[Partition, float] = {}
+        # When the newest time of all rose, and to what.
+        self._arrivals: list[float] = []
+        self._newest: list[int] = []
+        self._long_passed = -inf  # what it was, the longest window ago
+
+    def measure(self, fetched: Slice, times: Ints) -> Ints:
+        partition, absent_at = fetched.partition, self.caught_up_at.get(fetched.partition, -inf)
+        joined = np.concatenate([self._tails.get(partition, times[:0]), times])
+        self._tails[partition] = joined[-_TAIL:]
+        disorder: Ints = np.maximum.accumulate(joined)[-len(times) :] - times
+        if disorder.any():
+            self.tick = 0 if (joined % SECOND).any() else SECOND
+            disorder -= self.tick
+
+        stale = bisect_left(self._arrivals, fetched.arrived_at - LONGEST / SECOND)
+        self._long_passed = self._newest[stale - 1] if stale else self._long_passed
+        del self._arrivals[:stale], self._newest[:stale]
+        if self._newest and times.min() < self._newest[-1]:
+            overtaken_at = np.append(self._arrivals, inf)[
+                np.searchsorted(self._newest, times, "right")
+            ]
+            waits = ((absent_at - overtaken_at).clip(min=0) * SECOND).astype(np.int64)
+            disorder = np.maximum(disorder, waits * (self._newest[-1] - times <= LONGEST))
+        if not self._newest or joined.max() > self._newest[-1]:
+            self._arrivals.append(fetched.arrived_at)
+            self._newest.append(int(joined.max()))
+        if absent_at > fetched.arrived_at - LONGEST / SECOND:
+            disorder[times < self._long_passed] = 0  # no window would have been wide enough
+        return disorder
+
+
+class _RecentPayments:
+    """A retry comes long after its time, and is no disorder: nothing need wait for it."""
+
+    def __init__(self, resumed: bool) -> None:
+        self._latest, self._former = _Keys(), _Keys()
+        self._rotate_at = -inf
+        # What is older may repeat a payment that only the former owner saw.
+        self._known_from = None if resumed else -inf
+
+    def add(self, events: Records, rows: NDArray[np.intp], fetched: Slice) -> list[int]:
+        """Returns those of these rows that are first copies."""
+        if fetched.arrived_at >= self._rotate_at or self._latest.count >= _MOST_KEYS:
+            self._latest, self._former = _Keys(), self._latest
+            self._rotate_at = fetched.arrived_at + LONGEST / SECOND
+        if self._known_from is None:
+            self._known_from = min(events["time"][0], fetched.wall_clock)
+        keys = pairs(pairs(events["src"], events["dst"]), events["id"])
+        if len(rows):
+            rows = np.intersect1d(rows, np.unique(keys, return_index=True)[1])
+            rows = rows[events["time"][rows] >= self._known_from]
+        known = zip(rows.tolist(), keys[rows].tolist(), strict=True)
+        firsts = [row for row, key in known if key not in self._latest and key not in self._former]
+        self._latest.add(keys)
+        return firsts
+
+
+class _Keys:
+    """A set that is built only when it is asked, which on orderly traffic is never."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._set, self._added = set[int](), list[Ints]()
+
+    def add(self, keys: Ints) -> None:
+        self._added.append(keys)
+        self.count += len(keys)
+
+    def __contains__(self, key: int) -> bool:
+        while self._added:
+            self._set.update(self._added.pop().tolist())
+        return key in self._set

@@ -1,0 +1,230 @@
+"""The sequencer's stage: one owner for every input partition."""
+
+from collections import Counter, deque
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+import structlog
+from numpy.typing import NDArray
+
+from sdgad_core.events.layout import SECOND
+from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.serializers import SchemaUnavailable
+from sdgad_io.serializers.event_decoder import Decoder, Reject
+from sdgad_io.site import position_records
+from sdgad_io.site.stream_time import StreamTime
+from sdgad_io.topics.catalog import Shape
+from sdgad_io.values.rows import Operation
+from sdgad_processors.monitoring.traffic import traffic_problems
+from sdgad_processors.runtime import metrics
+from sdgad_processors.runtime.checkpoint import Checkpoints
+from sdgad_processors.runtime.config import WorkerConfig
+from sdgad_processors.runtime.positions import InputLevels, Position, SequencerPosition
+from sdgad_processors.runtime.stage import Link, Slice
+from sdgad_processors.sequencer.batching import Batcher
+from sdgad_processors.sequencer.buffer import Buffer
+from sdgad_processors.sequencer.decoding import Arrivals, SliceDecoder
+from sdgad_processors.sequencer.input_stats import InputStats
+from sdgad_processors.sequencer.merge import release
+from sdgad_processors.sequencer.offsets import Resumption
+from sdgad_processors.sequencer.reorder_window import ReorderWindow
+from sdgad_schemas.messages.problems import Problem
+
+_BUFFERED_EVENTS = 65_536  # over all partitions
+_BATCHES_PER_COMMIT = 8
+_POLL = 0.005  # while events wait for the other roles
+_SCHEMA_PAUSE = 1.0  # seconds between attempts on a Schema Registry that is away
+
+log = structlog.get_logger()
+
+
+class SequencerStage:
+    def __init__(
+        self, config: WorkerConfig, shape: Shape, link: Link, inputs: Sequence[Partition]
+    ) -> None:
+        self._config = config
+        self._shape = shape
+        self._link = link
+        self._inputs = inputs
+        topics = config.topics
+        self._checkpoints = Checkpoints[SequencerPosition](
+            "sequencer", link, Partition(topics.sequencer_positions, 0), config.checkpoint_interval
+        )
+        # The next batch that each downstream partition needs. With no position, that is its first.
+        self._needed = {Partition(topics.neighborhoods_positions, q): 0 for q in range(shape.state)}
+        self._needed |= {Partition(topics.scorer_positions, r): r for r in range(shape.scorers)}
+        self._frames: list[Outgoing] = []
+        self._sizes: list[int] = []
+        self._refused: list[Reject] = []
+        self._newly_restamped = 0
+        self._cut_at = 0.0
+        # Slices that wait for a schema. Their partitions stay silent, which holds the merge.
+        self._undecoded: deque[Slice] = deque()
+        self._decode_at = 0.0
+        self._outage: str | None = None
+        self._wall_clock = 0  # at the last fetch
+        self._committed: SequencerPosition | None = None
+        self._findings: dict[Partition, InputLevels] = {}
+
+    def recover(self) -> dict[Partition, int]:
+        config, settings = self._config, self._config.worker
+        position = self._checkpoints.recover(SequencerPosition)
+        self._site = config.site(position.site if position else None, self._shape)
+        position = position or SequencerPosition(site=self._site, batch=0)
+        self._batch = position.batch
+        self._dead, self._skipped = Counter(position.dead_letters), Counter(position.skipped)
+        self._restamped, self._time = position.restamped, StreamTime(position.stream_time)
+        self._window = ReorderWindow(settings.reorder_window_ms, position.reorder_window)
+        layout = self._site.layout
+        # What was wrong under another mapping says nothing of this one, which may be the cure.
+        tallies = position.tallies if position.site.mapping == self._site.mapping else {}
+        self._tally = InputStats(tallies, layout, self._inputs)
+        decoder = Decoder(self._site.mapping, layout, settings, self._site.hashing)
+        self._reader = SliceDecoder(decoder, layout, self._inputs, config.topics.interactions)
+        self._batcher = Batcher(
+            layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
+        )
+
+        resumed = Resumption(config, self._link, position, self._inputs)
+        self._positions, self._topic_ids = resumed.positions, resumed.topic_ids
+        if resumed.lost:
+            self._skipped["lost"] += resumed.lost
+            metrics.SKIPPED.labels("lost").inc(resumed.lost)
+        capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
+        self._buffers = {
+            p: Buffer(self._positions[p], capacity, self._window, self._has_spare)
+            for p in self._inputs
+        }
+        return {partition: buffer.fetched for partition, buffer in self._buffers.items()}
+
+    def wants(self, partition: Partition) -> bool:
+        return not (self._undecoded or self._buffers[partition].full)
+
+    def feed(self, fetched: Slice) -> None:
+        self._undecoded.append(fetched)
+        self._wall_clock = fetched.wall_clock
+        self._decode(fetched.arrived_at)
+
+    def step(self, now: float) -> float:
+        self._decode(now)
+        settings, buffers = self._config.worker, list(self._buffers.values())
+        credit = min(self._credit(), _BATCHES_PER_COMMIT)
+        due = sum(map(len, buffers)) >= settings.batch_size or now >= self._cut_at
+        limit = max(credit, 0) * settings.batch_size if due else 0
+        released = release(buffers, limit) if limit else None
+        cut = self._cut(*released, now) if released else 0
+        if cut or now >= self._checkpoints.due_at or any(b.has_rejects for b in buffers):
+            self.checkpoint(now)
+        # Any other events wait for a fetch, but a full buffer gets none.
+        held_back = any(len(buffer) and (cut == limit or buffer.full) for buffer in buffers)
+        if held_back:
+            return now + _POLL
+        return min(self._checkpoints.due_at, self._decode_at if self._undecoded else inf)
+
+    def checkpoint(self, now: float) -> None:
+        rejects, self._refused = self._refused, []
+        for partition, buffer in self._buffers.items():
+            self._positions[partition], passed = buffer.settle()
+            rejects += passed
+        topic = self._config.topics.dead_letters
+        dead_letters = [reject.dead_letter(topic) for reject in rejects if reject.fault]
+        self._dead.update(reject.fault.reason for reject in rejects if reject.fault)
+        self._skipped.update(reject.skipped_as for reject in rejects if not reject.fault)
+        position = SequencerPosition(
+            site=self._site,
+            batch=self._batch,
+            inputs=list(self._positions.values()),
+            reading=sorted({partition.topic for partition in self._inputs}),
+            topic_ids=self._topic_ids,
+            reorder_window=self._window.learnt,
+            stream_time=self._time.now,
+            tallies=self._tally.settle(rejects, self._wall_clock),
+            restamped=self._restamped + self._newly_restamped,
+            dead_letters=dict(self._dead),
+            skipped=dict(self._skipped),
+        )
+        offsets = {partition: self._positions[partition].oldest for partition in self._inputs}
+        self._checkpoints.commit(now, position, [*self._frames, *dead_letters], offsets)
+        _count(self._sizes, rejects)
+        metrics.RESTAMPED.inc(self._newly_restamped)
+        metrics.REORDER_WINDOW.set(self._window.span / SECOND)
+        self._frames, self._sizes = [], []
+        self._restamped, self._newly_restamped = position.restamped, 0
+        self._committed = position
+
+    def problems(self) -> list[Problem]:
+        """Those that `status` finds in the positions. Any thread may ask."""
+        findings = list(self._findings.values())
+        return traffic_problems(self._committed, findings) if self._committed else []
+
+    def _has_spare(self) -> bool:
+        return sum(buffer.load for buffer in self._buffers.values()) < _BUFFERED_EVENTS
+
+    def _decode(self, now: float) -> None:
+        while self._undecoded and now >= self._decode_at:
+            buffer = self._buffers[self._undecoded[0].partition]
+            fetched = buffer.unreleased(self._undecoded[0])
+            try:
+                arrivals, rejects = self._reader.read(fetched)
+            except SchemaUnavailable as outage:
+                if str(outage) != self._outage:
+                    log.warning("paused for the Schema Registry", error=str(outage))
+                self._decode_at, self._outage = now + _SCHEMA_PAUSE, str(outage)
+            else:
+                self._window.observe(fetched, arrivals)
+                buffer.add(fetched, arrivals, rejects)
+                self._undecoded.popleft()
+                self._outage = None
+            metrics.PAUSED.set(self._outage is not None)
+
+    def _cut(self, released: Arrivals, turns: NDArray[np.int64], now: float) -> int:
+        taken = self._admit(released, np.argsort(turns, kind="stable"))
+        taken = taken[np.argsort(released.details["time"][taken], kind="stable")]
+        payload = released.payload[taken]
+        self._tally.add(released, taken)
+        self._newly_restamped += int(released.details["restamped"].sum())
+        self._cut_at, topic = now + self._config.batch_wait, self._config.topics.frames
+        for size, parts in self._batcher.cut(payload, self._batch):
+            self._frames += [Outgoing(topic, part, None, q) for q, part in enumerate(parts)]
+            self._sizes.append(size)
+            self._batch += 1
+        return len(released)
+
+    def _admit(self, released: Arrivals, order: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Moves the stream's time, and refuses the events that are far behind it."""
+        kinds, details = released.kinds, released.details
+        timed = ((kinds == Operation.SCORE) | (kinds == Operation.WARM)) & ~details["restamped"]
+        rows = order[timed[order]]
+        behind = rows[self._time.advance(details["time"][rows]) & (kinds[rows] != Operation.WARM)]
+        if len(behind):
+            faults = self._time.faults(details["time"][behind], self._site.mapping)
+            self._refused += self._reader.refuse(released[behind], faults)
+        return np.delete(np.arange(len(released)), behind)
+
+    def _credit(self) -> int:
+        """How many more batches may be cut. This is what bounds the other roles' memory."""
+        if (latest := self._link.latest(list(self._needed))) is None:
+            return 0
+        for partition, value in latest.items():
+            position = position_records.decode(value, Position)
+            self._needed[partition] = position.batch
+            if position.findings:
+                self._findings[partition] = position.findings
+        lead = max(self._batch - min(self._needed.values()), 0)
+        metrics.BATCHES_AHEAD.set(lead)
+        return self._config.worker.max_batches_ahead - lead
+
+
+def _count(sizes: list[int], rejects: list[Reject]) -> None:
+    for size in sizes:
+        metrics.SEQUENCED.inc(size)
+        metrics.BATCH_EVENTS.observe(size)
+    for reject in rejects:
+        if reject.fault:
+            metrics.DEAD_LETTERS.labels(reject.fault.reason).inc()
+        else:
+            metrics.SKIPPED.labels(reject.skipped_as).inc()
+    if dead := [reject for reject in rejects if reject.fault]:
+        at = f"{dead[0].partition}@{dead[0].offset}"
+        log.warning("dead letters", count=len(dead), first=at, error=str(dead[0].fault))

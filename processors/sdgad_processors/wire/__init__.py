@@ -1,0 +1,1 @@
+"""What passes between the roles, and its bytes."""

@@ -1,0 +1,116 @@
+"""What passes between the roles: a format byte, MessagePack around raw arrays, and a checksum.
+
+A batch travels as one `HalvesFrame` to each state partition, which answers with one
+`ContextsFrame` to the batch's scorer. The events themselves, with the text that alerts need,
+ride through one of those partitions as `payload`, unopened.
+"""
+
+from typing import Annotated, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Raw, Struct
+from msgspec.structs import replace
+
+from sdgad_core.checksums import sealed, unsealed
+from sdgad_core.events.layout import REPEAT_WINDOW, Layout, Repeat
+from sdgad_core.migrations.categories import from_format_1
+from sdgad_io.values.rows import MADE_UP, Operation
+from sdgad_schemas.errors import UserError
+
+FORMAT_VERSION = 2
+SLOT = np.dtype("<i4")
+NODE = np.dtype("<i8")
+
+_Span = Annotated[int, Meta(gt=0, le=2**62)]
+
+
+class HalvesFrame(Struct, array_like=True):
+    batch: int
+    kinds: bytes  # [M] of Kind, with MADE_UP
+    slots: bytes  # [M] of SLOT: 2 × the event's place in the batch, + 1 for its destination
+    nodes: bytes  # [M] of NODE
+    entries: bytes  # [M] of Layout.entry
+    payload: bytes
+    # A change to these reaches every partition at the same batch.
+    expiry: _Span | None
+    repeat_window: Annotated[int, Meta(ge=0, le=2**62)] = REPEAT_WINDOW
+
+    def fits(self, layout: Layout) -> bool:
+        sizes = len(self.kinds) * NODE.itemsize, len(self.kinds) * layout.entry.itemsize
+        return (len(self.nodes), len(self.entries)) == sizes
+
+
+class ContextsFrame(Struct, array_like=True):
+    batch: int
+    part: int  # the state partition that made it
+    kinds: bytes
+    slots: bytes
+    contexts: bytes  # [M] of Layout.context
+    entries: bytes  # [E] of Layout.entry
+    payload: bytes
+    former: bytes = b""  # of Layout.entry: for each changed repeat, the copy before it
+
+    def fits(self, layout: Layout) -> bool:
+        """Compiled code follows the contexts into the entries, and checks no bounds."""
+        entries, rest = divmod(len(self.entries), layout.entry.itemsize)
+        if rest or len(self.contexts) != len(self.kinds) * layout.context.itemsize:
+            return False
+        contexts = np.frombuffer(self.contexts, layout.context)
+        changed = np.count_nonzero(contexts["repeat"] == Repeat.CHANGED)
+        if len(self.former) != changed * layout.entry.itemsize:
+            return False
+        stop, size = contexts["stop"].view(np.uint32), contexts["size"].view(np.uint32)
+        return not ((stop > entries) | (size > np.minimum(stop, layout.history))).any()
+
+
+Frame = TypeVar("Frame", HalvesFrame, ContextsFrame)
+
+_KINDS = bytes([*Operation, *(kind | MADE_UP for kind in Operation)])
+
+_encoder = msgspec.msgpack.Encoder()
+
+
+def encode(frame: HalvesFrame | ContextsFrame) -> bytes:
+    _encoder.encode_into(frame, value := bytearray([FORMAT_VERSION]), 1)
+    return sealed(value)
+
+
+def decode(value: bytes | None, kind: type[Frame], layout: Layout) -> Frame:
+    if value and value[0] > FORMAT_VERSION:
+        raise UserError(f"A frame has format {value[0]}; this version reads {FORMAT_VERSION}.")
+    try:
+        if value and value[0] == 1:  # which has no checksum
+            frame = _from_format_1(msgspec.msgpack.decode(value[1:], type=kind), layout)
+        else:
+            frame = msgspec.msgpack.decode(unsealed(value or b"")[1:], type=kind)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"A frame is damaged: {error}.") from error
+    if unknown := frame.kinds.translate(None, delete=_KINDS):
+        raise UserError(
+            f"A frame holds an event of kind {unknown[0]}, which needs a newer version."
+        )
+    if not (len(frame.slots) == len(frame.kinds) * SLOT.itemsize and frame.fits(layout)):
+        raise UserError("A frame is damaged: its parts do not fit this site's fields.")
+    return frame
+
+
+def _from_format_1(frame: Frame, layout: Layout) -> Frame:
+    """Its categories are hashed as they were spelt, and its contexts tell no repeats."""
+
+    def respelt(packed: bytes, dtype: np.dtype[np.void]) -> bytes:
+        rows = np.frombuffer(bytearray(packed), dtype)
+        rows["categorical"] = from_format_1(rows["categorical"])
+        return rows.tobytes()
+
+    changes = {"entries": respelt(frame.entries, layout.entry)}
+    if frame.payload:
+        events, *others = msgspec.msgpack.decode(frame.payload, type=tuple[bytes, Raw, Raw])
+        changes["payload"] = msgspec.msgpack.encode([respelt(events, layout.event), *others])
+    if isinstance(frame, ContextsFrame):
+        fields = [name for name in layout.context.names or () if name != "repeat"]
+        old = np.frombuffer(frame.contexts, [(name, layout.context[name]) for name in fields])
+        contexts = np.zeros(len(old), layout.context)
+        contexts[fields] = old
+        changes["contexts"] = contexts.tobytes()
+    return replace(frame, **changes)

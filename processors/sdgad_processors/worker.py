@@ -1,0 +1,300 @@
+"""A worker process: one role or all three, each a Faust app on one event loop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import structlog
+from confluent_kafka import KafkaException
+from msgspec import structs
+from prometheus_client import REGISTRY
+
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_io.kafka.cluster import Cluster, Unreachable
+from sdgad_io.kafka.records import Partition
+from sdgad_io.registry import Registry
+from sdgad_io.service.http import Health, serve_http
+from sdgad_io.service.locks import exclusive
+from sdgad_io.site.definition import Site, find_site, sequenced_topics, visible_site
+from sdgad_io.site.erasure_log import erasure_topics, inherit_erasures
+from sdgad_io.site.stored_settings import StoredSettings
+from sdgad_io.topics.catalog import find_shape, require_inputs
+from sdgad_io.values.parsing import iso_time
+from sdgad_processors.faust_bridge.app import RoleApp
+from sdgad_processors.faust_bridge.table_partition import (
+    TablePartition,
+    bytes_in,
+    remove_stale_copies,
+)
+from sdgad_processors.faust_bridge.tables import neighborhoods_table
+from sdgad_processors.monitoring.blockages import BlockageWatch
+from sdgad_processors.monitoring.lag import LagWatch
+from sdgad_processors.monitoring.presence import NO_MODEL
+from sdgad_processors.monitoring.problem_metrics import ProblemMetrics
+from sdgad_processors.runtime import metrics
+from sdgad_processors.runtime.config import InputsChanged, Subscription, WorkerConfig
+from sdgad_processors.runtime.role import Role
+from sdgad_processors.runtime.stage import Disowned, Link, Stage
+from sdgad_processors.runtime.trimming import Trimmer
+from sdgad_processors.scorer.drift_metrics import DriftMetrics
+from sdgad_processors.scorer.live_models import LiveModels
+from sdgad_processors.scorer.registry_follower import RegistryFollower
+from sdgad_processors.scorer.stage import ScorerStage
+from sdgad_processors.sequencer.stage import SequencerStage
+from sdgad_schemas.messages.problems import Problem
+
+Found = TypeVar("Found")
+
+_NO_FIELDS = "the fields to store: push a model, or give the sequencer --model or mapping settings"
+_NO_MODEL = "a model: run `sdgad model push` or `sdgad trainer`, or give --model"
+# A standby is ready, and so is a role that waits for another: a rollout must not wait for it.
+_READY = {"running", "standby", "waiting"}
+
+log = structlog.get_logger()
+
+
+class _Stopped(Exception):
+    """The worker was stopped before a role had what it was waiting for."""
+
+
+class Worker:
+    def __init__(self, config: WorkerConfig) -> None:
+        self._given = config
+        self._pinned = Bundle.load(config.model) if config.model else None
+        self._cluster = Cluster(config.kafka)
+        if config.worker.role != "neighborhoods":  # which has no use for them
+            config = self._recall(config)
+        self._config = config
+        self._shape = find_shape(
+            self._cluster, config.worker.role, bool(config.worker.emit_scores), bool(self._pinned)
+        )
+        if config.worker.role in (None, "scorer"):
+            from sdgad_processors.scorer.model_loader import ModelLoader
+
+            self._loader = ModelLoader(config.scoring)
+        topics = config.topics
+        sources = {
+            "sequencer": topics.inputs,
+            "neighborhoods": (topics.frames,),
+            "scorer": (topics.contexts,),
+        }
+        self.roles = [
+            Role(name, self._cluster, sources[name])
+            for name in sources
+            if config.worker.role in (None, name)
+        ]
+        self._lag = LagWatch(self.roles, self._cluster.stable_ends)
+        self._trimmer = Trimmer(
+            [role for role in self.roles if role.name != "sequencer"], self._cluster
+        )
+        self._blockages = BlockageWatch(self.roles, self._cluster, topics.changelog)
+        self._traffic_problems: Callable[[], list[Problem]] = list
+        self._unfit = False  # for the live model: a rollout must not replace the scorers that work
+        self.stop = asyncio.Event()
+        self.failure: Exception | None = None  # the first
+
+    async def run(self) -> None:
+        """Returns once `stop` is set and every role has checkpointed. One failure stops all."""
+        async with serve_http(self._config.worker, self._health):
+            jobs = self._watch_access(), *map(self._serve, self.roles)
+            with ExitStack() as watches:
+                for watch in self._lag, self._trimmer, self._blockages:
+                    watches.enter_context(watch.in_background())
+                REGISTRY.register(problems := ProblemMetrics(self._problems))
+                watches.callback(REGISTRY.unregister, problems)
+                await asyncio.gather(*map(self._stop_after, jobs))
+        if self.failure:
+            raise self.failure
+        log.info("stopped")
+
+    def _recall(self, given: WorkerConfig) -> WorkerConfig:
+        """The inputs stay as given: `WorkerConfig.site` settles them, at each takeover."""
+        self._remembered = remembered = StoredSettings(self._cluster)
+        kafka, site = remembered.under(given.kafka), visible_site(self._cluster)
+        named = structs.replace(site, erasure_topics=()).under(kafka) if site else kafka
+        self._cluster.settings = named  # the topics without which it must not start
+        # Whatever the clocks say, this worker is newer than the settings that it finds.
+        started_at = max([given.started_at, *(site.given_at.values() if site else ())]) + 1
+        return replace(
+            given, kafka=kafka, worker=remembered.under(given.worker), started_at=started_at
+        )
+
+    async def _stop_after(self, job: Awaitable[None]) -> None:
+        try:
+            with suppress(_Stopped):
+                await job
+        except Exception as error:  # noqa: BLE001 (`run` raises it again)
+            self.failure = self.failure or error
+        finally:
+            self.stop.set()
+
+    async def _watch_access(self) -> None:
+        """To the roles' clients, credentials that stop working look like an endless outage."""
+        while not self.stop.is_set():
+            await asyncio.to_thread(self._cluster.check_access)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stop.wait(), 1)
+
+    def _health(self) -> Health:
+        return Health(
+            alive=not (self._lag.starved or any(role.stalled for role in self.roles)),
+            ready=not self._unfit and all(role.state in _READY for role in self.roles),
+            states={
+                role.name: f"waiting for {role.waiting_for}" if role.waiting_for else role.state
+                for role in self.roles
+            },
+        )
+
+    def _problems(self) -> Iterator[Problem]:
+        yield from self._blockages.problems
+        for role in self.roles:
+            if role.name == "sequencer" and role.state == "running":
+                yield from self._traffic_problems()
+            elif role.waiting_for in (_NO_FIELDS, _NO_MODEL) and not self._unfit:
+                yield NO_MODEL
+
+    async def _serve(self, role: Role) -> None:
+        prepare = {
+            "sequencer": self._sequencer,
+            "neighborhoods": self._neighborhoods,
+            "scorer": self._scorer,
+        }[role.name]
+        while not self.stop.is_set():
+            try:
+                with ExitStack() as resources:
+                    app = await prepare(role, resources)
+                    await app.serve(self.stop)
+            except InputsChanged:
+                log.info("the site's inputs have changed, so the sequencer subscribes anew")
+
+    async def _sequencer(self, role: Role, resources: ExitStack) -> RoleApp:
+        registry = await asyncio.to_thread(Registry, self._cluster)
+        config = await self._wait(role, _NO_FIELDS, partial(self._subscribe, registry))
+        given = self._given.kafka, self._given.mapping
+        await asyncio.to_thread(self._remembered.record, "sequencer", *given)
+        role.sources = config.topics.inputs
+        role.open_stage = partial(self._open_sequencer, config)
+        return RoleApp(config, role, Path(config.worker.data_dir))
+
+    def _open_sequencer(
+        self, config: WorkerConfig, link: Link, inputs: Sequence[Partition]
+    ) -> Stage:
+        """While it stood by, another may have found more erasures to heed."""
+        try:
+            erasures = erasure_topics(self._cluster)
+        except Unreachable as outage:
+            raise Disowned(str(outage)) from outage
+        if set(erasures) - set(config.topics.inputs):
+            raise InputsChanged
+        sequencer = SequencerStage(config, self._shape, link, inputs)
+        self._traffic_problems = sequencer.problems
+        return sequencer
+
+    async def _neighborhoods(self, role: Role, resources: ExitStack) -> RoleApp:
+        from sdgad_processors.neighborhoods.stage import NeighborhoodsStage
+        from sdgad_processors.neighborhoods.standby import Standby
+
+        config = self._config
+        data_dir = resources.enter_context(exclusive(Path(config.worker.data_dir), "worker"))
+        site = await self._site(role)
+        # Under the site's id, so that state from an earlier site with this prefix is never read.
+        folder = data_dir / f"{config.kafka.prefix}-{site.id}"
+        app = RoleApp(config, role, folder)
+        metrics.STATE_BYTES.set_function(partial(bytes_in, folder))
+        store = neighborhoods_table(app, config.topics.changelog, config.rocksdb_bytes)
+
+        def room() -> int:
+            return config.uncommitted_bytes // (role.partitions or 1)
+
+        role.open_stage = lambda link, owned: NeighborhoodsStage(
+            config, site, link, TablePartition(store, owned[0].number), owned[0].number, room
+        )
+        role.tidy = partial(remove_stale_copies, store, site.shape.state)
+        role.open_standby = lambda number: Standby(
+            self._cluster, Partition(config.topics.changelog, number), TablePartition(store, number)
+        )
+        return app
+
+    async def _scorer(self, role: Role, resources: ExitStack) -> RoleApp:
+        config = self._config
+        site = await self._site(role)
+        alerting = config.alerting(config.input_mapping(site, site.shape, site.history))
+        given = self._given.worker
+        if given.alert_after:  # spelt so that a later --time-unit cannot move it
+            given = structs.replace(given, alert_after=iso_time(alerting.start))
+        await asyncio.to_thread(self._remembered.record, "scorer", self._given.kafka, given)
+        load = partial(self._loader.load, site=site)
+        if self._pinned:
+            serving = _always(LiveModels(load(self._pinned)))
+        else:
+            follower = RegistryFollower(await asyncio.to_thread(Registry, self._cluster), load)
+            await self._wait(role, _NO_MODEL, partial(self._find_model, follower))
+            serving = resources.enter_context(follower.in_background())
+        REGISTRY.register(drift := DriftMetrics(serving))
+        resources.callback(REGISTRY.unregister, drift)
+        role.open_stage = lambda link, owned: ScorerStage(
+            config, site, link, serving, owned[0].number
+        )
+        return RoleApp(config, role, Path(config.worker.data_dir))
+
+    async def _site(self, role: Role) -> Site:
+        missing = "the sequencer's first start"
+        if not self._config.names_fields:
+            missing += f", which needs {_NO_FIELDS}"
+        site = await self._wait(role, missing, partial(find_site, self._cluster))
+        # A scorer alone sees no topic that tells it Q.
+        shape = self._shape._replace(state=self._shape.state or site.shape.state)
+        site.check(site.mapping, site.history, shape)
+        return site
+
+    def _subscribe(self, registry: Registry) -> WorkerConfig | None:
+        """What the sequencer is to read, once there is a site or this worker can found one."""
+        config, stored = self._config, find_site(self._cluster)
+        if not (stored or self._pinned):
+            registry.refresh()
+            live = next(registry.live_bundles(), None)
+            config = replace(config, pushed=live.manifest if live else None)
+        if not (stored or config.names_fields):
+            return None
+        inputs = config.site(stored, self._shape).input_topics  # a standby learns of a mistake too
+        if inputs is None:
+            inputs = ()
+            for topic in sorted(sequenced_topics(self._cluster) - set(config.topics.inputs)):
+                log.warning(
+                    f"The last version read {topic}, and did not record whether it was retired. "
+                    "It is not read. Give --input-topics once, or --input-topics '' for none."
+                )
+        require_inputs(self._cluster.partition_counts(), inputs, "--input-topics")
+        erasures = inherit_erasures(self._cluster, inputs)
+        return replace(config, subscription=Subscription(inputs, erasures))
+
+    def _find_model(self, follower: RegistryFollower) -> LiveModels | None:
+        serving = follower.refresh()
+        self._unfit = follower.refuses_all
+        return serving
+
+    async def _wait(self, role: Role, what: str, look: Callable[[], Found | None]) -> Found:
+        """A waiting role stays out of its group, so that it holds no partition back."""
+
+        def attempt() -> Found | None:
+            with suppress(KafkaException, Unreachable):
+                return look()
+            return None
+
+        while (found := await asyncio.to_thread(attempt)) is None:
+            if not role.waiting_for:
+                role.waiting_for = what
+                log.info(f"waiting for {what}", role=role.name)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stop.wait(), 0.25)
+                raise _Stopped
+        role.waiting_for = None
+        return found
+
+
+def _always(serving: LiveModels) -> Callable[[], LiveModels]:
+    return lambda: serving

@@ -1,0 +1,40 @@
+"""The message that `sdgad rings` prints and publishes."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+RING_SCHEMA_VERSION = 1
+
+
+class Amounts(Struct, frozen=True):
+    total: float
+    median: float
+
+
+class Ring(Struct, frozen=True, kw_only=True):
+    """A group of accounts that is far denser than chance, keyed by its id."""
+
+    id: Annotated[str, Meta(description="It stays the same when the ring changes.")]
+    members: Annotated[list[str], Meta(description="The accounts; among merchants, the customers.")]
+    merchants: Annotated[list[str], Meta(description="Those that the members share, if any.")]
+    priority: Annotated[Literal["high", "low"], Meta(description="What to open first.")]
+    score: Annotated[
+        float, Meta(ge=0, le=1, description="A rank, and no probability. High is 0.5 or more.")
+    ]
+    density: Annotated[float, Meta(description="The share of its possible edges that it has.")]
+    expected_density: Annotated[float, Meta(description="The same by chance, given its degrees.")]
+    surprise: Annotated[float, Meta(description="How unlikely its edges are, in nats.")]
+    gdsa: Annotated[float, Meta(description="Above 0, members are unlike those whom they pay.")]
+    edges: Annotated[int, Meta(description="Pairs of its accounts that have a payment.")]
+    payments: Annotated[int, Meta(description="Between its accounts, in the window.")]
+    amounts: Annotated[dict[str, Amounts], Meta(description="Of those, by numeric feature.")]
+    first_time: Annotated[str, Meta(description="Of the first of those, in ISO 8601 and UTC.")]
+    last_time: Annotated[str, Meta(description="Of the last.")]
+    new_accounts: Annotated[
+        list[str], Meta(description="Its members that have no other payment in the window.")
+    ]
+    new_merchants: Annotated[list[str], Meta(description="Likewise, of its merchants.")]
+    window_start: Annotated[str, Meta(description="The window's first instant.")]
+    window_end: Annotated[str, Meta(description="The first instant after it.")]
+    schema_version: Annotated[int, Meta(description="Fields may be added within a version.")]

@@ -1,0 +1,62 @@
+"""How files, and the records of input and label topics, are encoded."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.secret import Secret
+
+
+class InputSettings(Struct, frozen=True, kw_only=True):
+    max_clock_skew_s: Annotated[
+        int, Meta(ge=0, description="An event further ahead of the clock is a dead letter.")
+    ] = 3600
+    schema_registry_url: Annotated[
+        tuple[str, ...], Meta(description="A Schema Registry, for Avro, Protobuf and JSON Schema.")
+    ] = ()
+    schema_registry_username: Annotated[
+        str | None, Meta(description="The Schema Registry's user, or API key.")
+    ] = None
+    schema_registry_password: Annotated[
+        Secret | None, Meta(description="That user's password, or API secret.")
+    ] = None
+    schema_registry_ca_location: Annotated[
+        str | None, Meta(description="PEM file of the CAs to trust for the Schema Registry.")
+    ] = None
+    schema_registry_certificate_location: Annotated[
+        str | None, Meta(description="PEM file of a client certificate for the Schema Registry.")
+    ] = None
+    schema_registry_key_location: Annotated[
+        str | None, Meta(description="PEM file of that certificate's private key.")
+    ] = None
+    schema_registry_key_password: Annotated[
+        Secret | None, Meta(description="Password of that key, if it is encrypted.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        # Messages show the URL, so it may hold no password. Nor may this one repeat it.
+        if not all(re.fullmatch(r"https?://[^@\s/][^@\s]*", u) for u in self.schema_registry_url):
+            raise UserError(
+                "--schema-registry-url must start with http:// or https://, and hold no user or "
+                "password: those go in --schema-registry-username and --schema-registry-password."
+            )
+        if bool(self.schema_registry_username) != bool(self.schema_registry_password):
+            raise UserError(
+                "--schema-registry-username and --schema-registry-password go together."
+            )
+        key = self.schema_registry_key_location or self.schema_registry_key_password
+        if key and not self.schema_registry_certificate_location:
+            raise UserError(
+                "A key for the Schema Registry needs --schema-registry-certificate-location."
+            )
+
+
+class FileSettings(Struct, frozen=True, kw_only=True):
+    columns: Annotated[
+        tuple[str, ...] | None, Meta(description="Column names, for a file without a header.")
+    ] = None
+    delimiter: Annotated[
+        str | None, Meta(description="Column separator, where the file leaves it in doubt.")
+    ] = None

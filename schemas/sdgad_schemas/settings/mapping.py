@@ -1,0 +1,142 @@
+"""The input mapping: which of a user's fields is which, in files and on topics alike."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.kafka import CLEARABLE
+
+TimeUnit = Literal["d", "s", "ms", "us", "ns"]
+DateOrder = Literal["dmy", "mdy"]
+
+MAX_NUMERIC = 256
+MAX_CATEGORICAL = 64
+
+
+class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A complete mapping. `numeric`, `categorical` and `passthrough` go from name to field."""
+
+    id: str = "id"
+    src: str = "src"
+    dst: str = "dst"
+    bipartite: bool = False
+    time: str = "time"
+    time_unit: TimeUnit = "s"
+    date_order: DateOrder | None = None
+    label: str = "label"
+    declined: str | None = None
+    numeric: dict[str, str] = {}
+    categorical: dict[str, str] = {}
+    passthrough: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if both := self.numeric.keys() & self.categorical.keys():
+            raise UserError(f"{min(both)!r} is named as both numeric and categorical.")
+        features = (*self.numeric.values(), *self.categorical.values())
+        if self.label.casefold() in map(str.casefold, features):  # as a file's columns match
+            raise UserError(f"{self.label!r} is the label, so it cannot be a feature too.")
+        if self.src == self.dst:
+            raise UserError(f"--src and --dst both name {self.src!r}.")
+        if len(self.numeric) > MAX_NUMERIC or len(self.categorical) > MAX_CATEGORICAL:
+            raise UserError(
+                f"A mapping takes at most {MAX_NUMERIC} numeric and {MAX_CATEGORICAL} categorical "
+                f"features; found {len(self.numeric)} and {len(self.categorical)}."
+            )
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields that make an event, each once. The outcomes are not among them."""
+        named = (*self.numeric.values(), *self.categorical.values(), *self.passthrough.values())
+        return list(dict.fromkeys((self.id, self.src, self.dst, self.time, *named)))
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The fields that say what became of an event. Scoring reads none of them."""
+        return [self.label, self.declined] if self.declined else [self.label]
+
+    def over(self, base: "InputMapping") -> "InputMapping":
+        """This mapping, keeping those of `base`'s features that it lacks, in `base`'s order."""
+        return msgspec.structs.replace(
+            self,
+            numeric=base.numeric | self.numeric,
+            categorical=base.categorical | self.categorical,
+        )
+
+    def for_files(self) -> "InputMapping":
+        """Only alerts carry the passthrough fields, so a file to be scored may lack them."""
+        return msgspec.structs.replace(self, passthrough={})
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "InputMapping":
+        try:
+            return msgspec.convert(stored, cls)
+        except msgspec.ValidationError as error:
+            raise UserError(f"The bundle's input mapping is damaged: {error}.") from error
+
+
+class MappingSettings(Struct, frozen=True, kw_only=True):
+    """What the user said of the mapping. `None` leaves a choice to the bundle or the default."""
+
+    id: Annotated[str | None, Meta(description="Field with the event id (default id).")] = None
+    src: Annotated[str | None, Meta(description="Field with the payer (default src).")] = None
+    dst: Annotated[str | None, Meta(description="Field with the payee (default dst).")] = None
+    bipartite: Annotated[
+        bool | None, Meta(description="Payers and payees are separate id spaces.")
+    ] = None
+    time: Annotated[
+        str | None, Meta(description="Field with the time: ISO 8601 or a number (default time).")
+    ] = None
+    time_unit: Annotated[
+        TimeUnit | None, Meta(description="Unit of a numeric time (default s).")
+    ] = None
+    date_order: Annotated[
+        DateOrder | None, Meta(description="Whether 03/04/2026 has its day or its month first.")
+    ] = None
+    label: Annotated[
+        str | None, Meta(description="Field with 1/0 or true/false (default label).")
+    ] = None
+    declined: Annotated[
+        str | None,
+        Meta(description="Field that is true where the payment was stopped.", extra=CLEARABLE),
+    ] = None
+    numeric: Annotated[
+        tuple[str, ...] | None, Meta(description="Numeric features, each FIELD or NAME=FIELD.")
+    ] = None
+    categorical: Annotated[
+        tuple[str, ...] | None, Meta(description="Categorical features, each FIELD or NAME=FIELD.")
+    ] = None
+    passthrough: Annotated[
+        tuple[str, ...] | None, Meta(description="Fields copied into alerts, unseen by the model.")
+    ] = None
+
+    @property
+    def given(self) -> bool:
+        """Whether they describe the events. --declined alone must found no featureless site."""
+        return self != MappingSettings(declined=self.declined)
+
+    def resolve(self, default: InputMapping | None = None) -> InputMapping:
+        """These settings over `default`. Its features stay, though they may point elsewhere."""
+        default = default or InputMapping()
+        changes: dict[str, Any] = {
+            key: by_name(key, value) if isinstance(value, tuple) else value
+            for key, value in msgspec.structs.asdict(self).items()
+            if value is not None
+        }
+        if self.declined == "":
+            changes["declined"] = None
+        return InputMapping(**default.to_dict() | changes).over(default)
+
+
+def by_name(setting: str, items: tuple[str, ...]) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for item in items:
+        name, _, field = (part.strip() for part in item.partition("="))
+        if not name or name in fields or ("=" in item and not field):
+            raise UserError(f"--{setting} takes FIELD or NAME=FIELD, each once; found {item!r}.")
+        fields[name] = field or name
+    return fields

@@ -1,0 +1,50 @@
+"""The settings of `sdgad rings`."""
+
+import math
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta, Struct
+
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.durations import microseconds
+
+USUAL_WINDOW = "30d"
+_MOST_STEPS = 1000  # in one window
+
+
+class Windows(NamedTuple):
+    """In microseconds. They end at the multiples of `step`, counted from 1970."""
+
+    length: int
+    step: int
+
+
+class RingSettings(Struct, frozen=True, kw_only=True):
+    ring_window: Annotated[
+        str | None, Meta(description="Event time in a window (default 30d; a file is also one).")
+    ] = None
+    ring_step: Annotated[
+        str | None, Meta(description="From one window's end to the next (default half; live, 1d).")
+    ] = None
+    ring_min_members: Annotated[
+        int, Meta(ge=4, le=50, description="Fewest members of a ring: more than a household.")
+    ] = 6
+    ring_max_events: Annotated[
+        int, Meta(ge=1, le=500_000_000, description="Most events in a window.")
+    ] = 5_000_000
+
+    def __post_init__(self) -> None:
+        self.windows()
+
+    def windows(self, longest_usual_step: float = math.inf) -> Windows:
+        window = self.ring_window or USUAL_WINDOW
+        length = microseconds("--ring-window", window)
+        step = math.ceil(min(length / 2, max(longest_usual_step, length / _MOST_STEPS)))
+        if self.ring_step:
+            step = microseconds("--ring-step", self.ring_step)
+        if not length >= step >= length / _MOST_STEPS:
+            raise UserError(
+                f"--ring-step must be at most --ring-window, {window}, and at least a thousandth "
+                f"of it; found {self.ring_step}."
+            )
+        return Windows(length, step)

@@ -1,0 +1,51 @@
+"""The device that scores, and how much is kept of each account."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from sdgad_schemas.settings.durations import microseconds
+
+
+class ScoringSettings(Struct, frozen=True, kw_only=True):
+    """What files and workers share, so that a backtest sees what the stream will."""
+
+    device: Annotated[
+        str, Meta(pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
+    ] = "auto"
+    threads: Annotated[int, Meta(ge=1, description="CPU threads for each call to the model.")] = 1
+    half_precision: Annotated[
+        bool, Meta(description="Score with the encoder in float16, which moves scores a little.")
+    ] = False
+    # `None` leaves each of these to the site, the bundle or the default.
+    history: Annotated[
+        int | None,
+        Meta(
+            ge=1, le=256, description="Interactions kept per account: the largest L (default 32)."
+        ),
+    ] = None
+    expire_after: Annotated[
+        str | None,
+        Meta(description="Event time after which an idle account is new, or never (default 400d)."),
+    ] = None
+    repeat_window: Annotated[
+        str | None, Meta(description="Event time for which a payment's id is kept (default 7d).")
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.expiry(default=None)
+        self.repeat_span(default=0)
+
+    def repeat_span(self, default: int) -> int:
+        """In microseconds."""
+        if self.repeat_window is None:
+            return default
+        return microseconds("--repeat-window", self.repeat_window, zero=True)
+
+    def expiry(self, default: int | None) -> int | None:
+        """In microseconds. `None` is never."""
+        if self.expire_after is None:
+            return default
+        if self.expire_after.strip().lower() == "never":
+            return None
+        return microseconds("--expire-after", self.expire_after)

@@ -1,0 +1,109 @@
+"""How every Kafka client proves who it is, and checks whom it talks to."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.secret import Secret
+
+_IDENTITY = ("ssl_certificate_location", "ssl_key_location")
+_LOGIN = ("sasl_username", "sasl_password")
+_CLIENT = (
+    "sasl_oauthbearer_token_endpoint_url",
+    "sasl_oauthbearer_client_id",
+    "sasl_oauthbearer_client_secret",
+)
+_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?([/?][!-~]*)?", re.ASCII)
+
+
+class SecuritySettings(Struct, frozen=True, kw_only=True):
+    """The names are librdkafka's, with underscores for its dots."""
+
+    security_protocol: Annotated[
+        Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"],
+        Meta(description="That of the brokers' listener."),
+    ] = "PLAINTEXT"
+    ssl_ca_location: Annotated[
+        str | None, Meta(description="PEM file of the CAs to trust, in place of the system's.")
+    ] = None
+    ssl_certificate_location: Annotated[
+        str | None, Meta(description="PEM file of this client's certificate, for mutual TLS.")
+    ] = None
+    ssl_key_location: Annotated[
+        str | None, Meta(description="PEM file of that certificate's private key.")
+    ] = None
+    ssl_key_password: Annotated[
+        Secret | None, Meta(description="Password of an encrypted private key.")
+    ] = None
+    sasl_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None,
+        Meta(description="How to log in, under SASL_SSL or SASL_PLAINTEXT."),
+    ] = None
+    sasl_username: Annotated[str | None, Meta(description="User name, for PLAIN and SCRAM.")] = None
+    sasl_password: Annotated[Secret | None, Meta(description="That user's password.")] = None
+    sasl_oauthbearer_token_endpoint_url: Annotated[
+        str | None, Meta(description="Where client credentials are exchanged for a token.")
+    ] = None
+    sasl_oauthbearer_client_id: Annotated[str | None, Meta(description="OAuth client id.")] = None
+    sasl_oauthbearer_client_secret: Annotated[
+        Secret | None, Meta(description="That client's secret.")
+    ] = None
+    sasl_oauthbearer_scope: Annotated[
+        str | None, Meta(description="Scopes to ask for, with spaces between them.")
+    ] = None
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.security_protocol.endswith("SSL")
+
+    @property
+    def uses_oauth(self) -> bool:
+        return self.sasl_mechanism == "OAUTHBEARER"
+
+    def __post_init__(self) -> None:
+        """A setting that would be ignored is refused: its user believes that it protects them."""
+        protocol = f"--security-protocol {self.security_protocol}"
+        mechanism = f"--sasl-mechanism {self.sasl_mechanism}"
+        oauth = (*_CLIENT, "sasl_oauthbearer_scope")
+        identity = (*_IDENTITY, "ssl_key_password")
+
+        if not self.uses_tls:
+            # A token endpoint has a certificate, even where the brokers have none.
+            unused = identity if self.uses_oauth else ("ssl_ca_location", *identity)
+            self._refuse(unused, protocol, "SSL or SASL_SSL")
+        if given := self._given(identity):
+            self._require(_IDENTITY, given[0])
+
+        if not self.security_protocol.startswith("SASL"):
+            self._refuse(
+                ("sasl_mechanism", *_LOGIN, *oauth), protocol, "SASL_SSL or SASL_PLAINTEXT"
+            )
+            return
+        self._require(("sasl_mechanism",), protocol)
+        if not self.uses_oauth:
+            self._refuse(oauth, mechanism, "OAUTHBEARER")
+            self._require(_LOGIN, mechanism)
+            return
+        self._refuse(_LOGIN, mechanism, "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+        self._require(_CLIENT, mechanism)
+        if not _URL.fullmatch(self.sasl_oauthbearer_token_endpoint_url or ""):
+            raise UserError(  # without the value, which may hold a password
+                f"{_flag(_CLIENT[0])} must be like https://HOST/PATH, with no user or password."
+            )
+
+    def _given(self, keys: tuple[str, ...]) -> list[str]:
+        return [_flag(key) for key in keys if getattr(self, key)]
+
+    def _refuse(self, keys: tuple[str, ...], choice: str, wanted: str) -> None:
+        if given := self._given(keys):
+            raise UserError(f"{given[0]} has no effect with {choice}; it needs {wanted}.")
+
+    def _require(self, keys: tuple[str, ...], choice: str) -> None:
+        if missing := [_flag(key) for key in keys if not getattr(self, key)]:
+            raise UserError(f"{choice} needs {' and '.join(missing)}.")
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")

@@ -1,0 +1,206 @@
+"""Where settings come from: flags, then `SDGAD_*` variables, then a TOML file."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from types import NoneType
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+
+import msgspec
+from msgspec import Struct, inspect
+
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.kafka import CLEARABLE, KafkaSettings, RegistrySettings
+from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.rings import RingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.secret import Secret
+from sdgad_schemas.settings.service import LogSettings
+from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_schemas.settings.worker import WorkerSettings
+
+GROUPS: tuple[type[Struct], ...] = (
+    MappingSettings,
+    FileSettings,
+    LabelSettings,
+    TrainingSettings,
+    ScoringSettings,
+    KafkaSettings,
+    WorkerSettings,
+    TrainerSettings,
+    RegistrySettings,
+    RingSettings,
+    LogSettings,
+)
+_PREFIX = "SDGAD_"
+_SWITCH = {"yes": True, "on": True, "no": False, "off": False}
+
+Group = TypeVar("Group", bound=Struct)
+
+
+class Setting(NamedTuple):
+    """One field of a group, as flags, variables and docs need it."""
+
+    key: str
+    description: str
+    default: Any
+    shape: inspect.Type
+    clearable: bool = False
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.key.replace("_", "-")
+
+    @property
+    def variable(self) -> str:
+        return _PREFIX + self.key.upper()
+
+    @property
+    def is_secret(self) -> bool:
+        return isinstance(self.shape, inspect.CustomType)
+
+    @property
+    def from_file(self) -> "Setting":
+        """Each secret has this twin. A group need not declare it, and gets only the secret."""
+        description = f"A file that holds {self.flag}."
+        return Setting(f"{self.key}_file", description, None, inspect.StrType())
+
+
+def describe(group: type[Struct]) -> list[Setting]:
+    settings: dict[str, Setting] = {}
+    for field in msgspec.structs.fields(group):
+        info = inspect.type_info(_when_given(field.type))
+        assert isinstance(info, inspect.Metadata), f"{field.name} has no description"
+        description = (info.extra_json_schema or {})["description"]
+        clearable = info.extra == CLEARABLE
+        setting = Setting(field.name, description, field.default, info.type, clearable)
+        for one in (setting, setting.from_file) if setting.is_secret else (setting,):
+            settings.setdefault(one.key, one)
+    return list(settings.values())
+
+
+def _when_given(annotation: Any) -> Any:
+    """`Annotated[X | None, meta]` without its None, on which msgspec allows no bounds."""
+    kind, meta = get_args(annotation)
+    if NoneType in get_args(kind):
+        kind = get_args(kind)[0]
+    return Annotated[kind, meta]
+
+
+class Sources:
+    """All that the user has set. An unknown key is an error, whichever command runs."""
+
+    def __init__(
+        self, flags: Mapping[str, Any], environ: Mapping[str, str], config: Path | None = None
+    ) -> None:
+        known = [setting for group in GROUPS for setting in describe(group)]
+        self._flags = flags
+        self._config = config
+        self._file = _read_toml(config) if config else {}
+        self._environ = {name: text for name, text in environ.items() if name.startswith(_PREFIX)}
+        refuse_unknown(self._file, [setting.key for setting in known], f"in {config}")
+        refuse_unknown(self._environ, [s.variable for s in known], "in the environment")
+
+    def load(self, group: type[Group]) -> Group:
+        types = {field.name: _when_given(field.type) for field in msgspec.structs.fields(group)}
+        values = {}
+        settings = describe(group)
+        twins = {setting.from_file.key for setting in settings if setting.is_secret}
+        for setting in settings:
+            if setting.is_secret:
+                if secret := self._secret(setting):
+                    values[setting.key] = secret
+                continue
+            given = [
+                (origin, value) for origin, value in self._places(setting) if value is not None
+            ]
+            if not given or setting.key in twins:
+                continue
+            origin, value = given[0]
+            try:
+                values[setting.key] = msgspec.convert(
+                    _from_text(setting, value), types[setting.key], strict=False
+                )
+            except msgspec.ValidationError as error:
+                problem = str(error)
+                if isinstance(setting.shape, inspect.LiteralType):
+                    problem = f"expected one of {', '.join(map(str, setting.shape.values))}"
+                raise UserError(
+                    f"{origin} cannot be {value!r}: {problem}. {setting.description}"
+                ) from error
+        return group(**values)
+
+    def _secret(self, setting: Setting) -> Secret | None:
+        """From the first source that has either the secret or its file."""
+        places = zip(self._places(setting), self._places(setting.from_file), strict=True)
+        for (origin, text), (file_origin, path) in places:
+            for name, value in ((origin, text), (file_origin, path)):
+                if not isinstance(value, str | None):
+                    raise UserError(f"{name} must be text. Put it in quotes.")
+            if text and path:
+                raise UserError(f"Give {origin} or {file_origin}, not both.")
+            if text:
+                return Secret(text)
+            if path:
+                try:
+                    return Secret.read(Path(path))
+                except ValueError as problem:
+                    raise UserError(f"Cannot read {path} ({file_origin}): {problem}.") from None
+        return None
+
+    def _places(self, setting: Setting) -> list[tuple[str, Any]]:
+        """What each source calls it and holds for it, in order of precedence."""
+        variable = self._environ.get(setting.variable)
+        places = [
+            (setting.flag, self._flags.get(setting.key)),
+            (setting.variable, variable or None),
+            (f"{setting.key} in {self._config}", self._file.get(setting.key)),
+        ]
+        # An empty variable counts as unset, but it is also how the chart writes an empty list.
+        return [*places, (setting.variable, variable)] if setting.clearable else places
+
+
+def _from_text(setting: Setting, value: Any) -> Any:
+    if isinstance(value, date):  # TOML reads a time that has no quotes
+        return value.isoformat()
+    if not isinstance(value, str):
+        return value
+    match setting.shape:
+        case inspect.VarTupleType():
+            return [item.strip() for item in value.split(",") if item.strip()]
+        case inspect.TupleType():
+            return [_number(item) for item in value.split(",") if item.strip()]
+        case inspect.FloatType():
+            return _number(value)
+        case inspect.BoolType():
+            return _SWITCH.get(value.lower(), value)
+        case inspect.LiteralType(values=choices):
+            return {str(choice).lower(): choice for choice in choices}.get(value.lower(), value)
+    return value
+
+
+def _number(text: str) -> float | str:
+    """People type `.3`, which msgspec would refuse. Anything else is left for it to name."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot read the settings in {path}: {error}.") from error
+
+
+def refuse_unknown(found: Mapping[str, Any], known: list[str], where: str) -> None:
+    for key in sorted(found.keys() - known):
+        close = difflib.get_close_matches(key, known, n=1, cutoff=0.8)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise UserError(f"Unknown setting {key} {where}.{hint}")

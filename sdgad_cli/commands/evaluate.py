@@ -1,0 +1,95 @@
+"""`sdgad evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import click
+import msgspec
+
+from sdgad_cli.file_options import (
+    dataset,
+    file_argument,
+    labels_option,
+    mapping_for,
+    model_option,
+    say,
+)
+from sdgad_cli.options import PATH, with_settings
+from sdgad_cli.output.progress import progress_bars
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+
+
+class _TestPart(msgspec.Struct, frozen=True, kw_only=True):
+    split: Annotated[
+        tuple[float, float, float] | None,
+        msgspec.Meta(description="Shares for training, validation and test (default the model's)."),
+    ] = None
+
+
+@click.command()
+@file_argument
+@model_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with fractions.")
+@click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page of charts.")
+@click.option("--baseline", metavar="FIELD", help="Your own score, to compare; higher is riskier.")
+@click.option("--by", metavar="FIELD", help="Also measure each of its values among the anomalies.")
+@labels_option
+@with_settings(
+    labelling=LabelSettings,
+    given=MappingSettings,
+    files=FileSettings,
+    part=_TestPart,
+    scoring=ScoringSettings,
+)
+def evaluate(
+    file: Path,
+    model: Path,
+    as_json: bool,
+    report: Path | None,
+    baseline: str | None,
+    by: str | None,
+    labels: Path | None,
+    labelling: LabelSettings,
+    given: MappingSettings,
+    files: FileSettings,
+    part: _TestPart,
+    scoring: ScoringSettings,
+) -> None:
+    """Measure a model on the test part of FILE: its newest events."""
+    from sdgad_io.files import check_page
+    from sdgad_io.files.reading import Extra
+    from sdgad_train.evaluation.split import divide
+
+    if part.split:
+        divide(0, part.split)
+    if report:
+        check_page(report, reads=file)
+    mapping = mapping_for(model, given)
+    extras = [Extra("--baseline", baseline, numeric=True)] if baseline is not None else []
+    extras += [Extra("--by", by, numeric=False)] if by is not None else []
+    with (
+        progress_bars() as progress,
+        dataset(file, mapping, given, files, scoring, progress, model).labelled(
+            labels, labelling, need_labels=True, extras=extras, text=report is not None
+        ) as data,
+    ):
+        from sdgad_cli.output.evaluation import as_lines, as_object
+        from sdgad_core.bundle.bundle import Bundle
+        from sdgad_train.evaluation.evaluate import assess
+        from sdgad_train.report import write_report
+
+        found = assess(data, mapping, Bundle.load(model), scoring, part.split, progress)
+
+    if as_json:
+        for doubt in (*data.doubts, *found.doubts):
+            click.echo(doubt, err=True)
+        click.echo(json.dumps(as_object(found, data.tally)))
+    else:
+        say([*data.remarks, *found.doubts, *as_lines(found, by)])
+    if report:
+        write_report(report, found.trial)
+        click.echo(f"Wrote the report to {report}.", err=as_json)

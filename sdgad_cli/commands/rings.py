@@ -1,0 +1,80 @@
+"""`sdgad rings`."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from sdgad_cli.options import PATH, with_settings
+from sdgad_cli.output.progress import progress_bars
+from sdgad_cli.output.ring_table import ring_table
+from sdgad_cli.signals import stop_anywhere
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.rings import RingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.service import ServiceSettings
+
+
+@click.command()
+@click.argument("file", type=PATH, required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print one ring a line.")
+@click.option("--report", type=PATH, metavar="FILE.html", help="Write a page that draws each ring.")
+@click.option("--once", is_flag=True, help="Without FILE: catch up, publish and exit.")
+@with_settings(
+    settings=RingSettings,
+    mapping=MappingSettings,
+    files=FileSettings,
+    scoring=ScoringSettings,
+    kafka=KafkaSettings,
+    service=ServiceSettings,
+)
+def rings(
+    file: Path | None,
+    as_json: bool,
+    report: Path | None,
+    once: bool,
+    settings: RingSettings,
+    mapping: MappingSettings,
+    files: FileSettings,
+    scoring: ScoringSettings,
+    kafka: KafkaSettings,
+    service: ServiceSettings,
+) -> None:
+    """Find fraud rings in FILE, best first. Without one, follow the stream and publish them."""
+    if file is None:
+        if report:
+            raise UserError("--report needs a FILE.")
+        from sdgad_processors.rings.service import RingService, RingServiceConfig
+
+        def show(ring: object) -> None:
+            if as_json:
+                click.echo(msgspec.json.encode(ring).decode())
+
+        if not once:
+            stop_anywhere()
+        RingService(RingServiceConfig(kafka, service, settings, mapping, scoring), show).run(once)
+        return
+    if once:
+        raise UserError("--once is for the service, which takes no FILE.")
+
+    from sdgad_io.files import check_page, write_page
+    from sdgad_processors.rings.from_file import rings_in
+
+    if report:
+        check_page(report, reads=file)
+    with progress_bars() as progress:
+        found = rings_in(file, mapping.resolve().for_files(), settings, files, scoring, progress)
+    listed = [sighting.ring for sighting in found]
+    if as_json:
+        for ring in listed:
+            click.echo(msgspec.json.encode(ring).decode())
+    else:
+        click.echo("\n".join(ring_table(listed)) if listed else "No rings.")
+    if report:
+        from sdgad_cli.output.ring_page import ring_page
+
+        write_page(ring_page(file.name, found), report)
+        click.echo(f"Wrote the report to {report}.", err=as_json)

@@ -1,0 +1,80 @@
+"""`sdgad worker`."""
+
+from pathlib import Path
+
+import click
+
+from sdgad_cli.options import PATH, with_settings
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.worker import WorkerSettings
+
+_STOP_WITHIN = 20.0  # seconds; Kubernetes allows 30
+
+
+@click.command()
+@click.option(
+    "--model",
+    type=PATH,
+    metavar="DIR",
+    help="A bundle to score with, in place of the registry's models.",
+)
+@with_settings(
+    settings=WorkerSettings, kafka=KafkaSettings, scoring=ScoringSettings, mapping=MappingSettings
+)
+def worker(
+    model: Path | None,
+    settings: WorkerSettings,
+    kafka: KafkaSettings,
+    scoring: ScoringSettings,
+    mapping: MappingSettings,
+) -> None:
+    """Run the sequencer, neighborhoods and scorer, or one of them."""
+    import signal
+
+    # Until the event loop takes these over, there is nothing to checkpoint.
+    signal.signal(signal.SIGTERM, lambda *_: click.get_current_context().exit(0))
+
+    from sdgad_processors.runtime.allocation import tune_allocation
+
+    tune_allocation()
+
+    import asyncio
+    import threading
+
+    from sdgad_processors.runtime.config import WorkerConfig
+    from sdgad_processors.worker import Worker
+
+    process = Worker(WorkerConfig(kafka, settings, scoring, mapping, model))
+    deadline = threading.Timer(_STOP_WITHIN, lambda: _exit_unfinished(kafka, process.failure))
+    deadline.daemon = True
+
+    async def limit_stopping() -> None:
+        await process.stop.wait()
+        deadline.start()
+
+    async def run() -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, process.stop.set)
+        await asyncio.gather(limit_stopping(), process.run())
+
+    try:
+        asyncio.run(run())
+    finally:
+        deadline.cancel()
+
+
+def _exit_unfinished(kafka: KafkaSettings, failure: Exception | None) -> None:
+    """Clients wait on a silent broker for minutes. Leaving them is a crash, which is safe."""
+    import os
+
+    import structlog
+
+    structlog.get_logger().error(
+        f"Could not checkpoint and stop within {_STOP_WITHIN:g} s. Is Kafka at "
+        f"{','.join(kafka.brokers)} answering? The next owner resumes from the last checkpoint."
+    )
+    if failure:
+        click.echo(f"Error: {failure}", err=True)
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""Tables, pages, progress bars and logs."""

@@ -1,0 +1,47 @@
+"""Alerts as a table that grows an alert at a time, each with its reasons beneath it."""
+
+import click
+import msgspec
+
+from sdgad_cli.output.columns import printable
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.messages.events import Alert
+
+_ROW = "{:<19}  {:<12}  {:<12}  {:<12}  {:<6}  {}"
+_INDENT = " " * 21  # to the second column
+
+
+def decode_alert(value: bytes) -> Alert:
+    try:
+        return msgspec.json.decode(value, type=Alert)
+    except msgspec.DecodeError as error:
+        raise UserError(f"The topic holds a record that is no alert: {error}.") from error
+
+
+class AlertTable:
+    def __init__(self) -> None:
+        self._headed = False
+
+    def show(self, alert: Alert, remark: str = "") -> None:
+        if not self._headed:
+            click.secho(
+                _ROW.format("TIME (UTC)", "ID", "SRC", "DST", "SCORE", "DETAILS"), bold=True
+            )
+            self._headed = True
+        details = [
+            f"{name}={found}"
+            for name, found in (alert.features | alert.passthrough).items()
+            if found is not None
+        ]
+        marks = ["(late)"] * alert.late + ["(degraded)"] * alert.degraded
+        line = _ROW.format(
+            alert.time[:19].replace("T", " "),
+            alert.id,
+            alert.src,
+            alert.dst,
+            f"{alert.score:.4f}",
+            " ".join([*details, *marks, remark]),
+        )
+        click.echo(printable(line).rstrip())
+        for reason in alert.reasons:
+            click.secho(f"{_INDENT}- {printable(reason.text)}", dim=True)

@@ -1,0 +1,1 @@
+"""A trained model on the disk: its manifest and its weights."""

@@ -1,0 +1,1 @@
+"""Events, their contexts and batches of them, as arrays."""

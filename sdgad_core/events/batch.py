@@ -1,0 +1,115 @@
+"""The batch: events with both endpoints' contexts. It is all that a model ever sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.events.layout import DST, SRC, Layout, Records
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
+
+
+class Halves(NamedTuple):
+    """Events as each endpoint sees them."""
+
+    nodes: NDArray[np.int64]  # [M]
+    entries: Records  # [M] of Layout.entry
+
+    @property
+    def echoes(self) -> NDArray[np.bool_]:
+        """[M]: the incoming half of a payment to oneself, which follows its outgoing half."""
+        echoes: NDArray[np.bool_] = (self.nodes == self.entries["peer"]) & ~self.entries["outgoing"]
+        return echoes
+
+
+def split(layout: Layout, events: Records) -> Halves:
+    """Half 2i is event i at its source, and half 2i + 1 is event i at its destination."""
+    nodes = np.column_stack([events["src"], events["dst"]])
+    entries = np.empty(nodes.shape, layout.entry)
+    for field in ("id", "time", "numeric", "categorical"):
+        entries[field] = events[field][:, None]
+    entries["peer"] = nodes[:, ::-1]
+    entries["outgoing"][:, SRC] = True
+    entries["outgoing"][:, DST] = False
+    return Halves(nodes.ravel(), entries.ravel())
+
+
+def pairs(src: NDArray[np.int64], dst: NDArray[np.int64]) -> NDArray[np.int64]:
+    """One hash for a payer and a payee, which differs when they trade places."""
+    return src * _GOLDEN + dst
+
+
+@dataclass(frozen=True)
+class Batch:
+    events: Records  # [N] of Layout.event
+    contexts: Records  # [N, 2] of Layout.context, for SRC and DST
+    entries: Records  # [E] of Layout.entry, which the contexts point into
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
+        """Some of the events, with only the entries that they need."""
+        rows = np.arange(len(self))[rows]  # indexing would copy records field by field
+        contexts = self.contexts.take(rows, axis=0)
+        needed = drop_unseen(contexts.reshape(-1), len(self.entries))
+        return Batch(self.events.take(rows), contexts, self.entries.take(needed))
+
+    @property
+    def late(self) -> NDArray[np.bool_]:
+        """[N]: the event is older than the newest entry of either endpoint."""
+        late: NDArray[np.bool_] = self.contexts["late"][:, SRC] | self.contexts["late"][:, DST]
+        return late
+
+    @property
+    def repeats(self) -> NDArray[np.uint8]:
+        """[N] of Repeat. After an erasure only one endpoint may know, and its word is enough."""
+        repeats: NDArray[np.uint8] = np.maximum(*self.contexts["repeat"].T)
+        return repeats
+
+    @staticmethod
+    def blank(layout: Layout, size: int) -> "Batch":
+        """Events between new accounts."""
+        events, contexts = np.zeros(size, layout.event), np.zeros((size, 2), layout.context)
+        return Batch(events, contexts, np.zeros(0, layout.entry))
+
+    @staticmethod
+    def concatenate(batches: Sequence["Batch"]) -> "Batch":
+        contexts = join([batch.contexts for batch in batches])
+        starts = np.cumsum([0, *(len(batch.entries) for batch in batches[:-1])])
+        contexts["stop"] += np.repeat(starts, [len(batch) for batch in batches])[:, None]
+        events = join([batch.events for batch in batches])
+        return Batch(events, contexts, join([batch.entries for batch in batches]))
+
+
+def join(arrays: Sequence[Records]) -> Records:
+    """`np.concatenate` for records of one type, as bytes: NumPy copies field by field."""
+    dtype = arrays[0].dtype
+    joined = np.concatenate([array.view(f"V{dtype.itemsize}") for array in arrays])
+    return joined.view(dtype)
+
+
+def as_bytes(rows: NDArray[Any]) -> list[bytes]:
+    """Each row of a contiguous array."""
+    width = rows.itemsize * prod(rows.shape[1:])
+    values: list[bytes] = rows.view(f"V{width}").ravel().tolist()
+    return values
+
+
+def drop_unseen(contexts: Records, entries: int) -> NDArray[np.intp]:
+    """The entries that some context sees. Re-points `contexts`, in place, at just those."""
+    stop, size = contexts["stop"], contexts["size"]
+    if not len(stop):
+        return np.empty(0, np.intp)
+    if size.sum() < entries:  # few windows in a long array: do not scan it
+        ends = np.cumsum(size)
+        seen = np.unique(np.repeat(stop - ends, size) + np.arange(ends[-1]))
+    else:
+        opened = np.bincount(stop - size, minlength=entries + 1)
+        seen = np.flatnonzero(np.cumsum(opened - np.bincount(stop, minlength=entries + 1)))
+    contexts["stop"] = np.searchsorted(seen, stop)
+    return seen

@@ -1,0 +1,1 @@
+"""SDGAD in torch: encoders, the flow and the objective."""

@@ -1,0 +1,127 @@
+"""How traffic looks to a model: when it was trained, and lately."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.decision import decide
+
+Floats = NDArray[np.float64]
+
+RECENT_EVENTS = 50_000  # an event's weight falls to 1/e after this many more
+
+# Alerts come from the upper tail, so the bins narrow there.
+_QUANTILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_LEAST_SHARE = 1e-4  # keeps an empty bin's logarithm finite
+
+
+class ScoredEvents(NamedTuple):
+    """Scored events, with a model's F numeric and C categorical features."""
+
+    scores: Floats  # [N]
+    numeric: Floats  # [F, N]
+    categorical: NDArray[np.int64]  # [C, N]
+
+
+class Shares(NamedTuple):
+    """Of events. Features are in the layout's order, numeric ones first."""
+
+    scores: Floats  # [bins]
+    missing: Floats  # [F + C]
+    unseen: Floats  # [F + C]: outside the training range, or outside the vocabulary
+
+
+@dataclass(frozen=True)
+class Binning:
+    edges: list[float]  # between the bins of scores
+    lowest: list[float]  # [F]
+    highest: list[float]  # [F]
+
+    @classmethod
+    def fit(cls, scores: Floats, weights: Floats, numeric: Floats) -> "Binning":
+        edges = np.quantile(scores, _QUANTILES, weights=weights, method="inverted_cdf")
+        # Rounding takes an edge off the score that it came from, which many events may share.
+        return cls(
+            np.unique(edges.round(5)).tolist(),
+            np.nan_to_num(np.fmin.reduce(numeric, axis=1)).tolist(),
+            np.nan_to_num(np.fmax.reduce(numeric, axis=1)).tolist(),
+        )
+
+    def measure(self, seen: ScoredEvents, vocabulary: NDArray[np.int64], weights: Floats) -> Shares:
+        """`vocabulary` is [C, V], ascending. The weights add up to 1."""
+        scores, numeric, categorical = seen
+        outside = np.less(numeric.T, self.lowest) | np.greater(numeric.T, self.highest)
+        strange = np.empty(categorical.shape, bool)
+        for feature, (known, values) in enumerate(zip(vocabulary, categorical, strict=True)):
+            nearest = known.take(np.searchsorted(known, values), mode="clip")
+            strange[feature] = (nearest != values) & (values != 0)
+        bins = np.searchsorted(self.edges, scores)
+        return Shares(
+            np.bincount(bins, weights, len(self.edges) + 1).astype(np.float64),
+            np.concatenate([np.isnan(numeric), categorical == 0]) @ weights,
+            np.concatenate([outside.T, strange]) @ weights,
+        )
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The part that a model was tuned on."""
+
+    yardstick: Binning
+    shares: Shares
+    # [F + C]: the share of the training part that lacked each. Format 1 did not record it.
+    lacking: Floats | None = None
+
+    @property
+    def usually_missing(self) -> Floats:
+        tuned = self.shares.missing
+        return tuned if self.lacking is None else np.maximum(tuned, self.lacking)
+
+    @classmethod
+    def of(
+        cls, seen: ScoredEvents, weights: Floats, trained_on: Floats, vocabulary: NDArray[np.int64]
+    ) -> "Reference":
+        yardstick = Binning.fit(seen.scores, weights, trained_on)
+        return cls(yardstick, yardstick.measure(seen, vocabulary, weights / weights.sum()))
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Reference":
+        shares = Shares._make(np.array(stored[name], np.float64) for name in Shares._fields)
+        lacking = np.array(stored["lacking"], np.float64) if "lacking" in stored else None
+        return cls(Binning(stored["edges"], stored["lowest"], stored["highest"]), shares, lacking)
+
+    def to_dict(self) -> dict[str, Any]:
+        shares = self.shares._asdict() | {"lacking": self.lacking}
+        recorded = {name: x.round(8).tolist() for name, x in shares.items() if x is not None}
+        return asdict(self.yardstick) | recorded
+
+
+class Drift:
+    """The same shares over recent events, as a moving average."""
+
+    def __init__(
+        self, reference: Reference, vocabulary: NDArray[np.int64], threshold: float
+    ) -> None:
+        self.reference = reference
+        self.recent = reference.shares
+        self.alert_rate = 0.0
+        self.events = 0.0  # the sum of their weights
+        self._vocabulary = vocabulary
+        self._threshold = threshold
+
+    def observe(self, seen: ScoredEvents) -> None:
+        size = len(seen.scores)
+        self.events = self.events * np.exp(-size / RECENT_EVENTS) + size
+        say = size / self.events
+        found = self.reference.yardstick.measure(seen, self._vocabulary, np.full(size, 1 / size))
+        pairs = zip(self.recent, found, strict=True)
+        self.recent = Shares._make(old + say * (new - old) for old, new in pairs)
+        self.alert_rate += say * (np.mean(decide(seen.scores, self._threshold)) - self.alert_rate)
+
+    @property
+    def psi(self) -> float:
+        """The population stability index of the scores: Σ (p − q) ln(p / q) over the bins."""
+        recent, then = np.maximum([self.recent.scores, self.reference.shares.scores], _LEAST_SHARE)
+        return float((recent - then) @ np.log(recent / then))

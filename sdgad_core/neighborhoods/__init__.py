@@ -1,5 +1,0 @@
-"""Temporal neighborhoods: the one implementation behind training, files and the stream."""
-
-from sdgad_core.neighborhoods.advance import Advanced, MemoryGraph, advance
-
-__all__ = ["Advanced", "MemoryGraph", "advance"]

@@ -1,0 +1,117 @@
+"""Joins labels that came later to their events, and lets the silence about old events count."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_io.datasets.source import EventChunk, EventSource
+
+UNDATED = np.iinfo(np.int64).min  # a label's time, where it has none
+
+_CHUNK = 262_144
+
+
+class StandingLabels(NamedTuple):
+    """The label that stands for each id."""
+
+    ids: NDArray[np.int64]  # hashes, ascending and distinct
+    labels: NDArray[np.float32]  # 1 or 0
+    revised: int  # ids that were given both labels
+
+    @classmethod
+    def latest(
+        cls, ids: NDArray[np.int64], labels: NDArray[np.float32], times: NDArray[np.int64]
+    ) -> "StandingLabels":
+        """The latest label wins, and of equal times the last given. An unknown one says nothing."""
+        order = np.lexsort((times, ids))
+        order = order[~np.isnan(labels[order])]
+        ids, labels = ids[order], labels[order]
+        last = np.ones(len(ids), bool)
+        last[:-1] = ids[:-1] != ids[1:]
+        overturned = ~last[:-1] & (labels[:-1] != labels[1:])
+        return cls(ids[last], labels[last], len(np.unique(ids[:-1][overturned])))
+
+    def find(self, ids: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Which of these ids are listed, and where."""
+        order = np.argsort(ids)  # a search in order stays in the cache
+        places = np.searchsorted(self.ids, ids[order])
+        within = places < len(self.ids)
+        order, places = order[within], places[within]
+        listed = self.ids[places] == ids[order]
+        return order[listed], places[listed]
+
+
+NO_VERDICTS = StandingLabels(np.empty(0, np.int64), np.empty(0, np.float32), 0)
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    listed: int  # ids with a verdict
+    not_found: int  # of them, those that no event has
+    revised: int  # of them, those that were given both labels
+    matured: int  # events that count as normal by their age
+    unknown: int  # events that still have no label
+    declined: int  # of them, those that were stopped, and so never mature
+
+
+class Relabelled:
+    """A source whose labels are, in this order: the verdict, the event's own, or 0 if it is mature.
+
+    A declined payment could not be charged back, so its age says nothing: it never matures.
+    Nor does its own 0, in a column that only says "no chargeback".
+    `maturity` is in microseconds, back from the newest event. Only the labels stay in memory.
+    """
+
+    def __init__(self, source: EventSource, verdicts: StandingLabels, maturity: int | None) -> None:
+        self.layout = source.layout
+        self._source = source
+        self._labels = labels = np.empty(len(source), np.float32)
+        times = np.empty(len(source), np.int64)
+        declined, judged, marked, blank = np.zeros((4, len(source)), bool)
+        found = np.zeros(len(verdicts.ids), bool)
+        for rows, chunk in self._placed(_CHUNK):
+            listed, places = verdicts.find(chunk.events["id"])
+            labels[rows], times[rows] = chunk.labels, chunk.events["time"]
+            labels[rows.start + listed] = verdicts.labels[places]
+            declined[rows] = chunk.declined == 1
+            marked[rows], blank[rows] = chunk.labels == 1, np.isnan(chunk.labels)
+            found[places] = judged[rows.start + listed] = True
+        # A column that judges the declined leaves some blank, or finds more fraud there.
+        if not (_excess(marked, declined) > 0 or _excess(blank, declined) > 0.1):
+            labels[declined & ~judged & ~marked] = np.nan
+
+        unknown = np.isnan(labels)
+        mature = np.zeros_like(unknown)
+        if maturity is not None and len(times):
+            mature = unknown & ~declined & (times <= int(times[-1]) - maturity)
+        labels[mature] = 0
+        self.matured: NDArray[np.bool_] = mature  # [N]: its 0 comes from its age alone
+        self.tally = LabelCounts(
+            listed=len(found),
+            not_found=int(np.sum(~found)),
+            revised=verdicts.revised,
+            matured=int(mature.sum()),
+            unknown=int(np.sum(unknown & ~mature)),
+            declined=int(np.sum(unknown & declined)),
+        )
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def chunks(self, size: int) -> Iterator[EventChunk]:
+        for rows, chunk in self._placed(size):
+            yield chunk._replace(labels=self._labels[rows].copy())
+
+    def _placed(self, size: int) -> Iterator[tuple[slice, EventChunk]]:
+        start = 0
+        for chunk in self._source.chunks(size):
+            yield slice(start, start := start + len(chunk.events)), chunk
+
+
+def _excess(found: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
+    """The share that is found among these, less the share among the others."""
+    inside, outside = (found[rows].sum() / max(rows.sum(), 1) for rows in (among, ~among))
+    return float(inside - outside)

@@ -1,0 +1,54 @@
+"""Replays a source through the neighborhoods, for training, backtests and file scoring."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sdgad_core.events.batch import Batch, join
+from sdgad_core.events.layout import Records
+from sdgad_core.state import MemoryGraph
+from sdgad_io.datasets.source import EventChunk, EventSource, first_chunks
+
+
+class Replayed(NamedTuple):
+    """One chunk, with the contexts that the stream would give it."""
+
+    start: int  # its first event's position in the source
+    chunk: EventChunk
+    batch: Batch  # its events, and then the probes that fall among them
+
+    def at(self, positions: NDArray[np.intp]) -> Batch:
+        """Its events among these ascending positions of the source."""
+        return self.batch[self.chunk.places(self.start, positions)]
+
+    @property
+    def probes(self) -> Batch:
+        return self.batch[len(self.chunk.events) :]
+
+
+def replay(
+    source: EventSource,
+    advance: Callable[[int], None] = lambda events: None,
+    *,
+    stop: int | None = None,
+    size: int | None = None,
+    repeated: ArrayLike = (),
+    probes: Records | None = None,
+) -> Iterator[Replayed]:
+    """The first `stop` events, `size` at a time. Only the `repeated` ids can be repeats.
+
+    `probes` are in time order. They get contexts too, and enter no history.
+    """
+    graph = MemoryGraph(source.layout, repeated)
+    for start, chunk in first_chunks(source, len(source) if stop is None else stop, size):
+        if probes is None:
+            batch = graph.observe(chunk.events)
+        else:
+            due = np.searchsorted(probes["time"], chunk.events["time"][-1], "right")
+            events, probes = join([chunk.events, probes[:due]]), probes[due:]
+            order = np.argsort(events["time"], kind="stable")
+            batch = graph.observe(events[order], order >= len(chunk.events))[np.argsort(order)]
+        yield Replayed(start, chunk, batch)
+        advance(len(chunk.events))

@@ -1,0 +1,1 @@
+"""What only a whole column shows: damage by spreadsheets, date order, shared ids."""

@@ -1,0 +1,134 @@
+"""Where a delimited file's table starts, and how its cells are separated and quoted.
+
+The `csv` module finds the delimiter. The rules here are those that it lacks.
+"""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from functools import partial
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+from statistics import mode
+from typing import NamedTuple
+
+from sdgad_io.files.formats.table import MAX_COLUMNS, loosely
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
+
+_DELIMITERS = "\t;|,"
+_HEAD_LINES = 50
+_TAB_NAMES = ("\\t", "tab")
+_SNIFFED_CHARACTERS = 4096
+_QUOTED = re.compile(r'"[^"]*"')
+
+Cells = list[str]
+
+
+class Dialect(NamedTuple):
+    skip: int  # lines of titles and empty rows
+    delimiter: str
+    quote: str
+    lines: Iterator[str]  # from the header on, ready for the `csv` module
+
+
+def find_dialect(
+    path: Path, lines: Iterator[str], settings: FileSettings, fields: Collection[str]
+) -> Dialect:
+    """From the first lines that follow any empty rows."""
+    numbered = dropwhile(lambda found: _is_empty(found[1]), enumerate(lines))
+    empty, first = next(numbered, (0, ""))
+    head = [first, *islice(lines, _HEAD_LINES - 1)]
+    given = _given_delimiter(settings)
+    wanted = set(map(loosely, fields))
+    # The sniffer would split a lone column's name, such as `payment id`, at its space.
+    delimiters = [given or ("," if _name(line) in wanted else _sniff(line)) for line in head]
+    rows = list(map(_split, head, delimiters))
+    filled = list(map(any, rows))
+    if not any(filled):
+        raise UserError(f"{path} is empty.")
+    if head[0].startswith('{"'):
+        raise UserError(f"{path} holds JSON, not CSV. End its name with .jsonl.")
+
+    skip = filled.index(True) if settings.columns else _header(rows, wanted)
+    delimiter = delimiters[skip]
+    rows = [_split(line, delimiter) for line in head]
+    for line, row in enumerate(rows[:skip], empty + 1):
+        if _is_data(row, width=len(rows[skip])):
+            raise UserError(
+                f"{path}, line {line}: a row stands above the header, which is on line "
+                f"{empty + skip + 1}. Move the header to the top."
+            )
+    head = head[skip:]
+    quote = "'" if _single_quoted(head, delimiter, has_header=not settings.columns) else '"'
+    table: Iterator[str] = chain(head, lines)
+    # The `csv` module passes over spaces before a quoted cell, but not those after it.
+    unpad = partial(_quoted_cell(delimiter, quote).sub, r"\1")
+    if delimiter != " " and any(unpad(line) != line for line in head):
+        table = map(unpad, table)
+    return Dialect(empty + skip, delimiter, quote, table)
+
+
+def _is_empty(line: str) -> bool:
+    return not line.strip(_DELIMITERS + '" \r\n')
+
+
+def _given_delimiter(settings: FileSettings) -> str | None:
+    delimiter = "\t" if settings.delimiter in _TAB_NAMES else settings.delimiter
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in "\"'\r\n"):
+        raise UserError(f"--delimiter takes one character, or tab; found {delimiter!r}.")
+    return delimiter
+
+
+def _sniff(line: str) -> str:
+    """From one line, so that a bad row further down cannot change how the others are read."""
+    # Without its quotes, since the sniffer takes the space in `a, "b"` for the delimiter.
+    sample = _QUOTED.sub("x", line[:_SNIFFED_CHARACTERS]).replace("'", "").strip(" \r\n")
+    sniffer = csv.Sniffer()
+    sniffer.preferred = [*sorted(_DELIMITERS, key=sample.count, reverse=True), " "]
+    try:
+        return sniffer.sniff(sample, _DELIMITERS + " ").delimiter
+    except csv.Error:  # a single cell
+        return ","
+
+
+def _split(line: str, delimiter: str) -> Cells:
+    """Roughly, with quotes left in: enough to tell a header from a title."""
+    return [cell.strip() for cell in line.split(delimiter, MAX_COLUMNS)]
+
+
+def _name(cell: str) -> str:
+    return loosely(cell.strip().strip("\"'"))
+
+
+def _header(rows: list[Cells], wanted: set[str]) -> int:
+    """The first row that names the most fields."""
+    named = [len(wanted.intersection(map(_name, row))) for row in rows]
+    if max(named) > 1:
+        return named.index(max(named))
+    # A title may hold one name by chance, so only a row of the usual width will do.
+    width = mode(len(row) for row in rows if any(row))
+    usual = (place for place, row in enumerate(rows) if len(row) == width and any(row))
+    return max(usual, key=named.__getitem__)
+
+
+def _is_data(row: Cells, width: int) -> bool:
+    """Titles fill few cells, even where a spreadsheet has padded them to the table's width."""
+    return len(row) == width and sum(cell not in ("", '""') for cell in row) >= max(3, width / 2)
+
+
+def _quoted_cell(delimiter: str, quote: str) -> re.Pattern[str]:
+    """The cell as a group, and then any spaces that follow it."""
+    between, padding = re.escape(delimiter), "" if delimiter == " " else " *+"
+    text = f"{quote}(?:[^{quote}]|{quote}{quote})*+{quote}"
+    return re.compile(rf"((?<![^{between}]){padding}{text}){padding}(?![^{between}\r\n])")
+
+
+def _single_quoted(head: list[str], delimiter: str, has_header: bool) -> bool:
+    """The header or most rows must show it. In any other file, `'gift'` is what someone typed."""
+    if any(map(_quoted_cell(delimiter, '"').search, head)):
+        return False
+    quoted = _quoted_cell(delimiter, "'")
+    shown = [bool(quoted.search(line)) for line in head if not _is_empty(line)]
+    rows = shown[has_header:]
+    return any(shown[:has_header]) or sum(rows) > len(rows) / 2

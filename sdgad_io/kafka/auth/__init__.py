@@ -1,0 +1,1 @@
+"""TLS, SASL and OAuth, and what a broker's refusal means."""

@@ -1,0 +1,126 @@
+"""Input records to events, and to rejects. The sequencer and the trainer both read them here."""
+
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from operator import contains
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.events.layout import SECOND, Layout
+from sdgad_io.kafka.records import MADE_UP_FIELD, WARMING_HEADER, Headers, Outgoing, Partition
+from sdgad_io.serializers import Deserializer
+from sdgad_io.values import json_records
+from sdgad_io.values.columns import Fault, to_rows
+from sdgad_io.values.hashing import Hashing
+from sdgad_io.values.rows import Rows
+from sdgad_schemas.settings.inputs import InputSettings
+from sdgad_schemas.settings.mapping import InputMapping
+
+MAX_DEAD_LETTER_BYTES = 1_048_576
+# An event that is dated further ahead of the wall clock has a wrong one, and bears its arrival.
+FURTHEST_AHEAD = 5 * SECOND
+
+
+class Reject(NamedTuple):
+    """A record that cannot be used: a dead letter or, without a fault, one that is skipped."""
+
+    partition: Partition
+    offset: int
+    value: bytes
+    fault: Fault | None
+    skipped_as: str = "tombstone"  # one of a few fixed words, fit for a metric's label
+    timestamp: int | None = None  # a label's record's, in milliseconds since 1970
+    warming: bool = False
+
+    def dead_letter(self, topic: str) -> Outgoing:
+        headers: Headers = {
+            "error": str(self.fault),
+            "topic": self.partition.topic,
+            "partition": str(self.partition.number),
+            "offset": str(self.offset),
+        }
+        if self.timestamp is not None:
+            # Not as the letter's own timestamp, by which retention would remove it early.
+            headers["timestamp"] = str(max(self.timestamp, 1))  # to a producer, 0 is now
+        if self.warming:
+            headers.update([WARMING_HEADER])
+        if len(self.value) > MAX_DEAD_LETTER_BYTES:
+            headers["truncated_from"] = str(len(self.value))
+        return Outgoing(topic, self.value[:MAX_DEAD_LETTER_BYTES], headers=headers)
+
+
+class Decoded(NamedTuple):
+    rows: Rows
+    offsets: NDArray[np.int64]  # [N]
+    sizes: NDArray[np.int64]  # [N]: bytes of each record
+    rejects: list[Reject]
+    records: list[json_records.Record]  # [N], with those of the fields and outcomes that they have
+    made_up: NDArray[np.bool_]  # [N]: its id is ours, and so repeats nothing
+    restamped: NDArray[np.bool_]  # [N]: its time is that of its arrival
+
+
+class Decoder:
+    def __init__(
+        self,
+        mapping: InputMapping,
+        layout: Layout,
+        settings: InputSettings,
+        hashing: Hashing | None = None,
+    ) -> None:
+        max_skew_s = settings.max_clock_skew_s
+        self.mapping = mapping
+        self.hashing = hashing or Hashing.of(mapping.bipartite)
+        self._layout = layout
+        fields = [*mapping.fields, *mapping.outcomes]
+        self._reader = Deserializer(settings, fields, {*mapping.numeric.values()}, [mapping.time])
+        self._max_skew = max_skew_s * SECOND
+        problem = f"is more than {max_skew_s} s ahead of the clock"
+        self._too_early = Fault("future_time", mapping.time, problem)
+
+    def decode(
+        self,
+        partition: Partition,
+        offsets: Sequence[int],
+        values: Sequence[bytes | None],
+        wall_clock: int,
+    ) -> Decoded:
+        records, unreadable, skips = self._reader.read(values)
+        made_up = np.fromiter(map(contains, records, repeat(MADE_UP_FIELD)), bool, len(records))
+
+        def make_up_id(row: int) -> str:
+            made_up[row] = True
+            return f"{partition.topic}:{partition.number}:{offsets[row]}"
+
+        columns = json_records.to_columns(records, self.mapping.fields)
+        rows, faults = to_rows(columns, self.mapping, self._layout, make_up_id, self.hashing)
+        lead = rows.events["time"] - wall_clock
+        too_early = np.flatnonzero(lead > self._max_skew).tolist()
+        faults = dict.fromkeys(too_early, self._too_early) | faults | unreadable
+        restamped = lead > FURTHEST_AHEAD
+        rows.events["time"][restamped] = wall_clock
+
+        good = np.delete(np.arange(len(values)), [*faults, *skips])
+        if faults or skips:
+            rows, records = rows[good], [records[row] for row in good.tolist()]
+        sizes = np.array([len(value) if value else 0 for value in values], np.int64)
+        rejects = rejects_of(partition, offsets, values, faults, skips)
+        places = np.array(offsets, np.int64)[good]
+        return Decoded(rows, places, sizes[good], rejects, records, made_up[good], restamped[good])
+
+
+def rejects_of(
+    partition: Partition,
+    offsets: Sequence[int],
+    values: Sequence[bytes | None],
+    faults: Mapping[int, Fault],
+    skips: Mapping[int, str],
+) -> list[Reject]:
+    """A skipped record has no fields, and is not blamed for that."""
+    return [
+        Reject(partition, offsets[row], b"", None, skips[row])
+        if row in skips
+        else Reject(partition, offsets[row], values[row] or b"", faults[row])
+        for row in sorted({*faults, *skips})
+    ]

@@ -1,0 +1,105 @@
+"""A Protobuf message to plain values, with what the well-known types mean."""
+
+from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
+from operator import itemgetter
+from typing import Any
+
+from sdgad_io.serializers import logical_types
+from sdgad_io.serializers.cursor import Cursor
+from sdgad_io.values.json_records import Record
+
+Read = Callable[[Any, Cursor, int], Any]  # the number is the depth of what holds the value
+
+_NANOS = 1_000_000_000
+_WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
+
+
+def _date(parts: Record) -> Any:
+    try:
+        return date(parts["year"], parts["month"], parts["day"])
+    except (ValueError, OverflowError):
+        return logical_types.Unreadable(parts, "is not a whole date")
+
+
+_MEANINGS: dict[str, logical_types.Convert] = {
+    "google.protobuf.Timestamp": lambda m: logical_types.moment(
+        m["seconds"] * _NANOS + m["nanos"], _NANOS
+    ),
+    "google.protobuf.Duration": lambda m: m["seconds"] + m["nanos"] / _NANOS,
+    "google.type.Date": _date,
+    "google.type.Decimal": itemgetter("value"),
+    "google.type.Money": lambda m: Decimal(m["units"] * _NANOS + m["nanos"]) / _NANOS,
+    "confluent.type.Decimal": lambda m: logical_types.decimal(m["value"], m["scale"]),
+    **{f"google.protobuf.{kind}Value": itemgetter("value") for kind in _WRAPPERS},
+}
+# These three are JSON, and are named as JSON would be.
+_JSON: dict[str, logical_types.Convert] = {
+    "google.protobuf.Struct": itemgetter("fields"),
+    "google.protobuf.ListValue": itemgetter("values"),
+    "google.protobuf.Value": lambda m: next(
+        (value for kind, value in m.items() if value is not None and kind != "null_value"), None
+    ),
+}
+
+
+class Readers:
+    """One for each type of message, made when the first such message comes."""
+
+    def __init__(self) -> None:
+        self._made: dict[str, Read] = {}
+
+    def of(self, message: Any) -> Read:
+        if message.full_name not in self._made:
+            self._made[message.full_name] = self._message(message)
+        return self._made[message.full_name]
+
+    def _message(self, descriptor: Any) -> Read:
+        fields = [(f.name, f.has_presence, self._field(f)) for f in descriptor.fields]
+        finish = _finish(descriptor)
+
+        def read(message: Any, cursor: Cursor, depth: int) -> Any:
+            cursor.spend(len(fields), depth := depth + 1)
+            parts: Record = {}
+            for name, has_presence, convert in fields:
+                # Without presence, proto3 leaves 0 and false off the wire. They are not missing.
+                if has_presence and not message.HasField(name):
+                    parts[name] = None
+                else:
+                    value = getattr(message, name)
+                    parts[name] = convert(value, cursor, depth) if convert else value
+            return finish(parts) if finish else parts
+
+        return read
+
+    def _field(self, field: Any) -> Read | None:
+        if not field.is_repeated:
+            return self._single(field)
+        is_map = field.message_type and field.message_type.GetOptions().map_entry
+        item = self._single(field.message_type.fields_by_name["value"] if is_map else field)
+        each = item or (lambda value, *_: value)
+
+        def read(values: Any, cursor: Cursor, depth: int) -> Any:
+            cursor.spend(len(values), depth := depth + 1)
+            if is_map:  # sorted, because a map's order differs from one process to the next
+                return {str(key): each(values[key], cursor, depth) for key in sorted(values)}
+            return [each(value, cursor, depth) for value in values]
+
+        return read
+
+    def _single(self, field: Any) -> Read | None:
+        if inner := field.message_type:
+            return lambda message, cursor, depth: self.of(inner)(message, cursor, depth)
+        if field.enum_type:
+            names = {value.number: value.name for value in reversed(field.enum_type.values)}
+            return lambda number, *_: names.get(number, number)
+        return None
+
+
+def _finish(descriptor: Any) -> logical_types.Convert | None:
+    if descriptor.name == "VariableScaleDecimal":  # Connect's converter drops its package
+        return logical_types.variable_decimal
+    if meaning := _MEANINGS.get(descriptor.full_name):
+        return lambda parts: logical_types.composite(parts, meaning(parts))
+    return _JSON.get(descriptor.full_name)

@@ -1,0 +1,1 @@
+"""Schemas by their ids, from a Schema Registry."""

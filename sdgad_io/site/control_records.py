@@ -1,0 +1,43 @@
+"""Requests to the workers. Each is a tombstone whose kind header holds a word and numbers."""
+
+import re
+
+from sdgad_io.kafka.records import KIND_HEADER, Outgoing
+from sdgad_io.values.hashing import Account, Side
+from sdgad_io.values.rows import Operation
+
+_MARK = re.compile(rb"(forget|probe) (-?\d{1,19})(?: (-?\d{1,19})(?: (src|dst))?)?")
+_SIDES: dict[bytes, Side] = {b"src": "src", b"dst": "dst"}
+
+
+def are_heeded(topic: str) -> bool:
+    """On a site's own inputs and a predecessor's. No header lets a user's payment go unscored."""
+    return topic.endswith((".interactions", ".erasures"))
+
+
+def request(topic: str, kind: Operation, number: int, timestamp: int = 0) -> Outgoing:
+    """A probe by its id or, as format 1 has it, a request to forget one node of either side."""
+    return _marked(topic, f"{kind.name.lower()} {number}", timestamp)
+
+
+def forgetting(topic: str, account: Account, timestamp: int = 0) -> Outgoing:
+    words = "forget", *(str(part) for part in account if part is not None)
+    return _marked(topic, " ".join(words), timestamp)
+
+
+def requested(mark: bytes) -> Account | int | None:
+    """The account to forget, or the probe's id."""
+    if not (match := _MARK.fullmatch(mark)):
+        return None
+    # Format 1's one number does not say whether it is a payer's or a payee's.
+    first, second = int(match[2]), int(match[3] or match[2])
+    if not all(-(2**63) <= number < 2**63 for number in (first, second)):
+        return None
+    if match[1] == b"probe":
+        return None if match[3] else first
+    return Account(first, second, _SIDES.get(match[4]))
+
+
+def _marked(topic: str, mark: str, timestamp: int) -> Outgoing:
+    """It goes where `replay` writes, so that it follows what was replayed before it."""
+    return Outgoing(topic, None, None, 0, {KIND_HEADER: mark.encode()}, timestamp=timestamp)

@@ -1,0 +1,20 @@
+"""What to keep of each account: the settings that are given, over a site's or a bundle's."""
+
+from sdgad_core.events.layout import DAY, REPEAT_WINDOW, Layout
+from sdgad_io.values.columns import layout_of
+from sdgad_schemas.settings.mapping import InputMapping
+from sdgad_schemas.settings.scoring import ScoringSettings
+
+DEFAULT = Layout((), (), history=32, expiry=400 * DAY, repeat_window=REPEAT_WINDOW)
+
+
+def resolve_layout(
+    mapping: InputMapping, given: ScoringSettings, default: Layout = DEFAULT
+) -> Layout:
+    """A model's L can be short, so the usual history is kept at least: later models must fit."""
+    return layout_of(
+        mapping,
+        given.history or max(default.history, DEFAULT.history),
+        given.expiry(default.expiry),
+        given.repeat_span(default.repeat_window),
+    )

@@ -1,0 +1,1 @@
+"""A site's topics: naming, creating, checking, tailing and replaying into them."""

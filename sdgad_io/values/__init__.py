@@ -1,0 +1,1 @@
+"""What a user's values mean. Files and topics share this, so they cannot disagree."""

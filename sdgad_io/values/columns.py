@@ -1,0 +1,205 @@
+"""Columns of a user's values to events. Files and topics share this, so they cannot disagree."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.events.layout import REPEAT_WINDOW, Layout
+from sdgad_io.values import parsing
+from sdgad_io.values.hashing import Hashing, hash_words
+from sdgad_io.values.rows import Objects, Operation, Rows
+from sdgad_schemas.settings.mapping import DateOrder, InputMapping, TimeUnit
+
+MAX_PASSTHROUGH_BYTES = 65_536
+
+Value = TypeVar("Value")
+Column = Sequence[Any]
+
+
+# Of events. docs/reference/topic-formats.md explains each.
+REASONS = (
+    *("not_json", "no_registry", "unknown_schema", "bad_schema", "bad_encoding", "bad_envelope"),
+    *("missing_endpoint", "bad_endpoint", "bad_id", "bad_category", "bad_time", "future_time"),
+    *("past_time", "bad_number", "too_large"),
+)
+
+
+class Fault(NamedTuple):
+    """Why a record is not an event."""
+
+    reason: str  # one of a few fixed words, fit for a metric's label
+    field: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.field} {self.problem}"
+
+
+def layout_of(
+    mapping: InputMapping,
+    history: int,
+    expiry: int | None = None,
+    repeat_window: int = REPEAT_WINDOW,
+) -> Layout:
+    features = tuple(mapping.numeric), tuple(mapping.categorical)
+    return Layout(*features, history, expiry, repeat_window)
+
+
+def to_rows(
+    columns: Mapping[str, Column],
+    mapping: InputMapping,
+    layout: Layout,
+    default_id: Callable[[int], str],
+    hashing: Hashing | None = None,
+) -> tuple[Rows, dict[int, Fault]]:
+    """One row for each record, and the first fault of each record that has one, by position.
+
+    `columns` holds each of `mapping.fields`, with `None` where a record lacks it. The rows at
+    faulty positions mean nothing. Only a site's own state needs a `hashing` beside the mapping.
+    """
+    reader = ColumnReader(columns)
+    size = len(columns[mapping.src])
+    events = np.empty(size, layout.event)
+
+    endpoints = np.empty((size, 2), object)
+    hashing = hashing or Hashing.of(mapping.bipartite)
+    sides = ("src", mapping.src, hash_words), ("dst", mapping.dst, hashing.payees)
+    for side, (name, field, hashes) in enumerate(sides):
+        endpoints[:, side] = names = reader.text(field, "bad_endpoint")
+        reader.require(field, names, "missing_endpoint")
+        events[name] = hashes(names)
+    events["time"] = reader.times(mapping.time, mapping.time_unit, mapping.date_order)
+
+    ids = reader.text(mapping.id, "bad_id")
+    if not all(ids):
+        ids = [given or default_id(row) for row, given in enumerate(ids)]
+    events["id"] = hash_words(ids)
+
+    for place, name in enumerate(layout.numeric):
+        events["numeric"][:, place] = reader.numbers(mapping.numeric[name])
+    categories = np.empty((size, len(layout.categorical)), object)
+    for place, name in enumerate(layout.categorical):
+        categories[:, place] = words = reader.categories(mapping.categorical[name])
+        events["categorical"][:, place] = np.where(categories[:, place] == "", 0, hash_words(words))
+
+    passthrough = reader.objects(mapping.passthrough, size)
+    kinds = np.full(size, Operation.SCORE, np.uint8)
+    rows = Rows(events, np.array(ids, object), endpoints, categories, passthrough, kinds)
+    return rows, reader.faults
+
+
+def to_labels(
+    columns: Mapping[str, Column], field: str
+) -> tuple[NDArray[np.float32], dict[int, Fault]]:
+    """1, 0 or NaN for each record, and the faults by position."""
+    reader = ColumnReader(columns)
+    return reader.labels(field).astype(np.float32), reader.faults
+
+
+def to_declined(
+    columns: Mapping[str, Column], field: str | None, size: int
+) -> tuple[NDArray[np.float32], dict[int, Fault]]:
+    """Spelt as labels are. Without a field, nothing says which payments were stopped."""
+    if not field:
+        return np.full(size, np.nan, np.float32), {}
+    declined, faults = to_labels(columns, field)
+    return declined, {row: fault._replace(reason="bad_declined") for row, fault in faults.items()}
+
+
+class ColumnReader:
+    """Reads a clean column whole, and any other value by value, noting the faults."""
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self._columns = columns
+        self.faults: dict[int, Fault] = {}
+
+    def text(self, field: str, reason: str) -> list[str]:
+        column = self._columns[field]
+        types = set(map(type, column))
+        if types <= {str, int}:
+            words = list(map(str.strip, map(str, column) if int in types else column))
+            if max(map(len, words), default=0) <= parsing.MAX_TEXT:
+                return words
+        return self._each(field, parsing.text, reason, "")
+
+    def categories(self, field: str) -> list[str]:
+        words = self.text(field, "bad_category")
+        spellings = {word: parsing.category(word) for word in set(words)}
+        return list(map(spellings.__getitem__, words))
+
+    def require(self, field: str, words: list[str], reason: str) -> None:
+        if not all(words):
+            for row in (row for row, word in enumerate(words) if not word):
+                self.faults.setdefault(row, Fault(reason, field, "is missing"))
+
+    def numbers(self, field: str) -> NDArray[np.float64]:
+        numbers = _floats(self._columns[field])
+        if numbers is not None and not (np.abs(numbers) > parsing.MAX_NUMBER).any():
+            return numbers
+        return np.array(self._each(field, parsing.number, "bad_number", np.nan))
+
+    def labels(self, field: str) -> NDArray[np.float64]:
+        labels = _floats(self._columns[field])
+        if labels is not None and np.all((labels == 0) | (labels == 1) | np.isnan(labels)):
+            return labels
+        return np.array(self._each(field, parsing.label, "bad_label", np.nan))
+
+    def times(
+        self, field: str, unit: TimeUnit, order: DateOrder | None = None
+    ) -> NDArray[np.int64]:
+        column, scale = self._columns[field], parsing.UNITS[unit]
+        numbers = None if unit == "ns" else _floats(column)  # a float cannot hold nanoseconds
+        if numbers is not None and np.all(
+            (numbers >= parsing.EARLIEST / scale) & (numbers <= parsing.LATEST / scale)
+        ):
+            return np.rint(numbers * scale).astype(np.int64)
+        with suppress(ValueError):
+            return np.array(parsing.iso_times(column), np.int64)
+        read = partial(parsing.time, unit=unit, order=order)
+        return np.array(self._each(field, read, "bad_time", 0), np.int64)
+
+    def optional_times(
+        self, field: str, unit: TimeUnit, filler: int, order: DateOrder | None = None
+    ) -> NDArray[np.int64]:
+        column = self._columns[field]
+        times = np.full(len(column), filler, np.int64)
+        if rows := [row for row, value in enumerate(column) if not parsing.is_missing(value)]:
+            given = ColumnReader({field: [column[row] for row in rows]})
+            times[rows] = given.times(field, unit, order)
+            self.faults = {rows[at]: fault for at, fault in given.faults.items()} | self.faults
+        return times
+
+    def objects(self, fields: dict[str, str], size: int) -> Objects:
+        encoded = np.full(size, b"{}", object)
+        for row, found in enumerate(zip(*(self._columns[f] for f in fields.values()), strict=True)):
+            encoded[row] = msgspec.json.encode(dict(zip(fields, found, strict=True)))
+            if len(encoded[row]) > MAX_PASSTHROUGH_BYTES:
+                problem = f"is larger than {MAX_PASSTHROUGH_BYTES} bytes"
+                self.faults.setdefault(row, Fault("too_large", "passthrough", problem))
+        return encoded
+
+    def _each(
+        self, field: str, read: Callable[[Any], Value], reason: str, filler: Value
+    ) -> list[Value]:
+        results = []
+        for row, value in enumerate(self._columns[field]):
+            try:
+                results.append(read(value))
+            except ValueError as problem:
+                self.faults.setdefault(row, Fault(reason, field, str(problem)))
+                results.append(filler)
+        return results
+
+
+def _floats(column: Column) -> NDArray[np.float64] | None:
+    """A column of numbers, or of their plainest spellings. Adding zero makes -0 and 0 one value."""
+    try:
+        numbers = msgspec.convert(column, list[float | None], strict=False)
+    except (ValueError, OverflowError):
+        return None
+    return np.array(numbers, np.float64) + 0.0

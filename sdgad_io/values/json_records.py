@@ -1,0 +1,108 @@
+"""JSON records, from a topic or a file's lines, to columns."""
+
+import json
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from sdgad_io.values.columns import Column, Fault
+
+MAX_RECORD_BYTES = 1_000_000
+MAX_DEPTH = 64  # of objects and arrays, counting the record itself
+TOO_DEEP = Fault("too_large", "the record", f"is nested more than {MAX_DEPTH} deep")
+
+Record = dict[str, Any]
+ABSENT = object()
+
+_NOT_JSON = Fault("not_json", "the record", "is not valid JSON")
+_NOT_AN_OBJECT = Fault("not_json", "the record", "is not a JSON object")
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, 1 and -1
+_NO_STRUCTURE = bytes(set(range(256)) - set(b'[{]}"'))
+
+_decode = msgspec.json.Decoder(Record).decode
+
+
+def parse(texts: Sequence[bytes]) -> tuple[list[Record], dict[int, Fault]]:
+    """One object for each text, empty where the text has a fault."""
+    if _within_limits(texts):
+        try:
+            return list(map(_decode, texts)), {}
+        except (ValueError, RecursionError):
+            pass
+    parsed = [parse_one(text) for text in texts]
+    faults = {row: found for row, found in enumerate(parsed) if isinstance(found, Fault)}
+    return [{} if isinstance(found, Fault) else found for found in parsed], faults
+
+
+def parse_one(text: bytes) -> Record | Fault:
+    if len(text) > MAX_RECORD_BYTES:
+        return Fault("too_large", "the record", f"is larger than {MAX_RECORD_BYTES} bytes")
+    if text.count(b"{") + text.count(b"[") > MAX_DEPTH and (fault := _nesting_fault(text)):
+        return fault
+    try:
+        return _decode(text)
+    except ValueError:
+        pass
+    try:
+        # Unlike msgspec, this reads the NaN and Infinity that Python producers write, so that
+        # they count as a missing and an infinite value. Encoding it again refuses lone surrogates.
+        record = json.loads(text.decode("utf-8-sig"))
+        msgspec.json.encode(record)
+    except ValueError:
+        return _NOT_JSON
+    return record if isinstance(record, dict) else _NOT_AN_OBJECT
+
+
+def to_columns(records: Sequence[Record], fields: Iterable[str]) -> dict[str, Column]:
+    """`a.b` names the key "a.b" or, in a record without one, "b" inside "a"."""
+    return {
+        field: [_nested(record, field) for record in records]
+        if "." in field
+        else list(map(dict.get, records, repeat(field)))
+        for field in fields
+    }
+
+
+def find(record: Record, field: str) -> Any:
+    """As `to_columns`, but it tells an `ABSENT` field from a null. What is in a null is null."""
+    if field in record:
+        return record[field]
+    found: Any = record
+    for key in field.split("."):
+        if found is not None:
+            found = found.get(key, ABSENT) if isinstance(found, dict) else ABSENT
+    return found
+
+
+def _within_limits(texts: Sequence[bytes]) -> bool:
+    """Only a text with many opening brackets can be deep, and those are counted all at once."""
+    sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+    if sizes.max(initial=0) > MAX_RECORD_BYTES:
+        return False
+    opens = (np.frombuffer(b"".join(texts), np.uint8) | 0x20) == ord("{")  # or "["
+    if np.count_nonzero(opens) < len(texts) + MAX_DEPTH:
+        return True  # or else a text has no bracket, and then all are read one by one
+    counts = np.diff(np.flatnonzero(opens).searchsorted(sizes.cumsum()), prepend=0)
+    suspects = np.flatnonzero(counts > MAX_DEPTH).tolist()
+    return not any(_nesting_fault(texts[row]) for row in suspects)
+
+
+def _nesting_fault(text: bytes) -> Fault | None:
+    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NO_STRUCTURE)
+    steps = array("b", b"".join(marks.replace(b'""', b"").split(b'"')[::2]))  # outside strings
+    if sum(steps):
+        return _NOT_JSON
+    return TOO_DEEP if max(accumulate(steps), default=0) > MAX_DEPTH else None
+
+
+def _nested(record: Record, field: str) -> Any:
+    if field in record:
+        return record[field]
+    found: Any = record
+    for key in field.split("."):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found

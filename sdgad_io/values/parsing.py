@@ -1,0 +1,175 @@
+"""What one value of a user's record means. Files and topics both read values here.
+
+Each function raises `ValueError` with words that follow the field's name. They never repeat the
+value, which may end up in a log.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from sdgad_core.events.layout import DAY, SECOND
+from sdgad_io.values.numbers import unmistakably
+from sdgad_io.values.times import ISO, NO_TIME, read_moment, run_together
+from sdgad_schemas.settings.mapping import DateOrder, TimeUnit
+
+MAX_TEXT = 1024
+MAX_NUMBER = float(np.finfo(np.float32).max)
+UNITS: dict[TimeUnit, float] = {"d": DAY, "s": SECOND, "ms": 1000, "us": 1, "ns": 0.001}
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_MICROSECOND = timedelta(microseconds=1)
+# Within these years a float64 holds every microsecond.
+EARLIEST = (datetime(1700, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+LATEST = (datetime(2250, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
+_RECENT = (946_684_800 * SECOND, 2_208_988_800 * SECOND)  # 2000 to 2040
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_TRUTH = {"true": 1.0, "false": 0.0}
+# As floats and decimals print a whole number. A decimal zero of a large scale is `0E-10`.
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+|-0\.0|0E-[0-9]{1,2}")
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in _MISSING
+    return bool(value is None or value != value)
+
+
+def text(value: Any) -> str:
+    """An id or a category: `7` is "7", "007" stays "007", and a missing one is empty."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, dict | list | bytes):
+        raise ValueError("is neither text nor a number")
+    result = str(value).lower() if isinstance(value, bool) else str(value).strip()
+    if len(result) > MAX_TEXT:
+        raise ValueError(f"is longer than {MAX_TEXT} characters")
+    return result
+
+
+def category(word: str) -> str:
+    """`5411.0` is "5411": one missing cell makes pandas write a column of codes as floats."""
+    whole = _WHOLE.fullmatch(word)
+    return (whole[1] or "0") if whole else word
+
+
+def number(value: Any) -> float:
+    """A numeric feature; NaN where it is missing."""
+    if isinstance(value, str):
+        word = value.strip().lower()
+        value = None if word in _MISSING else _TRUTH.get(word, word)
+    try:
+        result = math.nan if value is None else _float(value)
+    except OverflowError:
+        result = math.inf
+    except (TypeError, ValueError):
+        hint = "; write it as in 1234.5" if isinstance(value, str) and "," in value else ""
+        raise ValueError(f"is not a number{hint}") from None
+    if abs(result) > MAX_NUMBER:
+        raise ValueError(f"is infinite or beyond {MAX_NUMBER:.1e}")
+    return result + 0.0
+
+
+def label(value: Any) -> float:
+    """1 or 0; NaN where it is unknown."""
+    try:
+        result = number(value)
+    except ValueError:
+        result = math.inf
+    if result not in (0, 1) and not math.isnan(result):
+        raise ValueError("is not 1, 0, true, false or empty")
+    return result
+
+
+def time(value: Any, unit: TimeUnit, order: DateOrder | None = None) -> int:
+    """Microseconds since 1970, from a date (UTC when it has no zone) or a number of `unit`."""
+    if isinstance(value, str):
+        value = _parse_time(value.strip(), order)
+    if value is None or value != value:
+        raise ValueError("is missing")
+    if isinstance(value, date):
+        at = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
+        result = since_epoch(at)
+        if not EARLIEST <= result <= LATEST:
+            raise ValueError("is outside the years 1700 to 2250")
+        return result
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        raise ValueError(NO_TIME)
+    if not EARLIEST / UNITS[unit] <= value <= LATEST / UNITS[unit]:
+        if spelling := run_together(value):
+            return time(spelling, unit)
+        hint = f"; give --time-unit {likely}" if (likely := likely_unit(value)) else ""
+        raise ValueError(f"is outside the years 1700 to 2250 in --time-unit {unit}{hint}")
+    if unit == "ns" and isinstance(value, int):  # a float cannot hold them all
+        return value // 1000
+    return round(float(value) * UNITS[unit])
+
+
+def likely_unit(count: float | Decimal) -> TimeUnit | None:
+    """The unit in which this is a recent time. Days are too common a count to say."""
+    earliest, latest = _RECENT
+    recent = (unit for unit, size in UNITS.items() if earliest / size <= count < latest / size)
+    return next((unit for unit in recent if unit != "d"), None)
+
+
+def is_count(value: Any) -> bool:
+    """Whether a time is given as a number."""
+    try:
+        _float(value)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def iso_times(words: Sequence[str]) -> list[int]:
+    """`time` for many plain ISO 8601 times at once. It raises for anything else."""
+    try:
+        # With its digits made alike, a column has few shapes to check.
+        shapes = set("\n".join(words).encode().translate(_ZEROS).split(b"\n"))
+    except TypeError:
+        raise ValueError("is not text") from None
+    if not all(ISO.fullmatch(shape.decode()) for shape in shapes):
+        raise ValueError("is not ISO 8601")
+    result = list(map(since_epoch, map(datetime.fromisoformat, words)))
+    if min(result) < EARLIEST or max(result) > LATEST:
+        raise ValueError("is outside the years 1700 to 2250")
+    return result
+
+
+def iso_time(microseconds: int) -> str:
+    return moment(microseconds).isoformat().replace("+00:00", "Z")
+
+
+def moment(microseconds: int) -> datetime:
+    return _EPOCH + microseconds * _MICROSECOND
+
+
+def since_epoch(at: datetime) -> int:
+    return (at - (_EPOCH if at.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
+
+
+def _float(value: Any) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        if not isinstance(value, str):
+            raise
+        return float(unmistakably(value).replace("\N{MINUS SIGN}", "-"))
+
+
+def _parse_time(word: str, order: DateOrder | None) -> datetime | float | None:
+    if not word:
+        return None
+    if ":" not in word:
+        with suppress(ValueError):
+            return int(word) if word.isdigit() else _float(word)
+    return read_moment(word, order)

@@ -1,0 +1,101 @@
+"""Topics in memory, and the intake that both services share, without its group's offsets."""
+
+import json
+from collections import defaultdict
+from functools import partial
+from itertools import count
+from types import SimpleNamespace
+
+from sdgad_core import durable
+from sdgad_io.archive import index, store
+from sdgad_io.archive.intake import Intake
+from sdgad_io.kafka.records import KIND_HEADER, Partition
+from sdgad_io.service.liveness import Liveness
+from sdgad_io.site import control_records
+from sdgad_io.values.hashing import Account
+from sdgad_schemas.settings.kafka import KafkaSettings
+
+OURS, THEIRS = Partition("sdgad.interactions", 0), Partition("payments", 0)
+LABELS, ALERTS = Partition("sdgad.labels", 0), Partition("sdgad.alerts", 0)
+
+
+class Topics:
+    """As much of `Cluster` as an intake uses. Each record is sent a millisecond after the last."""
+
+    settings = KafkaSettings(input_topics=(THEIRS.topic,))
+
+    def __init__(self):
+        self.logs = defaultdict(list, {p: [] for p in (OURS, THEIRS, LABELS, ALERTS)})
+        self.ids = {partition.topic: f"id-of-{partition.topic}" for partition in self.logs}
+        self.starts = defaultdict(int)
+        self._clock = count(1_750_000_000_000)
+
+    def send(self, partition, *records, kind=None, timestamp=None):
+        for record in records:
+            fields = {
+                "offset": len(self.logs[partition]),
+                "key": None,
+                "value": record and json.dumps(record).encode(),
+                "timestamp": (1, timestamp or next(self._clock)),
+                "headers": kind and [(KIND_HEADER, kind.encode())],
+            }
+            getters = {name: partial(fields.get, name) for name in fields}
+            self.logs[partition].append(SimpleNamespace(**getters))
+
+    def forget(self, *accounts, side=None, partition=OURS):
+        for name in accounts:
+            request = control_records.forgetting(partition.topic, Account.named(name, side))
+            self.send(partition, None, kind=request.headers[KIND_HEADER].decode())
+
+    def partition_counts(self):
+        return {topic: number + 1 for topic, number in sorted(self.logs)}
+
+    def topic_ids(self, names):
+        return {name: self.ids[name] for name in names if name in self.ids}
+
+    def start(self, partition):
+        return self.starts[partition]
+
+    def stable_ends(self, partitions):
+        return {partition: len(self.logs[partition]) for partition in partitions}
+
+    def messages(self, partition, start, end):
+        """A fetch may reach past `end`."""
+        log = self.logs[partition]
+        return (log[at : at + 50] for at in range(max(start, self.start(partition)), end, 50))
+
+
+def catch_up(topics, filing, reread=False):
+    """Returns the reasons for which events were rejected."""
+    intake, decoders = Intake(topics, filing.archive, Liveness("test", 0, print)), filing.decoders
+    labels, alerts = (intake.measure({partition.topic: 1}) for partition in (LABELS, ALERTS))
+    events = intake.measure_inputs()
+    if reread:
+        intake.rewind([*labels, *events])
+    portions = list(intake.copy_events(events, decoders.interactions))
+    list(intake.copy("labels", labels, partial(decoders.labels, as_of=filing.archive.newest)))
+    list(intake.copy("alerts", alerts, decoders.alerts))
+    return [r.fault.reason for portion in portions for r in portion.rejects if r.fault]
+
+
+class Crash(BaseException):
+    pass
+
+
+def crashing(monkeypatch, step, work):
+    """Runs `work` until just after its Nth change to the disk. Returns whether it got that far."""
+    steps, write = count(), durable.write_durably
+
+    def mortal(*arguments):
+        write(*arguments)
+        if next(steps) == step:
+            raise Crash
+
+    with monkeypatch.context() as patch:
+        for module in (index, store):
+            patch.setattr(module, "write_durably", mortal)
+        try:
+            work()
+        except Crash:
+            return True
+    return False

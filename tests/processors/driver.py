@@ -1,0 +1,230 @@
+"""The real stages with no broker, on a clock that the test moves."""
+
+import json
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from sdgad_core.state import MemoryGraph
+from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Outgoing, Partition
+from sdgad_io.site import position_records
+from sdgad_io.topics.catalog import Shape
+from sdgad_io.values import json_records
+from sdgad_io.values.columns import to_rows
+from sdgad_processors.neighborhoods.stage import NeighborhoodsStage
+from sdgad_processors.runtime.config import WorkerConfig
+from sdgad_processors.runtime.positions import SequencerPosition
+from sdgad_processors.runtime.stage import Disowned, Slice
+from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
+from sdgad_processors.scorer.stage import ScorerStage
+from sdgad_processors.sequencer.stage import SequencerStage
+from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.worker import WorkerSettings
+from tests.processors.memory_kafka import Crash, MemoryKafka, MemoryLink, MemoryTable
+
+NOW = 1_700_000_000  # the wall clock, in seconds, when the driver's clock reads 0
+MAPPING = MappingSettings(numeric=("amount",), categorical=("category",), passthrough=("note",))
+SEQUENCER = ("sequencer", 0)
+
+
+def fingerprint(batch):
+    """A stand-in for a model that any lost, repeated or misplaced entry moves, and moves far."""
+    ids = np.concatenate([[0], np.cumsum(batch.entries["id"] % 1009)])
+    stop, size = batch.contexts["stop"], batch.contexts["size"]
+    counts = batch.contexts["counts"][..., -1].astype(int) @ [13, 17]
+    per_side = ids[stop] - ids[stop - size] + counts
+    return (per_side @ [1, 31] + batch.events["id"] % 1009) % 1000 / 1000
+
+
+def payment(id_, time, src="alice", dst="shop", **fields):
+    return {"id": str(id_), "src": src, "dst": dst, "time": time, "amount": 5} | fields
+
+
+def payments(count, random, accounts=12):
+    """In time order, a day old, with a hot payee and several to an instant."""
+    return [
+        payment(
+            n,
+            NOW - 86_400 + n // 3,
+            f"a{random.randrange(accounts)}",
+            random.choice(["shop", f"a{random.randrange(accounts)}"]),
+            amount=round(random.expovariate(0.02), 2),
+            category=random.choice(["food", "fuel", None]),
+        )
+        for n in range(count)
+    ]
+
+
+@dataclass
+class Running:
+    stage: object
+    link: MemoryLink
+    cursors: dict = field(default_factory=dict)
+
+
+class Driver:
+    def __init__(
+        self, inputs=1, shape=(3, 2), history=4, kafka=None, expire_after="400d", **worker
+    ):
+        self.shape = Shape(*shape)
+        self.config = WorkerConfig(
+            kafka or KafkaSettings(),
+            WorkerSettings(**{"emit_scores": True} | worker),
+            ScoringSettings(history=history, expire_after=expire_after),
+            MAPPING,
+            model=None,
+        )
+        self.topics = self.config.topics
+        self.inputs = [Partition(self.topics.interactions, n) for n in range(inputs)]
+        self.model = LoadedModel(
+            "v1", 0.9, fingerprint, lambda batch: [[]] * len(batch), fingerprint
+        )
+        self.shadow = None
+        self.kafka = MemoryKafka()
+        self.tables = defaultdict(MemoryTable)
+        self.owners = [
+            SEQUENCER,
+            *(("neighborhoods", q) for q in range(self.shape.state)),
+            *(("scorer", r) for r in range(self.shape.scorers)),
+        ]
+        self.running = {}
+        self.now = 0.0
+        self.fetch_size = 500
+        self.room = 1 << 20  # for a state partition's uncommitted records
+        self.unanswered = set()  # partitions whose fetches do not return
+        self.down = set()  # owners that are not run
+        self.hazard = lambda moment: None
+
+    def produce(self, *records, partition=0, warm=False, topic=None):
+        headers = dict([WARMING_HEADER]) if warm else None
+        for record in records:
+            value = json.dumps(record).encode() if isinstance(record, dict) else record
+            self.kafka.append(
+                Outgoing(topic or self.topics.interactions, value, None, partition, headers)
+            )
+
+    def run(self, seconds, tick=0.005):
+        for _ in range(round(seconds / tick)):
+            for owner in self.owners:
+                if owner not in self.down:
+                    self.turn(owner)
+            self.now += tick
+
+    def turn(self, owner):
+        """Starts the owner if need be, and lets it fetch and step once."""
+        try:
+            self.running[owner] = self.running.get(owner) or self.start(owner)
+            if self.running[owner]:
+                self.work(self.running[owner])
+        except (Crash, Disowned):
+            self.kill(owner)
+
+    def work(self, running):
+        for partition, start in running.cursors.items():
+            if running.stage.wants(partition) and partition not in self.unanswered:
+                fetched = self.fetch(partition, start)
+                running.cursors[partition] = fetched.end
+                running.stage.feed(fetched)
+        running.stage.step(self.now)
+        running.link.flush()
+
+    def start(self, owner):
+        role, number = owner
+        link = MemoryLink(self.kafka, owner, lambda moment: self.hazard(moment))
+        if role == "sequencer":
+            stage = SequencerStage(self.config, self.shape, link, self.inputs)
+        elif self.position is None:
+            return None
+        elif role == "neighborhoods":
+            stage = NeighborhoodsStage(
+                self.config,
+                self.position.site,
+                link,
+                self.tables[number],
+                number,
+                lambda: self.room,
+            )
+        else:
+            stage = ScorerStage(self.config, self.position.site, link, self.serving, number)
+        return Running(stage, link, stage.recover())
+
+    def serving(self):
+        return LiveModels(self.model, self.shadow)
+
+    def kill(self, owner):
+        return self.running.pop(owner, None)
+
+    def haunt(self, zombie):
+        """Lets a replaced owner run on, as a process does that was stalled."""
+        with suppress(Crash, Disowned):
+            self.work(zombie)
+            return True
+        return False
+
+    def reconfigure(self, **changes):
+        self.config = WorkerConfig(
+            **{k: getattr(self.config, k) for k in WorkerConfig.__match_args__} | changes
+        )
+        self.running.clear()
+
+    def retune(self, **worker):
+        self.reconfigure(worker=replace(self.config.worker, **worker))
+
+    def fetch(self, partition, start):
+        available = len(self.kafka.logs[partition])
+        end = min(start + self.fetch_size, available)
+        records = self.kafka.stored(partition, start, end)
+        offsets, values = [r.offset for r in records], [r.value for r in records]
+        times = self.now, self.now, round((NOW + self.now) * 1e6)
+        log = self.kafka.logs[partition]
+        marks = {at: log[at].headers[KIND_HEADER] for at in offsets if log[at].headers}
+        stamps = [(at, log[at].timestamp) for at in marks]
+        found = offsets, values, end == available
+        return Slice(partition, start, end, *found, *times, marks, stamps)
+
+    @property
+    def position(self):
+        records = self.kafka.records(self.topics.sequencer_positions)
+        return position_records.decode(records[-1].value, SequencerPosition) if records else None
+
+    @property
+    def scores(self):
+        return [json.loads(record.value) for record in self.kafka.records(self.topics.scores)]
+
+    @property
+    def alerts(self):
+        return [json.loads(record.value) for record in self.kafka.records(self.topics.alerts)]
+
+    @property
+    def dead_letters(self):
+        return self.kafka.records(self.topics.dead_letters)
+
+    @property
+    def scored(self):
+        return {score["id"] for score in self.scores}
+
+    @property
+    def late(self):
+        return {score["id"] for score in self.scores if score["late"]}
+
+    def backtest(self, records):
+        """What the model gives these records, in this order, from one in-memory graph."""
+        site = self.position.site
+        columns = json_records.to_columns(records, site.mapping.fields)
+        rows, _ = to_rows(columns, site.mapping, site.layout, str)
+        scores = self.model.score(MemoryGraph(site.layout).observe(rows.events))
+        return sorted(zip(rows.ids, scores.tolist(), strict=True))
+
+    def assert_equals_backtest(self, records):
+        expected = self.backtest(records)
+        found = sorted((score["id"], score["score"]) for score in self.scores)
+        assert len(found) >= len(expected), "scores are lost"
+        assert len(found) <= len(expected), "scores are repeated"
+        assert found == expected, "scores are changed"
+        flagged = [id_ for id_, score in expected if score >= self.model.threshold]
+        assert sorted(alert["id"] for alert in self.alerts) == flagged

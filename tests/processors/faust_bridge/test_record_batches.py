@@ -1,0 +1,61 @@
+"""A fetch's bytes, built as a broker would send them."""
+
+import struct
+
+import pytest
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.util import calc_crc32c
+
+from sdgad_processors.faust_bridge.record_batches import unpack
+from sdgad_schemas.errors import UserError
+
+
+def batch(first, distances, producer=-1, control=False, span=None):
+    """Each record's value is its offset. `span` is the size that it had before compaction."""
+    builder = DefaultRecordBatchBuilder(2, 0, producer >= 0, producer, 0, 0, 1 << 20)
+    for distance in distances:
+        builder.append(distance, 0, None, b"%d" % (first + distance), [])
+    data = bytearray(builder.build())
+    struct.pack_into(">q", data, 0, first)
+    data[22] |= 0x20 * control
+    if span:
+        struct.pack_into(">i", data, 23, span - 1)
+    struct.pack_into(">I", data, 17, calc_crc32c(bytes(data[21:])))
+    return bytes(data)
+
+
+def found(*batches, start=0, aborted=None):
+    end, offsets, values, *_ = unpack(b"".join(batches), start, aborted, check_crcs=True)
+    assert values == [b"%d" % offset for offset in offsets]
+    return offsets, end
+
+
+def test_records_before_the_start_are_left_out():
+    assert found(batch(10, range(4)), start=12) == ([12, 13], 14)
+
+
+def test_compaction_leaves_gaps_and_empty_batches():
+    assert found(batch(0, [1], span=5), batch(5, [], span=3)) == ([1], 8)
+
+
+def test_a_truncated_last_batch_is_asked_for_again():
+    assert found(batch(0, range(2)), batch(2, range(2))[:-3]) == ([0, 1], 2)
+
+
+def test_only_the_aborted_transaction_of_its_producer_is_left_out():
+    log = [
+        batch(0, [0], producer=7),
+        batch(1, [0], producer=7, control=True),
+        batch(2, [0, 1], producer=7),
+        batch(4, [0], producer=8),
+        batch(5, [0]),
+        batch(6, [0], producer=7, control=True),
+        batch(7, [0], producer=7),
+    ]
+    assert found(*log, aborted=[(7, 2)]) == ([0, 4, 5, 7], 8)
+    assert found(*log[2:], start=3, aborted=[(7, 2)]) == ([4, 5, 7], 8)
+
+
+def test_a_damaged_batch_is_refused():
+    with pytest.raises(UserError, match="offset 2 fails its checksum"):
+        found(batch(0, range(2)), batch(2, range(2))[:-2] + b"9\0")

@@ -1,0 +1,65 @@
+"""What the ring service keeps on its disk."""
+
+import pytest
+from prometheus_client import REGISTRY
+
+from sdgad_core.events.layout import SECOND
+from sdgad_io.archive.store import Archive
+from sdgad_io.kafka.records import MADE_UP_FIELD
+from sdgad_io.service.liveness import Liveness
+from sdgad_processors.rings.intake import RingIntake
+from sdgad_processors.rings.repeats import drop_repeats
+from sdgad_schemas.settings.inputs import InputSettings
+from sdgad_schemas.settings.mapping import InputMapping
+from tests.core.rings.graphs import DAY, START
+from tests.io.archive.topics import OURS, Topics
+
+
+@pytest.fixture
+def archive(tmp_path):
+    return Archive(tmp_path, InputMapping())
+
+
+def offsets(archive):
+    return [at for part in archive.scan("interactions") for at in part["offset"].to_pylist()]
+
+
+def catch_up(archive, times, end=None, **fields):
+    topics = Topics()
+    topics.send(OURS, *({"src": "a", "dst": "b", "time": time} | fields for time in times))
+    if end:
+        topics.stable_ends = lambda partitions: dict.fromkeys(partitions, 0) | {OURS: end}
+    RingIntake(topics, archive, InputSettings(), Liveness("rings", 0, print)).catch_up()
+    return offsets(archive)
+
+
+def test_no_partition_is_read_past_the_moment_at_which_all_were_measured(archive):
+    times = range(START, START + 10)
+    assert catch_up(archive, times, end=6) == list(range(6))
+    assert catch_up(archive, times) == list(range(10))
+
+
+def test_a_sweep_drops_every_event_before_its_window(archive):
+    catch_up(archive, times := range(START, START + 10))
+    archive.note_sweep((START + 8) * SECOND, keep_from=(START + 4) * SECOND)
+    assert catch_up(archive, times) == list(range(4, 10))
+
+
+def test_late_bad_and_far_too_old_records_are_counted(archive):
+    def counts():
+        names = "sdgad_rings_events_late_total", "sdgad_rings_records_bad_total"
+        return list(map(REGISTRY.get_sample_value, names))
+
+    late, bad = counts()
+    archive.note_sweep(START * SECOND, keep_from=0)
+    catch_up(archive, [START - 2, START - 1, *[START] * 3, "soon", START - 401 * DAY])
+    assert counts() == [late + 2, bad + 2]
+
+
+@pytest.mark.parametrize(
+    ("fields", "kept"), [({}, [1, 3]), ({MADE_UP_FIELD: True}, [0, 1, 2, 3, 4])]
+)
+def test_an_id_is_new_each_time_that_its_window_has_passed(archive, fields, kept):
+    catch_up(archive, [START + n for n in (4, 0, 10, 11, 11)], id="7", **fields)
+    drop_repeats(archive, 10 * SECOND)
+    assert offsets(archive) == kept

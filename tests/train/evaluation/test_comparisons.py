@@ -1,0 +1,61 @@
+"""The model against a baseline, and kinds of anomaly against each other."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from sdgad_schemas.errors import UserError
+from sdgad_train.evaluation.baseline import compare
+from sdgad_train.evaluation.breakdown import break_down
+from sdgad_train.evaluation.metrics import measure
+
+OURS = np.array([0.9, 0.8, 0.7, 0.3, 0.2, 0.1])
+LABELS = np.array([1, 1, np.nan, 1, 0, 1], np.float32)
+
+
+def counts(found):
+    return found.both, found.only_model, found.only_baseline, found.neither
+
+
+def test_the_baseline_gets_as_many_alerts_as_the_model_raises():
+    found = compare("risk", OURS, np.array([900.0, 5, 1, 800, 700, 600]), LABELS, 0.5)
+    assert (found.alerts, found.tied, counts(found)) == (3, 0, (1, 1, 1, 1))
+    assert (found.auroc, found.model_auroc) == (0.5, 0.75)
+
+
+def test_ties_count_as_the_mean_over_every_way_to_break_them():
+    theirs = np.array([1.0, 2, 1, 1, 1, 0])
+    drawn = [
+        counts(compare("risk", OURS, theirs + np.array([a, 0, b, c, d, 0]) / 10, LABELS, 0.5))
+        for a, b, c, d in permutations(range(4))
+    ]
+    found = compare("risk", OURS, theirs, LABELS, 0.5)
+    assert counts(found) == pytest.approx(np.mean(drawn, axis=0))
+    assert found.tied == 4
+
+
+def test_an_event_without_a_baseline_score_counts_for_neither_side():
+    found = compare("risk", OURS, np.array([np.nan, 1, 2, 3, 4, 5]), LABELS, 0.5)
+    assert (found.events, found.missing, found.missing_positives) == (5, 1, 1)
+    assert (found.alerts, counts(found)) == (2, (0, 1, 1, 1))
+    assert found.model_auroc == pytest.approx(2 / 3)
+    with pytest.raises(UserError, match="for 0 normal events and 4 anomalies"):
+        compare("risk", OURS, np.array([0, 1, 2, 3, np.nan, 5]), LABELS, 0.5)
+
+
+def test_without_alerts_neither_side_finds_anything():
+    assert counts(compare("risk", OURS, OURS, LABELS, 0.95)) == (0, 0, 0, 4)
+
+
+def test_a_kind_measures_as_if_the_other_anomalies_were_not_there():
+    random = np.random.default_rng(0)
+    scores = random.integers(0, 20, 600) / 20
+    labels = random.choice([0, 1, np.nan], 600, p=[0.7, 0.2, 0.1])
+    values = random.choice(["T", "S", ""], 600, p=[0.6, 0.3, 0.1]).astype(object)
+    kinds = break_down(scores, labels, values[labels == 1], 0.75)
+    assert [kind.value for kind in kinds] == ["T", "S", ""]
+    for kind in kinds:
+        kept = (labels == 0) | (values == kind.value)
+        expected = vars(measure(scores[kept], labels[kept], 0.75)) | {"value": kind.value}
+        assert vars(kind) == pytest.approx({name: expected[name] for name in vars(kind)})

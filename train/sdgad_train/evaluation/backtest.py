@@ -1,0 +1,83 @@
+"""Replays a file through the neighborhoods and the model, as the stream would."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.events.batch import Batch
+from sdgad_core.scoring.scorer import Scorer
+from sdgad_io.datasets.replay import replay
+from sdgad_io.datasets.source import EventSource
+from sdgad_io.progress import Progress, silent
+from sdgad_schemas.errors import UserError
+from sdgad_train.evaluation.metrics import Floats, Labels
+from sdgad_train.evaluation.outcomes import read_outcomes
+from sdgad_train.evaluation.split import Split, divide
+
+
+class Backtest(NamedTuple):
+    """The newest events, scored, in time order."""
+
+    scores: Floats
+    times: NDArray[np.int64]
+    rows: NDArray[np.int64]  # in the file
+    top: NDArray[np.intp]  # the places here of the highest scores, highest first
+    top_batch: Batch  # those events with their contexts
+
+
+def tested_labels(source: EventSource, split: Split) -> Labels:
+    """The labels of the test part, which must have both classes."""
+    test = divide(len(source), split).test
+    labels = read_outcomes(source, test.stop).labels[test.start :]
+    normals, anomalies = np.sum(labels == 0), np.sum(labels == 1)
+    if not (normals or anomalies):
+        raise UserError(
+            f"The test part has no labels among its {len(labels):,} events, so there is nothing "
+            "to evaluate. Check --label, --labels and --split."
+        )
+    if not (normals and anomalies):
+        advice = "Check --label, --labels and --split."
+        if not normals and anomalies < len(labels):
+            advice = (
+                f"The other {len(labels) - anomalies:,} count as normal only once they are as old "
+                "as --maturity. Give or shorten it, or widen the test part with --split."
+            )
+        raise UserError(
+            f"The test part has only one class: {normals:,} normal events and {anomalies:,} "
+            f"anomalies. The metrics need both. {advice}"
+        )
+    return labels
+
+
+def backtest(
+    source: EventSource, scorer: Scorer, newest: int, top: int = 0, progress: Progress = silent
+) -> Backtest:
+    """Older events only enter histories. Contexts are kept for the `top` highest scores alone."""
+    scores, times, rows = np.empty(newest), np.empty(newest, np.int64), np.empty(newest, np.int64)
+    leaders = np.empty(0, np.intp)
+    batches: list[Batch] = []
+    for places, file_rows, batch in newest_batches(source, newest, progress):
+        scores[places] = scorer.score(batch)
+        times[places], rows[places] = batch.events["time"], file_rows
+        best = _highest(scores[places], top)
+        leaders = np.concatenate([leaders, places[best]])
+        kept = _highest(scores[leaders], top)
+        leaders, batches = leaders[kept], [Batch.concatenate([*batches, batch[best]])[kept]]
+    return Backtest(scores, times, rows, leaders, batches[0])
+
+
+def newest_batches(
+    source: EventSource, newest: int, progress: Progress = silent
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.int64], Batch]]:
+    """The newest events: their places among those, their rows in the file, and their contexts."""
+    first = len(source) - newest
+    for start, chunk, batch in replay(source, progress("Evaluating", len(source))):
+        if (skip := max(first - start, 0)) < len(batch):
+            places = np.arange(skip, len(batch)) + start - first
+            yield places, chunk.rows[skip:], batch[skip:] if skip else batch
+
+
+def _highest(scores: Floats, count: int) -> NDArray[np.intp]:
+    return np.argsort(-scores, kind="stable")[:count]

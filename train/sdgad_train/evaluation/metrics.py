@@ -1,0 +1,96 @@
+"""How well scores find anomalies, and the threshold at which they do it best."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from sdgad_core.decision import decide
+from sdgad_train.evaluation.thresholds import Curve
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Labels = NDArray[np.float32]  # 1, 0, NaN for unknown or, between, an estimated chance of 1
+
+UNLIKELIEST, SUREST = 1e-6, 0.99  # of chances: an estimate never passes for a label
+
+_STEADY_ANOMALIES = 200
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`events`, `alerts` and `alert_rate` count unlabelled events too; the rest do not."""
+
+    auroc: float
+    ap: float
+    f1: float
+    precision: float
+    recall: float
+    alert_rate: float
+    threshold: float
+    events: int
+    labelled: int
+    positives: int
+    alerts: int
+
+
+class ValidationScore(NamedTuple):
+    """What models are chosen by."""
+
+    auroc: float
+    ap: float
+    anomalies: int
+
+    @property
+    def total(self) -> float:
+        """AP is what an alert queue feels, but among few anomalies one lucky hit decides it."""
+        return self.auroc + self.ap * self.anomalies / (self.anomalies + _STEADY_ANOMALIES)
+
+
+def estimated(labels: Labels) -> Mask:
+    return (labels > 0) & (labels < 1)
+
+
+def measure(
+    scores: Floats, labels: Labels, threshold: float, weights: Floats | None = None
+) -> Evaluation:
+    """Needs both classes. `weights` says how many events each stands for, in a sample."""
+    weights = np.ones(len(scores)) if weights is None else weights
+    known, positive, flagged = ~np.isnan(labels), labels == 1, decide(scores, threshold)
+    events, labelled, positives, alerts, judged, caught = (
+        float(weights[rows].sum())
+        for rows in (slice(None), known, positive, flagged, flagged & known, flagged & positive)
+    )
+    auroc, ap = ranking_quality(scores[known], labels[known], weights[known])
+    return Evaluation(
+        auroc=auroc,
+        ap=ap,
+        f1=2 * caught / (judged + positives),
+        precision=caught / judged if judged else 0.0,
+        recall=caught / positives,
+        alert_rate=alerts / events,
+        threshold=threshold,
+        events=round(events),
+        labelled=round(labelled),
+        positives=round(positives),
+        alerts=round(alerts),
+    )
+
+
+def ranking_quality(scores: Floats, labels: Labels, weights: Floats) -> tuple[float, float]:
+    """AUROC and average precision. An estimated label counts in both classes, by its chance."""
+    weights = np.concatenate([weights * labels, weights * (1 - labels)])
+    kept = np.flatnonzero(weights)
+    scores, weights, anomalous = scores[kept % len(scores)], weights[kept], kept < len(scores)
+    return (
+        float(roc_auc_score(anomalous, scores, sample_weight=weights)),
+        float(average_precision_score(anomalous, scores, sample_weight=weights)),
+    )
+
+
+def best_threshold(scores: Floats, labels: Labels, weights: Floats) -> float:
+    """The threshold of best F1, midway between two scores so that rounding flips neither flag."""
+    curve = Curve.of(scores, labels, weights)
+    return float(curve.thresholds[curve.best_f1()])

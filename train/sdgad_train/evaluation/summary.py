@@ -1,0 +1,66 @@
+"""A model and its figures, as lines of text."""
+
+from collections.abc import Iterator, Mapping
+
+from sdgad_core.bundle.manifest import Manifest
+from sdgad_schemas.settings.thresholds import ThresholdSettings
+
+_FIGURES = {
+    "auroc": "AUROC",
+    "ap": "AP",
+    "f1": "F1",
+    "precision": "Precision",
+    "recall": "Recall",
+    "alert_rate": "Alert rate",
+}
+
+
+def training_lines(manifest: Manifest, wanted: ThresholdSettings) -> Iterator[str]:
+    if manifest.training.get("anomalies") == 0:
+        yield (
+            "The model learnt without labelled anomalies, from normal traffic and corruptions "
+            "of it. Even a few labels help: see --label and --labels."
+        )
+    yield from threshold_lines(manifest)
+    if wanted.precision is not None and manifest.threshold_rule != "precision":
+        yield (
+            f"The wanted precision of {percent(wanted.precision)} is out of reach on that part. "
+            "`sdgad threshold` shows what is within reach."
+        )
+    if not (manifest.layout.numeric or manifest.layout.categorical):
+        yield (
+            "No features were named, so the model sees only who paid whom, and when. "
+            "Name them with --numeric and --categorical, such as --numeric amount."
+        )
+
+
+def threshold_lines(manifest: Manifest) -> Iterator[str]:
+    """The figures of the part that the model was tuned on, and how the threshold was chosen."""
+    figures = manifest.metrics | {"threshold": manifest.threshold}
+    yield from figure_lines(manifest.tuned_on, figures, manifest.training.get("estimated", 0))
+    target = percent(manifest.threshold_target or 0)
+    yield {
+        "best_f1": "The threshold is that of the best F1.",
+        "near_best_f1": "The threshold is near the best F1, and keeps what live alerts caught.",
+        "precision": f"The threshold catches most at a precision of {target} or more.",
+        "alert_rate": f"The threshold keeps to a budget of {target} of events.",
+        "value": "The threshold was given as a value; the figures are of the nearest on record.",
+    }[manifest.threshold_rule]
+
+
+def figure_lines(part: str, figures: Mapping[str, float], estimated: int = 0) -> Iterator[str]:
+    """A figure that the labels cannot give is left out."""
+    labelled = f"{figures['labelled']:,.0f} are labelled, {figures['positives']:,.0f} of them"
+    labelled = f"{labelled} as anomalies" if figures["labelled"] else "none is labelled"
+    if estimated:
+        labelled = (
+            f"these figures are estimates, as {estimated:,} that were declined or have no label "
+            "count by their chance of fraud"
+        )
+    yield f"The {part} part has {figures['events']:,.0f} events; {labelled}."
+    yield from (f"  {name:<11}{figures[k]:>8.2%}" for k, name in _FIGURES.items() if k in figures)
+    yield f"  {'Threshold':<11}{figures['threshold']:>8.4f}"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:g}%"

@@ -1,0 +1,110 @@
+"""Events with their contexts, sampled so that memory does not grow with the file."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.events.batch import Batch, join
+from sdgad_core.events.layout import Layout, Records
+from sdgad_io.datasets.replay import replay
+from sdgad_io.datasets.source import EventSource, first_chunks
+from sdgad_io.progress import Progress
+from sdgad_train.evaluation.metrics import Floats, Labels, Mask, estimated
+from sdgad_train.evaluation.outcomes import Outcomes
+
+if TYPE_CHECKING:  # backtests use this module, and run without torch
+    from sdgad_core.inputs.tensors import TensorBatch
+
+
+_MAX_EXAMPLES = 200_000
+_MAX_BYTES = 400_000_000
+_ENOUGH_NORMALS = 10_000
+
+Positions = NDArray[np.intp]
+
+
+class Sample(NamedTuple):
+    """The events of one part that are kept."""
+
+    positions: Positions  # ascending
+    labels: Labels
+    declined: Mask  # and without a label
+    weights: Floats  # how many of the part's events of its class each stands for
+
+    @property
+    def unlabelled(self) -> Mask:
+        return np.isnan(self.labels) & ~self.declined
+
+    @property
+    def mostly_unlabelled(self) -> bool:
+        return bool(self.weights[self.unlabelled].sum() > self.weights[self.labels == 0].sum())
+
+    @property
+    def normal(self) -> Mask:
+        """As far as counts can tell. Where there are labels of both kinds, `Imputer` tells more."""
+        known = np.equal(self.labels, 0)
+        few = few_normals(self.weights[known].sum(), self.weights[self.unlabelled].sum())
+        return known | self.unlabelled if few else known
+
+
+class Examples(NamedTuple):
+    """The batch has the training sample, then that of validation, and then the corruptions."""
+
+    batch: "TensorBatch"
+    training: Sample
+    validation: Sample
+
+    @property
+    def learnt(self) -> slice:
+        return slice(0, len(self.training.positions))
+
+    @property
+    def held_out(self) -> slice:
+        return slice(self.learnt.stop, self.learnt.stop + len(self.validation.positions))
+
+
+def few_normals(normals: float, unlabelled: float) -> bool:
+    return normals < min(_ENOUGH_NORMALS, unlabelled)
+
+
+def capacity(layout: Layout) -> int:
+    """The most examples of one part, supposing that no two of them share an entry."""
+    endpoint = layout.context.itemsize + layout.history * layout.entry.itemsize
+    return min(_MAX_EXAMPLES, _MAX_BYTES // (layout.event.itemsize + 2 * endpoint))
+
+
+def read_events(source: EventSource, positions: Positions) -> Records:
+    chunks = first_chunks(source, int(positions[-1]) + 1)
+    return join([chunk.events[chunk.places(start, positions)] for start, chunk in chunks])
+
+
+def draw(outcomes: Outcomes, part: range, limit: int, random: np.random.Generator) -> Sample:
+    """The classes share the limit equally, as far as they need."""
+    rows = slice(part.start, part.stop)
+    found, stopped = outcomes.labels[rows], outcomes.declined[rows]
+    declined, unlabelled = np.isnan(found) & stopped, np.isnan(found) & ~stopped
+    masks = found == 1, found == 0, unlabelled, declined | estimated(found)
+    classes = [np.flatnonzero(mask) for mask in masks]
+    weights = np.zeros(len(found))
+    for served, members in enumerate(sorted(classes, key=len)):
+        kept = random.permutation(members)[: limit // (len(classes) - served)]
+        weights[kept] = len(members) / max(len(kept), 1)
+        limit -= len(kept)
+    kept = np.flatnonzero(weights)
+    return Sample(part.start + kept, found[kept], declined[kept], weights[kept])
+
+
+def collect(
+    source: EventSource, positions: Positions, probes: Records, progress: Progress
+) -> Batch:
+    """The events at these ascending positions, and then the probes, which must be in time order.
+
+    All earlier events enter their histories, and no probe does.
+    """
+    stop = int(positions[-1]) + 1
+    real, probed = [], []
+    for step in replay(source, progress("Building neighborhoods", stop), stop=stop, probes=probes):
+        real.append(step.at(positions))
+        probed.append(step.probes)
+    return Batch.concatenate(real + probed)

@@ -1,0 +1,98 @@
+"""Who pays whom: people with habits and friends, and merchants with prices."""
+
+import numpy as np
+
+from sdgad_train.synthetic.payments import DAY, Floats, Integers
+
+DAYS = 60
+CIRCLE = 8
+
+# Each category's usual price and its share of merchants.
+_TRADES = {
+    "cafe": (5.0, 0.16),
+    "transport": (4.0, 0.10),
+    "digital": (8.0, 0.12),
+    "grocery": (32.0, 0.20),
+    "restaurant": (28.0, 0.14),
+    "fuel": (50.0, 0.08),
+    "clothing": (60.0, 0.10),
+    "electronics": (140.0, 0.06),
+    "travel": (220.0, 0.04),
+}
+CATEGORIES = (*_TRADES, "transfer")
+
+_MERCHANT_SHARE = 0.06
+_NEWCOMER_SHARE = 0.2
+_FAVOURITES = 6
+_TRANSFER_PRICE = 35.0
+
+
+class Population:
+    """Accounts below `people` are people, in circles of friends; the rest are merchants."""
+
+    def __init__(self, accounts: int, rng: np.random.Generator) -> None:
+        self._rng = rng
+        merchants = max(3, round(accounts * _MERCHANT_SHARE))
+        self.people = people = accounts - merchants
+
+        prices, shares = np.array(list(_TRADES.values())).T
+        trade = rng.choice(len(_TRADES), merchants, p=shares)
+        self.category = np.concatenate([np.full(people, len(_TRADES)), trade])
+        markup = rng.lognormal(0, 0.3, merchants)
+        self._price = np.concatenate([np.full(people, _TRANSFER_PRICE), prices[trade] * markup])
+        self._popularity = _shares(rng.permutation(np.arange(1, merchants + 1) ** -0.8))
+
+        newcomer = rng.random(people) < _NEWCOMER_SHARE
+        newcomer[0] = False  # somebody is there from the start
+        self.first_day = np.where(newcomer, rng.integers(1, DAYS, people), 0)
+        self.body_clock = rng.normal(0, 1.5, people)
+        self._activity = rng.lognormal(0, 0.9, people)
+        self._wealth = rng.lognormal(0, 0.55, people)
+        self._favourites = self.popular_merchants(people * _FAVOURITES).reshape(people, -1)
+
+    def payers(self, count: int) -> Integers:
+        """People, each as often as they pay over the whole span."""
+        shares = _shares(self._activity * (DAYS - self.first_day))
+        return self._rng.choice(self.people, count, p=shares)
+
+    def payers_at(self, times: Floats) -> Integers:
+        """For each time, a person who has an account by then; busy people are likelier."""
+        by_arrival = np.argsort(self.first_day, kind="stable")
+        present = np.searchsorted(self.first_day[by_arrival], times // DAY, side="right")
+        total = np.cumsum(self._activity[by_arrival])
+        return by_arrival[np.searchsorted(total, self._rng.random(len(times)) * total[present - 1])]
+
+    def anybody(self, count: int) -> Integers:
+        """People, the quiet and the new as likely as the busy."""
+        return self._rng.integers(self.people, size=count)
+
+    def strangers(self, people: Integers) -> Integers:
+        return (people + self._rng.integers(1, self.people, len(people))) % self.people
+
+    def friends(self, people: Integers) -> Integers:
+        first = np.minimum(people // CIRCLE * CIRCLE, max(self.people - CIRCLE, 0))
+        size = min(CIRCLE, self.people)
+        return first + (people - first + self._rng.integers(1, size, len(people))) % size
+
+    def favourite_merchants(self, people: Integers) -> Integers:
+        rank = np.minimum(self._rng.geometric(0.35, len(people)), _FAVOURITES) - 1
+        return self._favourite(people, rank)
+
+    def cheapest_favourites(self, people: Integers) -> Integers:
+        return self._favourite(people, self._price[self._favourites[people]].argmin(axis=1))
+
+    def popular_merchants(self, count: int) -> Integers:
+        return self.people + self._rng.choice(len(self._popularity), count, p=self._popularity)
+
+    def usual_amounts(self, src: Integers, dst: Integers) -> Floats:
+        spread = np.where(dst < self.people, 0.8, 0.45)
+        amounts: Floats = self._price[dst] * self._wealth[src] * self._rng.lognormal(0, spread)
+        return amounts
+
+    def _favourite(self, people: Integers, rank: Integers) -> Integers:
+        merchants: Integers = self._favourites[people, rank]
+        return merchants
+
+
+def _shares(weights: Floats) -> Floats:
+    return weights / float(weights.sum())

@@ -1,0 +1,203 @@
+"""Decides whether a candidate is better than the live model, on events that neither has seen."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdgad_core.bundle.manifest import Manifest
+from sdgad_core.decision import decide
+from sdgad_core.scoring.scorer import Scorer
+from sdgad_io.archive.snapshot import Snapshot
+from sdgad_io.progress import Progress, silent
+from sdgad_io.values.parsing import iso_time, moment
+from sdgad_schemas.messages.registry import Comparison, Decision
+from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_train.evaluation.backtest import newest_batches
+from sdgad_train.evaluation.metrics import Floats, Labels, estimated
+from sdgad_train.evaluation.summary import percent
+from sdgad_train.trainer.window import Waiting, settled, with_unlabelled
+
+CONFIDENCE = 0.95
+
+_RESAMPLINGS = 1000
+
+
+class Contender(NamedTuple):
+    manifest: Manifest
+    scorer: Scorer
+
+
+@dataclass(frozen=True)
+class HoldoutWindow:
+    """The events from position `start` to the newest."""
+
+    start: int
+    readings: list[Labels]  # of what the labels leave open; NaN where an event does not count
+    doubtful: int  # payments that may have been declined
+
+    def __len__(self) -> int:
+        return len(self.readings[0])
+
+
+@dataclass(frozen=True)
+class Gate:
+    data: Snapshot
+    settings: TrainerSettings
+    maturity: int | None
+    progress: Progress = silent
+
+    def window(
+        self, start: int, live: Manifest | None, candidate: Manifest | None = None
+    ) -> HoldoutWindow:
+        """From `start`, or from later if either model was fitted on events beyond it."""
+        times = self.data.times
+        for manifest in (live, candidate):
+            if manifest and manifest.tuned_until is not None:
+                start = max(start, int(np.searchsorted(times, manifest.tuned_until, "right")))
+        window = self._read(start, live, candidate)
+        labels = window.readings[0]
+        normals, positives = np.sum(labels == 0), np.nansum(labels)
+
+        since = iso_time(int(times[max(start - 1, 0)]))
+        needed = self.settings.gate_min_positives
+        if live and (positives < needed or not normals):
+            raise Waiting(
+                f"normal events and {needed:,} positive labels (--gate-min-positives) to compare "
+                f"with model {live.version} on: after {since}, where neither was fitted, there are "
+                f"{normals:,} and {positives:,.0f}"
+            )
+        if not len(labels):
+            raise Waiting(f"events after {since}, to measure a candidate's alert rate on")
+        return window
+
+    def _read(self, start: int, live: Manifest | None, candidate: Manifest | None) -> HoldoutWindow:
+        """Without maturity, the unlabelled count as they did in the candidate's training."""
+        labels = self.data.labels[start:].copy()
+        unknown = (self.data.declined[start:] == 1) & np.isnan(labels)
+        as_trained = not candidate or candidate.training.get("unlabelled_as_normal")
+        if self.maturity is None and (as_trained or not (labels == 0).any()):
+            labels[with_unlabelled(labels) & ~unknown] = 0
+        young = max(settled(self.data, self.maturity) - start, 0)
+        if (unknown | estimated(labels)).any() and (labels[:young] == 0).any():
+            # The young chargebacks are only the fraud that the live model missed.
+            labels[young:], unknown[young:] = np.nan, False
+        doubtful = int(np.sum(unknown | estimated(labels)))
+        if live and live.training.get("anomalies") == 0:
+            # It has never seen fraud, so no candidate must match its alerts to pass.
+            unknown &= ~self.data.alerted[start:]
+        extremes = [0, 1] if unknown.any() else [0]
+        return HoldoutWindow(
+            start, [np.where(unknown, label, labels) for label in extremes], doubtful
+        )
+
+    def judge(
+        self, candidate: Contender, live: Contender | None, start: int, rate_from: int = 0
+    ) -> Decision:
+        """The outcome is `passed` or `rejected`. Alert rates count from position `rate_from`."""
+        window = self.window(start, live and live.manifest, candidate.manifest)
+        models = [candidate, live] if live else [candidate]
+        scores = np.empty((len(models), len(window)))
+        for places, _, batch in newest_batches(self.data.source, len(window), self.progress):
+            scores[:, places] = [model.scorer.score(batch) for model in models]
+
+        thresholds = np.array([[model.manifest.threshold] for model in models])
+        flagged = decide(scores[:, max(rate_from - window.start, 0) :], thresholds)
+        rates = flagged.mean(axis=1).tolist()
+        labels, ap, comparison = window.readings[0], None, None
+        if np.nansum(labels) and (labels == 0).any():
+            fair = (_even_handed(each, scores[0]) for each in window.readings)
+            readings = [[Ranking(found, each) for found in scores] for each in fair]
+            hardest = min(readings, key=lambda rankings: rankings[0].ap() - rankings[-1].ap())
+            ap = hardest[0].ap()
+            if live:
+                comparison = Comparison(
+                    live=live.manifest.version,
+                    live_ap=hardest[1].ap(),
+                    live_alert_rate=rates[1],
+                    confidence=min(confidence(*rankings) for rankings in readings),
+                )
+        own = self.data.labels[window.start :]
+        stopped = self.data.declined[window.start :] == 1
+        passed, reason = self._rule(ap, rates[0], comparison)
+        return Decision(
+            outcome="passed" if passed else "rejected",
+            reason=reason,
+            window_start=moment(int(self.data.times[window.start])),
+            window_end=moment(int(self.data.times[-1])),
+            events=len(window),
+            positives=int(np.sum(labels == 1)),
+            unlabelled_as_normal=bool(np.any(np.isnan(own) & ~stopped & (labels == 0))),
+            doubtful=window.doubtful,
+            ap=ap,
+            alert_rate=rates[0],
+            comparison=comparison,
+        )
+
+    def _rule(self, ap: float | None, rate: float, against: Comparison | None) -> tuple[bool, str]:
+        settings, flags = self.settings, f"it flags {rate:.2%} of events"
+        if against and ap is not None:
+            versus = f"its AP is {ap:.4f} against the live model's {against.live_ap:.4f}"
+            if ap <= against.live_ap + settings.gate_margin:
+                return (
+                    False,
+                    f"{versus}, and it must win by {settings.gate_margin:g} (--gate-margin)",
+                )
+            if against.confidence < CONFIDENCE:
+                return False, (
+                    f"{versus}, but it is ahead in only {against.confidence:.1%} of resamplings of "
+                    f"the anomalies, and must be in {CONFIDENCE:.0%}"
+                )
+            flags = f"{versus}, and {flags}"
+        if not settings.min_alert_rate <= rate <= settings.max_alert_rate:
+            return False, (
+                f"{flags}, which is outside {percent(settings.min_alert_rate)} to "
+                f"{percent(settings.max_alert_rate)}; --alert-rate sets a candidate's threshold"
+            )
+        return True, flags if against else f"there is no live model, and {flags}"
+
+
+def _even_handed(labels: Labels, candidate: Floats) -> Labels:
+    """Chances come from the live model's scores, so its own order would always seem the best.
+
+    The candidate gets an equal say in which doubtful payments are the likelier, but none in how
+    much fraud they hold.
+    """
+    rows, labels = np.flatnonzero(estimated(labels)), labels.copy()
+    rows = rows[np.lexsort((labels[rows], candidate[rows]))]
+    labels[rows] = (labels[rows] + np.sort(labels[rows])) / 2
+    return labels
+
+
+class Ranking:
+    """Where a model puts each anomaly, which is all that AP depends on."""
+
+    def __init__(self, scores: Floats, labels: Labels) -> None:
+        """An estimated label counts in both classes, by its chance."""
+        anomalous, normal = np.flatnonzero(labels > 0), np.flatnonzero(labels < 1)
+        self._order = np.argsort(-scores[anomalous])
+        ranked, self._weights = -scores[anomalous[self._order]], labels[anomalous[self._order]]
+        self._last_tied = np.searchsorted(ranked, ranked, "right") - 1
+        normal = normal[np.argsort(-scores[normal])]
+        above = np.append(0, np.cumsum(1 - labels[normal], dtype=np.float64))
+        self._normals_above = above[np.searchsorted(-scores[normal], ranked, "right")]
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def ap(self, copies: NDArray[np.int64] | None = None) -> float:
+        """With that many copies of each anomaly."""
+        weights = self._weights * (np.ones(len(self)) if copies is None else copies[self._order])
+        caught = np.cumsum(weights)[self._last_tied]
+        precision = caught / np.maximum(caught + self._normals_above, np.finfo(float).tiny)
+        return float(np.average(precision, weights=weights))
+
+
+def confidence(candidate: Ranking, live: Ranking) -> float:
+    """A paired bootstrap. Among few anomalies, one lucky hit is worth more AP than the margin."""
+    random, size = np.random.default_rng(0), len(candidate)
+    draws = (
+        np.bincount(random.integers(size, size=size), minlength=size) for _ in range(_RESAMPLINGS)
+    )
+    return sum(candidate.ap(copies) > live.ap(copies) for copies in draws) / _RESAMPLINGS

@@ -1,0 +1,165 @@
+"""One round: train a candidate, judge it, and tell the registry."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.bundle.manifest import Manifest
+from sdgad_core.errors import ModelError
+from sdgad_core.scoring.scorer import Scorer
+from sdgad_io.archive.snapshot import Snapshot
+from sdgad_io.progress import Progress
+from sdgad_io.registry import Edit, Registry, edit
+from sdgad_io.site.definition import check_model
+from sdgad_io.values.parsing import iso_time, since_epoch
+from sdgad_schemas.errors import UserError
+from sdgad_schemas.messages.registry import Decision, Outcome
+from sdgad_schemas.settings.thresholds import DEFAULT_ALERT_RATE
+from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_train.evaluation.outcomes import Outcomes
+from sdgad_train.evaluation.split import Parts
+from sdgad_train.fitting.fit import fit
+from sdgad_train.trainer.config import Fields, TrainerConfig
+from sdgad_train.trainer.gate import Contender, Gate
+from sdgad_train.trainer.window import Waiting, divide_window
+
+
+class Failed(UserError):
+    """Training gave no candidate. `--once` stops with this, and the service goes on."""
+
+
+class Verdict(NamedTuple):
+    version: str
+    decision: Decision
+
+
+def shadow_on_trial(config: TrainerConfig, registry: Registry) -> bool:
+    """While one is, no candidate is trained: each would displace the last before its time."""
+    pointers = registry.pointers
+    return config.trainer.promotion == "shadow" and bool(pointers.shadow and pointers.live)
+
+
+@dataclass(frozen=True)
+class Round:
+    config: TrainerConfig
+    registry: Registry
+    fields: Fields
+    data: Snapshot
+    progress: Progress
+
+    def plan(self) -> Parts:
+        """Raises `Waiting` now, where the gate would after the training."""
+        config, maturity = self.config, self.config.labelling.mature_after()
+        parts = divide_window(self.data, config.trainer, config.training.split, maturity)
+        live = self._live()
+        self._gate.window(parts.test.start, live and live.manifest)
+        return parts
+
+    def train(self, parts: Parts) -> Bundle:
+        source, mapping, config = self.data.source, self.fields.mapping, self.config
+        outcomes = Outcomes(self.data.labels, self.data.declined == 1, self.data.alerted)
+        live = self._live()
+        settings = _keeping_budget(config.training, live.manifest) if live else config.training
+        try:
+            return fit(source, mapping, settings, config.scoring, self.progress, parts, outcomes)
+        except (UserError, ModelError) as error:
+            raise Failed(str(error)) from error
+
+    def judge(self, candidate: Bundle, parts: Parts) -> Verdict:
+        version, live = candidate.manifest.version, self._live()
+        # The same data gives the same model, which must not undo its own rollback.
+        known = self.registry.entries.get(version)
+        earlier = {decision.outcome for decision in known.decisions} if known else set()
+        if version in self.registry.succession or earlier & {"promoted", "shadowed"}:
+            raise Waiting(f"new events or labels: those archived give model {version} again")
+        decision = self._gate.judge(self._contender(candidate), live, parts.test.start)
+        promotion = self.config.trainer.promotion
+        # A shadow scores beside a live model, so the first model cannot be one.
+        success: Outcome = "shadowed" if promotion == "shadow" and live else "promoted"
+        keep = self.config.registry.keep_models
+        return self._conclude(
+            version,
+            decision,
+            "passed" if promotion == "manual" else success,
+            lambda draft: draft.add(candidate, "trainer", keep),
+        )
+
+    def judge_shadow(self) -> Verdict:
+        """The same gate on all that has come since, with the alert rate of its time as shadow."""
+        live, version = self._live(), self.registry.pointers.shadow or ""
+        entry = self.registry.entries.get(version)
+        if not (entry and entry.outcome == "shadowed"):
+            raise Waiting(f"shadow {version}, which was set by hand, to be promoted or turned off")
+        since, times = since_epoch(entry.decisions[-1].window_end), self.data.times
+        if times[-1] < (until := since + self.config.trainer.periods().shadow):
+            raise Waiting(f"events up to {iso_time(until)}, to end the trial of shadow {version}")
+        try:
+            shadow = self._contender(self.registry.bundle(version))
+        except ModelError as error:
+            raise Waiting(
+                f"shadow {version} to be turned off, as it is unusable ({error})"
+            ) from error
+        decision = self._gate.judge(shadow, live, 0, int(np.searchsorted(times, since, "right")))
+
+        def end_trial(draft: Edit) -> None:
+            if draft.pointers.shadow == version:
+                draft.shadow(None)
+
+        return self._conclude(version, decision, "promoted", end_trial)
+
+    @property
+    def _gate(self) -> Gate:
+        maturity = self.config.labelling.mature_after()
+        return Gate(self.data, self.config.trainer, maturity, self.progress)
+
+    def _conclude(
+        self, version: str, decision: Decision, success: Outcome, prepare: Callable[[Edit], None]
+    ) -> Verdict:
+        judged_under = self.registry.pointers
+
+        def change(draft: Edit) -> Verdict:
+            final = decision
+            if decision.outcome == "passed" and draft.pointers != judged_under:
+                reason = f"{decision.reason}, but the models in use were changed meanwhile"
+                final = replace(decision, reason=reason)
+            elif decision.outcome == "passed":
+                final = replace(decision, outcome=success)
+            prepare(draft)
+            draft.record(version, final)
+            if final.outcome == "promoted":
+                draft.promote(version)
+            elif final.outcome == "shadowed":
+                draft.shadow(version)
+            return Verdict(version, final)
+
+        return edit(self.registry, change)
+
+    def _live(self) -> Contender | None:
+        """The model that scorers are using."""
+        self.registry.refresh()
+        for bundle in self.registry.live_bundles():
+            with suppress(ModelError):
+                return self._contender(bundle)
+        return None
+
+    def _contender(self, bundle: Bundle) -> Contender:
+        check_model(bundle.manifest, self.fields.mapping, self.fields.history)
+        scoring = self.config.scoring
+        scorer = Scorer(
+            bundle, self.fields.layout, scoring.device, scoring.threads, scoring.half_precision
+        )
+        return Contender(bundle.manifest, scorer)
+
+
+def _keeping_budget(settings: TrainingSettings, live: Manifest) -> TrainingSettings:
+    """Analysts are staffed for the live model's alert rate or precision, if one was asked for."""
+    rule, target = live.threshold_rule, live.threshold_target
+    for_want_of_labels = target == DEFAULT_ALERT_RATE and "ap" not in live.metrics
+    if settings.precision or settings.alert_rate or for_want_of_labels:
+        return settings
+    return replace(settings, **{rule: target}) if rule in ("precision", "alert_rate") else settings
