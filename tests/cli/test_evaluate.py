@@ -9,6 +9,7 @@ from sklearn.metrics import average_precision_score
 
 from sdgad_core.bundle.manifest import read_manifest
 from sdgad_train import report
+from sdgad_train.evaluation.report_data import TOP_ALERTS
 from tests.cli.workbench import read_rows, refusal, run, scores_in, write_rows
 
 WIDE = "--model model --split 0.4,0.2,0.4"
@@ -68,7 +69,7 @@ def test_the_report_gets_the_highest_alerts_with_their_own_text(rows, monkeypatc
 
     threshold = read_manifest(Path("model")).threshold
     flagged = [row for row in rows[TESTED] if row["score"] >= threshold]
-    highest = sorted(flagged, key=lambda row: -row["score"])[: report.TOP_ALERTS]
+    highest = sorted(flagged, key=lambda row: -row["score"])[: TOP_ALERTS]
     expected = [(r["id"], r["src"], r["dst"], int(r["time"]), int(r["label"])) for r in highest]
     timed = sorted((int(row["time"]), row["score"]) for row in rows[TESTED])
     for trial in trials:
