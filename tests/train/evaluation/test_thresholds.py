@@ -10,6 +10,7 @@ from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.thresholds import ThresholdSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.evaluation.metrics import measure
+from sdgad_train.evaluation.precision_recall import AlertCounts
 from sdgad_train.evaluation.thresholds import Curve, curve_of, with_threshold
 from sdgad_train.fitting.packaging import Judged, package
 from tests.core.traffic import untrained
@@ -106,6 +107,16 @@ def test_crowded_scores_get_nearly_the_threshold_of_spread_ones(wanted):
     assert crowded.metrics["f1"] == pytest.approx(spread.metrics["f1"], rel=0.1)
     if wanted:
         assert 0.18 < crowded.metrics["alert_rate"] <= 0.2
+
+
+def test_a_curve_counts_what_its_thresholds_flag_and_a_score_at_one_is_flagged():
+    scores = np.array([1.0, 0.75, 0.75, 0.25, 0.0, 0.0])
+    labels = np.array([1, 1, 0, np.nan, 0, 0], np.float32)
+    curve = Curve.of(scores, labels, np.ones(6))
+    assert curve.thresholds[-1] == scores[-1]
+    for cut, threshold in enumerate(curve.thresholds):
+        assert curve.counts(cut) == AlertCounts.at(threshold, scores, labels)
+    assert curve.chances(curve.thresholds[1:3]).tolist() == [1, 0.5]
 
 
 def test_no_threshold_parts_scores_that_differ_by_rounding():

@@ -48,13 +48,13 @@ def scored(size, seed):
     return random.beta(1 + 5 * labels, 6 - 4 * labels), labels
 
 
-def finding(text="t1"):
+def alert(text="t1"):
     facts = dict.fromkeys(("value", "usual", "count", "out_of"))
     reason = Reason(kind="number", field=text, score_drop=0.5, text=f"{text} is odd", **facts)
     return TopAlert(text, text, text, START, 0.99, 1.0, [reason])
 
 
-def trial_of(size=5000):
+def data_of(size=5000):
     manifest = Manifest(
         layout=Layout((), (), 8),
         architecture=Architecture(),
@@ -70,25 +70,25 @@ def trial_of(size=5000):
     scores, labels = scored(size, seed=0)
     times = START + np.arange(size) * (10 * DAY // size)
     return ReportData(
-        manifest=manifest, times=times, scores=scores, labels=labels, alerts=[finding()]
+        manifest=manifest, times=times, scores=scores, labels=labels, alerts=[alert()]
     )
 
 
-TRIAL = trial_of()
+DATA = data_of()
 
 
 @pytest.fixture
 def render(tmp_path):
-    def page(trial=TRIAL, **changes):
-        write_report(tmp_path / "report.html", replace(trial, **changes))
+    def page(data=DATA, **changes):
+        write_report(tmp_path / "report.html", replace(data, **changes))
         return Page((tmp_path / "report.html").read_text("utf-8"))
 
     return page
 
 
 def test_the_headlines_are_the_figures_of_evaluate(render):
-    labels = np.where(np.arange(5000) % 3, TRIAL.labels, np.nan)
-    page, found = render(labels=labels), measure(TRIAL.scores, labels, 0.6)
+    labels = np.where(np.arange(5000) % 3, DATA.labels, np.nan)
+    page, found = render(labels=labels), measure(DATA.scores, labels, 0.6)
     assert page.after("Alerts") == [str(found.alerts)]
     assert page.after("Precision") == [f"{found.precision:.1%}"]
     assert page.after("Recall") == [f"{found.recall:.1%}"]
@@ -101,7 +101,7 @@ def test_the_headlines_are_the_figures_of_evaluate(render):
 def test_thresholds_are_chosen_on_validation_events_and_measured_on_test_events(render):
     highest = np.sort(scored(5000, seed=1)[0])[::-1]
     threshold = highest[49:51].mean()
-    found = measure(TRIAL.scores, TRIAL.labels, threshold)
+    found = measure(DATA.scores, DATA.labels, threshold)
     page = render()
     assert page.after("Alert rate 1%", 2) == [f"{threshold:.4f}", str(found.alerts)]
     assert page.after("Alert rate 1%", 7)[-2:] == [f"{found.recall:.1%}", f"{found.f1:.3f}"]
@@ -121,13 +121,13 @@ def test_the_bars_count_every_alert_on_its_day(render):
     found = np.zeros((10, 2), int)
     for day, count, label in bars:
         found[int(day) - 1, int(label == "anomalous")] += int(count)
-    flagged = (TRIAL.scores >= 0.6)[:, None] & (TRIAL.labels[:, None] == [0, 1])
+    flagged = (DATA.scores >= 0.6)[:, None] & (DATA.labels[:, None] == [0, 1])
     np.testing.assert_array_equal(found, flagged.reshape(10, 500, 2).sum(1))
 
 
 def test_users_text_stays_text_and_the_page_needs_nothing_else(render):
     text = """</td></title><script>alert("é")</script><img src='x' onerror=y>&amp;<!--"""
-    page = render(name=text, alerts=[finding(text)])
+    page = render(name=text, alerts=[alert(text)])
     assert page.tags == render(name="plain").tags
     assert (page.texts.count(text), page.texts.count(f"{text} is odd")) == (4, 1)
     assert {tag for tag, _ in page.tags}.isdisjoint({"script", "link", "img"})
@@ -135,21 +135,21 @@ def test_users_text_stays_text_and_the_page_needs_nothing_else(render):
 
 
 def test_control_characters_and_undecodable_file_names_are_spelled_out(render):
-    page = render(name="caf\udce9.csv", alerts=[finding("a\0\u202eb")])
+    page = render(name="caf\udce9.csv", alerts=[alert("a\0\u202eb")])
     assert {"caf\\udce9.csv", "a\\x00\\u202eb"} <= set(page.texts)
 
 
 def test_its_size_does_not_grow_with_the_events(render):
-    assert len(render(trial_of(300_000)).source) < 60_000
+    assert len(render(data_of(300_000)).source) < 60_000
 
 
-ONE = {name: getattr(TRIAL, name)[:1] for name in ("times", "scores", "labels")}
+ONE = {name: getattr(DATA, name)[:1] for name in ("times", "scores", "labels")}
 
 
 @pytest.mark.parametrize(
     ("changes", "shown"),
     [
-        ({"scores": TRIAL.scores / 2, "alerts": []}, "No event reaches the threshold"),
+        ({"scores": DATA.scores / 2, "alerts": []}, "No event reaches the threshold"),
         ({"scores": np.ones(5000)}, "100.0% of events"),
         ({"scores": np.zeros(5000), "alerts": []}, "0.0% of events"),
         ({"times": np.full(5000, START)}, "5,000 events at 2024-01-01 00:00 UTC"),
@@ -158,9 +158,9 @@ ONE = {name: getattr(TRIAL, name)[:1] for name in ("times", "scores", "labels")}
         ({"times": START + np.arange(5000) * SECOND // 1000}, "Alerts per second"),
         ({"labels": np.full(5000, np.nan)}, "No event is labelled anomalous"),
         ({"labels": np.zeros(5000)}, "The curve needs both"),
-        ({"labels": np.where(TRIAL.labels, 1, np.nan)}, "The curve needs both"),
-        ({"alerts": [finding()._replace(reasons=[], label=np.nan)]}, "No single thing stands out"),
-        ({"manifest": replace(TRIAL.manifest, curve={})}, "Set by value"),
+        ({"labels": np.where(DATA.labels, 1, np.nan)}, "The curve needs both"),
+        ({"alerts": [alert()._replace(reasons=[], label=np.nan)]}, "No single thing stands out"),
+        ({"manifest": replace(DATA.manifest, curve={})}, "Set by value"),
         (ONE, "1 event at"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -173,9 +173,9 @@ def test_odd_trials_render_soundly(render, changes, shown):
 
 
 def test_anomalies_alone_give_no_precision(render):
-    assert render(labels=np.where(TRIAL.labels, 1, np.nan)).after("Precision") == ["–"]
+    assert render(labels=np.where(DATA.labels, 1, np.nan)).after("Precision") == ["–"]
 
 
 def test_a_path_that_cannot_be_written_is_one_message(tmp_path):
     with pytest.raises(UserError, match=r"Cannot write .*report\.html: No such file"):
-        write_report(tmp_path / "missing" / "report.html", TRIAL)
+        write_report(tmp_path / "missing" / "report.html", DATA)

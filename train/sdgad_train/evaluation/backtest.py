@@ -56,16 +56,16 @@ def backtest(
 ) -> Backtest:
     """Older events only enter histories. Contexts are kept for the `top` highest scores alone."""
     scores, times, rows = np.empty(newest), np.empty(newest, np.int64), np.empty(newest, np.int64)
-    leaders = np.empty(0, np.intp)
+    highest = np.empty(0, np.intp)
     batches: list[Batch] = []
     for places, file_rows, batch in newest_batches(source, newest, progress):
         scores[places] = scorer.score(batch)
         times[places], rows[places] = batch.events["time"], file_rows
         best = _highest(scores[places], top)
-        leaders = np.concatenate([leaders, places[best]])
-        kept = _highest(scores[leaders], top)
-        leaders, batches = leaders[kept], [Batch.concatenate([*batches, batch[best]])[kept]]
-    return Backtest(scores, times, rows, leaders, batches[0])
+        highest = np.concatenate([highest, places[best]])
+        kept = _highest(scores[highest], top)
+        highest, batches = highest[kept], [Batch.concatenate([*batches, batch[best]])[kept]]
+    return Backtest(scores, times, rows, highest, batches[0])
 
 
 def newest_batches(

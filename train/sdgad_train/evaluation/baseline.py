@@ -7,6 +7,7 @@ import numpy as np
 from sdgad_core.decision import decide
 from sdgad_schemas.errors import UserError
 from sdgad_train.evaluation.metrics import Floats, Labels, ranking_quality
+from sdgad_train.evaluation.precision_recall import AlertCounts
 
 
 @dataclass(frozen=True)
@@ -34,27 +35,32 @@ def compare(
     field: str, ours: Floats, theirs: Floats, labels: Labels, threshold: float
 ) -> BaselineComparison:
     """An event that the baseline has not scored counts for neither side."""
-    _require_comparable(field, theirs, labels)
     scored = ~np.isnan(theirs)
     left_out = labels[~scored]
     ours, theirs, labels = ours[scored], theirs[scored], labels[scored]
-    known, positive, flagged = ~np.isnan(labels), labels == 1, decide(ours, threshold)
-    weights = np.ones(known.sum())
-    auroc, ap = ranking_quality(theirs[known], labels[known], weights)
-    model_auroc, model_ap = ranking_quality(ours[known], labels[known], weights)
-    chances = _alert_chances(theirs, int(flagged.sum()))
+    positive, flagged = labels == 1, decide(ours, threshold)
+    counts = AlertCounts.of(flagged, labels)
+    if not counts.has_both_classes:
+        raise UserError(
+            f"In the test part, {field!r} (--baseline) has a value for "
+            f"{counts.labelled - counts.positives:,} normal events and {counts.positives:,} "
+            "anomalies. A comparison needs both."
+        )
+    auroc, ap = ranking_quality(theirs, labels)
+    model_auroc, model_ap = ranking_quality(ours, labels)
+    chances = _alert_chances(theirs, int(counts.alerts))
     caught, missed = chances[positive & flagged], chances[positive & ~flagged]
     return BaselineComparison(
         field=field,
         events=len(labels),
-        positives=int(positive.sum()),
+        positives=int(counts.positives),
         missing=len(left_out),
         missing_positives=int(np.sum(left_out == 1)),
         auroc=auroc,
         ap=ap,
         model_auroc=model_auroc,
         model_ap=model_ap,
-        alerts=int(flagged.sum()),
+        alerts=int(counts.alerts),
         tied=int(np.sum((chances > 0) & (chances < 1))),
         both=float(np.sum(caught)),
         only_model=float(np.sum(1 - caught)),
@@ -71,12 +77,3 @@ def _alert_chances(scores: Floats, budget: int) -> Floats:
     above, tied = scores > cut, scores == cut
     chances: Floats = above + tied * (budget - above.sum()) / tied.sum()
     return chances
-
-
-def _require_comparable(field: str, theirs: Floats, labels: Labels) -> None:
-    normals, anomalies = (np.sum(~np.isnan(theirs) & (labels == label)) for label in (0, 1))
-    if not (normals and anomalies):
-        raise UserError(
-            f"In the test part, {field!r} (--baseline) has a value for {normals:,} normal events "
-            f"and {anomalies:,} anomalies. A comparison needs both."
-        )

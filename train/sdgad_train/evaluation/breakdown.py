@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from sdgad_core.decision import decide
 from sdgad_train.evaluation.metrics import Floats, Labels
+from sdgad_train.evaluation.precision_recall import AlertCounts
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,13 @@ def _measure(
     below, not_above = normal.searchsorted(anomalous), normal.searchsorted(anomalous, "right")
     found = len(anomalous) - anomalous.searchsorted(anomalous)
     caught = int(np.sum(decide(anomalous, threshold)))
+    events, alerts = len(anomalous) + len(normal), caught + false_alerts
+    counts = AlertCounts(events, events, len(anomalous), alerts, alerts, caught)
     return KindResult(
         value=value,
         positives=len(anomalous),
         auroc=float(np.mean(below + not_above) / (2 * len(normal))),
         ap=float(np.mean(found / (found + len(normal) - below))),
-        f1=2 * caught / (caught + false_alerts + len(anomalous)),
-        recall=caught / len(anomalous),
+        f1=float(counts.f1),
+        recall=float(counts.recall),
     )

@@ -3,18 +3,20 @@
 from typing import NamedTuple
 
 from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.decision import decide
 from sdgad_core.scoring.scorer import Scorer
+from sdgad_io.files import EventFile
 from sdgad_io.files.dataset import Labelled
 from sdgad_io.progress import Progress
+from sdgad_io.reasons import reasons_for
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_train.evaluation.backtest import backtest, tested_labels
+from sdgad_train.evaluation.backtest import Backtest, backtest, tested_labels
 from sdgad_train.evaluation.baseline import BaselineComparison, compare
 from sdgad_train.evaluation.breakdown import KindResult, break_down
-from sdgad_train.evaluation.metrics import Evaluation, measure
-from sdgad_train.evaluation.report_data import TOP_ALERTS, ReportData
+from sdgad_train.evaluation.metrics import Evaluation, Labels, measure
+from sdgad_train.evaluation.report_data import TOP_ALERTS, ReportData, TopAlert
 from sdgad_train.evaluation.split import Split
-from sdgad_train.evaluation.top_alerts import top_findings
 
 
 class Assessment(NamedTuple):
@@ -42,7 +44,7 @@ def assess(
     split: Split | None,
     progress: Progress,
 ) -> Assessment:
-    """What the file has kept aside decides what is told: `--baseline`, `--by` and text."""
+    """The columns that the file has kept decide what is computed: `--baseline`, `--by` and text."""
     manifest, aside = bundle.manifest, data.file.aside
     threshold = manifest.threshold
     scorer = Scorer(
@@ -57,13 +59,37 @@ def assess(
         comparison = compare(field, scores, aside.extra("--baseline", rows), labels, threshold)
     if "--by" in aside.fields:
         kinds = break_down(scores, labels, aside.extra("--by", rows[labels == 1]), threshold)
-    trial = ReportData(
+    report_data = ReportData(
         manifest=manifest,
         times=replayed.times,
         scores=scores,
         labels=labels,
-        alerts=top_findings(data.file, mapping, scorer, replayed, labels, threshold),
+        alerts=_top_alerts(data.file, mapping, scorer, replayed, labels, threshold),
         declined=data.tally.declined if data.tally else 0,
         name=data.file.name,
     )
-    return Assessment(measure(scores, labels, threshold), comparison, kinds, trial)
+    return Assessment(measure(scores, labels, threshold), comparison, kinds, report_data)
+
+
+def _top_alerts(
+    file: EventFile,
+    mapping: InputMapping,
+    scorer: Scorer,
+    replayed: Backtest,
+    labels: Labels,
+    threshold: float,
+) -> list[TopAlert]:
+    """`file` must have kept its text."""
+    places = replayed.top[decide(replayed.scores[replayed.top], threshold)]
+    if not len(places):
+        return []
+    batch = replayed.top_batch[: len(places)]
+    rows = file.aside.rows(batch.events, replayed.rows[places])
+    reasons = reasons_for(scorer.explain(batch), rows, mapping, file.layout)
+    facts = (column[places].tolist() for column in (replayed.times, replayed.scores, labels))
+    return [
+        TopAlert(event_id, src, dst, time, score, label, why)
+        for event_id, (src, dst), time, score, label, why in zip(
+            rows.ids, rows.endpoints, *facts, reasons, strict=True
+        )
+    ]

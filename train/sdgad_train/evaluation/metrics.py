@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 from sdgad_core.decision import decide
+from sdgad_train.evaluation.precision_recall import AlertCounts
 from sdgad_train.evaluation.thresholds import Curve
 
 Floats = NDArray[np.float64]
@@ -58,31 +58,19 @@ def measure(
 ) -> Evaluation:
     """Needs both classes. `weights` says how many events each stands for, in a sample."""
     weights = np.ones(len(scores)) if weights is None else weights
-    known, positive, flagged = ~np.isnan(labels), labels == 1, decide(scores, threshold)
-    events, labelled, positives, alerts, judged, caught = (
-        float(weights[rows].sum())
-        for rows in (slice(None), known, positive, flagged, flagged & known, flagged & positive)
-    )
-    auroc, ap = ranking_quality(scores[known], labels[known], weights[known])
-    return Evaluation(
-        auroc=auroc,
-        ap=ap,
-        f1=2 * caught / (judged + positives),
-        precision=caught / judged if judged else 0.0,
-        recall=caught / positives,
-        alert_rate=alerts / events,
-        threshold=threshold,
-        events=round(events),
-        labelled=round(labelled),
-        positives=round(positives),
-        alerts=round(alerts),
-    )
+    counts = AlertCounts.of(decide(scores, threshold), labels, lambda rows: weights[rows].sum())
+    return Evaluation(*ranking_quality(scores, labels, weights), **counts.figures(threshold))
 
 
-def ranking_quality(scores: Floats, labels: Labels, weights: Floats) -> tuple[float, float]:
-    """AUROC and average precision. An estimated label counts in both classes, by its chance."""
+def ranking_quality(
+    scores: Floats, labels: Labels, weights: Floats | None = None
+) -> tuple[float, float]:
+    """AUROC and AP of the labelled. An estimated label counts in both classes, by its chance."""
+    from sklearn.metrics import average_precision_score, roc_auc_score  # slow to load
+
+    weights = np.ones(len(scores)) if weights is None else weights
     weights = np.concatenate([weights * labels, weights * (1 - labels)])
-    kept = np.flatnonzero(weights)
+    kept = np.flatnonzero(weights > 0)
     scores, weights, anomalous = scores[kept % len(scores)], weights[kept], kept < len(scores)
     return (
         float(roc_auc_score(anomalous, scores, sample_weight=weights)),

@@ -3,17 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sdgad_io.datasets.source import EventSource, first_chunks
-from sdgad_train.evaluation.metrics import Labels, Mask
 
 
 class Outcomes(NamedTuple):
-    """What became of each event."""
+    """What became of each event: its label, and whether it was stopped."""
 
-    labels: Labels
-    declined: Mask  # it was stopped, or may have been, so its lack of a label says nothing
-    alerted: Mask | None = None  # by the models that were live
+    labels: NDArray[np.float32]
+    declined: NDArray[np.bool_]  # or may have been, so its lack of a label says nothing
+    alerted: NDArray[np.bool_] | None = None  # by the models that were live
 
 
 def read_outcomes(source: EventSource, stop: int) -> Outcomes:

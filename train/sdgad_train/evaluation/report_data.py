@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_schemas.messages.events import Reason
+from sdgad_train.evaluation.precision_recall import AlertCounts
 
 TOP_ALERTS = 20  # that a report has room for
 
@@ -45,13 +46,6 @@ class ReportData:
         return {"anomalous": labels == 1, "normal": labels == 0, "unlabelled": np.isnan(labels)}
 
     @cached_property
-    def anomalies(self) -> int:
-        return int(self.classes["anomalous"].sum())
-
-    @cached_property
-    def normals(self) -> int:
-        return int(self.classes["normal"].sum())
-
-    @property
-    def has_both_classes(self) -> bool:
-        return bool(self.anomalies and self.normals)
+    def counts(self) -> AlertCounts:
+        """At the model's own threshold."""
+        return AlertCounts.at(self.manifest.threshold, self.scores, self.labels)

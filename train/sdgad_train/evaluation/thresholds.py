@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.thresholds import DEFAULT_ALERT_RATE, ThresholdSettings
+from sdgad_train.evaluation.precision_recall import AlertCounts
 
 # Batching moves a score by less than this, so a threshold keeps as far from any it saw, if it can.
 _CLEARANCE = 2e-6
@@ -65,14 +66,17 @@ class Curve:
         kept = sorted({cut for cut in cuts if cut is not None})
         return Curve(*(column[kept] for column in vars(self).values()))
 
-    @property
-    def has_both_classes(self) -> bool:
-        """With anomalies alone, every threshold would seem to have a precision of 1."""
-        return bool(0 < self.caught[-1] < self.judged[-1])
+    def counts(self, cuts: int | slice | NDArray[np.intp] = slice(None)) -> AlertCounts:
+        """The last cut flags everything, so it has the totals."""
+        columns = self.alerts, self.judged, self.caught
+        return AlertCounts(*(column[at] for at in (-1, cuts) for column in columns))
+
+    def figures(self, cut: int) -> dict[str, float]:
+        return self.counts(cut).figures(float(self.thresholds[cut]))
 
     @property
-    def f1(self) -> Column:
-        return np.asarray(2 * self.caught / (self.judged + self.caught[-1]))
+    def has_both_classes(self) -> bool:
+        return self.counts().has_both_classes
 
     def chances(self, scores: Column) -> Column:
         """That an event with each score is an anomaly. They never fall as the score rises."""
@@ -90,14 +94,14 @@ class Curve:
 
     def best_f1(self) -> int:
         """Where unlabelled events part several cuts of the same F1, the middle one."""
-        best = np.flatnonzero(self.judged == self.judged[np.argmax(self.f1)])
+        best = np.flatnonzero(self.judged == self.judged[np.argmax(self.counts().f1)])
         return int(best[len(best) // 2])
 
     def near_best_f1(self, wanted: float) -> Choice:
         """Down toward that threshold, while F1 stays within a standard error of its best."""
-        best = self.best_f1()
-        error = np.sqrt(self.f1[best] * (1 - self.f1[best]) / self.caught[-1])
-        cuts = np.flatnonzero(self.f1 >= self.f1[best] - error)
+        best, f1 = self.best_f1(), self.counts().f1
+        error = np.sqrt(f1[best] * (1 - f1[best]) / self.caught[-1])
+        cuts = np.flatnonzero(f1 >= f1[best] - error)
         enough = cuts[(cuts >= best) & (self.thresholds[cuts] <= wanted)]
         cut = int(enough[0] if len(enough) else cuts[np.argmax(self.caught[cuts])])
         return Choice("near_best_f1", None, cut) if cut > best else Choice("best_f1", None, best)
@@ -113,7 +117,7 @@ class Curve:
         return int(np.argmax(caught)) if caught.any() else None
 
     def choose(self, wanted: ThresholdSettings) -> Choice:
-        """Without a wish: best F1, or a budget where the labels cannot give an F1."""
+        """Without a target: best F1, or a budget where the labels cannot give an F1."""
         if wanted.precision is not None:
             return self.choose_precision(wanted.precision)
         if wanted.alert_rate is None and self.has_both_classes:
@@ -128,7 +132,7 @@ class Curve:
     def choose_precision(self, precision: float) -> Choice:
         self._require_both_classes("Precision")
         if (cut := self.reaching(precision)) is None:
-            best = np.max(self.caught / np.maximum(self.judged, _ROUNDING))
+            best = np.nanmax(self.counts().precision)
             raise UserError(
                 f"No threshold has a precision of {precision:g} on the events that the model was "
                 f"tuned on: the highest is {np.floor(best * 1000) / 1000:g}."
@@ -140,20 +144,6 @@ class Curve:
         if not 0 <= value <= 1:
             raise UserError(f"--value is a score, from 0 to 1; found {value:g}.")
         return Choice("value", value, int(np.argmin(np.abs(self.thresholds - value))))
-
-    def figures(self, cut: int) -> dict[str, float]:
-        """As `Evaluation` names them. What the labels cannot tell is left out."""
-        threshold, alerts, judged, caught = (float(column[cut]) for column in vars(self).values())
-        _, events, labelled, positives = (float(column[-1]) for column in vars(self).values())
-        figures = {}
-        if self.has_both_classes:
-            figures["f1"] = float(self.f1[cut])
-            figures["precision"] = caught / judged if judged else 0.0
-        if positives:
-            figures["recall"] = caught / positives
-        counts = {"events": events, "labelled": labelled, "positives": positives, "alerts": alerts}
-        figures |= {"alert_rate": alerts / events, "threshold": threshold}
-        return figures | {name: round(count) for name, count in counts.items()}
 
     def _require_both_classes(self, measure: str) -> None:
         if not self.has_both_classes:

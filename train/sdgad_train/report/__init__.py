@@ -1,4 +1,4 @@
-"""A model's trial on a user's data, as one HTML page that needs no network and no script."""
+"""A model's evaluation on a user's data, as one HTML page that needs no network and no script."""
 
 from sdgad_train.report.page import write_report
 

@@ -1,6 +1,7 @@
 """The page is a tree of elements, so text is escaped when it is written and nowhere else."""
 
 from collections.abc import Sequence
+from math import isnan
 from xml.etree.ElementTree import Element, tostring
 
 from sdgad_train.report.style import STYLE
@@ -42,11 +43,11 @@ def users(text: str) -> Element:
     return tag("bdi", "".join(c if c.isprintable() else repr(c)[1:-1] for c in text))
 
 
-def percent(share: float | None) -> str:
-    if share is None:
+def percent(share: float) -> str:
+    if isnan(share):
         return "–"
     return f"{share:.1%}" if share >= 0.01 or not share else f"{100 * share:.2g}%"
 
 
-def decimal(number: float | None, places: int = 3) -> str:
-    return "–" if number is None else f"{number:.{places}f}"
+def decimal(number: float, places: int = 3) -> str:
+    return "–" if isnan(number) else f"{number:.{places}f}"

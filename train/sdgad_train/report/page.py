@@ -1,76 +1,57 @@
 """Lays out the page, and writes it."""
 
+from math import nan
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
 from sdgad_io.files import write_page
-from sdgad_io.values.parsing import iso_time
+from sdgad_io.values.parsing import moment
 from sdgad_train.evaluation.metrics import ranking_quality
 from sdgad_train.evaluation.report_data import ReportData
-from sdgad_train.report import separation, tables
+from sdgad_train.report import tables
+from sdgad_train.report.charts import charts
 from sdgad_train.report.markup import decimal, document, percent, tag, users
-from sdgad_train.report.operating_point import OperatingPoint
-from sdgad_train.report.timeline import Timeline
 
 
-def write_report(path: Path, trial: ReportData) -> None:
-    write_page(document(f"Evaluation of model {trial.manifest.version}", _parts(trial)), path)
+def write_report(path: Path, data: ReportData) -> None:
+    parts = [
+        _heading(data),
+        _headlines(data),
+        tag("div", *charts(data), css="charts"),
+        tables.thresholds(data),
+        tables.top_alerts(data),
+    ]
+    write_page(document(f"Evaluation of model {data.manifest.version}", parts), path)
 
 
-def _parts(trial: ReportData) -> list[Element]:
-    outcome = OperatingPoint.at(trial.manifest.threshold, trial)
-    timeline = Timeline(trial, outcome.threshold)
-    charts = tag(
-        "div",
-        separation.precision_recall(trial, outcome),
-        separation.distributions(trial, outcome),
-        timeline.alerts(),
-        timeline.quality(),
-        css="charts",
-    )
-    sections = tables.thresholds(trial), tables.top_alerts(trial, outcome)
-    return [_heading(trial), _headlines(trial, outcome), charts, *sections]
-
-
-def _heading(trial: ReportData) -> Element:
-    manifest, events = trial.manifest, len(trial.scores)
-    first, last = (
-        iso_time(int(time))[:16].replace("T", " ")
-        for time in (trial.times.min(), trial.times.max())
-    )
+def _heading(data: ReportData) -> Element:
+    manifest, events = data.manifest, len(data.scores)
+    first, last = (f"{moment(int(t)):%Y-%m-%d %H:%M}" for t in (data.times.min(), data.times.max()))
     span = f"at {first}" if first == last else f"from {first} to {last}"
     lines = [
         f"Model {manifest.version} ({manifest.architecture.encoder} encoder) on the test part: "
         f"{events:,} event{'s' * (events > 1)} {span} UTC, "
-        f"with {trial.anomalies:,} labelled anomalous."
+        f"with {data.counts.positives:,} labelled anomalous."
     ]
-    if unlabelled := events - trial.anomalies - trial.normals:
+    if unlabelled := events - data.counts.labelled:
         lines.append(f"{unlabelled:,} have no label, and count only toward alerts and alert rates.")
-    if trial.declined:
+    if data.declined:
         lines.append(
             "The figures are of the payments that were let through: no label tells which of the "
-            f"file's {trial.declined:,} declined ones were fraud."
+            f"file's {data.declined:,} declined ones were fraud."
         )
-    title = ["Evaluation on ", users(trial.name)] if trial.name else ["Evaluation"]
+    title = ["Evaluation on ", users(data.name)] if data.name else ["Evaluation"]
     return tag("header", tag("h1", *title), tag("p", " ".join(lines)))
 
 
-def _headlines(trial: ReportData, outcome: OperatingPoint) -> Element:
-    auroc = ap = None
-    if trial.has_both_classes:
-        known = ~np.isnan(trial.labels)
-        auroc, ap = ranking_quality(trial.scores[known], trial.labels[known], np.ones(known.sum()))
+def _headlines(data: ReportData) -> Element:
+    counts = data.counts
+    auroc, ap = ranking_quality(data.scores, data.labels) if counts.has_both_classes else (nan, nan)
     figures = (
-        ("Alerts", f"{outcome.alerts:,}", f"{percent(outcome.alert_rate)} of events"),
-        (
-            "Precision",
-            percent(outcome.precision),
-            f"{outcome.caught:,} of {outcome.judged:,} right",
-        ),
-        ("Recall", percent(outcome.recall), f"{outcome.caught:,} of {trial.anomalies:,} caught"),
-        ("F1", decimal(outcome.f1), f"at threshold {outcome.threshold:.4f}"),
+        ("Alerts", f"{counts.alerts:,}", f"{percent(counts.alert_rate)} of events"),
+        ("Precision", percent(counts.precision), f"{counts.caught:,} of {counts.judged:,} right"),
+        ("Recall", percent(counts.recall), f"{counts.caught:,} of {counts.positives:,} caught"),
+        ("F1", decimal(counts.f1), f"at threshold {data.manifest.threshold:.4f}"),
         ("Average precision", decimal(ap), "over all thresholds"),
         ("AUROC", decimal(auroc), "0.5 is chance"),
     )

@@ -1,6 +1,6 @@
 """A chart in inline SVG: axes, and marks placed in the data's own units."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -38,9 +38,9 @@ class Axis(NamedTuple):
 
 
 class Plot:
-    def __init__(self, description: str, x: Axis, y: Axis) -> None:
-        self._across, self._up = x, y
-        self.svg = tag("svg", viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=description)
+    def __init__(self, title: str, x: Axis, y: Axis) -> None:
+        self._title, self._across, self._up = title, x, y
+        self._svg = tag("svg", viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
         for value, label in y.ticks:
             self._add("path", css="grid", d=f"M{_LEFT} {self._y(value):.1f}H{_RIGHT}")
             self._add("text", label, x=_LEFT - 8, y=self._y(value) + 4, text_anchor="end")
@@ -53,17 +53,19 @@ class Plot:
         self._add("text", y.title, transform=upright, text_anchor="middle")
 
     def line(self, xs: ArrayLike, ys: ArrayLike, css: str) -> None:
-        self._add("polyline", css=css, points=self._points(xs, ys))
+        pairs = zip(np.ravel(xs), np.ravel(ys), strict=True)
+        points = " ".join(f"{self._x(x):.1f},{self._y(y):.1f}" for x, y in pairs)
+        self._add("polyline", css=css, points=points)
 
     def steps(self, edges: ArrayLike, heights: ArrayLike, css: str) -> None:
         """A filled outline, with one height between each two edges."""
         ys = np.concatenate([[self._up.low], np.repeat(heights, 2), [self._up.low]])
-        self._add("polyline", css=f"area {css}", points=self._points(np.repeat(edges, 2), ys))
+        self.line(np.repeat(edges, 2), ys, f"area {css}")
 
     def bar(self, x: float, width: float, low: float, high: float, css: str, tip: str) -> None:
         left, right, top = self._x(x - width / 2), self._x(x + width / 2), self._y(high)
         box = {"x": left, "y": top, "width": right - left, "height": self._y(low) - top}
-        self.svg.append(tag("rect", tag("title", tip), css=css, **box))
+        self._add("rect", tag("title", tip), css=css, **box)
 
     def dot(self, x: float, y: float, css: str, tip: str, radius: float = 2.5) -> None:
         self._add("circle", tag("title", tip), css=css, cx=self._x(x), cy=self._y(y), r=radius)
@@ -79,26 +81,21 @@ class Plot:
         x, y = (_LEFT + _RIGHT) / 2, (_TOP + _BOTTOM) / 2 - 8
         self._add("text", text, css="label", x=x, y=y, text_anchor="middle")
 
+    def figure(self, legend: dict[str, str]) -> Element:
+        """`legend` goes from a mark's class to its name."""
+        keys = (tag("span", name, css=f"key {css}") for css, name in legend.items())
+        return tag("figure", tag("figcaption", tag("h2", self._title), *keys), self._svg)
+
     def _add(
         self, name: str, *children: Element | str, css: str = "", **attributes: str | float
     ) -> None:
-        self.svg.append(tag(name, *children, css=css, **attributes))
-
-    def _points(self, xs: ArrayLike, ys: ArrayLike) -> str:
-        pairs: Iterable[tuple[float, float]] = zip(np.ravel(xs), np.ravel(ys), strict=True)
-        return " ".join(f"{self._x(x):.1f},{self._y(y):.1f}" for x, y in pairs)
+        self._svg.append(tag(name, *children, css=css, **attributes))
 
     def _x(self, value: float) -> float:
         return float(np.interp(value, (self._across.low, self._across.high), (_LEFT, _RIGHT)))
 
     def _y(self, value: float) -> float:
         return float(np.interp(value, (self._up.low, self._up.high), (_BOTTOM, _TOP)))
-
-
-def figure(title: str, plot: Plot, legend: dict[str, str]) -> Element:
-    """`legend` goes from a mark's class to its name."""
-    keys = (tag("span", name, css=f"key {css}") for css, name in legend.items())
-    return tag("figure", tag("figcaption", tag("h2", title), *keys), plot.svg)
 
 
 def _short(count: int) -> str:

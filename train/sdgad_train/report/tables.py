@@ -4,49 +4,47 @@ from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from sdgad_core.bundle.manifest import Manifest
-from sdgad_io.values.parsing import iso_time
+from sdgad_io.values.parsing import moment
+from sdgad_train.evaluation.precision_recall import AlertCounts
 from sdgad_train.evaluation.report_data import TOP_ALERTS, ReportData, TopAlert
 from sdgad_train.evaluation.thresholds import Curve
 from sdgad_train.report.markup import decimal, percent, tag, users
-from sdgad_train.report.operating_point import OperatingPoint
 
 _ALERT_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
 _PRECISIONS = (0.5, 0.9)
 
 
-def thresholds(trial: ReportData) -> Element:
+def thresholds(data: ReportData) -> Element:
     """Each is chosen as training would choose it, so the test events only judge it."""
-    manifest = trial.manifest
+    manifest = data.manifest
     current = _rule(manifest.threshold_rule, manifest.threshold_target)
     rules = dict(_choices(manifest)) | {current: manifest.threshold}
     rows = []
     for rule, threshold in sorted(rules.items(), key=lambda item: -item[1]):
-        found = OperatingPoint.at(threshold, trial)
+        found = AlertCounts.at(threshold, data.scores, data.labels)
         cells = [
             decimal(threshold, 4),
             f"{found.alerts:,}",
             percent(found.alert_rate),
-            f"{found.caught:,}" if trial.anomalies else "–",
+            f"{found.caught:,}" if found.positives else "–",
             percent(found.precision),
             percent(found.recall),
             decimal(found.f1),
         ]
-        mark = [tag("span", "in use", css="chip")] if rule == current else []
-        name = tag("td", rule, *mark)
-        rows.append(
-            tag("tr", name, *(tag("td", cell) for cell in cells), css="current" * len(mark))
-        )
+        chip = [tag("span", "in use", css="chip")] if rule == current else []
+        row = tag("td", rule, *chip), *(tag("td", cell) for cell in cells)
+        rows.append(tag("tr", *row, css="current" if chip else ""))
     heads = ["Rule", "Threshold", "Alerts", "Alert rate", "Caught", "Precision", "Recall", "F1"]
     note = f"Chosen on the {manifest.tuned_on} part, and measured on the test part."
     return _section("Thresholds", note, _table(heads, rows, "figures"))
 
 
-def top_alerts(trial: ReportData, outcome: OperatingPoint) -> Element:
-    alerts = sorted(trial.alerts, key=lambda alert: -alert.score)[:TOP_ALERTS]
-    if not outcome.alerts:
+def top_alerts(data: ReportData) -> Element:
+    alerts = sorted(data.alerts, key=lambda alert: -alert.score)[:TOP_ALERTS]
+    if not (total := data.counts.alerts):
         return _section("Top alerts", "No event reaches the threshold.")
     heads = ["Score", "Label", "Time (UTC)", "Event", "From", "To", "Reasons"]
-    note = f"The highest {len(alerts)} of {outcome.alerts:,}, each with its strongest reason first."
+    note = f"The highest {len(alerts)} of {total:,}, each with its strongest reason first."
     return _section("Top alerts", note, _table(heads, map(_alert, alerts), "alerts"))
 
 
@@ -65,10 +63,12 @@ def _choices(manifest: Manifest) -> Iterator[tuple[str, float]]:
 
 def _rule(rule: str, target: float | None) -> str:
     share = f"{100 * (target or 0):g}%"
-    names = {"alert_rate": f"Alert rate {share}", "precision": f"Precision {share}"}
-    return (names | {"best_f1": "Best F1", "near_best_f1": "Near the best F1"}).get(
-        rule, "Set by value"
-    )
+    return {
+        "alert_rate": f"Alert rate {share}",
+        "precision": f"Precision {share}",
+        "best_f1": "Best F1",
+        "near_best_f1": "Near the best F1",
+    }.get(rule, "Set by value")
 
 
 def _alert(alert: TopAlert) -> Element:
@@ -78,7 +78,7 @@ def _alert(alert: TopAlert) -> Element:
         "tr",
         tag("td", decimal(alert.score, 4)),
         tag("td", tag("span", label.capitalize(), css=f"key {label}")),
-        tag("td", iso_time(int(alert.time))[:19].replace("T", " ")),
+        tag("td", f"{moment(alert.time):%Y-%m-%d %H:%M:%S}"),
         *(tag("td", users(text), css="name") for text in (alert.id, alert.src, alert.dst)),
         tag("td", tag("ol", *reasons) if reasons else "No single thing stands out.", css="why"),
     )

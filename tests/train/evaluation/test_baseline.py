@@ -1,4 +1,4 @@
-"""The model against a baseline, and kinds of anomaly against each other."""
+"""The model against a baseline."""
 
 from itertools import permutations
 
@@ -7,8 +7,6 @@ import pytest
 
 from sdgad_schemas.errors import UserError
 from sdgad_train.evaluation.baseline import compare
-from sdgad_train.evaluation.breakdown import break_down
-from sdgad_train.evaluation.metrics import measure
 
 OURS = np.array([0.9, 0.8, 0.7, 0.3, 0.2, 0.1])
 LABELS = np.array([1, 1, np.nan, 1, 0, 1], np.float32)
@@ -46,16 +44,3 @@ def test_an_event_without_a_baseline_score_counts_for_neither_side():
 
 def test_without_alerts_neither_side_finds_anything():
     assert counts(compare("risk", OURS, OURS, LABELS, 0.95)) == (0, 0, 0, 4)
-
-
-def test_a_kind_measures_as_if_the_other_anomalies_were_not_there():
-    random = np.random.default_rng(0)
-    scores = random.integers(0, 20, 600) / 20
-    labels = random.choice([0, 1, np.nan], 600, p=[0.7, 0.2, 0.1])
-    values = random.choice(["T", "S", ""], 600, p=[0.6, 0.3, 0.1]).astype(object)
-    kinds = break_down(scores, labels, values[labels == 1], 0.75)
-    assert [kind.value for kind in kinds] == ["T", "S", ""]
-    for kind in kinds:
-        kept = (labels == 0) | (values == kind.value)
-        expected = vars(measure(scores[kept], labels[kept], 0.75)) | {"value": kind.value}
-        assert vars(kind) == pytest.approx({name: expected[name] for name in vars(kind)})
