@@ -1,6 +1,6 @@
 """A user's file with injected events among its rows, which only two columns tell apart."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +21,8 @@ from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping, TimeUnit
 from sdgad_train.evaluation.metrics import Labels
-from sdgad_train.synthetic.injection import Injection, Integers
+from sdgad_train.synthetic.injection import Injection
+from sdgad_train.synthetic.payments import Integers
 
 REAL = "real"  # the type of an anomaly that the file already had
 
@@ -105,13 +106,10 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 def _array(cells: Sequence[Any]) -> pa.Array:
     """A column of one plain type keeps it. Any other becomes text, which every format holds."""
     kinds = {type(cell) for cell in cells if cell is not None}
-    if kinds in ({float}, {bool}) or (kinds == {int} and _fit_64_bits(cells)):
+    int64 = kinds == {int} and all(abs(cell or 0) < 2**63 for cell in cells)
+    if int64 or kinds in ({float}, {bool}):
         return pa.array(cells)
     return pa.array(map(_text, cells), pa.string())
-
-
-def _fit_64_bits(cells: Iterable[int | None]) -> bool:
-    return all(cell is None or abs(cell) < 2**63 for cell in cells)
 
 
 def _text(cell: Any) -> str | None:

@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 from sdgad_core.events.layout import SECOND, Records
 from sdgad_schemas.errors import UserError
 from sdgad_train.evaluation.split import Parts, Split, divide
+from sdgad_train.synthetic.payments import Integers
 
 TYPES = ("T", "S", "T-S")
 RATE = 0.01
 
 _GRAINS = (60 * SECOND, SECOND, SECOND // 1000)
 _MIN_SLOTS = 1000
-
-Integers = NDArray[np.int64]
 
 
 class Injection(NamedTuple):

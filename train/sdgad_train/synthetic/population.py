@@ -31,7 +31,7 @@ class Population:
     """Accounts below `people` are people, in circles of friends; the rest are merchants."""
 
     def __init__(self, accounts: int, rng: np.random.Generator) -> None:
-        self._rng = rng
+        self.rng = rng
         merchants = max(3, round(accounts * _MERCHANT_SHARE))
         self.people = people = accounts - merchants
 
@@ -53,45 +53,47 @@ class Population:
     def payers(self, count: int) -> Integers:
         """People, each as often as they pay over the whole span."""
         shares = _shares(self._activity * (DAYS - self.first_day))
-        return self._rng.choice(self.people, count, p=shares)
+        return self.rng.choice(self.people, count, p=shares)
 
     def payers_at(self, times: Floats) -> Integers:
         """For each time, a person who has an account by then; busy people are likelier."""
         by_arrival = np.argsort(self.first_day, kind="stable")
         present = np.searchsorted(self.first_day[by_arrival], times // DAY, side="right")
         total = np.cumsum(self._activity[by_arrival])
-        return by_arrival[np.searchsorted(total, self._rng.random(len(times)) * total[present - 1])]
+        return by_arrival[np.searchsorted(total, self.rng.random(len(times)) * total[present - 1])]
 
     def anybody(self, count: int) -> Integers:
         """People, the quiet and the new as likely as the busy."""
-        return self._rng.integers(self.people, size=count)
+        return self.rng.integers(self.people, size=count)
 
     def strangers(self, people: Integers) -> Integers:
-        return (people + self._rng.integers(1, self.people, len(people))) % self.people
+        return (people + self.rng.integers(1, self.people, len(people))) % self.people
+
+    def new_payees(self, people: Integers, transfers: float) -> Integers:
+        """Strangers for that share of them, and merchants for the rest."""
+        transfer = self.rng.random(len(people)) < transfers
+        return np.where(transfer, self.strangers(people), self.popular_merchants(len(people)))
 
     def friends(self, people: Integers) -> Integers:
         first = np.minimum(people // CIRCLE * CIRCLE, max(self.people - CIRCLE, 0))
         size = min(CIRCLE, self.people)
-        return first + (people - first + self._rng.integers(1, size, len(people))) % size
+        return first + (people - first + self.rng.integers(1, size, len(people))) % size
 
     def favourite_merchants(self, people: Integers) -> Integers:
-        rank = np.minimum(self._rng.geometric(0.35, len(people)), _FAVOURITES) - 1
-        return self._favourite(people, rank)
+        rank = np.minimum(self.rng.geometric(0.35, len(people)), _FAVOURITES) - 1
+        return np.asarray(self._favourites[people, rank])
 
     def cheapest_favourites(self, people: Integers) -> Integers:
-        return self._favourite(people, self._price[self._favourites[people]].argmin(axis=1))
+        rank = self._price[self._favourites[people]].argmin(axis=1)
+        return np.asarray(self._favourites[people, rank])
 
     def popular_merchants(self, count: int) -> Integers:
-        return self.people + self._rng.choice(len(self._popularity), count, p=self._popularity)
+        return self.people + self.rng.choice(len(self._popularity), count, p=self._popularity)
 
     def usual_amounts(self, src: Integers, dst: Integers) -> Floats:
         spread = np.where(dst < self.people, 0.8, 0.45)
-        amounts: Floats = self._price[dst] * self._wealth[src] * self._rng.lognormal(0, spread)
+        amounts: Floats = self._price[dst] * self._wealth[src] * self.rng.lognormal(0, spread)
         return amounts
-
-    def _favourite(self, people: Integers, rank: Integers) -> Integers:
-        merchants: Integers = self._favourites[people, rank]
-        return merchants
 
 
 def _shares(weights: Floats) -> Floats:

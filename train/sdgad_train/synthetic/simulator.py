@@ -1,6 +1,6 @@
 """Plans the episodes, and merges all payments into one table."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import numpy as np
@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdgad_schemas.errors import UserError
-from sdgad_train.synthetic.payments import FRAUD, Floats, Integers, Kind, Payments
+from sdgad_train.synthetic import scenarios
+from sdgad_train.synthetic.payments import Floats, Integers
 from sdgad_train.synthetic.population import CATEGORIES, Population
-from sdgad_train.synthetic.scenarios import Episodes, Scenarios
+from sdgad_train.synthetic.scenarios import FRAUD, LOOK_ALIKES, Kind, Payments, Scenario
 
 MIN_EVENTS = 100
 MIN_ACCOUNTS = 10
@@ -18,20 +19,6 @@ MAX_SIZE = 100_000_000  # of either: the whole table is made in memory
 EVENTS_PER_ACCOUNT = 50
 
 _START = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp())  # a Monday
-
-Plot = dict[Kind, tuple[Callable[[Scenarios, Episodes], Payments], float]]
-
-# Each kind's story, and the mean number of payments in one of its episodes.
-_FRAUD: Plot = {
-    Kind.CARD_TESTING: (Scenarios.card_testing, 9),
-    Kind.TAKEOVER: (Scenarios.takeover, 6),
-    Kind.FAN_IN: (Scenarios.fan_in, 8),
-}
-_LOOK_ALIKES: Plot = {
-    Kind.BURST: (Scenarios.burst, 5),
-    Kind.SPLURGE: (Scenarios.splurge, 2),
-    Kind.COLLECTION: (Scenarios.collection, 5),
-}
 _EVENTS_PER_RING = 1000
 _FRAUD_SHARE = 0.01
 _LOOK_ALIKE_SHARE = 0.04
@@ -56,51 +43,46 @@ def simulate_with_kinds(
             f"A simulation needs at least {MIN_EVENTS} events and {MIN_ACCOUNTS} accounts, and "
             f"at most {MAX_SIZE:,} of either; found {events:,} and {accounts:,}."
         )
-    rng = np.random.default_rng(seed)
-    population = Population(accounts, rng)
-    stories = Scenarios(population, rng)
-
-    fraud, look_alikes = round(events * _FRAUD_SHARE), round(events * _LOOK_ALIKE_SHARE)
     if rings * _EVENTS_PER_RING > events:
         raise UserError(f"Each ring needs {_EVENTS_PER_RING:,} events to hide among.")
-    told = {Kind.RING: stories.rings(rings)} if rings else {}
-    planted = sum(len(payments.time) for payments in told.values())
-    told[Kind.EVERYDAY] = stories.everyday(events - fraud - look_alikes - planted)
-    traffic = np.sort(told[Kind.EVERYDAY].time)
-    for plot, count in ((_FRAUD, fraud), (_LOOK_ALIKES, look_alikes)):
-        for kind, episodes in _plan(plot, count, traffic, rng).items():
-            told[kind] = plot[kind][0](stories, episodes)
-    return _tabulate(told, population, rng)
+    population = Population(accounts, np.random.default_rng(seed))
+    fraud, look_alikes = round(events * _FRAUD_SHARE), round(events * _LOOK_ALIKE_SHARE)
+    by_kind = {Kind.RING: scenarios.ring_payments(population, rings)} if rings else {}
+    planted = sum(len(payments.time) for payments in by_kind.values())
+    by_kind[Kind.EVERYDAY] = scenarios.everyday(population, events - fraud - look_alikes - planted)
+    traffic = np.sort(by_kind[Kind.EVERYDAY].time)
+    by_kind.update(_episodes(FRAUD, fraud, traffic, population))
+    by_kind.update(_episodes(LOOK_ALIKES, look_alikes, traffic, population))
+    return _tabulate(by_kind, population)
 
 
-def _plan(
-    plot: Plot, payments: int, traffic: Floats, rng: np.random.Generator
-) -> dict[Kind, Episodes]:
+def _episodes(
+    kinds: dict[Kind, Scenario], payments: int, traffic: Floats, population: Population
+) -> Iterator[tuple[Kind, Payments]]:
     """Episodes that take turns by kind, and hold exactly `payments` payments.
 
     Each starts in its own equal share of everyday traffic, so they cover the whole span and
     keep everybody's hours.
     """
-    lengths = np.array([length for _, length in plot.values()])
+    rng, lengths = population.rng, np.array([scenario.size for scenario in kinds.values()])
     fewest = min(_FEWEST_EPISODES, payments // _SHORTEST_EPISODE)
     count = max(round(payments / lengths.mean()), fewest, 1)
-    turn = np.arange(count) % len(plot)
+    turn = np.arange(count) % len(kinds)
     weights = lengths[turn] - 1
     sizes = 1 + rng.multinomial(payments - count, weights / weights.sum())
     share = (np.arange(count) + rng.uniform(0.2, 0.8, count)) / count
     starts = traffic[(share * len(traffic)).astype(int)]
-    return {kind: Episodes(starts[turn == k], sizes[turn == k]) for k, kind in enumerate(plot)}
+    for k, (kind, scenario) in enumerate(kinds.items()):
+        yield kind, scenario.payments(population, starts[turn == k], sizes[turn == k])
 
 
-def _tabulate(
-    told: dict[Kind, Payments], population: Population, rng: np.random.Generator
-) -> pa.Table:
-    src, dst, time, amount = (np.concatenate(field) for field in zip(*told.values(), strict=True))
+def _tabulate(by_kind: dict[Kind, Payments], population: Population) -> pa.Table:
+    src, dst, time, amount = map(np.concatenate, zip(*by_kind.values(), strict=True))
     order = np.argsort(time)
-    sizes = [len(payments.time) for payments in told.values()]
-    kind = np.repeat(np.arange(len(told), dtype=np.int8), sizes)[order]
+    sizes = [len(payments.time) for payments in by_kind.values()]
+    codes = np.repeat(np.arange(len(by_kind), dtype=np.int8), sizes)[order]
     # Names are shuffled, so that none tells a merchant from a person, or who is whose friend.
-    names = _numbered("a", rng.permutation(len(population.category)))
+    names = _numbered("a", population.rng.permutation(len(population.category)))
     return pa.table(
         {
             "id": _numbered("t", np.arange(len(order))),
@@ -109,8 +91,8 @@ def _tabulate(
             "time": _START + time[order].astype(np.int64),
             "amount": np.maximum(amount[order].round(2), 0.01),
             "category": pa.array(CATEGORIES).take(population.category[dst[order]]),
-            "label": np.array([story in (*FRAUD, Kind.RING) for story in told], np.int8)[kind],
-            "kind": pa.DictionaryArray.from_arrays(kind, [story.value for story in told]),
+            "label": np.array([kind in (*FRAUD, Kind.RING) for kind in by_kind], np.int8)[codes],
+            "kind": pa.DictionaryArray.from_arrays(codes, [kind.value for kind in by_kind]),
         }
     )
 

@@ -1,4 +1,4 @@
-"""Tidy payments as a real topic would carry them: sent again, delayed, and wrongly dated."""
+"""Payments as a real topic would carry them: sent again, delayed, and wrongly dated."""
 
 from dataclasses import dataclass
 from enum import StrEnum
