@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from math import isnan
 
 from sdgad_core.events.layout import DAY, DST, HOUR, SECOND, SRC, Layout
-from sdgad_core.reasons import EVERYONE, Cause, Subject
+from sdgad_core.reasons import EVERYONE, Cause, ReasonKind
 from sdgad_io.values.rows import Rows
 from sdgad_schemas.messages.events import Reason
 from sdgad_schemas.settings.mapping import InputMapping
@@ -22,23 +22,23 @@ def reasons_for(
     accounts = mapping.src, mapping.dst
 
     def word(cause: Cause, categories: Sequence[str], endpoints: Sequence[str]) -> Reason:
-        match cause.subject:
-            case Subject.NUMBER:
+        match cause.kind:
+            case ReasonKind.NUMBER:
                 return _number(cause, layout.numeric[cause.place], accounts)
-            case Subject.PROFILE:
+            case ReasonKind.PROFILE:
                 return _profile(cause, layout.numeric[cause.place], mapping.dst)
-            case Subject.CATEGORY:
+            case ReasonKind.CATEGORY:
                 name, value = layout.categorical[cause.place], categories[cause.place]
                 return _category(cause, name, value or None, mapping.src)
-            case Subject.COUNTERPARTY:
+            case ReasonKind.COUNTERPARTY:
                 return _counterparty(cause, mapping.dst, endpoints[DST], mapping.src)
-            case Subject.NEW_PEERS:
+            case ReasonKind.NEW_PEERS:
                 return _run(cause, accounts[cause.place], "with somebody new")
-            case Subject.DIRECTION:
+            case ReasonKind.DIRECTION:
                 return _run(cause, accounts[cause.place], ("sent", "received")[cause.place])
-            case Subject.VELOCITY:
+            case ReasonKind.VELOCITY:
                 return _velocity(cause, accounts[cause.place])
-            case Subject.TIME_OF_DAY:
+            case ReasonKind.TIME_OF_DAY:
                 return _time_of_day(cause, mapping.time, mapping.src)
 
     return [
@@ -130,7 +130,7 @@ def _reason(
     out_of: int | None = None,
 ) -> Reason:
     return Reason(
-        kind=cause.subject.value,
+        kind=cause.kind.value,
         field=field,
         value=value,
         usual=in_units(cause.usual),

@@ -1,1 +1,1 @@
-"""How often reasons tell the story that the simulator planted."""
+"""How often reasons name the cause that the simulator planted."""

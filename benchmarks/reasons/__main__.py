@@ -1,4 +1,4 @@
-"""Trains the default model on simulated payments, and holds its reasons against their stories.
+"""Trains the default model on simulated payments, and compares its reasons with the planted causes.
 
 python -m benchmarks.reasons [--seeds 0,1,2] [--models FOLDER]
 """

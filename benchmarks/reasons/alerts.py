@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.reasons.hindsight import Hindsight
-from benchmarks.reasons.stories import MARKS, PATTERNS, claim
+from benchmarks.reasons.stories import PATTERNS, PER_PAYMENT, claim
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.decision import decide
 from sdgad_core.scoring.scorer import Scorer
@@ -47,7 +47,7 @@ def judged_alerts(payments: pd.DataFrame, rows: Rows, bundle: Bundle) -> pd.Data
                 "story": story if story in PATTERNS else "honest",
                 "claims": claims,
                 "pattern": pattern,
-                "cause": pattern or not MARKS.get(story, set()).isdisjoint(claims[:1]),
+                "cause": pattern or not PER_PAYMENT.get(story, set()).isdisjoint(claims[:1]),
                 "reasons": len(why),
                 "ordinary": sum(hindsight.is_ordinary(row, reason) for reason in why),
             }

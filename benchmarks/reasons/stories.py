@@ -1,18 +1,18 @@
-"""Which reasons tell each of the stories in train/sdgad_train/synthetic/scenarios.py."""
+"""Which reasons are right for each scenario in train/sdgad_train/synthetic/scenarios.py."""
 
 from sdgad_schemas.messages.events import Reason
 from sdgad_train.synthetic import Kind
 
-# What shows only in several payments together, at the account where the story takes place.
+# What shows only in several payments together, at the account that the scenario is about.
 PATTERNS = {
     Kind.CARD_TESTING: {"burst at src", "new_peers at src"},
     Kind.TAKEOVER: {"burst at src", "new_peers at src"},
     Kind.FAN_IN: {"burst at dst", "new_peers at dst"},
     Kind.RING: {"new_peers at src", "new_peers at dst"},
 }
-# What the story plants in each payment. A mule's victims pay more, and to a stranger, but neither
+# What a scenario plants in each payment. A mule's victims pay more, and to a stranger, but neither
 # would send an analyst to the mule. A ring's pace is a side effect.
-MARKS = {
+PER_PAYMENT = {
     Kind.CARD_TESTING: {"small amount", "new payee"},
     Kind.TAKEOVER: {"large amount", "new payee"},
     Kind.FAN_IN: set(),

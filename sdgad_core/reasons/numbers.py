@@ -3,8 +3,8 @@
 import numpy as np
 
 from sdgad_core.events.layout import DST, INCOMING, OUTGOING, SRC
-from sdgad_core.reasons.cases import Cases, Floats, Places
-from sdgad_core.reasons.findings import EVERYONE, Findings, Subject, Substitution, facts
+from sdgad_core.reasons.candidates import EVERYONE, Candidates, ReasonKind, Substitution, facts
+from sdgad_core.reasons.padded_batch import Floats, PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
 from sdgad_core.reasons.unusual import DEVIATIONS, RARE, oddest
 
@@ -17,22 +17,22 @@ _LARGEST = float(np.finfo(np.float32).max)  # that an entry can hold
 _IN_TURN = np.array([SRC, EVERYONE, DST])  # the first that a number is unusual for is named
 
 
-def numbers(cases: Cases, everyone: PopulationStats) -> Findings:
-    places = everyone.numeric_places
-    values = cases.events["numeric"][:, places]
-    means, deviations = _norms(cases, everyone)
+def numbers(batch: PaddedBatch, population: PopulationStats) -> Candidates:
+    places = population.numeric_places
+    values = batch.events["numeric"][:, places]
+    means, deviations = _norms(batch, population)
     distances = np.abs(np.arcsinh(values) - means)
     far = np.nan_to_num(distances / deviations) * (distances > _PRECISION * np.abs(means))
 
     # A skewed number can be an account's largest, and yet few deviations from its mean.
-    ranked = (_rank_shares(cases, places) <= RARE) & (far[:EVERYONE] >= _LEAST_DEVIATIONS)
+    ranked = (_rank_shares(batch, places) <= RARE) & (far[:EVERYONE] >= _LEAST_DEVIATIONS)
     far[:EVERYONE][ranked] = np.maximum(far[:EVERYONE][ranked], DEVIATIONS)
 
-    sent, missing = cases.sent, np.isnan(values)
-    lacking = (np.isnan(cases.past["numeric"][:, SRC][..., places]) & sent[..., None]).sum(1)
+    sent, missing = batch.sent, np.isnan(values)
+    lacking = (np.isnan(batch.past["numeric"][:, SRC][..., places]) & sent[..., None]).sum(1)
     seldom = (lacking + 1) / (sent.sum(1, keepdims=True) + 1) <= RARE
     far[SRC, missing & seldom & ~np.isnan(means[SRC])] = np.inf
-    far[EVERYONE, missing & (everyone.missing <= RARE)] = np.inf
+    far[EVERYONE, missing & (population.missing <= RARE)] = np.inf
     far[far < DEVIATIONS] = 0
 
     rows, features = tried = oddest(far.max(0), _NUMBERS)
@@ -45,35 +45,31 @@ def numbers(cases: Cases, everyone: PopulationStats) -> Findings:
         value=values[tried],
         usual=np.sinh(means[SRC][tried]),
         expected=expected,
-        share=everyone.missing[features],
+        share=population.missing[features],
     )
-    return Findings(Subject.NUMBER, rows, found, Substitution("numeric", expected))
+    return Candidates(ReasonKind.NUMBER, rows, found, Substitution("numeric", expected))
 
 
-def _norms(cases: Cases, everyone: PopulationStats) -> tuple[Floats, Floats]:
+def _norms(batch: PaddedBatch, population: PopulationStats) -> tuple[Floats, Floats]:
     """[SRC | DST | EVERYONE, N, F]: where asinh of the next number is expected, and how closely."""
     means, spreads = (
-        cases.contexts[field][..., everyone.numeric_places].astype(np.float64).swapaxes(0, 1)
+        batch.contexts[field][..., population.numeric_places].astype(np.float64).swapaxes(0, 1)
         for field in ("mean", "spread")
     )
-    counts = cases.contexts["counts"][:, [SRC, DST], [OUTGOING, INCOMING], -1]
+    counts = batch.contexts["counts"][:, [SRC, DST], [OUTGOING, INCOMING], -1]
     events = counts.round().clip(1, _MOST_EVENTS).T[..., None]
-    pooled = (events * spreads**2 + _PRIOR_EVENTS * everyone.scale**2) / (events + _PRIOR_EVENTS)
+    pooled = (events * spreads**2 + _PRIOR_EVENTS * population.scale**2) / (events + _PRIOR_EVENTS)
     deviations = np.sqrt(pooled * (1 + 1 / events))  # the mean is uncertain too
     ones = np.ones_like(means[:1])
-    return np.vstack([means, ones * everyone.center]), np.vstack(
-        [deviations, ones * everyone.scale]
-    )
+    centers, scales = ones * population.center, ones * population.scale
+    return np.vstack([means, centers]), np.vstack([deviations, scales])
 
 
-def _rank_shares(cases: Cases, places: Places) -> Floats:
+def _rank_shares(batch: PaddedBatch, places: Places) -> Floats:
     """[SRC | DST, N, F]: the two-sided share of each one's last numbers that are as far out."""
-    past, values = (
-        cases.past["numeric"][..., places],
-        cases.events["numeric"][:, None, None, places],
-    )
-    values = values.clip(-_LARGEST, _LARGEST).astype(past.dtype)
-    alike = (cases.present & (cases.past["outgoing"] == [[True], [False]]))[..., None]
+    past, values = batch.past["numeric"][..., places], batch.events["numeric"][:, places]
+    values = values[:, None, None].clip(-_LARGEST, _LARGEST).astype(past.dtype)
+    alike = (batch.present & (batch.past["outgoing"] == [[True], [False]]))[..., None]
     above, below, known = (
         (flags & alike).sum(2) for flags in (past >= values, past <= values, ~np.isnan(past))
     )
@@ -81,14 +77,14 @@ def _rank_shares(cases: Cases, places: Places) -> Floats:
     return shares.swapaxes(0, 1)
 
 
-def profile(cases: Cases, everyone: PopulationStats) -> Findings:
+def profile(batch: PaddedBatch, population: PopulationStats) -> Candidates:
     """The ordinary destination has its past numbers shifted to where everyone's lie."""
-    own = cases.contexts["mean"][:, DST][:, everyone.numeric_places].astype(np.float64)
-    excess = np.nan_to_num(own - everyone.center)
-    rows, features = tried = oddest(np.abs(excess) / everyone.scale - DEVIATIONS, 1)
-    places, centers = everyone.numeric_places[features], everyone.center[features]
+    own = batch.contexts["mean"][:, DST][:, population.numeric_places].astype(np.float64)
+    excess = np.nan_to_num(own - population.center)
+    rows, features = tried = oddest(np.abs(excess) / population.scale - DEVIATIONS, 1)
+    places, centers = population.numeric_places[features], population.center[features]
 
-    def undo(copies: Cases, at: Places, which: Places) -> None:
+    def undo(copies: PaddedBatch, at: Places, which: Places) -> None:
         place, past = places[which], copies.past["numeric"]
         copies.contexts["mean"][at, DST, place] = centers[which]
         # The mean is of what it received, so what it sent stays.
@@ -96,13 +92,6 @@ def profile(cases: Cases, everyone: PopulationStats) -> Findings:
         shifted = np.sinh(np.arcsinh(past[at, DST, :, place]) - shift)
         past[at, DST, :, place] = shifted.clip(-_LARGEST, _LARGEST)
 
-    usual = np.sinh(centers)
-    found = facts(
-        len(rows),
-        place=places,
-        unusual_for=EVERYONE,
-        value=np.sinh(own[tried]),
-        usual=usual,
-        expected=usual,
-    )
-    return Findings(Subject.PROFILE, rows, found, undo)
+    value, usual = np.sinh(own[tried]), np.sinh(centers)
+    found = facts(len(rows), place=places, unusual_for=EVERYONE, value=value, usual=usual)
+    return Candidates(ReasonKind.PROFILE, rows, found, undo)

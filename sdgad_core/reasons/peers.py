@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import DST, SRC
-from sdgad_core.reasons.cases import Cases, Flags, Floats, Places
-from sdgad_core.reasons.findings import Findings, Subject, facts
+from sdgad_core.reasons.candidates import Candidates, ReasonKind, facts, run_facts
+from sdgad_core.reasons.padded_batch import Flags, Floats, PaddedBatch, Places
 from sdgad_core.reasons.unusual import RARE, SURPRISE, run_surprise, support_of
 
 _SHORTEST_RUN = 2
@@ -15,10 +15,10 @@ _ONE_MEETING = 2  # entries
 _TIMES_AS_MANY = 2  # a long run can be significant and yet differ too little to tell of
 
 
-def strangers(cases: Cases) -> Iterator[Findings]:
+def strangers(batch: PaddedBatch) -> Iterator[Candidates]:
     """Only where the endpoints are strangers themselves, as far as each one's history goes."""
-    peers, present = cases.past["peer"], cases.present
-    unmet = ~((peers == _others(cases)[..., None]) & present).any(-1)  # [N, 2]
+    peers, present = batch.past["peer"], batch.present
+    unmet = ~((peers == _others(batch)[..., None]) & present).any(-1)  # [N, 2]
     earlier = present.cumsum(-1)
     first, novelty = _novelty(peers, present)
 
@@ -31,7 +31,7 @@ def strangers(cases: Cases) -> Iterator[Findings]:
     events, chance = earlier[:, SRC, -1], novelty[:, SRC, -1]
     rows = np.flatnonzero(lone & (chance <= RARE))
     found = facts(len(rows), place=DST, unusual_for=SRC, share=chance[rows], out_of=events[rows])
-    yield Findings(Subject.COUNTERPARTY, rows, found, lambda copies, at, _: _acquaint(copies, at))
+    yield Candidates(ReasonKind.COUNTERPARTY, rows, found, _acquaint)
 
 
 def _novelty(peers: NDArray[np.int64], present: Flags) -> tuple[Flags, Floats]:
@@ -50,39 +50,29 @@ def _novelty(peers: NDArray[np.int64], present: Flags) -> tuple[Flags, Floats]:
 
 def _runs(
     side: int, unmet: Flags, first: Flags, earlier: NDArray[np.int64], novelty: Floats
-) -> Findings:
+) -> Candidates:
     """Column j stands for the run of the event and of the entries after entry j."""
     run = np.arange(first.shape[1], 0, -1)
     new = first.sum(-1, keepdims=True) - first.cumsum(-1) + 1
-    telling = (new >= _SHORTEST_RUN) & (new >= _TIMES_AS_MANY * novelty * run)
-    evidence = run_surprise(new, run, novelty, earlier) * (telling & unmet[:, None])
+    notable = (new >= _SHORTEST_RUN) & (new >= _TIMES_AS_MANY * novelty * run)
+    evidence = run_surprise(new, run, novelty, earlier) * (notable & unmet[:, None])
     rows = np.flatnonzero(evidence.max(-1) > SURPRISE)
     last = evidence[rows].argmax(-1)
     known = earlier[rows, last]
 
-    def undo(copies: Cases, at: Places, which: Places) -> None:
+    def undo(copies: PaddedBatch, at: Places, which: Places) -> None:
         """The peers from before the run come round again."""
         entry, end = np.arange(len(run)), last[which, None]
         source = np.where(entry > end, end - (entry - end) % known[which, None], entry)
         peers = copies.past["peer"]
         peers[at, side] = np.take_along_axis(peers[at, side], source, -1)
-        _acquaint(copies, at)
+        _acquaint(copies, at, which)
 
-    usual = novelty[rows, last]
-    found = facts(
-        len(rows),
-        place=side,
-        unusual_for=side,
-        value=new[rows, last] / run[last],
-        usual=usual,
-        expected=usual,
-        times=new[rows, last],
-        out_of=run[last],
-    )
-    return Findings(Subject.NEW_PEERS, rows, found, undo)
+    found = run_facts(side, new[rows, last], run[last], novelty[rows, last])
+    return Candidates(ReasonKind.NEW_PEERS, rows, found, undo)
 
 
-def _acquaint(copies: Cases, at: Places) -> None:
+def _acquaint(copies: PaddedBatch, at: Places, _which: Places) -> None:
     """In each endpoint's history, the other takes the place of the commonest peer."""
     peers = copies.past["peer"][at]
     support = support_of(peers[..., None] == peers[..., None, :], copies.present[at])
@@ -90,5 +80,5 @@ def _acquaint(copies: Cases, at: Places) -> None:
     copies.past["peer"][at] = np.where(peers == favourite, _others(copies)[at, :, None], peers)
 
 
-def _others(cases: Cases) -> NDArray[np.int64]:
-    return np.column_stack([cases.events["dst"], cases.events["src"]])
+def _others(batch: PaddedBatch) -> NDArray[np.int64]:
+    return np.column_stack([batch.events["dst"], batch.events["src"]])

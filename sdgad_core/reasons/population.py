@@ -1,4 +1,4 @@
-"""What is usual for everyone, as far as a bundle records it."""
+"""What is usual across all accounts, as far as a bundle records it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.inputs.fitted import Fitted
 from sdgad_core.monitoring.drift import Reference
-from sdgad_core.reasons.cases import Floats, Places
+from sdgad_core.reasons.padded_batch import Floats, Places
 from sdgad_core.reasons.unusual import tail_shares
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import DAY, HORIZONS, HOUR, SRC, USUAL_HORIZON
-from sdgad_core.reasons.cases import Cases, Flags, Places
-from sdgad_core.reasons.findings import EVERYONE, Findings, Subject, facts
+from sdgad_core.reasons.candidates import EVERYONE, Candidates, ReasonKind, facts
+from sdgad_core.reasons.padded_batch import Flags, PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
 from sdgad_core.reasons.unusual import RARE, SURPRISE, rarity, support_of, surprise
 
@@ -23,10 +23,10 @@ _QUIET = 0.5 / 24  # of everyone's events; where all hours are alike, the emptie
 _DECAYS = np.array(HORIZONS[:-1])
 
 
-def velocity(cases: Cases, side: int) -> Findings:
+def velocity(batch: PaddedBatch, side: int) -> Candidates:
     """The ordinary endpoint has its events spread evenly over its life."""
-    context, ages, present = cases.contexts[:, side], cases.ages[:, side], cases.present[:, side]
-    life = cases.events["time"] - context["first_seen"]
+    context, ages, present = batch.contexts[:, side], batch.ages[:, side], batch.present[:, side]
+    life = batch.events["time"] - context["first_seen"]
     total = np.maximum(context["counts"][..., -1].sum(-1).round(), context["size"]).astype(np.int64)
     span = np.maximum(life, _SHORTEST_LIFE)
 
@@ -45,13 +45,11 @@ def velocity(cases: Cases, side: int) -> Findings:
     evidence[bursts] *= ~_habitual(ages, present, *bursts)
 
     longest = (ages[:, :-1] - ages[:, 1:]).max(-1, initial=0)
-    lull = ages[:, -1] >= np.maximum(
-        np.maximum(2 * longest, _SHORTEST_LULL), _FASTER * usual[:, -1]
-    )
+    lull = ages[:, -1] >= np.maximum(2 * longest, _FASTER * usual[:, -1]).clip(_SHORTEST_LULL)
     rows = np.flatnonzero(lull | (evidence.max(-1) > SURPRISE))
     start = np.where(lull, len(run) - 1, evidence.argmax(-1))[rows]
 
-    def undo(copies: Cases, at: Places, which: Places) -> None:
+    def undo(copies: PaddedBatch, at: Places, which: Places) -> None:
         now, length = copies.events["time"][at], span[rows[which]]
         gap = length // np.maximum(total[rows[which]], 1)
         copies.past["time"][at, side] = now[:, None] - run * gap[:, None]
@@ -65,10 +63,9 @@ def velocity(cases: Cases, side: int) -> Findings:
         unusual_for=side,
         value=ages[rows, start] / run[start],
         usual=usual[rows, start],
-        expected=usual[rows, start],
         times=run[start],
     )
-    return Findings(Subject.VELOCITY, rows, found, undo)
+    return Candidates(ReasonKind.VELOCITY, rows, found, undo)
 
 
 def _habitual(ages: Times, present: Flags, rows: Places, starts: Places) -> Flags:
@@ -82,22 +79,22 @@ def _habitual(ages: Times, present: Flags, rows: Places, starts: Places) -> Flag
     return habitual
 
 
-def time_of_day(cases: Cases, everyone: PopulationStats) -> Findings:
+def time_of_day(batch: PaddedBatch, population: PopulationStats) -> Candidates:
     """The ordinary event is at the source's usual hour, or else at everyone's busiest."""
-    sent, clock = cases.sent, cases.events["time"] % DAY
-    shifts = _shortest(-cases.ages[:, SRC])  # [N, L]: to each entry's time of day
+    sent, clock = batch.sent, batch.events["time"] % DAY
+    shifts = _shortest(-batch.ages[:, SRC])  # [N, L]: to each entry's time of day
     apart = np.abs(shifts[..., None] - shifts[..., None, :])
     support = support_of(np.minimum(apart, DAY - apart) <= _NEAR, sent)
     near = (np.abs(shifts) <= _NEAR) & sent
     times, hour = near.sum(-1), clock // HOUR
     own = (rarity(support, near, sent) <= RARE) & (4 * times < support.max(-1))
-    quiet = (everyone.hour_tails[hour] <= RARE) & (everyone.hours[hour] <= _QUIET)
+    quiet = (population.hour_tails[hour] <= RARE) & (population.hours[hour] <= _QUIET)
 
     rows = np.flatnonzero(own | quiet)
     own, clock, to_usual = own[rows], clock[rows], shifts[rows, support[rows].argmax(-1)]
-    shift = np.where(own, to_usual, _shortest(everyone.hours.argmax() * HOUR + HOUR // 2 - clock))
+    shift = np.where(own, to_usual, _shortest(population.hours.argmax() * HOUR + HOUR // 2 - clock))
 
-    def undo(copies: Cases, at: Places, which: Places) -> None:
+    def undo(copies: PaddedBatch, at: Places, which: Places) -> None:
         """Recent entries move too, to keep the pace."""
         moved = copies.past["time"][at] + shift[which, None, None] * (copies.ages[at] < _RECENT)
         copies.past["time"][at] = np.minimum.accumulate(moved[..., ::-1], -1)[..., ::-1]
@@ -110,11 +107,11 @@ def time_of_day(cases: Cases, everyone: PopulationStats) -> Findings:
         value=clock,
         usual=np.where(sent[rows].any(-1), (clock + to_usual) % DAY, np.nan),
         expected=(clock + shift) % DAY,
-        share=everyone.hours[hour[rows]],
+        share=population.hours[hour[rows]],
         times=times[rows],
         out_of=sent[rows].sum(-1),
     )
-    return Findings(Subject.TIME_OF_DAY, rows, found, undo)
+    return Candidates(ReasonKind.TIME_OF_DAY, rows, found, undo)
 
 
 def _shortest(shifts: Times) -> Times:

@@ -1,9 +1,9 @@
-"""What counts as unusual. Each kind of finding uses one of these tests."""
+"""What counts as unusual. Each kind of reason uses one of these tests."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.reasons.cases import Flags, Floats, Places
+from sdgad_core.reasons.padded_batch import Flags, Floats, Places
 
 DEVIATIONS = 1.65  # from the mean: outside the middle 90% of a normal distribution
 RARE = 1 / 8  # of events have a value as rare as this one, or rarer
@@ -55,10 +55,7 @@ def support_of(alike: Flags, among: Flags) -> NDArray[np.int64]:
     """[..., L]: how many of the entries that count are like each. `alike` is [..., L, L]."""
     both = (alike & among[..., None, :]).view(np.uint8)
     # On so short an axis, this is several times as fast as `sum`.
-    support: NDArray[np.int64] = np.einsum("...i->...", both, dtype=np.int16) * among.astype(
-        np.int64
-    )
-    return support
+    return np.asarray(np.einsum("...i->...", both, dtype=np.int16) * among, np.int64)
 
 
 def oddest(oddness: Floats, limit: int) -> tuple[Places, Places]:

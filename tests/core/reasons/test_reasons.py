@@ -1,124 +1,28 @@
 """Each kind of reason, against a stand-in for a model that minds only that one thing."""
 
-from dataclasses import replace
-
-import msgspec
 import numpy as np
 import pytest
 
-from sdgad_core.events.layout import DAY, DST, HOUR, OUTGOING, SRC
-from sdgad_core.inputs.fitted import Fitted
-from sdgad_core.model.encoders import ENCODERS
-from sdgad_core.reasons import Explainer, PopulationStats
-from sdgad_core.scoring.scorer import Scorer
-from sdgad_core.state import MemoryGraph
-from sdgad_io.reasons import reasons_for
-from sdgad_io.values.columns import layout_of, to_rows
-from sdgad_schemas.settings.mapping import InputMapping
-from tests.core.traffic import LAYOUT, bundle_of, tensors_of, traffic, untrained
-
-MAPPING = InputMapping(
-    src="card",
-    dst="shop",
-    time="at",
-    numeric={"total": "total"},
-    categorical={"trade": "trade"},
+from sdgad_core.events.layout import DST, SRC
+from tests.core.reasons.toy_models import (
+    HABIT,
+    burst,
+    histories,
+    hurried,
+    idle,
+    large,
+    many_peers,
+    nocturnal,
+    not_food,
+    only_reason,
+    only_sends,
+    payment,
+    pricey_shop,
+    reasons,
+    small,
+    stranger,
 )
-STORED = layout_of(MAPPING, history=8)
-NOON = 1_700_000_000 // 86_400 * 86_400 + 12 * 3600
-
-
-def payment(days, **changes):
-    usual = {"id": None, "card": "ann", "shop": "deli", "total": 20, "trade": "food"}
-    return usual | {"at": NOON + round(days * 86_400)} | changes
-
-
-HABIT = [payment(day) for day in range(10)]  # lunch, every day at noon
-
-
-def burst(day, size):
-    return [payment(day + minute / 1440) for minute in range(size)]
-
-
-def rows_of(records):
-    columns = {field: [record[field] for record in records] for field in MAPPING.fields}
-    return to_rows(columns, MAPPING, STORED, str)[0]
-
-
-def everyone(usual=20, trades=None, risky=(), missing=0.0, hours=(1,) * 24):
-    """Who spends about 20, mostly on food, at any hour."""
-    trades = trades or {"food": 0.5, "fuel": 0.3, "gold": 0.19}
-    hashes = rows_of([payment(0, trade=trade) for trade in trades]).events["categorical"][:, 0]
-    order, first = [*hashes.argsort(), -1], np.array([0])
-    shares = np.array([*trades.values(), 1 - sum(trades.values())])
-    risks = np.array([8.0 if trade in risky else 1.0 for trade in [*trades, None]])
-    numbers = first, np.arcsinh([usual]), np.ones(1), np.array([missing])
-    categories = first, np.sort(hashes)[None], shares[None, order], risks[None, order]
-    return PopulationStats(*numbers, *categories, np.array(hours) / sum(hours))
-
-
-def reasons(records, suspicion, history=8, **usual):
-    """Of the last record."""
-    rows, stored = rows_of(records), replace(STORED, history=history)
-    batch = MemoryGraph(stored).observe(rows.events)[-1:]
-    explainer = Explainer(history, everyone(**usual))
-    causes = explainer.explain(batch, lambda batch: 1 / (1 + np.exp(-suspicion(batch))))
-    (found,) = reasons_for(causes, rows[np.array([-1])], MAPPING, stored)
-    return found
-
-
-def only_reason(records, suspicion, **changes):
-    (reason,) = reasons(records, suspicion, **changes)
-    *facts, drop, text = msgspec.structs.astuple(reason)
-    assert 0 < drop < 1
-    return tuple(facts), text
-
-
-def histories(batch, side):
-    windows = batch.contexts[:, side][["stop", "size"]].tolist()
-    return [batch.entries[stop - size : stop] for stop, size in windows]
-
-
-def large(batch):
-    return np.nan_to_num(np.arcsinh(batch.events["numeric"][:, 0]), nan=9) - 4
-
-
-def not_food(batch):
-    return 1.0 * (batch.events["categorical"][:, 0] != rows_of(HABIT).events["categorical"][0])
-
-
-def small(batch):
-    return -large(batch)
-
-
-def stranger(batch):
-    pairs = zip(batch.events["dst"], histories(batch, SRC), strict=True)
-    return np.array([float(dst not in past["peer"]) for dst, past in pairs])
-
-
-def many_peers(side):
-    return lambda batch: np.array([len(set(past["peer"])) / 4 for past in histories(batch, side)])
-
-
-def only_sends(batch):
-    return np.array([past["outgoing"].mean() for past in histories(batch, SRC)])
-
-
-def hurried(batch):
-    return batch.contexts["counts"][:, SRC, OUTGOING, 1].astype(float)
-
-
-def idle(batch):
-    latest = [past["time"][-1] for past in histories(batch, SRC)]
-    return np.log((batch.events["time"] - latest) / DAY)
-
-
-def nocturnal(batch):
-    return 1.0 * (batch.events["time"] % DAY < 6 * HOUR)
-
-
-def pricey_shop(batch):
-    return batch.contexts["mean"][:, DST, 0] - 6.0
+from tests.core.reasons.toy_models import population_stats as everyone  # noqa: F401
 
 
 def test_a_number_comes_with_the_accounts_usual():
@@ -333,133 +237,3 @@ def test_a_destination_whose_takings_are_unlike_everyones():
         "this shop's usual total is 5,000; everyone's is 20",
     )
     assert reasons(at_a_shop_that_takes(80), pricey_shop) == []
-
-
-def test_things_that_would_each_flag_the_event_are_all_found():
-    def any_of(batch):
-        return 3.0 * ((large(batch) > 1) | (not_food(batch) + nocturnal(batch) > 0))
-
-    found = reasons([*HABIT, payment(9.625, total=900, trade="gold", shop="pawn")], any_of)
-    assert {reason.kind for reason in found} == {"number", "category", "time_of_day"}
-    assert {reason.score_drop for reason in found} == {0}
-
-
-def test_things_that_flag_the_event_only_together_are_all_found():
-    found = reasons(
-        [*HABIT, payment(9.625, trade="gold", shop="pawn")], lambda b: stranger(b) * nocturnal(b)
-    )
-    assert {reason.kind for reason in found} == {"counterparty", "time_of_day"}
-
-
-def test_an_event_with_nothing_unusual_is_not_scored_again():
-    assert reasons(HABIT, lambda _: pytest.fail("It was scored.")) == []
-
-
-def test_everyone_is_read_from_the_bundle():
-    bundle, (events, _) = bundle_of(untrained()), traffic(400)
-    with bundle.arrays() as weights:
-        found = PopulationStats.of(
-            bundle.manifest, Fitted.of(weights, LAYOUT), *LAYOUT.places_of(LAYOUT)
-        )
-    counts = np.bincount(events["categorical"][:, 0])
-    places = found.look_up(np.arange(7)[:, None])[:, 0]
-    assert found.shares[0, places] == pytest.approx(np.append(counts + 1, 1) / 400)
-    assert found.commonest.tolist() == [counts.argmax()]
-    assert found.category_tails[0, places[counts.argmax()]] == pytest.approx(407 / 400)
-    assert found.hours.sum() == pytest.approx(1)
-    assert np.isnan(found.missing).all()
-
-
-def test_the_three_strongest_are_given_and_only_those_that_the_model_minds():
-    records = [*HABIT, payment(9.625, shop="pawn", trade="gold", total=55)]
-
-    def kinds(*weights):
-        minds = list(zip(weights, (large, not_food, stranger, nocturnal), strict=True))
-        found = reasons(records, lambda batch: sum(weight * mind(batch) for weight, mind in minds))
-        return [reason.kind for reason in found]
-
-    assert kinds(1, 2, 3, 4) == ["time_of_day", "counterparty", "category"]
-    assert kinds(4, 3, 2, 1) == ["number", "category", "counterparty"]
-    assert kinds(0, 1, -1, 0.01) == ["category"]
-    assert kinds(0, 0, 0, 0) == []
-
-
-def test_an_event_that_scores_nearly_1_has_reasons():
-    (reason,) = reasons([*HABIT, payment(10, total=900)], lambda batch: 15 + large(batch))
-    assert 0 < reason.score_drop < 1e-6
-
-
-@pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("total", [3.4e38, -3.4e38, 1e-300, 0, None])
-def test_extreme_numbers_give_finite_reasons(total):
-    history = [payment(day, total=-3e38 if day else 3e38) for day in range(5)]
-    found = reasons(
-        [*history, payment(5, total=total)],
-        lambda batch: (large(batch) - batch.contexts["mean"][:, DST, 0]) / 50,
-    )
-    assert found
-    assert not any(word in reason.text for reason in found for word in ("nan", "inf"))
-
-
-def odd_traffic(layout=LAYOUT):
-    """It has a burst, and every third event has a large or small number and an unknown category."""
-    events = traffic(400, layout)[0]
-    events["numeric"][1::3] *= 1e4 ** np.resize([1, -1], (len(events[1::3]), 1))
-    events["categorical"][1::3] = 100
-    events["src"][250:260] = events["src"][250]
-    return events
-
-
-def assert_same(found, expected):
-    assert [[cause.subject for cause in causes] for causes in found] == [
-        [cause.subject for cause in causes] for causes in expected
-    ]
-    numbers = ([cause[1:] for causes in each for cause in causes] for each in (found, expected))
-    np.testing.assert_allclose(*numbers, rtol=1e-5, atol=1e-5)
-
-
-@pytest.mark.parametrize("encoder", ENCODERS)
-def test_causes_depend_on_neither_batch_mates_nor_the_stored_history(encoder):
-    model, events = untrained(encoder=encoder), odd_traffic()
-    # Untrained likelihoods barely differ, and it takes a steep score to give them causes.
-    likelihoods = model.log_likelihood(tensors_of(events))
-    model.calibration.boundary, model.calibration.scale = likelihoods.mean(), likelihoods.std() * 9
-    bundle = bundle_of(model)
-    longer, picked = replace(LAYOUT, history=20), np.r_[0:3, 40:400:24, 257:260]
-    batch = MemoryGraph(LAYOUT).observe(events)[picked]
-    untouched = [array.tobytes() for array in vars(batch).values()]
-    scorer = Scorer(bundle, LAYOUT)
-    together = scorer.explain(batch)
-    assert any(together)
-    assert [array.tobytes() for array in vars(batch).values()] == untouched
-    assert_same([scorer.explain(batch[n : n + 1])[0] for n in range(len(batch))], together)
-    stored = MemoryGraph(longer).observe(events)[picked]
-    assert_same(Scorer(bundle, longer).explain(stored), together)
-    assert scorer.explain(batch[:0]) == []
-
-
-def test_a_cause_points_into_the_stored_features_which_may_be_more_than_the_models():
-    wide = replace(LAYOUT, numeric=("extra", "fee", "amount"), categorical=("country", "category"))
-    batch = MemoryGraph(wide).observe(odd_traffic(wide))
-    causes = Scorer(bundle_of(untrained()), wide).explain(batch)
-    places = {(c.subject, c.place) for found in causes for c in found}
-    assert {place for subject, place in places if subject == "number"} == {1, 2}
-    assert {place for subject, place in places if subject == "category"} == {1}
-
-
-@pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("history", [1, 2, 256])
-def test_a_wide_mapping_has_its_oddest_features_tried_at_any_length_of_history(history):
-    names = tuple(f"f{n}" for n in range(70))
-    layout = replace(LAYOUT, numeric=names, categorical=names[:20], history=history)
-    events = traffic(400, layout)[0]
-    events["numeric"][-1], events["categorical"][-1] = 1e9, 100
-    events["numeric"][-1, 69] = 1e12
-    numbers = np.arange(70), np.full(70, 5.0), np.full(70, 3.0), np.zeros(70)
-    shares = np.tile([1 / 6] * 6 + [0], (20, 1))
-    categories = np.arange(20), np.tile(np.arange(6), (20, 1)), shares, np.ones_like(shares)
-    explainer = Explainer(history, PopulationStats(*numbers, *categories, np.full(24, 1 / 24)))
-    batch = MemoryGraph(layout).observe(events)[-20:]
-    causes = explainer.explain(batch, lambda b: 0.1 + 0.8 * (b.events["numeric"][:, 69] > 1e6))
-    assert [(cause.subject, cause.place) for cause in causes[-1]] == [("number", 69)]
-    assert not any(causes[:-1])

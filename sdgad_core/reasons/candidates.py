@@ -1,4 +1,4 @@
-"""A finding is something unusual about an event. It is a cause if it also raises the score."""
+"""A candidate reason is something unusual about an event. It is a cause if it raises the score."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import Records
-from sdgad_core.reasons.cases import Cases, Places
+from sdgad_core.reasons.padded_batch import Floats, PaddedBatch, Places
 
 EVERYONE = 2  # after SRC and DST
 
 
-class Subject(StrEnum):
+class ReasonKind(StrEnum):
     NUMBER = "number"
     PROFILE = "profile"
     CATEGORY = "category"
@@ -27,7 +27,7 @@ class Subject(StrEnum):
 class Cause(NamedTuple):
     """Times are in microseconds, and a number that does not apply is NaN."""
 
-    subject: Subject
+    kind: ReasonKind
     drop: float  # how far the score falls when this alone is made ordinary
     place: int  # a feature's column in the stored layout; otherwise SRC or DST
     unusual_for: int  # SRC, DST or EVERYONE
@@ -50,21 +50,30 @@ class Substitution(NamedTuple):
     values: NDArray[Any]  # [T]
 
 
-# Alters some cases in place, given their rows and, for each, which finding to undo.
-Rewrite = Callable[[Cases, Places, Places], None]
+# Alters some events in place, given their rows and, for each, which candidate to undo.
+Rewrite = Callable[[PaddedBatch, Places, Places], None]
 
 
-class Findings(NamedTuple):
-    subject: Subject
+class Candidates(NamedTuple):
+    """Those of one kind, across a batch."""
+
+    kind: ReasonKind
     rows: Places  # [T]: the event that each is about
     facts: Records  # [T]: the fields of a Cause, from `place` on
     undo: Substitution | Rewrite
 
 
 def facts(size: int, **columns: object) -> Records:
+    """`expected` is `usual`, unless it is given."""
     found = np.zeros(size, _FACTS)
     for name in ("value", "usual", "expected", "share", "risk"):
         found[name] = np.nan
-    for name, column in columns.items():
+    for name, column in ({"expected": columns.get("usual", np.nan)} | columns).items():
         found[name] = column
     return found
+
+
+def run_facts(side: int, hits: Places, run: Places, usual: Floats) -> Records:
+    """Of an endpoint's last `run` events, `hits` were of a sort that has the `usual` share."""
+    whose = {"place": side, "unusual_for": side}
+    return facts(len(run), **whose, value=hits / run, usual=usual, times=hits, out_of=run)

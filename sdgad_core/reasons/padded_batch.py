@@ -1,4 +1,4 @@
-"""Flagged events, in the form in which they are examined and altered."""
+"""Flagged events with their histories as dense arrays, to be examined and altered."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ Places = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Cases:
+class PaddedBatch:
     """Events that each own their histories, so that altering one touches no other."""
 
     events: Records  # [N] of Layout.event
@@ -23,7 +23,7 @@ class Cases:
     present: Flags  # [N, 2, L]
 
     @classmethod
-    def of(cls, batch: Batch, length: int) -> "Cases":
+    def of(cls, batch: Batch, length: int) -> "PaddedBatch":
         back = np.arange(length, 0, -1)
         stop, size = batch.contexts["stop"][..., None], batch.contexts["size"][..., None]
         entries = batch.entries if len(batch.entries) else np.zeros(1, batch.entries.dtype)
@@ -41,8 +41,8 @@ class Cases:
         """[N, 2, L], and 0 where there is no entry."""
         return np.where(self.present, self.events["time"][:, None, None] - self.past["time"], 0)
 
-    def copy(self, rows: Places) -> "Cases":
-        return Cases(*(array.take(rows, axis=0) for array in vars(self).values()))
+    def copy(self, rows: Places) -> "PaddedBatch":
+        return PaddedBatch(*(array.take(rows, axis=0) for array in vars(self).values()))
 
     def batch(self, rows: Places) -> Batch:
         """Its events are copies. Rows may repeat, and then share their entries."""
