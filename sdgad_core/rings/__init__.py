@@ -1,4 +1,4 @@
-"""Rings: groups of accounts that are far more closely tied than their degrees explain."""
+"""Rings: groups of accounts that are far more closely linked than their degrees explain."""
 
 from sdgad_core.rings.sweep import Group, PaymentEdges, sweep
 

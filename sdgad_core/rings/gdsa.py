@@ -5,8 +5,10 @@ supplement: algorithm 1, and its equations.
 """
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sdgad_core.rings.graph import Graph, Nodes
-from sdgad_core.rings.sparse import Sparse
 
 Features = NDArray[np.float32]
 
@@ -39,6 +40,44 @@ class GdsaSettings:
 def disturbed_edges(edges: int, epochs: int, coverage: float) -> float:
     """Theorem 1, solved for k: E = 1 − ((t − k) / t)^R."""
     return edges * (1 - math.pow(1 - coverage, 1 / epochs))
+
+
+class Sparse:
+    """A constant sparse matrix. torch would transpose it anew for each backward pass."""
+
+    def __init__(
+        self, places: Nodes, values: Features, shape: tuple[int, ...], device: str
+    ) -> None:
+        """`places` is [2, entries]."""
+        self._entries = torch.sparse_coo_tensor(
+            torch.as_tensor(places), torch.as_tensor(values), shape, check_invariants=True
+        ).to(device)
+        self.rows = _compressed(self._entries)
+
+    @cached_property
+    def columns(self) -> Tensor:
+        return _compressed(self._entries.t())
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        product: Tensor = _Product.apply(self, dense)
+        return product
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, matrix: Sparse, dense: Tensor) -> Tensor:
+        context.matrix = matrix
+        return matrix.rows @ dense
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor]:
+        return None, context.matrix.columns @ gradients[0]
+
+
+def _compressed(entries: Tensor) -> Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        return entries.to_sparse_csr()
 
 
 class AdjacencyRows:
@@ -101,28 +140,28 @@ class Gdsa(nn.Module):
 
 
 def fit(
-    graph: Graph, features: Features, recipe: GdsaSettings, seed: int = 0, device: str = "cpu"
+    graph: Graph, features: Features, settings: GdsaSettings, seed: int = 0, device: str = "cpu"
 ) -> Gdsa:
     """The weights of the epoch with the lowest loss. Every device draws the same numbers."""
     random = np.random.default_rng(seed)
     x, (size, columns) = _on_device(features, device), features.shape
-    rows = np.sort(random.permutation(size)[: recipe.most_nodes])
+    rows = np.sort(random.permutation(size)[: settings.most_nodes])
     near = AdjacencyRows(graph, rows, device)
-    k = disturbed_edges(int(graph.degrees[rows].sum()) // 2, recipe.epochs, recipe.coverage)
+    k = disturbed_edges(int(graph.degrees[rows].sum()) // 2, settings.epochs, settings.coverage)
     count = min(math.ceil(k / math.comb(_CLIQUE, 2) - 0.5), len(rows) // _CLIQUE)
     count = max(count, 1) if k and len(rows) >= _CLIQUE else 0
 
     def tensor(values: NDArray[Any]) -> Tensor:
         return torch.as_tensor(values, device=device)
 
-    model = Gdsa(columns, recipe.width, torch.Generator().manual_seed(seed)).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), recipe.rate, fused=True)
+    model = Gdsa(columns, settings.width, torch.Generator().manual_seed(seed)).to(device)
+    optimizer = torch.optim.Adam(model.parameters(), settings.rate, fused=True)
     targets = tensor(np.repeat(np.array([[0], [1]], np.float32), len(rows), axis=1))
     lowest, best = math.inf, model.state_dict()
-    for _ in range(recipe.epochs):
+    for _ in range(settings.epochs):
         # Lines 4 to 6: augmentation, view 1 and view 2.
-        mask = tensor(random.permutation(columns) >= round(recipe.masked * columns))
-        order = tensor(random.permutation(size) if recipe.shuffled else np.arange(size))
+        mask = tensor(random.permutation(columns) >= round(settings.masked * columns))
+        order = tensor(random.permutation(size) if settings.shuffled else np.arange(size))
         cliques = random.choice(len(rows), (count, _CLIQUE), replace=False)
         mix = near.with_cliques(tensor(cliques))
         # Lines 7 to 10. Eq. 10 is printed without its minus sign and its sigmoid.

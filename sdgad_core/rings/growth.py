@@ -16,17 +16,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.compiling import compiled
+from sdgad_core.rings.graph import Floats
 
 Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 MOST_NODES = 60
-_LEAST_TIED = 0.2  # of its possible partners, for a node to be in a group
+_LEAST_LINKED = 0.2  # of its possible partners, for a node to be in a group
 _USUAL_SIZE = 10  # of a group, where one more node costs ln(n / 10) to name
 _PATIENCE = 3  # additions that may make a group worse, before one makes it better
 
 
-class Ties(NamedTuple):
+class WeightedGraph(NamedTuple):
     """A graph as CSR. Side 1 holds the merchants, and is empty if any node may pay any other."""
 
     starts: Integers  # [n + 1]
@@ -36,8 +36,8 @@ class Ties(NamedTuple):
     population: Integers  # [2]: nodes on each side
 
 
-class _Tally(NamedTuple):
-    """Of the group that is growing."""
+class _GroupState(NamedTuple):
+    """Running totals of the group that is growing."""
 
     inside: NDArray[np.bool_]  # [n]
     links: Integers  # [n]: each node's edges into it
@@ -47,9 +47,9 @@ class _Tally(NamedTuple):
 
 
 @compiled
-def find_seeds(ties: Ties) -> tuple[Integers, Floats]:
+def find_seeds(graph: WeightedGraph) -> tuple[Integers, Floats]:
     """For each node of side 0: the one whose shared neighbors surprise most, and how much."""
-    starts, heads, weights, side, population = ties
+    starts, heads, weights, side, population = graph
     size, cost = len(side), math.log(1 + (population[1] or population[0]) / _USUAL_SIZE)
     partner, strength = np.full(size, -1), np.zeros(size)
     shared, gain, met = np.zeros(size, np.int64), np.zeros(size), np.empty(size, np.int64)
@@ -71,17 +71,17 @@ def find_seeds(ties: Ties) -> tuple[Integers, Floats]:
 
 
 @compiled
-def grow_all(ties: Ties, seeds: Integers, partner: Integers) -> tuple[Integers, Floats]:
+def grow_all(graph: WeightedGraph, seeds: Integers, partner: Integers) -> tuple[Integers, Floats]:
     """Each group's nodes, padded with -1, and its surprise. Seeds within a group are skipped."""
-    tally = _empty_tally(len(ties.side))
+    group = _empty_group(len(graph.side))
     groups, surprises = np.full((len(seeds), MOST_NODES), -1), np.zeros(len(seeds))
-    home, found = np.full(len(ties.side), -1), 0
+    home, found = np.full(len(graph.side), -1), 0
     for u in seeds:
         if home[u] < 0 or home[u] != home[partner[u]]:
-            nodes = _grow(ties, tally, u, partner[u])
-            surprises[found] = _prune(ties, tally, nodes)
+            nodes = _grow(graph, group, u, partner[u])
+            surprises[found] = _prune(graph, group, nodes)
             for place in range(len(nodes)):
-                _move(ties, tally, nodes[place], -1)
+                _move(graph, group, nodes[place], -1)
                 if surprises[found] > 0:
                     groups[found, place], home[nodes[place]] = nodes[place], found
             found += surprises[found] > 0
@@ -89,24 +89,56 @@ def grow_all(ties: Ties, seeds: Integers, partner: Integers) -> tuple[Integers, 
 
 
 @compiled
-def prune_all(ties: Ties, groups: Integers) -> tuple[Integers, Floats]:
+def prune_all(graph: WeightedGraph, groups: Integers) -> tuple[Integers, Floats]:
     """What is left of each group, and its surprise. Both sets of groups are padded with -1."""
-    tally = _empty_tally(len(ties.side))
+    group = _empty_group(len(graph.side))
     left, surprises = np.full_like(groups, -1), np.zeros(len(groups))
     for row in range(len(groups)):
         nodes = [node for node in groups[row] if node >= 0]
         for node in nodes:
-            _move(ties, tally, node, 1)
-        surprises[row] = _prune(ties, tally, nodes)
+            _move(graph, group, node, 1)
+        surprises[row] = _prune(graph, group, nodes)
         for place, node in enumerate(nodes):
-            _move(ties, tally, node, -1)
+            _move(graph, group, node, -1)
             left[row, place] = node
     return left, surprises
 
 
+def split(
+    graph: WeightedGraph, group: Integers, surprise: float, least_members: int
+) -> list[tuple[Integers, float]]:
+    """The group's parts, if together they surprise more than it does. Otherwise the group.
+
+    Rings with merchants in common can grow into one group. Its customers are put in the order in
+    which their merchants differ most, and every cut is tried.
+    """
+    nodes = np.sort(group[group >= 0])
+    customers, merchants = nodes[graph.side[nodes] == 0], nodes[graph.side[nodes] == 1]
+    if len(customers) < 2 * least_members or not len(merchants):
+        return [(nodes, surprise)]
+    paid = np.array(
+        [np.isin(merchants, graph.heads[graph.starts[c] : graph.starts[c + 1]]) for c in customers]
+    )
+    axes, *_ = np.linalg.svd(paid - paid.mean(axis=0), full_matrices=False)
+    customers = customers[np.argsort(axes[:, 0], kind="stable")]
+
+    cuts = np.arange(least_members, len(customers) - least_members + 1)
+    before = np.arange(len(customers)) < cuts[:, None]
+    halves = np.where(np.vstack([before, ~before]), customers, -1)
+    halves, surprises = prune_all(graph, np.hstack([halves, np.tile(merchants, (len(halves), 1))]))
+    best = int(surprises.reshape(2, -1).sum(axis=0).argmax())
+    parts = [
+        part
+        for half in (best, best + len(cuts))
+        if surprises[half] > 0
+        for part in split(graph, halves[half], float(surprises[half]), least_members)
+    ]
+    return parts if sum(found for _, found in parts) > surprise else [(nodes, surprise)]
+
+
 @compiled
-def _empty_tally(size: int) -> _Tally:
-    return _Tally(
+def _empty_group(size: int) -> _GroupState:
+    return _GroupState(
         np.zeros(size, np.bool_),
         np.zeros(size, np.int64),
         np.zeros(size),
@@ -116,82 +148,83 @@ def _empty_tally(size: int) -> _Tally:
 
 
 @compiled
-def _grow(ties: Ties, tally: _Tally, u: int, v: int) -> list[int]:
+def _grow(graph: WeightedGraph, group: _GroupState, u: int, v: int) -> list[int]:
     """Adds the best neighbor again and again, and goes back to the best group that it passed."""
     nodes, near = [u], [u]
     best, kept, chosen = -np.inf, 0, v
-    _add(ties, tally, u, near)
+    _add(graph, group, u, near)
     while chosen >= 0 and len(nodes) < min(max(kept, 3) + 1 + _PATIENCE, MOST_NODES):
         nodes.append(chosen)
-        _add(ties, tally, chosen, near)
+        _add(graph, group, chosen, near)
         chosen, most = -1, -np.inf
         for node in near:
-            if not tally.inside[node] and _is_tied(ties, tally, node):
-                surprise = _surprise(ties, tally, node, 1)
+            if not group.inside[node] and _is_linked(graph, group, node):
+                surprise = _surprise(graph, group, node, 1)
                 if surprise > most:
                     chosen, most = node, surprise
-        surprise = _surprise(ties, tally, u, 0)
+        surprise = _surprise(graph, group, u, 0)
         if len(nodes) > 3 and surprise > best:  # a pair costs less to name than any ring
             best, kept = surprise, len(nodes)
     while len(nodes) > kept:
-        _move(ties, tally, nodes.pop(), -1)
+        _move(graph, group, nodes.pop(), -1)
     return nodes
 
 
 @compiled
-def _prune(ties: Ties, tally: _Tally, nodes: list[int]) -> float:
-    """Removes the nodes that are loosely tied or add nothing. Returns the surprise that is left."""
+def _prune(graph: WeightedGraph, group: _GroupState, nodes: list[int]) -> float:
+    """Removes nodes that are loosely linked or add nothing. Returns the surprise that is left."""
     while len(nodes) > 3:
-        worst, most = -1, _surprise(ties, tally, nodes[0], 0)
+        worst, most = -1, _surprise(graph, group, nodes[0], 0)
         for place, node in enumerate(nodes):
-            without = _surprise(ties, tally, node, -1) if _is_tied(ties, tally, node) else np.inf
+            linked = _is_linked(graph, group, node)
+            without = _surprise(graph, group, node, -1) if linked else np.inf
             if without > most:
                 worst, most = place, without
         if worst < 0:
             return most
-        _move(ties, tally, nodes.pop(worst), -1)
+        _move(graph, group, nodes.pop(worst), -1)
     return 0.0
 
 
 @compiled
-def _add(ties: Ties, tally: _Tally, node: int, near: list[int]) -> None:
+def _add(graph: WeightedGraph, group: _GroupState, node: int, near: list[int]) -> None:
     """`near` gathers the nodes that have two edges into the group."""
-    _move(ties, tally, node, 1)
-    for other in ties.heads[ties.starts[node] : ties.starts[node + 1]]:
-        if tally.links[other] == 2:
+    _move(graph, group, node, 1)
+    for other in graph.heads[graph.starts[node] : graph.starts[node + 1]]:
+        if group.links[other] == 2:
             near.append(other)
 
 
 @compiled
-def _move(ties: Ties, tally: _Tally, node: int, sign: int) -> None:
+def _move(graph: WeightedGraph, group: _GroupState, node: int, sign: int) -> None:
     """Into the group, or out of it."""
-    tally.inside[node] = sign > 0
-    tally.sizes[ties.side[node]] += sign
-    tally.totals[0] += sign * tally.links[node]
-    tally.totals[1] += sign * tally.weight[node]
-    for at in range(ties.starts[node], ties.starts[node + 1]):
-        tally.links[ties.heads[at]] += sign
-        tally.weight[ties.heads[at]] += sign * ties.weights[at]
+    group.inside[node] = sign > 0
+    group.sizes[graph.side[node]] += sign
+    group.totals[0] += sign * group.links[node]
+    group.totals[1] += sign * group.weight[node]
+    for at in range(graph.starts[node], graph.starts[node + 1]):
+        group.links[graph.heads[at]] += sign
+        group.weight[graph.heads[at]] += sign * graph.weights[at]
 
 
 @compiled
-def _is_tied(ties: Ties, tally: _Tally, node: int) -> bool:
-    partners = tally.sizes[1 - ties.side[node]] if ties.population[1] else tally.sizes[0]
-    return bool(tally.links[node] >= max(2, _LEAST_TIED * partners))
+def _is_linked(graph: WeightedGraph, group: _GroupState, node: int) -> bool:
+    partners = group.sizes[1 - graph.side[node]] if graph.population[1] else group.sizes[0]
+    return bool(group.links[node] >= max(2, _LEAST_LINKED * partners))
 
 
 @compiled
-def _surprise(ties: Ties, tally: _Tally, node: int, sign: int) -> float:
+def _surprise(graph: WeightedGraph, group: _GroupState, node: int, sign: int) -> float:
     """Of the group with this node (1), without it (-1), or as it is (0)."""
-    merchants = tally.sizes[1] + sign * ties.side[node]
-    others = tally.sizes[0] + sign * (1 - ties.side[node])
-    pairs = others * merchants if ties.population[1] else others * (others - 1) // 2
-    edges = tally.totals[0] + sign * tally.links[node]
-    surprise: float = tally.totals[1] + sign * tally.weight[node]
+    merchants = group.sizes[1] + sign * graph.side[node]
+    others = group.sizes[0] + sign * (1 - graph.side[node])
+    pairs = others * merchants if graph.population[1] else others * (others - 1) // 2
+    edges = group.totals[0] + sign * group.links[node]
+    surprise: float = group.totals[1] + sign * group.weight[node]
     if 0 < edges < pairs:
         surprise += edges * math.log(edges / pairs) + (pairs - edges) * math.log1p(-edges / pairs)
-    surprise -= _log_choices(ties.population[0], others)
-    return surprise - _log_choices(ties.population[1], merchants)
+    surprise -= _log_choices(graph.population[0], others)
+    return surprise - _log_choices(graph.population[1], merchants)
 
 
 @compiled

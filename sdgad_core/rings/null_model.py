@@ -1,6 +1,6 @@
 """What the graph would be if nothing but its degrees mattered.
 
-In the most random graph that keeps every degree on average, u and v are tied with probability
+In the most random graph that keeps every degree on average, u and v are linked with probability
 x_u x_v / (1 + x_u x_v). The simpler d_u d_v / 2t fails beside a merchant whom everybody pays.
 """
 
@@ -9,9 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.rings.graph import Graph, Nodes
-
-Floats = NDArray[np.float64]
+from sdgad_core.rings.graph import Floats, Graph, Nodes
 
 _ITERATIONS = 100
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from sdgad_core.rings import growth
 from sdgad_core.rings.graph import Graph, Nodes
 from sdgad_core.rings.null_model import NullModel
-from sdgad_core.rings.splitting import split
 
 MOST_DEGREE = 2000  # a node with more partners is a hub, and in no group
 _MOST_CHANCE = 0.25  # a likelier edge, as to a popular merchant, is no evidence
@@ -39,7 +38,7 @@ def propose(graph: Graph, merchant: NDArray[np.bool_], least_members: int) -> li
     grown = list(_grown(graph.keeping(shopping), merchant, least_members))
     if not shopping.all():
         # Here merchants count as members, so a household with its shops must be kept out.
-        grown += _grown(graph, np.zeros_like(merchant), least_members, judged=shopping)
+        grown += _grown(graph, np.zeros_like(merchant), least_members, covered=shopping)
     kept: list[Proposal] = []
     homes: dict[int, list[int]] = {}
     for found in sorted(grown, key=lambda found: -found.surprise):
@@ -60,23 +59,24 @@ def _grown(
     graph: Graph,
     merchant: NDArray[np.bool_],
     least_members: int,
-    judged: NDArray[np.bool_] | None = None,
+    covered: NDArray[np.bool_] | None = None,
 ) -> Iterator[Proposal]:
-    """A group is left out if nearly all its edges are `judged`, by another search."""
+    """A group is left out if nearly all its edges are `covered` by another search."""
     if len(graph) < least_members:
         return
     null = NullModel.fit(graph, merchant)
     chance = null.chance(*graph.edges)
-    telling = (chance <= _MOST_CHANCE) & (graph.degrees[graph.edges].max(axis=0) <= MOST_DEGREE)
-    starts, heads, edges = graph.keeping(telling).adjacency()
+    unlikely = (chance <= _MOST_CHANCE) & (graph.degrees[graph.edges].max(axis=0) <= MOST_DEGREE)
+    starts, heads, edges = graph.keeping(unlikely).adjacency()
     population = np.bincount(merchant[graph.degrees > 0], minlength=2)
-    weights = -np.log(chance[telling][edges])
-    ties = growth.Ties(starts, heads, weights, merchant.astype(np.int64), population)
+    weights = -np.log(chance[unlikely][edges])
+    weighted = growth.WeightedGraph(starts, heads, weights, merchant.astype(np.int64), population)
 
-    partner, strength = growth.find_seeds(ties)
+    partner, strength = growth.find_seeds(weighted)
     seeds = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength), _MOST_SEEDS)]
-    grown = zip(*growth.grow_all(ties, seeds, partner), strict=True)
-    groups = [part for group, of in grown for part in split(ties, group, float(of), least_members)]
+    groups = []
+    for group, surprise in zip(*growth.grow_all(weighted, seeds, partner), strict=True):
+        groups += growth.split(weighted, group, float(surprise), least_members)
 
     keys = graph.edges[0] * graph.size + graph.edges[1]
     for nodes, surprise in groups:
@@ -85,12 +85,12 @@ def _grown(
             continue
         u, v = null.pairs(nodes)
         sought = u * graph.size + v
-        tied = keys.take(places := np.searchsorted(keys, sought), mode="clip") == sought
-        if judged is not None and judged[places[tied]].mean() >= _NEARLY_ALL:
+        linked = keys.take(places := np.searchsorted(keys, sought), mode="clip") == sought
+        if covered is not None and covered[places[linked]].mean() >= _NEARLY_ALL:
             continue
-        _, links = np.unique([u[tied], v[tied]], return_counts=True)
+        _, links = np.unique([u[linked], v[linked]], return_counts=True)
         # Two employers who pay one staff are on every edge.
-        payroll = np.sort(links)[-2:].sum() >= _NEARLY_ALL * tied.sum()
-        if (density := float(tied.mean())) >= _LEAST_DENSITY and not payroll:
+        payroll = np.sort(links)[-2:].sum() >= _NEARLY_ALL * linked.sum()
+        if (density := float(linked.mean())) >= _LEAST_DENSITY and not payroll:
             expected = float(null.chance(u, v).mean())
             yield Proposal(members, merchants, surprise, density, expected)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.rings.graph import Graph, Nodes
-from sdgad_core.rings.null_model import Floats
+from sdgad_core.rings.graph import Floats, Graph, Nodes
 from sdgad_core.rings.proposals import Proposal, propose
 
 _BINS = 32
@@ -53,13 +52,13 @@ def sweep(
     torch.set_num_threads(threads)
     # Time counts in payments, from 0 to 1, so that a quiet night takes no room.
     moments = np.searchsorted(np.sort(payments.times), payments.times) / len(payments.times)
-    opinions = _ask_gdsa(graph, payments, moments, proposals, np.concatenate(within), device)
+    logits = _gdsa_logits(graph, payments, moments, proposals, np.concatenate(within), device)
     surprises = np.array([proposal.surprise for proposal in proposals])
-    high = opinions + np.minimum(np.log(surprises / _ENOUGH_SURPRISE), _MOST_CREDIT) > 0
+    high = logits + np.minimum(np.log(surprises / _ENOUGH_SURPRISE), _MOST_CREDIT) > 0
     high &= surprises >= _LEAST_SURPRISE
     if _are_common(graph, proposals):
         high &= _stand_out(surprises, np.array([_spread(moments[rows]) for rows in within]))
-    groups = map(Group, proposals, within, opinions.tolist(), high.tolist())
+    groups = map(Group, proposals, within, logits.tolist(), high.tolist())
     return sorted(groups, key=lambda group: -group.score)
 
 
@@ -85,7 +84,7 @@ def _payments_within(proposals: Sequence[Proposal], payments: PaymentEdges) -> l
     return within
 
 
-def _ask_gdsa(
+def _gdsa_logits(
     graph: Graph,
     payments: PaymentEdges,
     moments: Floats,

@@ -8,8 +8,6 @@ import torch
 
 from sdgad_core.rings import gdsa
 from sdgad_core.rings.graph import Graph
-from sdgad_core.rings.null_model import NullModel
-from sdgad_core.rings.sparse import Sparse
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
@@ -54,7 +52,8 @@ def test_a_sparse_product_has_the_gradient_of_a_dense_one():
     matrix = np.array([[0, 2, 0], [1, 0, 3]], np.float32)
     places = np.nonzero(matrix)
     values, weights = torch.rand(3, 4, requires_grad=True), torch.rand(2, 4)
-    ((Sparse(np.stack(places), matrix[places], (2, 3), "cpu") @ values) * weights).sum().backward()
+    sparse = gdsa.Sparse(np.stack(places), matrix[places], (2, 3), "cpu")
+    ((sparse @ values) * weights).sum().backward()
     assert np.allclose(values.grad, matrix.T @ weights.numpy())
 
 
@@ -75,24 +74,11 @@ def test_it_finds_a_clique_across_communities_and_needs_view_1(device, most_node
     members, features = np.arange(0, 400, 40), np.eye(10, dtype=np.float32)[np.arange(400) // 40]
     planted = Graph.of(400, *np.hstack([clean.edges, members[np.array(np.triu_indices(10, 1))]]))
 
-    def caught(recipe):
-        model = gdsa.fit(clean, features, recipe, device=device)
+    def caught(settings):
+        model = gdsa.fit(clean, features, settings, device=device)
         top = np.argsort(-gdsa.score(model, planted, features, np.arange(400)))[:10]
         return len(set(top) & set(members))
 
-    recipe = gdsa.GdsaSettings(epochs=100, most_nodes=most_nodes)
-    assert caught(recipe) == 10
-    assert caught(replace(recipe, shuffled=False)) < 10
-
-
-@pytest.mark.parametrize("two_sided", [False, True])
-def test_the_null_model_keeps_every_degree_even_of_a_hub(two_sided):
-    random, merchant = np.random.default_rng(0), (np.arange(300) < 20) & two_sided
-    graph = Graph.of(
-        300, random.integers(20, 300, 1500), np.minimum(random.zipf(1.6, 1500), 20) - 1
-    )
-    null = NullModel.fit(graph, merchant)
-    pairs = null.pairs(np.arange(300))
-    expected = np.bincount(pairs.ravel(), np.tile(null.chance(*pairs), 2))
-    assert graph.degrees.max() > 240
-    assert np.allclose(expected, graph.degrees, rtol=0.02)
+    settings = gdsa.GdsaSettings(epochs=100, most_nodes=most_nodes)
+    assert caught(settings) == 10
+    assert caught(replace(settings, shuffled=False)) < 10

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from sdgad_core.rings.graph import Graph
-from sdgad_core.rings.growth import Ties, prune_all
-from sdgad_core.rings.splitting import split
+from sdgad_core.rings.growth import WeightedGraph, prune_all, split
 
 MERCHANTS, ACCOUNTS, CHANCE = 100, 1100, 0.02  # the merchants are numbered first
 
@@ -16,9 +15,11 @@ def whole_and_parts(pairs):
     """The nodes of the group that all these pairs make, and those of its parts."""
     starts, heads, _ = Graph.of(ACCOUNTS, *np.transpose(pairs)).adjacency()
     side = (np.arange(ACCOUNTS) < MERCHANTS).astype(np.int64)
-    ties = Ties(starts, heads, np.full(len(heads), -np.log(CHANCE)), side, np.bincount(side))
-    (whole,), (surprise,) = prune_all(ties, np.unique(pairs)[None])
-    parts = split(ties, whole, surprise, least_members=6)
+    weighted = WeightedGraph(
+        starts, heads, np.full(len(heads), -np.log(CHANCE)), side, np.bincount(side)
+    )
+    (whole,), (surprise,) = prune_all(weighted, np.unique(pairs)[None])
+    parts = split(weighted, whole, surprise, least_members=6)
     return sorted(whole[whole >= 0].tolist()), sorted(nodes.tolist() for nodes, _ in parts)
 
 
