@@ -1,6 +1,5 @@
-"""A topic's records, in any format and envelope, to plain values."""
+"""A topic's records, in any format and envelope, to events and labels."""
 
-from sdgad_io.serializers.deserializer import Deserializer, Parsed
-from sdgad_io.serializers.errors import SchemaUnavailable, Throttled
+from sdgad_io.serializers.errors import SchemaUnavailable
 
-__all__ = ["Deserializer", "Parsed", "SchemaUnavailable", "Throttled"]
+__all__ = ["SchemaUnavailable"]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sdgad_core.events.layout import SECOND, Layout
 from sdgad_io.kafka.records import MADE_UP_FIELD, WARMING_HEADER, Headers, Outgoing, Partition
-from sdgad_io.serializers import Deserializer
+from sdgad_io.serializers.deserializer import Deserializer
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import Fault, to_rows
 from sdgad_io.values.hashing import Hashing
@@ -74,7 +74,9 @@ class Decoder:
         self.hashing = hashing or Hashing.of(mapping.bipartite)
         self._layout = layout
         fields = [*mapping.fields, *mapping.outcomes]
-        self._reader = Deserializer(settings, fields, {*mapping.numeric.values()}, [mapping.time])
+        self._deserializer = Deserializer(
+            settings, fields, {*mapping.numeric.values()}, [mapping.time]
+        )
         self._max_skew = max_skew_s * SECOND
         problem = f"is more than {max_skew_s} s ahead of the clock"
         self._too_early = Fault("future_time", mapping.time, problem)
@@ -86,7 +88,7 @@ class Decoder:
         values: Sequence[bytes | None],
         wall_clock: int,
     ) -> Decoded:
-        records, unreadable, skips = self._reader.read(values)
+        records, unreadable, skips = self._deserializer.read(values)
         made_up = np.fromiter(map(contains, records, repeat(MADE_UP_FIELD)), bool, len(records))
 
         def make_up_id(row: int) -> str:
@@ -116,11 +118,14 @@ def rejects_of(
     values: Sequence[bytes | None],
     faults: Mapping[int, Fault],
     skips: Mapping[int, str],
+    timestamps: Sequence[int] = (),
 ) -> list[Reject]:
-    """A skipped record has no fields, and is not blamed for that."""
-    return [
-        Reject(partition, offsets[row], b"", None, skips[row])
-        if row in skips
-        else Reject(partition, offsets[row], values[row] or b"", faults[row])
-        for row in sorted({*faults, *skips})
-    ]
+    """A skipped record has no fields, and that is no fault."""
+
+    def reject(row: int) -> Reject:
+        timestamp = timestamps[row] if timestamps else None
+        if row in skips:
+            return Reject(partition, offsets[row], b"", None, skips[row], timestamp)
+        return Reject(partition, offsets[row], values[row] or b"", faults[row], timestamp=timestamp)
+
+    return list(map(reject, sorted({*faults, *skips})))

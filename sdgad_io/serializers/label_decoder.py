@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sdgad_io.datasets.labels import UNDATED
 from sdgad_io.kafka.records import Partition, Stored
-from sdgad_io.serializers import Deserializer
+from sdgad_io.serializers.deserializer import Deserializer
 from sdgad_io.serializers.event_decoder import Reject, rejects_of
 from sdgad_io.values import json_records
 from sdgad_io.values.absent_labels import Absence
@@ -36,24 +36,24 @@ class LabelDecoder:
         standard: bool,
         inputs: InputSettings = InputSettings(),  # noqa: B008 (it is frozen)
     ) -> None:
-        self._spellings = settings.spellings(mapping)
+        self._aliases = settings.spellings(mapping)
         if standard:
             for role, names in LabelSettings().spellings(mapping).items():
-                self._spellings[role] += names
+                self._aliases[role] += names
         self._needs_time = "labeled_at" in settings.named() and not standard
         self._unit, self._order = mapping.time_unit, mapping.date_order
-        self._absence = Absence(settings, self._spellings["label"])
-        fields = [name for names in self._spellings.values() for name in names]
-        times = self._spellings["labeled_at"]
-        self._reader = Deserializer(
+        self._absence = Absence(settings, self._aliases["label"])
+        fields = [name for names in self._aliases.values() for name in names]
+        times = self._aliases["labeled_at"]
+        self._deserializer = Deserializer(
             inputs, [*fields, *self._absence.near_misses], times=times, updates=True
         )
 
-    def decode(self, partition: Partition, stored: Sequence[Stored]) -> tuple[Labels, list[Reject]]:
-        offsets, _, values, timestamps = zip(*stored, strict=True)
-        records, unreadable, skips = self._reader.read(values)
+    def decode(self, partition: Partition, batch: Sequence[Stored]) -> tuple[Labels, list[Reject]]:
+        offsets, _, values, timestamps = zip(*batch, strict=True)
+        records, unreadable, skips = self._deserializer.read(values)
         id_, label, time = (
-            _Field(records, self._spellings[role]) for role in ("id", "label", "labeled_at")
+            _AliasedField(records, self._aliases[role]) for role in ("id", "label", "labeled_at")
         )
         ids = id_.text(id_.name, "bad_id")
         id_.require(id_.name, ids, "bad_id")
@@ -65,22 +65,20 @@ class LabelDecoder:
         null = np.isnan(labels)
         no_time = Fault("bad_time", time.name, "is missing")
         undated = np.flatnonzero((times == UNDATED) & ~null & self._needs_time).tolist()
-        faults = dict.fromkeys(undated, no_time) | time.blame() | no_label | label.blame()
-        faults |= id_.blame() | unreadable
+        faults = (
+            dict.fromkeys(undated, no_time) | time.named_faults() | no_label | label.named_faults()
+        )
+        faults |= id_.named_faults() | unreadable
         skips = {r: "null_label" for r in np.flatnonzero(null).tolist() if r not in faults} | skips
 
         times = np.where(times == UNDATED, 1000 * np.array(timestamps), times)
-        good = np.delete(np.arange(len(stored)), [*faults, *skips])
+        good = np.delete(np.arange(len(batch)), [*faults, *skips])
         found = (np.array(ids, object), labels, times, np.array(offsets))
-        dates = dict(zip(offsets, timestamps, strict=True))
-        rejects = [
-            reject._replace(timestamp=dates[reject.offset])
-            for reject in rejects_of(partition, offsets, values, faults, skips)
-        ]
+        rejects = rejects_of(partition, offsets, values, faults, skips, timestamps)
         return Labels._make(column[good] for column in found), rejects
 
 
-class _Field(ColumnReader):
+class _AliasedField(ColumnReader):
     """Read from each record under the first of its names that has a value there."""
 
     def __init__(self, records: Sequence[json_records.Record], names: list[str]) -> None:
@@ -91,7 +89,7 @@ class _Field(ColumnReader):
             column = [b if a is None else a for a, b in zip(column, other, strict=True)]
         super().__init__({self.name: column})
 
-    def blame(self) -> dict[int, Fault]:
+    def named_faults(self) -> dict[int, Fault]:
         """The faults, each under the name that its own record uses."""
         return {row: fault._replace(field=self._used(row)) for row, fault in self.faults.items()}
 

@@ -2,17 +2,23 @@
 
 from base64 import b64decode
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, cast
+
+from sdgad_io.serializers.errors import Undecodable
+from sdgad_io.values.columns import Fault
+from sdgad_io.values.json_records import Record
 
 CONNECT_DECIMAL = "org.apache.kafka.connect.data.Decimal"
 
 _MAX_SCALE = 1000  # PostgreSQL's largest
 _MAX_DECIMAL_BYTES = 512
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_BAD_SCHEMA = Fault("bad_envelope", "the record", "has a malformed Kafka Connect schema")
 
 Convert = Callable[[Any], Any]
 
@@ -28,13 +34,9 @@ class Unreadable:
 class Composite(dict[str, Any]):
     """One value with parts that a mapping can name too, as in `amount.currency_code`."""
 
-    value: Any
-
-
-def composite(parts: dict[str, Any], value: Any) -> Composite:
-    whole = Composite(parts)
-    whole.value = value
-    return whole
+    def __init__(self, parts: Record, value: Any) -> None:
+        self.update(parts)
+        self.value = value
 
 
 def decimal(unscaled: Any, scale: Any) -> Any:
@@ -59,10 +61,10 @@ def decimal(unscaled: Any, scale: Any) -> Any:
 def variable_decimal(parts: Any) -> Any:
     if not isinstance(parts, dict) or "value" not in parts:
         return parts
-    return composite(parts, decimal(parts["value"], parts.get("scale")))
+    return Composite(parts, decimal(parts["value"], parts.get("scale")))
 
 
-def moment(count: Any, per_second: int) -> Any:
+def timestamp(count: Any, per_second: int) -> Any:
     if type(count) is not int:
         return count
     try:
@@ -80,7 +82,7 @@ def day(count: Any) -> Any:
         return Unreadable(count, "is outside the years 1700 to 2250")
 
 
-_MILLIS, _MICROS, _NANOS = (partial(moment, per_second=10**digits) for digits in (3, 6, 9))
+_MILLIS, _MICROS, _NANOS = (partial(timestamp, per_second=10**digits) for digits in (3, 6, 9))
 
 AVRO: dict[str, Convert] = {
     "date": day,
@@ -101,3 +103,31 @@ CONNECT: dict[str, Convert] = {
     "io.debezium.time.NanoTimestamp": _NANOS,
     "io.debezium.data.VariableScaleDecimal": variable_decimal,
 }
+
+
+def apply_connect_schema(record: Record, schema: Record) -> Record:
+    """`record`, changed in place, with what its logical types mean."""
+    try:
+        return cast(Record, _typed(record, schema))
+    except (AttributeError, KeyError, TypeError):
+        raise Undecodable(_BAD_SCHEMA) from None
+
+
+def _typed(value: Any, schema: Record) -> Any:
+    name = schema.get("name")
+    if name == CONNECT_DECIMAL:
+        return decimal(value, (schema.get("parameters") or {}).get("scale"))
+    if name in CONNECT:
+        return CONNECT[name](value)
+    if isinstance(value, dict):
+        for field in schema.get("fields", ()):
+            if (inner := value.get(field["field"])) is not None:
+                value[field["field"]] = _typed(inner, field)
+        if "values" in schema:
+            return {key: _typed(inner, schema["values"]) for key, inner in value.items()}
+    elif isinstance(value, list) and "items" in schema:
+        return [_typed(item, schema["items"]) for item in value]
+    elif schema.get("type") == "bytes" and isinstance(value, str):
+        with suppress(ValueError):
+            return b64decode(value, validate=True)
+    return value

@@ -17,6 +17,9 @@ from google.type import decimal_pb2 as google_decimal_pb2
 
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 MICROS = "io.debezium.time.MicroTimestamp"
+NOON = 1_709_553_600  # 4 March 2024
+ENDS = {"src": "string", "dst": "string"}
+EVENT = {"src": "a", "dst": "b", "time": NOON}
 TEXTS = ("id", "src", "dst", "category")
 SOURCE = {"version": "3.0.0.Final", "connector": "postgresql", "ts_ms": 1_700_000_000_000}
 
@@ -104,6 +107,13 @@ def protobuf_writer(registry, *files, name="Payment", indexes=b"\0"):
     return lambda record: frame(
         id_, indexes + json_format.ParseDict(record, kind()).SerializeToString()
     )
+
+
+def payment_writer(registry, *nested, **fields):
+    payment = message("Payment", *nested, **ENDS, time="int64", **fields)
+    kinds = {"name": "Kind", "value": [{"name": "CARD", "number": 0}, {"name": "ACH", "number": 1}]}
+    write = protobuf_writer(registry, proto_file("p.proto", payment, enum_type=[kinds]))
+    return lambda **values: write(EVENT | values)
 
 
 def writers(registry):

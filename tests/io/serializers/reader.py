@@ -7,9 +7,8 @@ from sdgad_io.serializers.event_decoder import Decoder
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.mapping import InputMapping
-from tests.io.serializers.producers import dumps
+from tests.io.serializers.producers import NOON, dumps
 
-NOON = 1_709_553_600  # 4 March 2024
 PAYMENT = {"id": "1", "src": "a", "dst": "b", "time": NOON, "amount": 12.5, "category": "c"}
 
 

@@ -140,8 +140,8 @@ def test_plain_json_loads_none_of_the_registrys_libraries():
     program = """
 import sys
 from sdgad_schemas.settings.inputs import InputSettings
-from sdgad_io.serializers.event_decoder import RecordReader
-print(RecordReader(InputSettings(), ["id"]).read([b"{}", bytes(9)]).faults[1])
+from sdgad_io.serializers.event_decoder import Deserializer
+print(Deserializer(InputSettings(), ["id"]).read([b"{}", bytes(9)]).faults[1])
 print([name for name in sys.modules if "schema_registry" in name or "protobuf" in name])
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

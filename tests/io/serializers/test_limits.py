@@ -114,9 +114,9 @@ def test_protobuf_that_would_swell_is_refused_before_it_is_parsed():
     wide = message("P", many="repeated .bank.P", **{f"f{n}": "double" for n in range(500)})
     program = f"""
 import re, resource
-from sdgad_io.serializers import errors, protobuf, schema
+from sdgad_io.serializers import errors, formats
 text = {base64(proto_file("p", wide).SerializeToString())!r}
-read = protobuf.prepare(schema.Source("PROTOBUF", text, {{}})).read
+read = formats.reader_for(formats.RegisteredSchema("PROTOBUF", text, {{}})).read
 size = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
 resource.setrlimit(resource.RLIMIT_AS, (size + (32 << 20),) * 2)
 for body in (b"\\n\\0" * 499_000, b"\\n\\xff\\xff\\xff\\xff\\7"):
@@ -125,8 +125,7 @@ for body in (b"\\n\\0" * 499_000, b"\\n\\xff\\xff\\xff\\xff\\7"):
     except errors.Undecodable as refusal:
         print(refusal.fault)
 """
-    root = ROOT
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=root)
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT)
     mismatch = "bad_encoding: the record does not match its Protobuf schema"
     assert done.stdout.splitlines() == [TOO_MANY, mismatch]
 
@@ -164,7 +163,7 @@ def test_damaged_bytes(topic, at, removed, inserted, cut):
 def test_any_start_of_a_record(topic, head, schema_id, body):
     """The first five bytes choose the format and the schema, so bodies meet the wrong ones."""
     reader, samples, _ = topic
-    reader._decoder._reader._catalog._second_ends = 0  # these refusals are no flood
+    reader._decoder._deserializer._schemas._second_ends = 0  # these failures are no flood
     bodies = [b"", body, *(sample[5:] for sample in samples)]
     starts = head, frame(schema_id, b"")
     assert_only_outcomes(reader, [start + rest for start in starts for rest in bodies])
@@ -223,5 +222,5 @@ def test_any_value_in_any_place_of_a_schema(topic, at, value):
             damaged = replaced(schema["schema"], at, value).decode()
             registry.schemas.append(schema | {"schema": damaged})
             records.append(frame(len(registry.schemas), sample[5:]))
-    reader._decoder._reader._catalog._second_ends = 0  # these refusals are no flood
+    reader._decoder._deserializer._schemas._second_ends = 0  # these failures are no flood
     assert_only_outcomes(reader, records)

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sdgad_io.serializers import SchemaUnavailable, Throttled
-from sdgad_io.serializers.schema_registry import cache
-from sdgad_io.serializers.schema_registry import client as schema_registry
+from sdgad_io.serializers import schema_cache
+from sdgad_io.serializers import schema_registry_client as schema_registry
+from sdgad_io.serializers.errors import SchemaUnavailable, Throttled
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.secret import Secret
@@ -30,7 +30,7 @@ def outage(reader, record):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0)
-    monkeypatch.setattr(cache, "monotonic", lambda: clock.now)
+    monkeypatch.setattr(schema_cache, "monotonic", lambda: clock.now)
     return clock
 
 
@@ -137,7 +137,7 @@ def test_an_unknown_id_is_a_dead_letter_until_it_is_registered(registry, clock):
         assert reader.amounts(record, frame(2**31)) == [unknown(1), unknown(2**31)]
     assert registry.requests == 1
     framed(registry)
-    clock.now += cache.REFUSAL_LIFE
+    clock.now += schema_cache.FAILURE_TTL
     assert reader.amounts(record) == [12.5]
 
 
@@ -169,8 +169,8 @@ def test_a_403_that_cannot_be_told_apart_names_the_right_that_would_tell():
 def test_a_flood_of_unknown_ids_is_got_through_slowly_and_costs_no_good_record(
     registry, clock, monkeypatch
 ):
-    monkeypatch.setattr(cache, "REFUSALS_PER_SECOND", 4)
-    monkeypatch.setattr(cache, "MAX_REFUSALS", 50)
+    monkeypatch.setattr(schema_cache, "FAILURES_PER_SECOND", 4)
+    monkeypatch.setattr(schema_cache, "MAX_FAILURES", 50)
     reader, record = Reader(registry), framed(registry)
 
     def through(ids):
@@ -186,4 +186,4 @@ def test_a_flood_of_unknown_ids_is_got_through_slowly_and_costs_no_good_record(
         *refused, amount = through(range(start, start + 40))
         assert {fault.split(":")[0] for fault in refused} == {"unknown_schema"}
         assert amount == 12.5
-    assert len(reader._decoder._reader._catalog._refusals) == 50
+    assert len(reader._decoder._deserializer._schemas._failures) == 50

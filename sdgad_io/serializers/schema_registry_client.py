@@ -9,7 +9,7 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from sdgad_io.serializers.errors import SchemaUnavailable, Undecodable
-from sdgad_io.serializers.schema_registry.schema import Source
+from sdgad_io.serializers.formats import FORMATS, RegisteredSchema, bad_schema
 from sdgad_io.values.columns import Fault
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import InputSettings
@@ -38,15 +38,15 @@ class SchemaRegistry:
         self._settings = settings
         self._client: SchemaRegistryClient | None = _connect(settings)
 
-    def fetch(self, id_: int) -> Source:
+    def fetch(self, id_: int) -> RegisteredSchema:
         unknown = Fault("unknown_schema", f"schema {id_}", "is not in the Schema Registry")
         if id_ > _MAX_ID:
             raise Undecodable(unknown)
-        schema = self._ask(lambda client: _schema(client, id_), unknown)
-        # Only this form is a descriptor, and some registries refuse it for the other kinds.
-        form = "serialized" if schema.schema_type == "PROTOBUF" else None
+        schema = self._request(lambda client: _get_schema(client, id_), unknown)
+        schema_type = str(schema.schema_type or "AVRO")
+        form = FORMATS[schema_type].fetched_as if schema_type in FORMATS else None
         if form:
-            schema = self._ask(lambda client: client.get_schema(id_, fmt=form), unknown)
+            schema = self._request(lambda client: client.get_schema(id_, fmt=form), unknown)
 
         texts: dict[str, str] = {}
         needed = list(schema.references or ())
@@ -55,29 +55,28 @@ class SchemaRegistry:
             if (name := str(reference.name)) in texts:
                 continue
             if len(texts) == MAX_REFERENCES:
-                problem = f"has more than {MAX_REFERENCES} references"
-                raise Undecodable(Fault("bad_schema", "its schema", problem))
+                raise bad_schema(f"has more than {MAX_REFERENCES} references")
             found = self._version(str(reference.subject), reference.version or -1, form)
             texts[name] = str(found.schema_str)
             needed += found.references or ()
-        return Source(str(schema.schema_type or "AVRO"), str(schema.schema_str), texts)
+        return RegisteredSchema(schema_type, str(schema.schema_str), texts)
 
     def _version(self, subject: str, version: int, form: str | None) -> Schema:
         gone = Fault("bad_schema", "its schema", "refers to one that the registry does not have")
-        return self._ask(
+        return self._request(
             lambda client: client.get_version(subject, version, deleted=True, fmt=form).schema, gone
         )
 
-    def _ask(self, question: Callable[[SchemaRegistryClient], Schema], absent: Fault) -> Schema:
+    def _request(self, get: Callable[[SchemaRegistryClient], Schema], absent: Fault) -> Schema:
         try:
             self._client = self._client or _connect(self._settings)
             # Its caches ignore the form that is asked for, and only grow.
             self._client.clear_caches()  # type: ignore[no-untyped-call]
-            schema = question(self._client)
+            schema = get(self._client)
             if not isinstance(schema.schema_str, str):
                 raise TypeError
         except Exception as error:  # noqa: BLE001 (the client passes on whatever lies below it)
-            if isinstance(error, SchemaRegistryError) and _says_no(error):
+            if isinstance(error, SchemaRegistryError) and _is_not_found(error):
                 raise Undecodable(absent) from None
             if self._client:  # the next one reads the certificates anew, as after a renewal
                 self._client.close()
@@ -87,7 +86,7 @@ class SchemaRegistry:
         return schema
 
 
-def _schema(client: SchemaRegistryClient, id_: int) -> Schema:
+def _get_schema(client: SchemaRegistryClient, id_: int) -> Schema:
     try:
         return client.get_schema(id_)
     except SchemaRegistryError as error:
@@ -97,12 +96,12 @@ def _schema(client: SchemaRegistryClient, id_: int) -> Schema:
             try:
                 client.get_schema_versions(id_)
             except SchemaRegistryError as second:
-                if _says_no(second):
+                if _is_not_found(second):
                     raise
         raise
 
 
-def _says_no(error: SchemaRegistryError) -> bool:
+def _is_not_found(error: SchemaRegistryError) -> bool:
     code = error.error_code
     return error.http_status_code == 404 and isinstance(code, int) and code in _NOT_FOUND
 

@@ -1,4 +1,4 @@
-"""A place in a binary record, and what reading it may still cost."""
+"""Reads the bytes and varints of a binary record, within the limits on its values and depth."""
 
 from sdgad_io.serializers.errors import Undecodable
 from sdgad_io.values.columns import Fault
@@ -9,7 +9,7 @@ MAX_VALUES = 100_000
 _TOO_MANY = Fault("too_large", "the record", f"has more than {MAX_VALUES} values")
 
 
-class Cursor:
+class BinaryDecoder:
     """It raises `IndexError` where the bytes end too soon, or make no sense."""
 
     __slots__ = ("at", "data", "values_left")
@@ -19,8 +19,8 @@ class Cursor:
         self.at = 0
         self.values_left = MAX_VALUES
 
-    def spend(self, values: int, depth: int) -> None:
-        """To be called before the values are made."""
+    def count_values(self, values: int, depth: int) -> None:
+        """Applies the limits. To be called before the values are made."""
         self.values_left -= values
         if self.values_left < 0:
             raise Undecodable(_TOO_MANY)

@@ -1,4 +1,8 @@
-"""A Protobuf message to plain values, with what the well-known types mean."""
+"""A Protobuf message to plain values, with what the well-known types mean.
+
+`json_format.MessageToDict` is much slower. It also gives bytes and 64-bit integers as text, and
+fails a whole record for one timestamp that is out of range.
+"""
 
 from collections.abc import Callable
 from datetime import date
@@ -7,10 +11,10 @@ from operator import itemgetter
 from typing import Any
 
 from sdgad_io.serializers import logical_types
-from sdgad_io.serializers.cursor import Cursor
+from sdgad_io.serializers.formats.binary import BinaryDecoder
 from sdgad_io.values.json_records import Record
 
-Read = Callable[[Any, Cursor, int], Any]  # the number is the depth of what holds the value
+Read = Callable[[Any, BinaryDecoder, int], Any]  # the number is the depth of what holds the value
 
 _NANOS = 1_000_000_000
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
@@ -23,8 +27,8 @@ def _date(parts: Record) -> Any:
         return logical_types.Unreadable(parts, "is not a whole date")
 
 
-_MEANINGS: dict[str, logical_types.Convert] = {
-    "google.protobuf.Timestamp": lambda m: logical_types.moment(
+_WELL_KNOWN: dict[str, logical_types.Convert] = {
+    "google.protobuf.Timestamp": lambda m: logical_types.timestamp(
         m["seconds"] * _NANOS + m["nanos"], _NANOS
     ),
     "google.protobuf.Duration": lambda m: m["seconds"] + m["nanos"] / _NANOS,
@@ -44,23 +48,23 @@ _JSON: dict[str, logical_types.Convert] = {
 }
 
 
-class Readers:
+class MessageConverters:
     """One for each type of message, made when the first such message comes."""
 
     def __init__(self) -> None:
-        self._made: dict[str, Read] = {}
+        self._by_type: dict[str, Read] = {}
 
     def of(self, message: Any) -> Read:
-        if message.full_name not in self._made:
-            self._made[message.full_name] = self._message(message)
-        return self._made[message.full_name]
+        if message.full_name not in self._by_type:
+            self._by_type[message.full_name] = self._message(message)
+        return self._by_type[message.full_name]
 
     def _message(self, descriptor: Any) -> Read:
         fields = [(f.name, f.has_presence, self._field(f)) for f in descriptor.fields]
         finish = _finish(descriptor)
 
-        def read(message: Any, cursor: Cursor, depth: int) -> Any:
-            cursor.spend(len(fields), depth := depth + 1)
+        def read(message: Any, decoder: BinaryDecoder, depth: int) -> Any:
+            decoder.count_values(len(fields), depth := depth + 1)
             parts: Record = {}
             for name, has_presence, convert in fields:
                 # Without presence, proto3 leaves 0 and false off the wire. They are not missing.
@@ -68,7 +72,7 @@ class Readers:
                     parts[name] = None
                 else:
                     value = getattr(message, name)
-                    parts[name] = convert(value, cursor, depth) if convert else value
+                    parts[name] = convert(value, decoder, depth) if convert else value
             return finish(parts) if finish else parts
 
         return read
@@ -80,17 +84,17 @@ class Readers:
         item = self._single(field.message_type.fields_by_name["value"] if is_map else field)
         each = item or (lambda value, *_: value)
 
-        def read(values: Any, cursor: Cursor, depth: int) -> Any:
-            cursor.spend(len(values), depth := depth + 1)
+        def read(values: Any, decoder: BinaryDecoder, depth: int) -> Any:
+            decoder.count_values(len(values), depth := depth + 1)
             if is_map:  # sorted, because a map's order differs from one process to the next
-                return {str(key): each(values[key], cursor, depth) for key in sorted(values)}
-            return [each(value, cursor, depth) for value in values]
+                return {str(key): each(values[key], decoder, depth) for key in sorted(values)}
+            return [each(value, decoder, depth) for value in values]
 
         return read
 
     def _single(self, field: Any) -> Read | None:
         if inner := field.message_type:
-            return lambda message, cursor, depth: self.of(inner)(message, cursor, depth)
+            return lambda message, decoder, depth: self.of(inner)(message, decoder, depth)
         if field.enum_type:
             names = {value.number: value.name for value in reversed(field.enum_type.values)}
             return lambda number, *_: names.get(number, number)
@@ -100,6 +104,6 @@ class Readers:
 def _finish(descriptor: Any) -> logical_types.Convert | None:
     if descriptor.name == "VariableScaleDecimal":  # Connect's converter drops its package
         return logical_types.variable_decimal
-    if meaning := _MEANINGS.get(descriptor.full_name):
-        return lambda parts: logical_types.composite(parts, meaning(parts))
+    if convert := _WELL_KNOWN.get(descriptor.full_name):
+        return lambda parts: logical_types.Composite(parts, convert(parts))
     return _JSON.get(descriptor.full_name)

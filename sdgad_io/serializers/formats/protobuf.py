@@ -11,10 +11,10 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from sdgad_io.serializers.cursor import Cursor
 from sdgad_io.serializers.errors import Undecodable
-from sdgad_io.serializers.protobuf_values import Readers
-from sdgad_io.serializers.schema_registry.schema import Schema, Source
+from sdgad_io.serializers.formats import RecordReader, RegisteredSchema, bad_schema
+from sdgad_io.serializers.formats.binary import BinaryDecoder
+from sdgad_io.serializers.formats.protobuf_values import MessageConverters
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import MAX_DEPTH, Record
 
@@ -24,15 +24,13 @@ _SMALL = 2048  # bytes: too few to cost the parser much
 _BUILT_IN = re.compile(r"(google/protobuf|google/type|confluent|confluent/types?)/\w+\.proto")
 _MISMATCH = Fault("bad_encoding", "the record", "does not match its Protobuf schema")
 _NO_FIELDS = Fault("bad_encoding", "the record", "is one Protobuf value, and has no fields")
-_ONLY_TEXT = Fault(
-    "bad_schema", "its schema", "came as .proto text; the registry must support format=serialized"
-)
+_ONLY_TEXT = "came as .proto text; the registry must support format=serialized"
 
 
-def prepare(source: Source) -> Schema:
-    pool, file = DescriptorPool(), _parse(source.text)
-    _add(pool, file, "sdgad-root.proto", source.references, set())
-    readers = Readers()
+def make_reader(registered: RegisteredSchema) -> RecordReader:
+    pool, file = DescriptorPool(), _parse(registered.text)
+    _add(pool, file, "sdgad-root.proto", registered.references, set())
+    converters = MessageConverters()
 
     @cache  # a path that leads nowhere raises, and so is not kept
     def message_at(path: tuple[int, ...]) -> type:
@@ -45,30 +43,30 @@ def prepare(source: Source) -> Schema:
         return GetMessageClass(pool.FindMessageTypeByName(".".join(names)))
 
     def read(body: bytes) -> Record:
-        cursor = Cursor(body)
+        decoder = BinaryDecoder(body)
         try:
-            if not 0 <= (count := cursor.zigzag()) <= MAX_DEPTH:
+            if not 0 <= (count := decoder.zigzag()) <= MAX_DEPTH:
                 raise IndexError
-            message = message_at(tuple(cursor.zigzag() for _ in range(count)) or (0,))()
-            content = body[cursor.at :]
+            message = message_at(tuple(decoder.zigzag() for _ in range(count)) or (0,))()
+            content = body[decoder.at :]
             if len(content) > _SMALL:
-                _weigh(Cursor(content), message.DESCRIPTOR, len(content), 1)
+                _check_limits(BinaryDecoder(content), message.DESCRIPTOR, len(content), 1)
             message.ParseFromString(content)
-            record = readers.of(message.DESCRIPTOR)(message, cursor, 0)
+            record = converters.of(message.DESCRIPTOR)(message, decoder, 0)
         except (DecodeError, LookupError, TypeError, UnicodeError):
             raise Undecodable(_MISMATCH) from None
         if not isinstance(record, dict):
             raise Undecodable(_NO_FIELDS)
         return record
 
-    return Schema(read, zero_is_unset=True)
+    return RecordReader(read, zero_is_unset=True)
 
 
 def _parse(text: str) -> FileDescriptorProto:
     try:
         return FileDescriptorProto.FromString(b64decode(text, validate=True))
     except (ValueError, DecodeError):
-        raise Undecodable(_ONLY_TEXT) from None
+        raise bad_schema(_ONLY_TEXT) from None
 
 
 def _add(
@@ -98,25 +96,25 @@ def _built_in(name: str) -> FileDescriptorProto | None:
     return FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
 
 
-def _weigh(cursor: Cursor, message: Descriptor | None, end: int, depth: int) -> None:
-    """Applies the limits first, because the parser makes a whole message out of two bytes."""
+def _check_limits(decoder: BinaryDecoder, message: Descriptor | None, end: int, depth: int) -> None:
+    """Before parsing, because the parser makes a whole message out of two bytes."""
     fields = message.fields_by_number if message else {}
     unset = len(fields)
-    while cursor.at < end:
-        number, wire_type = divmod(cursor.varint(), 8)
-        cursor.spend(1, depth)
+    while decoder.at < end:
+        number, wire_type = divmod(decoder.varint(), 8)
+        decoder.count_values(1, depth)
         unset -= 1
         if wire_type == 0:
-            cursor.varint()
+            decoder.varint()
         elif wire_type in (1, 5):
-            cursor.take(8 if wire_type == 1 else 4)
+            decoder.take(8 if wire_type == 1 else 4)
         elif wire_type in (2, 3):  # 3 starts a group, which runs until a 4
             inner = fields[number].message_type if number in fields else None
-            size = cursor.varint() if wire_type == 2 else end - cursor.at
+            size = decoder.varint() if wire_type == 2 else end - decoder.at
             if inner or wire_type == 3:
-                _weigh(cursor, inner, cursor.at + size, depth + 1)
+                _check_limits(decoder, inner, decoder.at + size, depth + 1)
             else:
-                cursor.take(size)
+                decoder.take(size)
         else:
             break
-    cursor.spend(max(unset, 0), depth)
+    decoder.count_values(max(unset, 0), depth)

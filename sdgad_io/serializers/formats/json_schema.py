@@ -4,39 +4,38 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
-from sdgad_io.serializers import connect, logical_types
+from sdgad_io.serializers import logical_types
 from sdgad_io.serializers.errors import Undecodable
-from sdgad_io.serializers.schema_registry.schema import Schema, Source
+from sdgad_io.serializers.formats import RecordReader, RegisteredSchema
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import Record
 
 
-def prepare(source: Source) -> Schema:
-    texts = [source.text, *source.references.values()]
+def make_reader(registered: RegisteredSchema) -> RecordReader:
+    texts = [registered.text, *registered.references.values()]
     # Only Connect's converter writes logical types. Any other schema has nothing to add.
     by_connect = any("org.apache.kafka.connect." in t or "io.debezium." in t for t in texts)
-    translation = _Translation(source)
+    translation = _Translation(registered)
     types = translation.of(translation.root, translation.root) if by_connect else None
 
     def read(body: bytes) -> Record:
         record = json_records.parse_one(body)
         if isinstance(record, Fault):
             raise Undecodable(record)
-        typed: Record = connect.with_types(record, types) if types else record
-        return typed
+        return logical_types.apply_connect_schema(record, types) if types else record
 
     has_decimals = any(logical_types.CONNECT_DECIMAL in text for text in texts)
-    return Schema(read, hides_decimals=has_decimals and translation.in_doubt)
+    return RecordReader(read, hides_decimals=has_decimals and translation.in_doubt)
 
 
 class _Translation:
     """From a JSON Schema to the Connect schema that it was made from."""
 
-    def __init__(self, source: Source) -> None:
-        self.root = json.loads(source.text)
+    def __init__(self, registered: RegisteredSchema) -> None:
+        self.root = json.loads(registered.text)
         self.in_doubt = False
-        self._documents = {name: json.loads(text) for name, text in source.references.items()}
+        self._documents = {name: json.loads(text) for name, text in registered.references.items()}
         self._done: dict[int, Record] = {}
 
     def of(self, schema: Any, document: Any) -> Record:

@@ -1,0 +1,65 @@
+"""A reader for each schema id, cached so that the registry is seldom asked."""
+
+from time import monotonic
+from typing import Any
+
+from sdgad_io.serializers.errors import Throttled, Undecodable
+from sdgad_io.serializers.formats import RecordReader, reader_for
+from sdgad_io.values.columns import Fault
+from sdgad_schemas.settings.inputs import InputSettings
+
+MAX_SCHEMAS = 1024
+MAX_FAILURES = 131_072  # more than one fetch's records, which are tried again as a whole
+FAILURES_PER_SECOND = 100
+FAILURE_TTL = 5.0  # seconds: an id may be registered later, or reach a replica late
+
+_NO_REGISTRY = Fault(
+    "no_registry", "the record", "is framed for a Schema Registry; set --schema-registry-url"
+)
+
+
+class SchemaCache:
+    def __init__(self, settings: InputSettings) -> None:
+        self._registry = None
+        if settings.schema_registry_url:
+            # Its libraries take time and memory that a site of plain JSON need not spend.
+            from sdgad_io.serializers.schema_registry_client import SchemaRegistry
+
+            self._registry = SchemaRegistry(settings)
+        self._readers: dict[int, RecordReader] = {}
+        self._failures: dict[int, tuple[Fault, float]] = {}
+        self._second_ends, self._failed = 0.0, 0
+
+    def reader(self, id_: int) -> RecordReader | Fault:
+        if self._registry is None:
+            return _NO_REGISTRY
+        if reader := self._readers.get(id_):
+            return reader
+        if (now := monotonic()) >= self._second_ends:
+            self._second_ends, self._failed = now + 1, 0
+        if id_ in self._failures:
+            fault, expires = self._failures[id_]
+            # Asking again leaves half the allowance to new ids, so that a flood is got through.
+            if now < expires or 2 * self._failed >= FAILURES_PER_SECOND:
+                return fault
+        if self._failed >= FAILURES_PER_SECOND:
+            # To refuse the id unasked could make dead letters of a new schema's records.
+            raise Throttled(
+                f"Records name more than {FAILURES_PER_SECOND} unknown schema ids a second, so "
+                "the Schema Registry is asked about them slowly."
+            )
+        try:
+            reader = reader_for(self._registry.fetch(id_))
+        except Undecodable as error:
+            self._failed += 1
+            _put(self._failures, id_, (error.fault, now + FAILURE_TTL), MAX_FAILURES)
+            return error.fault
+        _put(self._readers, id_, reader, MAX_SCHEMAS)
+        return reader
+
+
+def _put(cache: dict[int, Any], id_: int, value: Any, capacity: int) -> None:
+    cache.pop(id_, None)
+    cache[id_] = value
+    if len(cache) > capacity:
+        del cache[next(iter(cache))]
