@@ -21,11 +21,11 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from msgspec.structs import replace
 
-from sdgad_io.kafka.auth.credentials import librdkafka_options
 from sdgad_io.kafka.auth.listeners import check_listeners
 from sdgad_io.kafka.auth.oauth import NoToken, fetch_token
-from sdgad_io.kafka.auth.refusals import Complaints, Refused, needing
-from sdgad_io.kafka.log_filter import RepeatedLineFilter
+from sdgad_io.kafka.auth.refusals import ConnectionErrors, Refused, needing
+from sdgad_io.kafka.auth.tls import librdkafka_options
+from sdgad_io.kafka.log_filter import RepeatedLineFilter, redact_token_response
 from sdgad_io.kafka.producer import Sender
 from sdgad_io.kafka.records import Partition, Stored
 from sdgad_schemas.errors import UserError
@@ -39,11 +39,12 @@ FRAME_OVERHEAD = 4096
 NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
 
 _REQUEST_TIMEOUT = 30.0
-_FIRST_TRY, _SECOND_OPINION = 0.5, 5.0  # seconds
-_BRIEFLY = 5.0
+_FIRST_TIMEOUT, _RECHECK_TIMEOUT = 0.5, 5.0  # seconds
+_OFFSETS_TIMEOUT = 5.0
 _IDLE_READERS = 4
-_LEADER_PAUSES = (0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+_LEADER_BACKOFFS = (0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _log = logging.getLogger("librdkafka")
+_log.addFilter(redact_token_response)
 _log.addFilter(RepeatedLineFilter())
 
 
@@ -58,7 +59,7 @@ class Cluster:
         self.settings = settings
         self.while_reading: Callable[[], None] = lambda: None  # called between fetches
         self._security = librdkafka_options(settings)
-        self._complaints = Complaints(settings)
+        self._errors = ConnectionErrors(settings)
         self._checking = threading.Lock()
         self._refusal: str | None = None
         self._reader_group = f"{settings.prefix}.reader"
@@ -78,9 +79,9 @@ class Cluster:
         if self._checking.acquire(blocking=False):
             try:
                 self.admin.poll(0)
-                if self._complaints.take_doubt() and not self._refusal:
+                if self._errors.take_auth_failure() and not self._refusal:
                     with suppress(Unreachable):
-                        Cluster(replace(self.settings, connect_timeout_s=_SECOND_OPINION))
+                        Cluster(replace(self.settings, connect_timeout_s=_RECHECK_TIMEOUT))
             except Refused as refusal:
                 self._refusal = str(refusal)
             finally:
@@ -156,7 +157,7 @@ class Cluster:
     def stable_ends(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
         """In one brief try, which fails while a broker is away."""
         for topic in {partition.topic for partition in partitions}:
-            self.admin.list_topics(topic, timeout=_BRIEFLY)  # renews the leaders
+            self.admin.list_topics(topic, timeout=_OFFSETS_TIMEOUT)  # renews the leaders
         return self._ask_offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
 
     def high_watermark(self, partition: Partition) -> int:
@@ -220,19 +221,19 @@ class Cluster:
 
     def _connect(self) -> None:
         """librdkafka retries whatever went wrong, so between tries we look for a lasting cause."""
-        settings, patience = self.settings, _FIRST_TRY
+        settings, timeout = self.settings, _FIRST_TIMEOUT
         deadline = time.monotonic() + settings.connect_timeout_s
         failure = self._unreachable()
         while (left := deadline - time.monotonic()) > 0:
             try:
-                self.admin.list_topics(timeout=min(patience, left))
+                self.admin.list_topics(timeout=min(timeout, left))
                 return
             except KafkaException as error:
                 # A request that timed out had a connection, and may only need longer.
-                patience = left if error.args[0].code() == KafkaError._TIMED_OUT else 2 * patience
+                timeout = left if error.args[0].code() == KafkaError._TIMED_OUT else 2 * timeout
             self.admin.poll(0)
-            if self._complaints.bad_login:
-                raise Refused(self._complaints.bad_login)
+            if self._errors.bad_login:
+                raise Refused(self._errors.bad_login)
             check_listeners(settings, deadline)
             failure = self._unreachable()
             if settings.uses_oauth:
@@ -244,13 +245,13 @@ class Cluster:
 
     def _unreachable(self) -> Unreachable:
         return Unreachable(
-            f"Cannot reach Kafka at {','.join(self.settings.brokers)}: {self._complaints.last}. "
+            f"Cannot reach Kafka at {','.join(self.settings.brokers)}: {self._errors.last}. "
             "Set --brokers, or start a local broker with `make kafka`."
         )
 
     def _offset(self, partition: Partition, spec: OffsetSpec, isolation: IsolationLevel) -> int:
         """A partition is without a leader for a moment after its creation, and at an election."""
-        for pause in _LEADER_PAUSES:
+        for pause in _LEADER_BACKOFFS:
             try:
                 return self._ask_offsets([partition], spec, isolation)[partition]
             except KafkaException:
@@ -265,7 +266,7 @@ class Cluster:
     ) -> dict[Partition, int]:
         asked = {TopicPartition(*partition): spec for partition in partitions}
         answers = self.admin.list_offsets(
-            asked, isolation_level=isolation, request_timeout=_BRIEFLY
+            asked, isolation_level=isolation, request_timeout=_OFFSETS_TIMEOUT
         )
         offsets = {}
         for place, answer in answers.items():
@@ -285,7 +286,7 @@ class Cluster:
             "socket.nagle.disable": True,
             "logger": _log,
             "log_level": 4,
-            "error_cb": self._complaints.note,
+            "error_cb": self._errors.record,
         } | self._security
 
 

@@ -13,14 +13,14 @@ def deliver(cluster: Cluster, topic: str, records: Iterable[Outgoing]) -> int:
     """Returns how many there were, once the broker has them all."""
     failures: list[KafkaError] = []
 
-    def note(error: KafkaError | None, _: Message) -> None:
+    def on_delivery(error: KafkaError | None, _: Message) -> None:
         if error is not None:
             failures.append(error)
 
     producer = cluster.producer(delivery_report_only_error=True, message_timeout_ms=60_000)
     sent = 0
     for record in records:
-        producer.send(record, note)
+        producer.send(record, on_delivery)
         sent += 1
         if sent % 1024 == 0:
             producer.poll(0)

@@ -10,8 +10,8 @@ from confluent_kafka import KafkaError, KafkaException, Message
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 
-_PATIENCE = 30.0  # seconds of silence
-_FIRST_REACH, _WIDENING = 8, 16
+_IDLE_TIMEOUT = 30.0  # seconds
+_FIRST_LOOKBACK, _LOOKBACK_GROWTH = 8, 16
 
 
 def scan(
@@ -21,7 +21,7 @@ def scan(
     if start >= end:
         return
     with cluster.reader(partition, start) as consumer:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _IDLE_TIMEOUT
         while time.monotonic() < deadline:
             if (message := consumer.poll(0.1)) is None:
                 continue
@@ -34,19 +34,19 @@ def scan(
                 yield message
                 if offset + 1 == end:
                     return
-            deadline = time.monotonic() + _PATIENCE
-    problem = f"nothing came from {partition} for {_PATIENCE:g} s"
+            deadline = time.monotonic() + _IDLE_TIMEOUT
+    problem = f"nothing came from {partition} for {_IDLE_TIMEOUT:g} s"
     raise KafkaException(KafkaError(KafkaError._TIMED_OUT, problem))
 
 
 def last_value(cluster: Cluster, partition: Partition) -> bytes | None:
     """Of the last committed record. Markers and aborted records may follow it, in any number."""
-    end, reach = cluster.stable_end(partition), _FIRST_REACH
+    end, lookback = cluster.stable_end(partition), _FIRST_LOOKBACK
     while end > 0:
-        start = max(end - reach, 0)
+        start = max(end - lookback, 0)
         if last := deque(scan(cluster, partition, start, end), maxlen=1):
             return last[0].value()
-        end, reach = start, reach * _WIDENING
+        end, lookback = start, lookback * _LOOKBACK_GROWTH
     return None
 
 

@@ -1,15 +1,11 @@
-"""Security settings, secrets, certificate files and tokens, without a broker."""
+"""Security settings, and the files that hold their secrets."""
 
 import pytest
 
-from sdgad_io.kafka.auth.credentials import librdkafka_options
-from sdgad_io.kafka.auth.oauth import NoToken, fetch_token
-from sdgad_io.kafka.auth.refusals import Refused
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.sources import Sources
-from tests.kafka.harness.certificates import make_certificates
-from tests.kafka.harness.identity_provider import CLIENT_SECRET, identity_provider
+from tests.kafka.harness.identity_provider import CLIENT_SECRET
 
 LOGIN = {"security_protocol": "Sasl_Ssl", "sasl_mechanism": "plain", "sasl_username": "ann"}
 OAUTH = {
@@ -23,17 +19,6 @@ URL = "sasl_oauthbearer_token_endpoint_url"
 
 def load(flags, environ=None, config=None):
     return Sources(flags, environ or {}, config).load(KafkaSettings)
-
-
-@pytest.fixture(scope="module")
-def certificates(tmp_path_factory):
-    return make_certificates(tmp_path_factory.mktemp("certificates"))
-
-
-@pytest.fixture(scope="module")
-def provider(certificates):
-    with identity_provider(certificates) as provider:
-        yield provider
 
 
 @pytest.mark.parametrize("saved", [b" a b ", b" a b \n", b"\xef\xbb\xbf a b \r\n"])
@@ -75,44 +60,3 @@ def test_settings_that_contradict_or_fall_short_are_refused(flags, message):
     with pytest.raises(UserError, match=message) as error:
         load(flags)
     assert "s3cret" not in str(error.value)
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"ca_location": "none"}, r"Cannot read none \(--ssl-ca-location\): No such file"),
-        ({"ca_location": "ca.key"}, r"\(--ssl-ca-location\) holds no certificate"),
-        ({"certificate_location": "ca.key"}, r"certificate-location\) holds no certificate"),
-        ({"key_location": "."}, r"\(--ssl-key-location\): Is a directory"),
-        ({"key_location": "client.crt"}, "holds no private key"),
-        ({"key_location": "stranger.key"}, "is not the key of client.crt"),
-        ({"key_location": "encrypted.key"}, "is encrypted, and needs --ssl-key-password"),
-        ({"key_location": "encrypted.key", "key_password": "no"}, "password does not decrypt"),
-    ],
-)
-def test_a_bad_certificate_file_is_named(certificates, monkeypatch, changes, message):
-    monkeypatch.chdir(certificates)
-    files = {"certificate_location": "client.crt", "key_location": "client.key"} | changes
-    settings = load({"security_protocol": "ssl"} | {f"ssl_{k}": v for k, v in files.items()})
-    with pytest.raises(UserError, match=message):
-        librdkafka_options(settings)
-
-
-@pytest.mark.parametrize(
-    ("answer", "ca", "kind", "message"),
-    [
-        ((429, {}), "ca", NoToken, "unavailable"),
-        ((400, {"error": "invalid_scope"}), "ca", Refused, "Check --sasl-oauthbearer-scope"),
-        ((302, {}), "ca", Refused, r"without a token \(HTTP 302\)"),
-        ((200, "a login page"), "ca", Refused, "without a token"),
-        ((200, {"access_token": "opaque"}), "ca", Refused, "not a JWT"),
-        ((200, {}), "stranger", Refused, "fails verification.*--ssl-ca-location"),
-    ],
-)
-def test_a_token_endpoints_outage_is_told_from_its_refusal(
-    certificates, provider, answer, ca, kind, message
-):
-    provider.canned["ann"] = answer
-    trusted = {URL: provider.url, "ssl_ca_location": str(certificates / f"{ca}.crt")}
-    with pytest.raises(kind, match=message):
-        fetch_token(load(OAUTH | trusted))

@@ -22,7 +22,7 @@ _TLS_ALERT = b"\x15\x03"
 _WRONG_NAME = (62, 64)  # OpenSSL's codes for a host name and for an address
 
 
-class _WantsTls(OSError):
+class _TlsRequired(OSError):
     pass
 
 
@@ -52,13 +52,13 @@ def _mismatch(settings: KafkaSettings, address: str) -> str | None:
     tls, protocol = settings.uses_tls, settings.security_protocol
     try:
         offered = _mechanisms(settings, address, tls)
-    except _WantsTls:
+    except _TlsRequired:
         return f"expects TLS, and --security-protocol is {protocol}. Set it to SSL or SASL_SSL"
     except ssl.SSLCertVerificationError as error:
-        return _distrust(error)
+        return _untrusted_broker(error)
     except (ssl.SSLError, ConnectionResetError) as error:
         if tls and (alert := _certificate_alert(error)):
-            return _unwelcome(settings, alert)
+            return _untrusted_client(settings, alert)
         # A load balancer without a broker hangs up too, so only an answer in the clear counts.
         tls = False
         offered = _mechanisms(settings, address, tls)
@@ -72,7 +72,7 @@ def _mismatch(settings: KafkaSettings, address: str) -> str | None:
     return None
 
 
-def _distrust(error: ssl.SSLCertVerificationError) -> str:
+def _untrusted_broker(error: ssl.SSLCertVerificationError) -> str:
     why = error.verify_message.rstrip(".")
     if error.verify_code in _WRONG_NAME:
         return f"has a certificate for another name ({why}). In --brokers, use one that it lists"
@@ -86,7 +86,7 @@ def _certificate_alert(error: OSError) -> str | None:
     return None
 
 
-def _unwelcome(settings: KafkaSettings, alert: str) -> str:
+def _untrusted_client(settings: KafkaSettings, alert: str) -> str:
     if settings.ssl_certificate_location:
         return (
             f"does not accept the client certificate {settings.ssl_certificate_location} "
@@ -112,7 +112,7 @@ def _mechanisms(settings: KafkaSettings, address: str, tls: bool) -> list[str]:
         link.sendall(struct.pack(">i", len(request)) + request)
         answer = opened.enter_context(link.makefile("rb"))
         if (start := answer.read(4)).startswith(_TLS_ALERT):
-            raise _WantsTls
+            raise _TlsRequired
         correlation, code, count = struct.unpack(">ihi", answer.read(10))
         if correlation != _CORRELATION or code not in (0, _UNSUPPORTED_MECHANISM, _NO_SASL_HERE):
             raise ValueError(f"not Kafka's answer: {start!r}")

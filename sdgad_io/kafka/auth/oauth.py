@@ -1,4 +1,8 @@
-"""OAuth 2.0's client credentials grant."""
+"""OAuth 2.0's client credentials grant: aiokafka's tokens, and why librdkafka gets none.
+
+librdkafka fetches its own, but says nothing of an outage, and quotes a refusal whole. Authlib would
+send a secret as Latin-1 or URL-encoded, where librdkafka sends UTF-8.
+"""
 
 import base64
 import http.client
@@ -17,7 +21,7 @@ from sdgad_schemas.settings.secret import Secret
 from sdgad_schemas.settings.security import SecuritySettings
 
 _TIMEOUT = 5.0  # seconds
-_MOST_BYTES = 1 << 20
+_MAX_RESPONSE_BYTES = 1 << 20
 _TRY_LATER = (408, 429)
 _URL_FLAG = "--sasl-oauthbearer-token-endpoint-url"
 
@@ -31,7 +35,7 @@ class Token(NamedTuple):
     lifetime: float  # seconds
 
 
-class _Answer(msgspec.Struct):
+class _TokenResponse(msgspec.Struct):
     access_token: str = ""
     expires_in: float = 0
     error: str = ""
@@ -78,7 +82,7 @@ def fetch_token(settings: SecuritySettings) -> Token:
     return Token(Secret(answer.access_token), answer.expires_in)
 
 
-def _post(settings: SecuritySettings) -> tuple[int, _Answer]:
+def _post(settings: SecuritySettings) -> tuple[int, _TokenResponse]:
     url, secret = (
         settings.sasl_oauthbearer_token_endpoint_url,
         settings.sasl_oauthbearer_client_secret,
@@ -98,8 +102,8 @@ def _post(settings: SecuritySettings) -> tuple[int, _Answer]:
     except urllib.error.HTTPError as error:
         response = error
     with response:
-        body = response.read(_MOST_BYTES)
+        body = response.read(_MAX_RESPONSE_BYTES)
     try:
-        return response.status, msgspec.json.decode(body, type=_Answer, strict=False)
+        return response.status, msgspec.json.decode(body, type=_TokenResponse, strict=False)
     except (ValueError, RecursionError):
-        return response.status, _Answer()
+        return response.status, _TokenResponse()

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.security import SecuritySettings
 
-Need = tuple[str, str | None]  # an operation, and the name of a resource
+RequiredAcl = tuple[str, str | None]  # an operation, and the name of a resource
 
 _DENIED = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: "cluster",
@@ -17,6 +17,7 @@ _DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "topic",
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "transactional_id",
 }
+_NO_TOKEN = "Failed to acquire SASL OAUTHBEARER token"
 # librdkafka gives the same code to a connection that broke during a login, with "Local: ...".
 _BAD_LOGIN = re.compile(r"SASL authentication error: (?!.*Local: )(.*?)( \(after \d+ms.*)?$")
 
@@ -25,28 +26,29 @@ class Refused(UserError):
     """Credentials, a certificate or an ACL are wrong. A service stops, as a command does."""
 
 
-class Complaints:
+class ConnectionErrors:
     """What librdkafka's clients have said about their connections."""
 
     def __init__(self, settings: SecuritySettings) -> None:
         self.last = "no answer"
         self.bad_login: str | None = None
         self._settings = settings
-        self._doubt = False
+        self._auth_failed = False
 
-    def note(self, error: KafkaError) -> None:
+    def record(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             return
-        self.last = text = error.str()
+        # The rest of this one is the token endpoint's answer, which could quote the secret.
+        self.last = text = _NO_TOKEN if error.str().startswith(_NO_TOKEN) else error.str()
         if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) or "SSL alert" in text:
-            self._doubt = True
+            self._auth_failed = True
         if found := _BAD_LOGIN.search(text):
             self.bad_login = self._explain(found[1])
 
-    def take_doubt(self) -> bool:
+    def take_auth_failure(self) -> bool:
         """Whether a handshake or a login has failed since the last call."""
-        doubt, self._doubt = self._doubt, False
-        return doubt
+        failed, self._auth_failed = self._auth_failed, False
+        return failed
 
     def _explain(self, answer: str) -> str:
         settings = self._settings
@@ -61,7 +63,7 @@ class Complaints:
         )
 
 
-def raise_if_denied(error: object, **needed: Need) -> None:
+def raise_if_denied(error: object, **needed: RequiredAcl) -> None:
     """librdkafka seldom says which ACL is missing, so the caller does, by kind of resource."""
     if not (isinstance(error, KafkaError) and (kind := _DENIED.get(error.code()))):
         return
@@ -74,7 +76,7 @@ def raise_if_denied(error: object, **needed: Need) -> None:
 
 
 @contextmanager
-def needing(**needed: Need) -> Iterator[None]:
+def needing(**needed: RequiredAcl) -> Iterator[None]:
     try:
         yield
     except KafkaException as error:
