@@ -71,7 +71,7 @@ class Cluster:
         self._connect()
 
     def check_access(self) -> None:
-        """Raises `Refused` once the credentials have stopped working. Clients would retry for ever.
+        """Raises `Refused` once the credentials stop working. Clients would retry for ever.
 
         One failed login can be a broker's bad moment, so a new client must fail too. That can
         take seconds; otherwise this returns at once.

@@ -1,7 +1,8 @@
 """A reader for each schema id, cached so that the registry is seldom asked."""
 
 from time import monotonic
-from typing import Any
+
+from cachetools import FIFOCache
 
 from sdgad_io.serializers.errors import Throttled, Undecodable
 from sdgad_io.serializers.formats import RecordReader, reader_for
@@ -26,8 +27,8 @@ class SchemaCache:
             from sdgad_io.serializers.schema_registry_client import SchemaRegistry
 
             self._registry = SchemaRegistry(settings)
-        self._readers: dict[int, RecordReader] = {}
-        self._failures: dict[int, tuple[Fault, float]] = {}
+        self._readers = FIFOCache[int, RecordReader](MAX_SCHEMAS)
+        self._failures = FIFOCache[int, tuple[Fault, float]](MAX_FAILURES)
         self._second_ends, self._failed = 0.0, 0
 
     def reader(self, id_: int) -> RecordReader | Fault:
@@ -52,14 +53,7 @@ class SchemaCache:
             reader = reader_for(self._registry.fetch(id_))
         except Undecodable as error:
             self._failed += 1
-            _put(self._failures, id_, (error.fault, now + FAILURE_TTL), MAX_FAILURES)
+            self._failures[id_] = error.fault, now + FAILURE_TTL
             return error.fault
-        _put(self._readers, id_, reader, MAX_SCHEMAS)
+        self._readers[id_] = reader
         return reader
-
-
-def _put(cache: dict[int, Any], id_: int, value: Any, capacity: int) -> None:
-    cache.pop(id_, None)
-    cache[id_] = value
-    if len(cache) > capacity:
-        del cache[next(iter(cache))]

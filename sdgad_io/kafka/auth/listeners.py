@@ -27,7 +27,7 @@ class _TlsRequired(OSError):
 
 
 def check_listeners(settings: KafkaSettings, deadline: float) -> None:
-    """Raises `Refused` if brokers answer and none fits. Silence proves nothing: it is an outage."""
+    """Raises `Refused` if brokers answer and none fits. Silence is an outage."""
     mismatch = None
     for broker in settings.brokers:
         scheme, _, address = broker.rpartition("://")
