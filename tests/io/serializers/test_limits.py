@@ -114,15 +114,16 @@ def test_protobuf_that_would_swell_is_refused_before_it_is_parsed():
     wide = message("P", many="repeated .bank.P", **{f"f{n}": "double" for n in range(500)})
     program = f"""
 import re, resource
-from sdgad_io.serializers import errors, formats
+from sdgad_io.serializers.errors import Undecodable
+from sdgad_io.serializers.formats import RegisteredSchema, reader_for
 text = {base64(proto_file("p", wide).SerializeToString())!r}
-read = formats.reader_for(formats.RegisteredSchema("PROTOBUF", text, {{}})).read
+read = reader_for(RegisteredSchema("PROTOBUF", text, {{}})).read
 size = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
 resource.setrlimit(resource.RLIMIT_AS, (size + (32 << 20),) * 2)
 for body in (b"\\n\\0" * 499_000, b"\\n\\xff\\xff\\xff\\xff\\7"):
     try:
         read(b"\\0" + body)
-    except errors.Undecodable as refusal:
+    except Undecodable as refusal:
         print(refusal.fault)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT)
