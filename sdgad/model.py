@@ -1,26 +1,35 @@
 """The API. What is heavy is imported on first use, so `import sdgad` is instant."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sdgad.errors import as_error
-from sdgad.keywords import sources_of
+from msgspec import Struct
+
 from sdgad_core.decision import decide
+from sdgad_core.errors import ModelError
+from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.labels import LabelSettings
-from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
+from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
+from sdgad_schemas.settings.sources import Sources, describe, refuse_unknown
 from sdgad_schemas.settings.training import TrainingSettings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
     from sdgad_core.bundle.bundle import Bundle
+    from sdgad_core.bundle.manifest import Manifest
     from sdgad_io.files.dataset import Dataset
-    from sdgad_schemas.settings.sources import Sources
 
 _BATCH_SIZE = 4096
+
+
+class Error(Exception):
+    """Data, a setting or a bundle cannot be used. The message is the one that the command gives."""
 
 
 class Model:
@@ -50,12 +59,9 @@ class Model:
 
         from sdgad_train.evaluation.file_scores import score_events
 
-        with as_error():
-            sources = sources_of(settings, MappingSettings, ScoringSettings)
-            stored = InputMapping.from_dict(self._bundle.manifest.mapping)
-            mapping = sources.load(MappingSettings).resolve(stored).for_files()
-            with _dataset(events, mapping, sources, self._bundle).unlabelled() as file:
-                scoring = sources.load(ScoringSettings)
+        with _as_error():
+            given, scoring = _load(settings, MappingSettings, ScoringSettings)
+            with _dataset(events, given, scoring, self._bundle.manifest).unlabelled() as file:
                 scores = score_events(file, self._bundle, scoring, _BATCH_SIZE)
                 ids = [event_id for some in file.ids() for event_id in some.to_pylist()]
         columns = {"id": ids, "score": scores, "flagged": decide(scores, self.threshold)}
@@ -63,7 +69,7 @@ class Model:
 
     def save(self, directory: str | PathLike[str]) -> None:
         """Writes the bundle that `load`, and every command's `--model`, can read."""
-        with as_error():
+        with _as_error():
             self._bundle.save(Path(directory))
 
     def __repr__(self) -> str:
@@ -79,18 +85,16 @@ def train(events: "DataFrame", *, labels: "DataFrame | None" = None, **settings:
     from sdgad_train.evaluation.summary import training_lines
     from sdgad_train.fitting.fit import fit
 
-    with as_error():
+    with _as_error():
         groups = (MappingSettings, LabelSettings, TrainingSettings, ScoringSettings)
-        sources = sources_of(settings, *groups)
-        mapping = sources.load(MappingSettings).resolve()
-        labelling, training = sources.load(LabelSettings), sources.load(TrainingSettings)
-        listed = None
+        given, labelling, training, scoring = _load(settings, *groups)
+        dataset, listed = _dataset(events, given, scoring), None
         if labels is not None:
-            listed = table_of("labels", labels, labelling.spellings(mapping)["id"])
-        with _dataset(events, mapping, sources).for_training(listed, labelling) as (data, mapping):
+            listed = table_of("labels", labels, labelling.spellings(dataset.mapping)["id"])
+        with dataset.for_training(listed, labelling) as (data, mapping):
             for doubt in data.doubts:
                 warnings.warn(doubt, stacklevel=2)
-            bundle = fit(data.source, mapping, training, sources.load(ScoringSettings))
+            bundle = fit(data.source, mapping, training, scoring)
     return Model(bundle, [*data.remarks, *training_lines(bundle.manifest, training)])
 
 
@@ -99,22 +103,39 @@ def load(directory: str | PathLike[str]) -> Model:
     from sdgad_core.bundle.bundle import Bundle
     from sdgad_train.evaluation.summary import training_lines
 
-    with as_error():
+    with _as_error():
         bundle = Bundle.load(Path(directory))
     has_figures = bool(bundle.manifest.curve)
     lines = training_lines(bundle.manifest, TrainingSettings()) if has_figures else ()
     return Model(bundle, list(lines))
 
 
+@contextmanager
+def _as_error() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, ModelError) as error:
+        raise Error(str(error)) from None
+
+
+def _load(keywords: dict[str, Any], *groups: type[Struct]) -> list[Any]:
+    """Each of those groups of settings. Variables and TOML files have no say here."""
+    refuse_unknown(keywords, [setting.key for setting in describe(*groups)], "among the keywords")
+    # NumPy's numbers and a DataFrame's `columns` become plain ones.
+    plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in keywords.items()}
+    return list(map(Sources(plain, environ={}).load, groups))
+
+
 def _dataset(
-    events: "DataFrame", mapping: InputMapping, sources: "Sources", bundle: "Bundle | None" = None
+    events: "DataFrame",
+    given: MappingSettings,
+    scoring: ScoringSettings,
+    manifest: "Manifest | None" = None,
 ) -> "Dataset":
     from sdgad.frames import table_of
     from sdgad_io.files.dataset import Dataset
-    from sdgad_io.site import layouts
+    from sdgad_io.site.layouts import resolve_for_file
 
+    mapping, layout = resolve_for_file(given, scoring, manifest)
     texts = [mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()]
-    given, scoring = sources.load(MappingSettings), sources.load(ScoringSettings)
-    table = table_of("events", events, texts)
-    default = bundle.manifest.layout if bundle else layouts.DEFAULT
-    return Dataset(table, mapping, given, layouts.resolve_layout(mapping, scoring, default))
+    return Dataset(table_of("events", events, texts), mapping, given, layout)

@@ -1,3 +1,1 @@
 """The `sdgad` command: wiring and printing only."""
-
-__all__: list[str] = []

@@ -47,17 +47,7 @@ _EVENTS_PER_ACCOUNT = 40
 # The embedded broker keeps only the last few megabytes, so the stream must not run far ahead.
 _RATE = 1000
 _IN_FLIGHT = 1000
-_PATIENCE = 60.0
-
-Message = tuple[str, bytes]
-
-
-@dataclass
-class _Tally:
-    sent_at: dict[str, float] = field(default_factory=dict)
-    latencies: list[float] = field(default_factory=list)
-    flagged: int = 0
-    alerts: set[str] = field(default_factory=set)
+_STALL_TIMEOUT = 60.0  # seconds
 
 
 def run_demo() -> None:
@@ -81,13 +71,14 @@ def run_demo() -> None:
             config = WorkerConfig(
                 kafka, settings, _SCORING, MappingSettings(), model, embedded=True
             )
-            tally = asyncio.run(_stream(config, messages))
+            stream = _Stream(config, messages)
+            asyncio.run(stream.run())
 
         _say(f"3/4 Looking for the {_RINGS} rings that hide in {_RING_EVENTS:,} more payments.")
         _find_rings(scratch)
 
     labels = zip(live["id"].to_pylist(), live["label"].to_pylist(), strict=True)
-    _summarise(tally, {str(event) for event, label in labels if label})
+    _summarise(stream, {str(event) for event, label in labels if label})
 
 
 def _train(scratch: Path) -> None:
@@ -104,72 +95,76 @@ def _find_rings(scratch: Path) -> None:
     click.echo("\n".join(ring_table([ring for ring in found if ring.priority == "high"])))
 
 
-async def _stream(config: WorkerConfig, messages: Sequence[Message]) -> _Tally:
-    worker, tally, over = Worker(config), _Tally(), Event()
-    serving = asyncio.create_task(worker.run())
-    serving.add_done_callback(lambda _: over.set())
-    try:
-        while not (over.is_set() or all(role.state == "running" for role in worker.roles)):
-            await asyncio.sleep(0.05)
-        await asyncio.to_thread(_send_and_watch, config, messages, tally, over)
-    finally:
-        over.set()
-        worker.stop.set()
-        await serving
-    return tally
+@dataclass
+class _Stream:
+    """Sends the payments through a worker, shows their alerts, and keeps what came back."""
 
+    config: WorkerConfig
+    messages: Sequence[tuple[str, bytes]]
+    done: Event = field(default_factory=Event)
+    sent_at: dict[str, float] = field(default_factory=dict)
+    latencies: list[float] = field(default_factory=list)
+    alerts: set[str] = field(default_factory=set)
 
-def _send_and_watch(
-    config: WorkerConfig, messages: Sequence[Message], tally: _Tally, over: Event
-) -> None:
-    def paced() -> Iterator[Message]:
-        for event_id, record in messages:
-            while len(tally.sent_at) - len(tally.latencies) > _IN_FLIGHT and not over.is_set():
+    async def run(self) -> None:
+        worker = Worker(self.config)
+        running = asyncio.create_task(worker.run())
+        running.add_done_callback(lambda _: self.done.set())
+        try:
+            while not (self.done.is_set() or all(role.state == "running" for role in worker.roles)):
+                await asyncio.sleep(0.05)
+            await asyncio.to_thread(self._send_and_watch)
+        finally:
+            self.done.set()
+            worker.stop.set()
+            await running
+
+    def _send_and_watch(self) -> None:
+        cluster = Cluster(self.config.kafka)
+        with ThreadPoolExecutor() as threads:
+            sending = threads.submit(publish_events, cluster, self._paced(), _RATE)
+            try:
+                self._watch(cluster)
+            finally:
+                self.done.set()
+            sending.result()
+
+    def _paced(self) -> Iterator[tuple[str, bytes]]:
+        for event_id, record in self.messages:
+            while len(self.sent_at) - len(self.latencies) > _IN_FLIGHT and not self.done.is_set():
                 time.sleep(0.01)
-            if over.is_set():
+            if self.done.is_set():
                 return
-            tally.sent_at[event_id] = time.monotonic()
+            self.sent_at[event_id] = time.monotonic()
             yield event_id, record
 
-    cluster = Cluster(config.kafka)
-    with ThreadPoolExecutor() as threads:
-        sending = threads.submit(publish_events, cluster, paced(), _RATE)
-        try:
-            _watch(cluster, config, len(messages), tally, over)
-        finally:
-            over.set()
-        sending.result()
+    def _watch(self, cluster: Cluster) -> None:
+        topics, events = self.config.topics, len(self.messages)
+        table, flagged, heard_at = AlertTable(), 0, time.monotonic()
+        for records, _ in follow(cluster, [topics.scores, topics.alerts], from_start=True):
+            now = time.monotonic()
+            for topic, value in records:
+                heard_at = now
+                if topic == topics.alerts:
+                    table.show(alert := decode_alert(value))
+                    self.alerts.add(alert.id)
+                else:
+                    score = msgspec.json.decode(value, type=Score)
+                    self.latencies.append(now - self.sent_at[score.id])
+                    flagged += score.flagged
+            scored = len(self.latencies)
+            if self.done.is_set() or (scored, len(self.alerts)) == (events, flagged):
+                return
+            if now - heard_at > _STALL_TIMEOUT:
+                raise UserError(f"The demo stalled after {scored:,} of {events:,} events.")
 
 
-def _watch(cluster: Cluster, config: WorkerConfig, events: int, tally: _Tally, over: Event) -> None:
-    table, heard_at = AlertTable(), time.monotonic()
-    for records, _ in follow(
-        cluster, [config.topics.scores, config.topics.alerts], from_start=True
-    ):
-        now = time.monotonic()
-        for topic, value in records:
-            heard_at = now
-            if topic == config.topics.alerts:
-                table.show(alert := decode_alert(value))
-                tally.alerts.add(alert.id)
-            else:
-                score = msgspec.json.decode(value, type=Score)
-                tally.latencies.append(now - tally.sent_at[score.id])
-                tally.flagged += score.flagged
-        if over.is_set() or (len(tally.latencies), len(tally.alerts)) == (events, tally.flagged):
-            return
-        if now - heard_at > _PATIENCE:
-            raise UserError(
-                f"The demo stalled after {len(tally.latencies):,} of {events:,} events."
-            )
-
-
-def _summarise(tally: _Tally, fraud: set[str]) -> None:
-    caught, alerts = len(tally.alerts & fraud), len(tally.alerts)
-    median, tail = np.percentile(tally.latencies, [50, 99]) * 1000
+def _summarise(stream: _Stream, fraud: set[str]) -> None:
+    caught, alerts = len(stream.alerts & fraud), len(stream.alerts)
+    median, tail = np.percentile(stream.latencies, [50, 99]) * 1000
     _say("4/4 Done.")
     click.echo(
-        f"\nevents     {len(tally.latencies):,}\n"
+        f"\nevents     {len(stream.latencies):,}\n"
         f"alerts     {alerts:,}\n"
         f"precision  {caught / max(alerts, 1):.0%}  ({caught} of the alerts were fraud)\n"
         f"recall     {caught / len(fraud):.0%}  (of {len(fraud)} fraudulent payments)\n"

@@ -1,45 +1,16 @@
 """The entry point. Commands import what is heavy only when they run, so `--help` is instant."""
 
+import pkgutil
 import signal
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
-from sdgad_cli.commands.alerts import alerts
-from sdgad_cli.commands.dead_letters import dead_letters
-from sdgad_cli.commands.demo import demo
-from sdgad_cli.commands.evaluate import evaluate
-from sdgad_cli.commands.forget import forget
-from sdgad_cli.commands.inject import inject
-from sdgad_cli.commands.model import model
-from sdgad_cli.commands.probe import probe
-from sdgad_cli.commands.replay import replay
-from sdgad_cli.commands.rings import rings
-from sdgad_cli.commands.score import score
-from sdgad_cli.commands.simulate import simulate
-from sdgad_cli.commands.status import status
-from sdgad_cli.commands.threshold import threshold
-from sdgad_cli.commands.topics import topics
-from sdgad_cli.commands.train import train
-from sdgad_cli.commands.trainer import trainer
-from sdgad_cli.commands.worker import worker
+from sdgad_cli import commands
 from sdgad_core.errors import ModelError
 from sdgad_schemas.errors import UserError
-
-_ON_FILES = [simulate, inject, train, threshold, score, evaluate]
-_ON_A_SITE = [
-    topics,
-    worker,
-    replay,
-    alerts,
-    status,
-    probe,
-    dead_letters,
-    forget,
-    trainer,
-    model,
-]
 
 
 class _Commands(click.Group):
@@ -56,7 +27,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*_ON_FILES, demo, *_ON_A_SITE, rings],
+    commands=[
+        getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
+        for module in pkgutil.iter_modules(commands.__path__)
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="sdgad")

@@ -1,11 +1,11 @@
-"""Turns groups of settings into a command's flags."""
+"""The flags that commands share: those of the settings, and the usual paths."""
 
 import functools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import click
 from msgspec import Struct, inspect
@@ -19,31 +19,46 @@ Command = Callable[..., None]
 
 PATH = click.Path(path_type=Path)
 
+file_argument = click.argument("file", type=PATH)
+model_option = click.option("--model", type=PATH, required=True, help="A bundle that train wrote.")
+table_option = click.option(
+    "--out", type=PATH, required=True, help="A .csv, .csv.gz, .jsonl or .parquet file."
+)
+labels_option = click.option(
+    "--labels", type=PATH, help="A list of labels by event id, such as chargebacks."
+)
+json_option = functools.partial(click.option, "--json", "as_json", is_flag=True)
 
-def with_settings(**groups: type[Struct]) -> Callable[[Command], Command]:
-    """Adds each group's flags, and passes the loaded group under its keyword."""
-    settings = [setting for group in groups.values() for setting in describe(group)]
-    settings += describe(LogSettings)
 
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def load_and_run(config: Path | None, **arguments: Any) -> None:
-            from sdgad_cli.output.logs import configure_logs
+def settings_options(command: Command) -> Command:
+    """A parameter whose type is a group of settings adds that group's flags, and gets it loaded."""
+    groups = {
+        name: hint
+        for name, hint in get_type_hints(command).items()
+        if isinstance(hint, type) and issubclass(hint, Struct)
+    }
+    settings = describe(*groups.values(), LogSettings)
 
-            flags = {setting.key: arguments.pop(setting.key) for setting in settings}
-            sources = Sources(flags, os.environ, config)
-            configure_logs(sources.load(LogSettings).log_level)
-            loaded = {name: sources.load(group) for name, group in groups.items()}
-            with _kafka_errors() if KafkaSettings in groups.values() else nullcontext():
-                command(**arguments, **loaded)
+    @functools.wraps(command)
+    def load_and_run(config: Path | None, **arguments: Any) -> None:
+        from sdgad_cli.output.logs import configure_logs
 
-        result: Command = load_and_run
-        result = click.option("--config", type=PATH, help="A TOML file of settings.")(result)
-        for setting in reversed(settings):
-            result = _option(setting)(result)
-        return result
+        flags = {setting.key: arguments.pop(setting.key) for setting in settings}
+        loader = Sources(flags, os.environ, config)
+        configure_logs(loader.load(LogSettings).log_level)
+        loaded = {name: loader.load(group) for name, group in groups.items()}
+        with _kafka_errors() if KafkaSettings in groups.values() else nullcontext():
+            command(**arguments, **loaded)
 
-    return decorate
+    result: Command = load_and_run
+    result = click.option("--config", type=PATH, help="A TOML file of settings.")(result)
+    for setting in reversed(settings):
+        result = _option(setting)(result)
+    return result
+
+
+def with_settings(**_: type[Struct]) -> Callable[[Command], Command]:
+    return settings_options
 
 
 @contextmanager
@@ -58,15 +73,15 @@ def _kafka_errors() -> Iterator[None]:
 
 def _option(setting: Setting) -> Callable[[Command], Command]:
     """No flag has a default of its own, so that variables and the TOML file get their turn."""
-    text, shape = setting.description, setting.shape
-    if isinstance(shape, inspect.BoolType):
+    text, kind = setting.description, setting.shape
+    if isinstance(kind, inspect.BoolType):
         return click.option(f"{setting.flag}/--no-{setting.flag[2:]}", default=None, help=text)
     if setting.default not in (None, ()):
         parts = setting.default if isinstance(setting.default, tuple) else (setting.default,)
         text += f"  [default: {','.join(map(str, parts))}]"
-    if isinstance(shape, inspect.LiteralType):
-        choice = click.Choice(shape.values, case_sensitive=False)
+    if isinstance(kind, inspect.LiteralType):
+        choice = click.Choice(kind.values, case_sensitive=False)
         return click.option(setting.flag, type=choice, help=text)
     metavar = {inspect.IntType: "N", inspect.FloatType: "X", inspect.StrType: "TEXT"}
     metavar[inspect.CustomType] = "SECRET"
-    return click.option(setting.flag, metavar=metavar.get(type(shape), "A,B"), help=text)
+    return click.option(setting.flag, metavar=metavar.get(type(kind), "A,B"), help=text)

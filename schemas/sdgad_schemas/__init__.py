@@ -1,3 +1,1 @@
 """Messages, the input mapping and settings: what users build on."""
-
-__all__: list[str] = []

@@ -1,25 +1,25 @@
-"""Every value of the chart: its default, its meaning and its shape."""
+"""Every value of the chart: its default, its meaning and its schema."""
 
 from typing import Any, NamedTuple
 
-from scripts.chart import shapes
-from scripts.chart.shapes import LABELS, OBJECTS, POSITIVE, SWITCH, TEXT, defined, or_null, whole
+from scripts.chart import schemas
+from scripts.chart.schemas import LABELS, OBJECTS, POSITIVE, SWITCH, TEXT, defined, or_null, whole
 
 
 class Value(NamedTuple):
     default: Any
-    shape: shapes.Schema
+    schema: schemas.Schema
     meaning: str
 
 
-class Group(NamedTuple):
+class Section(NamedTuple):
     meaning: str
-    members: dict[str, "Value | Group"]
+    members: dict[str, "Value | Section"]
 
 
-def _component(meaning: str, cpu: str, memory: str, **own: Value | Group) -> Group:
+def _component(meaning: str, cpu: str, memory: str, **own: Value | Section) -> Section:
     amounts = {"cpu": cpu, "memory": memory}
-    shared: dict[str, Value | Group] = {
+    shared: dict[str, Value | Section] = {
         "settings": Value({}, defined("settings"), "Over the site's. Null leaves one ungiven."),
         "secrets": Value({}, defined("secrets"), "Over the site's, for a Kafka user of its own."),
         "resources": Value(
@@ -28,23 +28,23 @@ def _component(meaning: str, cpu: str, memory: str, **own: Value | Group) -> Gro
             "Thread counts and the state's memory follow the limits, or else the requests.",
         ),
         "nodeSelector": Value({}, LABELS, "Added to those of all pods."),
-        "tolerations": Value([], shapes.TOLERATIONS, "Added to those of all pods."),
+        "tolerations": Value([], schemas.TOLERATIONS, "Added to those of all pods."),
         "podAnnotations": Value({}, LABELS, "Added to those of all pods."),
-        "affinity": Value({}, shapes.AFFINITY, "The pods' affinity."),
+        "affinity": Value({}, schemas.AFFINITY, "The pods' affinity."),
     }
-    return Group(meaning, own | shared)
+    return Section(meaning, own | shared)
 
 
 def _replicas(count: int, meaning: str) -> Value:
     return Value(count, whole(0), meaning)
 
 
-def _volume(meaning: str) -> Group:
-    return Group(
+def _volume(meaning: str) -> Section:
+    return Section(
         meaning,
         {
             "enabled": Value(True, SWITCH, "Without a claim, the data goes with the pod."),
-            "size": Value("10Gi", shapes.SIZE, "Of each new claim. It is fixed at installation."),
+            "size": Value("10Gi", schemas.SIZE, "Of each new claim. It is fixed at installation."),
             "storageClass": Value("", TEXT, "Empty for the cluster's default. Likewise fixed."),
         },
     )
@@ -52,7 +52,7 @@ def _volume(meaning: str) -> Group:
 
 _STATE = _volume("Each pod's RocksDB. It is a copy of the changelog, and spares a restore.")
 _STATIC = Value(True, SWITCH, "A pod that returns within `session_timeout_s` causes no rebalance.")
-_GPU = Group(
+_GPU = Section(
     "One GPU for each pod.",
     {
         "enabled": Value(False, SWITCH, "Also selects the CUDA image, and `device: cuda`."),
@@ -60,7 +60,7 @@ _GPU = Group(
         "runtimeClassName": Value("", TEXT, "Where the default runtime gives no GPUs."),
     },
 )
-_AUTOSCALING = Group(
+_AUTOSCALING = Section(
     "Scaling on lag, by KEDA. `replicas` is then the least.",
     {
         "enabled": Value(False, SWITCH, "Creates a ScaledObject."),
@@ -72,7 +72,7 @@ _AUTOSCALING = Group(
     },
 )
 
-_IMAGE = Group(
+_IMAGE = Section(
     "Build it from the Dockerfile.",
     {
         "repository": Value("sdgad", TEXT, "With its registry."),
@@ -81,11 +81,13 @@ _IMAGE = Group(
         "pullPolicy": Value(
             "IfNotPresent", {"enum": ["Always", "IfNotPresent", "Never"]}, "When to pull it."
         ),
-        "pullSecrets": Value([], shapes.list_of(shapes.closed({"name": TEXT})), "Each by `name`."),
+        "pullSecrets": Value(
+            [], schemas.list_of(schemas.closed({"name": TEXT})), "Each by `name`."
+        ),
     },
 )
 
-_PODS = Group(
+_PODS = Section(
     "For all pods.",
     {
         "labels": Value({}, LABELS, "Further labels."),
@@ -97,16 +99,16 @@ _PODS = Group(
                 "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
-            shapes.SECURITY_CONTEXT,
+            schemas.SECURITY_CONTEXT,
             "Set the three ids to null where the cluster assigns them.",
         ),
         "serviceAccountName": Value("", TEXT, "An existing one. Its token is never mounted."),
         "priorityClassName": Value("", TEXT, "An existing one."),
         "nodeSelector": Value({}, LABELS, "Where they may run."),
-        "tolerations": Value([], shapes.TOLERATIONS, "Taints that they accept."),
+        "tolerations": Value([], schemas.TOLERATIONS, "Taints that they accept."),
         "spreadBy": Value(
             ["kubernetes.io/hostname", "topology.kubernetes.io/zone"],
-            shapes.list_of(TEXT),
+            schemas.list_of(TEXT),
             "Node labels over which each component spreads, where it can.",
         ),
         "startupSeconds": Value(3600, whole(60), "How long a pod may take to restore its state."),
@@ -119,21 +121,21 @@ _PODS = Group(
     },
 )
 
-_NETWORK_POLICY = Group(
+_NETWORK_POLICY = Section(
     "Limits the pods' connections.",
     {
         "enabled": Value(False, SWITCH, "Creates a NetworkPolicy."),
-        "metricsFrom": Value([], shapes.PEERS, "Peers that may read the metrics. No others may."),
+        "metricsFrom": Value([], schemas.PEERS, "Peers that may read the metrics. No others may."),
         "egress": Value(
             [],
-            shapes.EGRESS,
+            schemas.EGRESS,
             "Rules for Kafka, a Schema Registry and a token endpoint. DNS is added. With none, "
             "egress is open.",
         ),
     },
 )
 
-_RULES = Group(
+_RULES = Section(
     "Alerting rules.",
     {
         "enabled": Value(False, SWITCH, "Creates a PrometheusRule."),
@@ -153,10 +155,10 @@ _RULES = Group(
     },
 )
 
-_MONITORING = Group(
+_MONITORING = Section(
     "For the Prometheus Operator and Grafana.",
     {
-        "podMonitor": Group(
+        "podMonitor": Section(
             "Scraping.",
             {
                 "enabled": Value(False, SWITCH, "Creates a PodMonitor."),
@@ -165,7 +167,7 @@ _MONITORING = Group(
             },
         ),
         "rules": _RULES,
-        "dashboard": Group(
+        "dashboard": Section(
             "The Grafana dashboard.",
             {
                 "enabled": Value(False, SWITCH, "Puts it in a ConfigMap."),
@@ -175,7 +177,7 @@ _MONITORING = Group(
     },
 )
 
-VALUES: dict[str, Value | Group] = {
+VALUES: dict[str, Value | Section] = {
     "settings": Value(
         {"brokers": ["kafka:9092"]},
         defined("settings"),

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sdgad_cli.options import PATH, with_settings
-from sdgad_cli.output.columns import aligned, printable
+from sdgad_cli.options import PATH, json_option, settings_options
+from sdgad_cli.output.text import aligned, printable, say
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.mapping import MappingSettings
 
 if TYPE_CHECKING:
-    from sdgad_io.dead_letters.letters import Letter
+    from sdgad_io.dead_letters.letters import DeadLetter
 
 _ROW = "{:<10}  {:<19}  {:<32}  {}"
 _SHOWN = 200  # characters of a value
@@ -45,8 +45,8 @@ def dead_letters() -> None:
 
 @dead_letters.command()
 @_reason_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@with_settings(kafka=KafkaSettings)
+@json_option(help="Print one JSON object.")
+@settings_options
 def count(reasons: set[str], as_json: bool, kafka: KafkaSettings) -> None:
     """Count the letters by reason."""
     from sdgad_io.dead_letters.letters import count_by_reason, read_letters
@@ -57,7 +57,7 @@ def count(reasons: set[str], as_json: bool, kafka: KafkaSettings) -> None:
         click.echo(json.dumps(counts))
     elif counts:
         rows = [(r, f"{n['waiting']:,}", f"{n['resubmitted']:,}") for r, n in counts.items()]
-        click.echo("\n".join(aligned([("REASON", "WAITING", "RESUBMITTED"), *rows], "<>>")))
+        say(aligned([("REASON", "WAITING", "RESUBMITTED"), *rows], "<>>"))
     else:
         click.echo("No dead letters.", err=True)
 
@@ -65,12 +65,12 @@ def count(reasons: set[str], as_json: bool, kafka: KafkaSettings) -> None:
 @dead_letters.command("list")
 @_reason_option
 @click.option("--all", "everything", is_flag=True, help="Also those that were resubmitted.")
-@click.option("--json", "as_json", is_flag=True, help="Print each letter whole, as a line of JSON.")
-@with_settings(kafka=KafkaSettings)
+@json_option(help="Print each letter whole, as a line of JSON.")
+@settings_options
 def list_(reasons: set[str], everything: bool, as_json: bool, kafka: KafkaSettings) -> None:
     """Show the letters that are waiting, oldest first."""
+    from sdgad_io.dead_letters.json_lines import to_line
     from sdgad_io.dead_letters.letters import read_letters
-    from sdgad_io.dead_letters.lines import to_line
     from sdgad_io.site.stored_settings import connect
 
     shown = False
@@ -93,12 +93,12 @@ def list_(reasons: set[str], everything: bool, as_json: bool, kafka: KafkaSettin
     metavar="FILE",
     help="Lines from `list --json`: only those letters, with the values that the file has.",
 )
-@with_settings(kafka=KafkaSettings, mapping=MappingSettings)
+@settings_options
 def resubmit(
     reasons: set[str], mended: Path | None, kafka: KafkaSettings, mapping: MappingSettings
 ) -> None:
     """Send waiting letters to PREFIX.interactions or PREFIX.labels. Safe to repeat."""
-    from sdgad_io.dead_letters.lines import read_mended
+    from sdgad_io.dead_letters.json_lines import read_mended
     from sdgad_io.dead_letters.resubmitting import Resubmitter
     from sdgad_io.site.stored_settings import connect
 
@@ -117,13 +117,10 @@ def resubmit(
         raise UserError("\n".join(map(printable, causes)))
 
 
-def _as_rows(letter: "Letter") -> str:
-    from sdgad_io.dead_letters.lines import as_text, written_at
-
+def _as_rows(letter: "DeadLetter") -> str:
     notes = " (truncated)" * bool(letter.truncated_from) + " (resubmitted)" * letter.resubmitted
-    time, origin = f"{written_at(letter):%Y-%m-%d %H:%M:%S}", str(letter.origin or "")
-    text = as_text(letter.value)
-    if text is None:
+    time, origin = f"{letter.time:%Y-%m-%d %H:%M:%S}", str(letter.origin or "")
+    if (text := letter.text) is None:
         text = f"binary: {letter.value[:_SHOWN].hex(' ')}"
     if len(text) > _SHOWN:
         text = f"{text[:_SHOWN]}... ({len(letter.value):,} bytes)"

@@ -2,11 +2,11 @@
 
 import click
 
-from sdgad_cli.options import with_settings
+from sdgad_cli.options import settings_options
 
 
 @click.command()
-@with_settings()
+@settings_options
 def demo() -> None:
     """Watch simulated payments turn into alerts. Needs no Kafka."""
     from sdgad_cli.demo import run_demo

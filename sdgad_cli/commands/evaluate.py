@@ -7,23 +7,22 @@ from typing import Annotated
 import click
 import msgspec
 
-from sdgad_cli.file_options import (
-    dataset,
+from sdgad_cli.options import (
+    PATH,
     file_argument,
+    json_option,
     labels_option,
-    mapping_for,
     model_option,
-    say,
+    settings_options,
 )
-from sdgad_cli.options import PATH, with_settings
-from sdgad_cli.output.progress import progress_bars
+from sdgad_cli.output.text import say
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
 
 
-class _TestPart(msgspec.Struct, frozen=True, kw_only=True):
+class _SplitSettings(msgspec.Struct, frozen=True, kw_only=True):
     split: Annotated[
         tuple[float, float, float] | None,
         msgspec.Meta(description="Shares for training, validation and test (default the model's)."),
@@ -33,18 +32,12 @@ class _TestPart(msgspec.Struct, frozen=True, kw_only=True):
 @click.command()
 @file_argument
 @model_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with fractions.")
+@json_option(help="Print one JSON object, with fractions.")
 @click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page of charts.")
 @click.option("--baseline", metavar="FIELD", help="Your own score, to compare; higher is riskier.")
 @click.option("--by", metavar="FIELD", help="Also measure each of its values among the anomalies.")
 @labels_option
-@with_settings(
-    labelling=LabelSettings,
-    given=MappingSettings,
-    files=FileSettings,
-    part=_TestPart,
-    scoring=ScoringSettings,
-)
+@settings_options
 def evaluate(
     file: Path,
     model: Path,
@@ -56,10 +49,11 @@ def evaluate(
     labelling: LabelSettings,
     given: MappingSettings,
     files: FileSettings,
-    part: _TestPart,
+    part: _SplitSettings,
     scoring: ScoringSettings,
 ) -> None:
     """Measure a model on the test part of FILE: its newest events."""
+    from sdgad_cli.datasets import open_dataset
     from sdgad_io.files import check_page
     from sdgad_io.files.reading import Extra
     from sdgad_train.evaluation.split import divide
@@ -68,12 +62,11 @@ def evaluate(
         divide(0, part.split)
     if report:
         check_page(report, reads=file)
-    mapping = mapping_for(model, given)
     extras = [Extra("--baseline", baseline, numeric=True)] if baseline is not None else []
     extras += [Extra("--by", by, numeric=False)] if by is not None else []
     with (
-        progress_bars() as progress,
-        dataset(file, mapping, given, files, scoring, progress, model).labelled(
+        open_dataset(file, given, files, scoring, model) as dataset,
+        dataset.labelled(
             labels, labelling, need_labels=True, extras=extras, text=report is not None
         ) as data,
     ):
@@ -82,6 +75,7 @@ def evaluate(
         from sdgad_train.evaluation.evaluate import assess
         from sdgad_train.report import write_report
 
+        mapping, progress = dataset.mapping, dataset.progress
         found = assess(data, mapping, Bundle.load(model), scoring, part.split, progress)
 
     if as_json:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import click
 
-from sdgad_cli.options import with_settings
+from sdgad_cli.options import settings_options
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 
@@ -15,15 +15,15 @@ from sdgad_schemas.settings.kafka import KafkaSettings
     type=click.Choice(["src", "dst"]),
     help="On a --bipartite site: whether the IDs are of payers or of payees.",
 )
-@with_settings(kafka=KafkaSettings)
+@settings_options
 def forget(
     accounts: tuple[str, ...], side: Literal["src", "dst"] | None, kafka: KafkaSettings
 ) -> None:
     """Erase accounts from the workers, the trainer and the ring service, through any rebuild."""
     from sdgad_io.kafka.cluster import Cluster
-    from sdgad_io.site import erasure
+    from sdgad_io.site import erasure_log
 
-    count = erasure.forget(Cluster(kafka), accounts, side)
+    count = erasure_log.forget(Cluster(kafka), accounts, side)
     click.echo(
         f"Asked the workers to erase {count:,} account{'s' * (count > 1)}, after the events that "
         "are already waiting. The inputs, alerts and dead letters keep their copies until "

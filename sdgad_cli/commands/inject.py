@@ -1,4 +1,4 @@
-"""The command that adds the paper's synthetic anomalies to a file."""
+"""`sdgad inject`: the paper's synthetic anomalies."""
 
 from collections import Counter
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Annotated
 import click
 from msgspec import Meta, Struct, structs
 
-from sdgad_cli.file_options import file_argument, suggest, table_option
-from sdgad_cli.options import with_settings
+from sdgad_cli.options import file_argument, settings_options, table_option
 from sdgad_cli.output.progress import progress_bars
+from sdgad_cli.output.text import suggest
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import MappingSettings
@@ -18,7 +18,7 @@ from sdgad_schemas.settings.training import TrainingSettings
 _TRAINING = TrainingSettings()
 
 
-class _Draw(Struct, frozen=True, kw_only=True):
+class _InjectSettings(Struct, frozen=True, kw_only=True):
     """Named as training's settings are, so that one TOML file gives both commands one split."""
 
     split: Annotated[
@@ -41,13 +41,13 @@ class _Draw(Struct, frozen=True, kw_only=True):
     show_default=True,
     help="The new column, which holds T, S or T-S.",
 )
-@with_settings(draw=_Draw, given=MappingSettings, files=FileSettings)
+@settings_options
 def inject(
     file: Path,
     out: Path,
     rate: float,
     type_field: str,
-    draw: _Draw,
+    settings: _InjectSettings,
     given: MappingSettings,
     files: FileSettings,
 ) -> None:
@@ -62,29 +62,20 @@ def inject(
     if not type_field.strip():
         raise UserError("--type-field needs a name.")
     mapping = given.resolve()
-    divide(0, draw.split)
+    divide(0, settings.split)
     check_output(out, reads=file)
     with progress_bars() as progress:
         require = [field for field in (given.id, given.label) if field]
         original = read_original(file, mapping, files, require, progress)
-        copies = injection.inject(original.events, draw.split, rate, draw.seed)
-        write_table(with_copies(original, copies, mapping, type_field, draw.seed), out, progress)
+        copies = injection.inject(original.events, settings.split, rate, settings.seed)
+        write_table(
+            with_copies(original, copies, mapping, type_field, settings.seed), out, progress
+        )
 
     counts = Counter(copies.types.tolist())
     found = ", ".join(f"{counts[name]:,} {name}" for name in injection.TYPES)
     click.echo(f"Wrote {len(original.events):,} real events to {out}, and copies: {found}.")
     if not original.is_labelled:
         click.echo(f"There were no labels in {mapping.label!r}, so every real event is labelled 0.")
-    split = ",".join(map(str, draw.split))
-    suggest("train", out, *_flags(given), "--split", split, "--out", "model")
-
-
-def _flags(given: MappingSettings) -> list[str]:
-    """The output keeps the input's names, so training needs the same mapping."""
-    flags = []
-    for key, value in structs.asdict(given).items():
-        if value or value is False:
-            flags.append(f"--{'no-' * (value is False)}{key.replace('_', '-')}")
-        if value and value is not True:
-            flags.append(",".join(value) if isinstance(value, tuple) else value)
-    return flags
+    # The output keeps the input's names, so training needs the same mapping.
+    suggest("train", out, **structs.asdict(given), split=settings.split, out="model")

@@ -1,20 +1,24 @@
 """`sdgad model`: the registry's commands. None of them loads torch."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
-from sdgad_cli.file_options import say, suggest
-from sdgad_cli.options import PATH, with_settings
+from sdgad_cli.options import PATH, json_option, settings_options
+from sdgad_cli.output.text import say, suggest
 from sdgad_core.errors import ModelError
 from sdgad_schemas.errors import UserError
+from sdgad_schemas.messages.registry import Entry, Pointers
 from sdgad_schemas.settings.kafka import KafkaSettings, RegistrySettings
 
 if TYPE_CHECKING:
     from sdgad_core.bundle.bundle import Bundle
     from sdgad_io.registry import Edit, Registry
+
+_ROW = "{:<14}{:<10}{:<18}{:<9}{:<10}{:>8}{:>9}{:>12}"
 
 
 @click.group()
@@ -26,17 +30,18 @@ def model() -> None:
 
 
 @model.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print each version as a line of JSON.")
-@with_settings(kafka=KafkaSettings)
+@json_option(help="Print each version as a line of JSON.")
+@settings_options
 def list_(as_json: bool, kafka: KafkaSettings) -> None:
     """Show every stored version, oldest first, with the gate's figures."""
-    from sdgad_cli.output.model_table import as_objects, table_lines
-
     registry = _open(kafka)
     if as_json:
-        say(msgspec.json.encode(found).decode() for found in as_objects(registry))
+        for version, entry in registry.entries.items():
+            status = _status(version, registry.pointers)
+            fields = {key: getattr(entry, key) for key in ("pushed_at", "source", "decisions")}
+            click.echo(msgspec.json.encode({"version": version, "status": status} | fields))
     elif registry.entries:
-        say(table_lines(registry))
+        say(_table(registry))
     else:
         click.echo("No models yet. `sdgad model push DIR` and `sdgad trainer` add them.", err=True)
 
@@ -48,7 +53,7 @@ def list_(as_json: bool, kafka: KafkaSettings) -> None:
     default=None,
     help="Make it live.  [default: only if no model is live yet]",
 )
-@with_settings(kafka=KafkaSettings, settings=RegistrySettings)
+@settings_options
 def push(
     directory: Path, promote: bool | None, kafka: KafkaSettings, settings: RegistrySettings
 ) -> None:
@@ -83,24 +88,24 @@ def push(
 @model.command()
 @click.argument("version", required=False)
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="The folder for the bundle.")
-@with_settings(kafka=KafkaSettings)
+@settings_options
 def pull(version: str | None, out: Path, kafka: KafkaSettings) -> None:
     """Save VERSION, or the live model, as a bundle."""
     registry = _open(kafka)
-    version = _named(registry, version, registry.pointers.live, "live")
+    version = _version(registry, version, registry.pointers.live, "live")
     registry.bundle(version).save(out)
     click.echo(f"Wrote model {version} to {out}.")
 
 
 @model.command()
 @click.argument("version", required=False)
-@with_settings(kafka=KafkaSettings)
+@settings_options
 def promote(version: str | None, kafka: KafkaSettings) -> None:
     """Make VERSION, or the shadow, live. The gate has no say in this."""
     from sdgad_io.registry import edit
 
     registry = _open(kafka)
-    chosen = _named(registry, version, registry.pointers.shadow, "shadow")
+    chosen = _version(registry, version, registry.pointers.shadow, "shadow")
     _check_fits(registry, registry.bundle(chosen))
     edit(registry, lambda draft: draft.promote(chosen))
     click.echo(f"Model {chosen} is live.")
@@ -109,11 +114,11 @@ def promote(version: str | None, kafka: KafkaSettings) -> None:
 @model.command()
 @click.argument("version", required=False)
 @click.option("--off", is_flag=True, help="Have no shadow.")
-@with_settings(kafka=KafkaSettings)
+@settings_options
 def shadow(version: str | None, off: bool, kafka: KafkaSettings) -> None:
     """Have VERSION score every event beside the live model, without alerts."""
     from sdgad_io.registry import edit
-    from sdgad_io.topics.catalog import Topics
+    from sdgad_io.topics.names import Topics
 
     if off == (version is not None):
         raise UserError("Give either a VERSION or --off.")
@@ -127,7 +132,7 @@ def shadow(version: str | None, off: bool, kafka: KafkaSettings) -> None:
 
 
 @model.command()
-@with_settings(kafka=KafkaSettings)
+@settings_options
 def rollback(kafka: KafkaSettings) -> None:
     """Go back to the model that was live before. Each repeat goes one further back."""
     from sdgad_io.registry import edit
@@ -150,7 +155,7 @@ def _open(kafka: KafkaSettings) -> "Registry":
     return Registry(connect(kafka, inputs=False))
 
 
-def _named(registry: "Registry", name: str | None, default: str | None, role: str) -> str:
+def _version(registry: "Registry", name: str | None, default: str | None, role: str) -> str:
     if name is not None:
         return registry.find(name)
     if default is None:
@@ -163,3 +168,30 @@ def _check_fits(registry: "Registry", bundle: "Bundle") -> None:
 
     if site := find_site(registry.cluster):
         check_model(bundle.manifest, site.mapping, site.history)
+
+
+def _table(registry: "Registry") -> Iterator[str]:
+    yield _ROW.format(
+        "VERSION", "STATUS", "PUSHED (UTC)", "SOURCE", "GATE", "AP", "LIVE AP", "ALERT RATE"
+    )
+    for version, entry in registry.entries.items():
+        status, pushed = _status(version, registry.pointers), f"{entry.pushed_at:%Y-%m-%d %H:%M}"
+        yield _ROW.format(version, status, pushed, entry.source, *_gate_figures(entry)).rstrip()
+
+
+def _status(version: str, pointers: Pointers) -> str:
+    if version == pointers.live:
+        return "live"
+    if version == pointers.shadow:
+        return "shadow"
+    return "previous" if version in pointers.previous[:1] else "stored"
+
+
+def _gate_figures(entry: Entry) -> tuple[str, str, str, str]:
+    if not entry.decisions:
+        return "", "", "", ""
+    last = entry.decisions[-1]
+    about = "~" * bool(last.doubtful)
+    ap = "" if last.ap is None else f"{about}{last.ap:.4f}"
+    live_ap = f"{about}{last.comparison.live_ap:.4f}" if last.comparison else ""
+    return last.outcome, ap, live_ap, f"{last.alert_rate:.2%}"

@@ -2,7 +2,7 @@
 
 import click
 
-from sdgad_cli.options import with_settings
+from sdgad_cli.options import settings_options
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 
@@ -15,7 +15,7 @@ from sdgad_schemas.settings.kafka import KafkaSettings
     metavar="X",
     help="How long to wait for the score.",
 )
-@with_settings(kafka=KafkaSettings)
+@settings_options
 def probe(timeout_s: float, kafka: KafkaSettings) -> None:
     """Prove that the site scores. The event raises no alert, and enters no history or training."""
     from sdgad_io.kafka.cluster import Cluster

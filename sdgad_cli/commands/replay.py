@@ -1,17 +1,19 @@
 """`sdgad replay`."""
 
+from itertools import chain
 from pathlib import Path
 
 import click
 
-from sdgad_cli.options import PATH, with_settings
+from sdgad_cli.options import PATH, file_argument, settings_options
+from sdgad_cli.output.progress import progress_bars
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 
 
 @click.command()
-@click.argument("file", type=PATH)
+@file_argument
 @click.option(
     "--rate",
     type=click.FloatRange(0, min_open=True),
@@ -30,7 +32,7 @@ from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
     default=None,
     help="Publish the id or account 17.0 as 17, or as it is. --warm asks, if the file has such.",
 )
-@with_settings(kafka=KafkaSettings, mapping=MappingSettings, files=FileSettings)
+@settings_options
 def replay(
     file: Path,
     rate: float | None,
@@ -42,14 +44,12 @@ def replay(
     files: FileSettings,
 ) -> None:
     """Publish FILE's events to PREFIX.interactions, in time order."""
-    from itertools import chain
-
-    from sdgad_cli.output.progress import progress_bars
     from sdgad_core.bundle.manifest import read_manifest
     from sdgad_io.files import read_messages
     from sdgad_io.kafka.cluster import Cluster
     from sdgad_io.site.definition import visible_site
-    from sdgad_io.topics.catalog import Topics, require_topics
+    from sdgad_io.topics.checks import require_topics
+    from sdgad_io.topics.names import Topics
     from sdgad_io.topics.publishing import publish_events
 
     default = InputMapping.from_dict(read_manifest(model).mapping) if model else InputMapping()

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from sdgad_cli.file_options import suggest, table_option
+from sdgad_cli.options import table_option
 from sdgad_cli.output.progress import progress_bars
+from sdgad_cli.output.text import suggest
 from sdgad_schemas.settings.durations import microseconds
 
 _share_option = partial(click.option, metavar="SHARE", type=click.FloatRange(0, 1), default=0.0)
@@ -54,6 +55,6 @@ def simulate(
     repeats = f" and {len(payments) - events:,} repeats" if len(payments) > events else ""
     click.echo(f"Wrote {events:,} payments{repeats} to {out}.")
     if rings:
-        suggest("rings", out, "--numeric", "amount")
-        return
-    suggest("train", out, "--numeric", "amount", "--categorical", "category", "--out", "model")
+        suggest("rings", out, numeric="amount")
+    else:
+        suggest("train", out, numeric="amount", categorical="category", out="model")

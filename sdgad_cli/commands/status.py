@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from sdgad_cli.options import with_settings
-from sdgad_cli.output.columns import aligned, printable
+from sdgad_cli.options import json_option, settings_options
+from sdgad_cli.output.text import aligned, printable
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 if TYPE_CHECKING:
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@with_settings(kafka=KafkaSettings)
+@json_option(help="Print one JSON object.")
+@settings_options
 def status(as_json: bool, kafka: KafkaSettings) -> None:
     """Show the site's problems and totals, the live model, and each role's lag."""
     from sdgad_processors.monitoring.status import read_status
@@ -32,21 +32,19 @@ def _lines(found: "Status") -> Iterator[str]:
         yield ""
     if not found.started:
         yield "No sequencer has started yet.\n"
-    yield from aligned(
-        [
-            ("Live model", found.live_model or "none in the registry"),
-            *([("Shadow model", found.shadow_model)] if found.shadow_model else []),
-            ("Scored", f"{found.scored:,}"),
-            ("Late", f"{found.late:,}"),
-            *([("Degraded", f"{found.degraded:,}")] if found.degraded else []),
-            *([("Restamped", f"{found.restamped:,}")] if found.restamped else []),
-            ("Alerts", f"{found.alerts:,}"),
-            *([("Withheld", f"{found.withheld:,}")] if found.withheld else []),
-            ("Dead letters", _by_reason(found.dead_letters)),
-            ("Skipped", _by_reason(found.skipped)),
-        ],
-        "<<",
-    )
+    totals = {  # an empty one is left out
+        "Live model": found.live_model or "none in the registry",
+        "Shadow model": found.shadow_model,
+        "Scored": f"{found.scored:,}",
+        "Late": f"{found.late:,}",
+        "Degraded": found.degraded and f"{found.degraded:,}",
+        "Restamped": found.restamped and f"{found.restamped:,}",
+        "Alerts": f"{found.alerts:,}",
+        "Withheld": found.withheld and f"{found.withheld:,}",
+        "Dead letters": _by_reason(found.dead_letters),
+        "Skipped": _by_reason(found.skipped),
+    }
+    yield from aligned([(name, str(text)) for name, text in totals.items() if text], "<<")
     rows = [("ROLE", "PARTITION", "OFFSET", "LAG", "")]
     for name, role in found.roles.items():
         unit = "records" if name == "sequencer" else "batches"

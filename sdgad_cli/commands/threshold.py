@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sdgad_cli.file_options import model_option, say
+from sdgad_cli.options import model_option
+from sdgad_cli.output.text import say
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.sources import Sources
 from sdgad_schemas.settings.thresholds import ThresholdSettings

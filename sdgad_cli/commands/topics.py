@@ -2,7 +2,8 @@
 
 import click
 
-from sdgad_cli.options import with_settings
+from sdgad_cli.options import settings_options
+from sdgad_cli.output.text import say
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 
@@ -27,35 +28,34 @@ def topics() -> None:
 @click.option(
     "--dry-run", is_flag=True, help="Change nothing, and print a script for an administrator."
 )
-@with_settings(kafka=KafkaSettings)
+@settings_options
 def create(
     partitions: int | None, replication_factor: int | None, dry_run: bool, kafka: KafkaSettings
 ) -> None:
     """Create the topics that are missing, and check the others. Safe to repeat."""
     from sdgad_io.kafka.cluster import Cluster
     from sdgad_io.kafka.delivery import deliver
-    from sdgad_io.site.erasure_log import unkept_requests
-    from sdgad_io.topics.catalog import create_topics, plan_topics
-    from sdgad_io.topics.checks import enforce
+    from sdgad_io.site.erasure_log import unlogged_requests
+    from sdgad_io.topics.checks import report_issues
+    from sdgad_io.topics.creation import create_topics, plan_topics
 
-    if dry_run:
-        plan = plan_topics(Cluster(kafka), partitions, replication_factor)
-        click.echo("\n".join(plan.script(kafka.brokers)))
-        return
     cluster = Cluster(kafka)
-    requests = unkept_requests(cluster)  # first, so that a run that is cut short can be repeated
+    if dry_run:
+        say(plan_topics(cluster, partitions, replication_factor).script(kafka.brokers))
+        return
+    requests = unlogged_requests(cluster)  # first, so that a run that is cut short can be repeated
     plan = create_topics(cluster, partitions, replication_factor)
     for name, count in plan.existing.items():
-        click.echo(f"exists  {name} ({_some(count, 'partition')})")
+        click.echo(f"exists  {name} ({_counted(count, 'partition')})")
     for name, count, *_ in plan.missing:
         click.echo(
-            f"created {name} ({_some(count, 'partition')}, {_some(plan.replicas, 'replica')})"
+            f"created {name} ({_counted(count, 'partition')}, {_counted(plan.replicas, 'replica')})"
         )
     if requests:
         kept = deliver(cluster, topic := requests[0].topic, requests)
-        click.echo(f"copied  {_some(kept, 'earlier request')} to forget, to {topic}")
-    enforce(plan.findings)
+        click.echo(f"copied  {_counted(kept, 'earlier request')} to forget, to {topic}")
+    report_issues(plan.issues)
 
 
-def _some(count: int, noun: str) -> str:
+def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count > 1)}"

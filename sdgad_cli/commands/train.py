@@ -4,17 +4,10 @@ import os
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
-from sdgad_cli.file_options import (
-    dataset,
-    file_argument,
-    labels_option,
-    reading_flags,
-    say,
-    suggest,
-)
-from sdgad_cli.options import PATH, with_settings
-from sdgad_cli.output.progress import progress_bars
+from sdgad_cli.options import PATH, file_argument, labels_option, settings_options
+from sdgad_cli.output.text import say, suggest
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.labels import LabelSettings
@@ -27,13 +20,7 @@ from sdgad_schemas.settings.training import TrainingSettings
 @file_argument
 @click.option("--out", type=PATH, required=True, help="The folder for the bundle.")
 @labels_option
-@with_settings(
-    labelling=LabelSettings,
-    given=MappingSettings,
-    files=FileSettings,
-    training=TrainingSettings,
-    scoring=ScoringSettings,
-)
+@settings_options
 def train(
     file: Path,
     out: Path,
@@ -45,32 +32,39 @@ def train(
     scoring: ScoringSettings,
 ) -> None:
     """Fit a model on the events in FILE, with whatever labels there are."""
+    from sdgad_cli.datasets import open_dataset
     from sdgad_train.evaluation.split import divide
     from sdgad_train.evaluation.summary import training_lines
 
-    mapping = given.resolve()
     divide(0, training.split)
     _check_folder(out)
     if training.encoder != TrainingSettings().encoder:
         from sdgad_core.model.encoders import encoder_named
 
         encoder_named(training.encoder)
-    with progress_bars() as progress:
-        events = dataset(file, mapping, given, files, scoring, progress)
-        with events.for_training(labels, labelling) as (data, mapping):
-            from sdgad_train.fitting.fit import fit
+    with (
+        open_dataset(file, given, files, scoring) as dataset,
+        dataset.for_training(labels, labelling) as (data, mapping),
+    ):
+        from sdgad_train.fitting.fit import fit
 
-            bundle = fit(data.source, mapping, training, scoring, progress)
-            bundle.save(out)
+        bundle = fit(data.source, mapping, training, scoring, dataset.progress)
+        bundle.save(out)
 
     manifest = bundle.manifest
     say([*data.remarks, f"Wrote model {manifest.version} to {out}."])
     say(training_lines(manifest, training))
+    # A bundle does not record how its files were read, so the next command must say so again.
     if "ap" in manifest.metrics and training.split[-1]:
-        suggest("evaluate", file, "--model", out, *reading_flags(files, labels, labelling))
+        label_flags = {
+            "labels": labels,
+            "label_fields": labelling.label_fields,
+            "maturity": labelling.maturity,
+            "labels_are_fraud": labelling.labels_are_fraud or None,
+        }
+        suggest("evaluate", file, model=out, **asdict(files), **label_flags)
     else:
-        scores = f"{file.stem}-scores.csv"
-        suggest("score", file, "--model", out, "--out", scores, *reading_flags(files))
+        suggest("score", file, model=out, out=f"{file.stem}-scores.csv", **asdict(files))
 
 
 def _check_folder(out: Path) -> None:

@@ -1,10 +1,13 @@
 """`sdgad worker`."""
 
+import os
+import signal
+import threading
 from pathlib import Path
 
 import click
 
-from sdgad_cli.options import PATH, with_settings
+from sdgad_cli.options import PATH, settings_options
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
@@ -20,9 +23,7 @@ _STOP_WITHIN = 20.0  # seconds; Kubernetes allows 30
     metavar="DIR",
     help="A bundle to score with, in place of the registry's models.",
 )
-@with_settings(
-    settings=WorkerSettings, kafka=KafkaSettings, scoring=ScoringSettings, mapping=MappingSettings
-)
+@settings_options
 def worker(
     model: Path | None,
     settings: WorkerSettings,
@@ -31,8 +32,6 @@ def worker(
     mapping: MappingSettings,
 ) -> None:
     """Run the sequencer, neighborhoods and scorer, or one of them."""
-    import signal
-
     # Until the event loop takes these over, there is nothing to checkpoint.
     signal.signal(signal.SIGTERM, lambda *_: click.get_current_context().exit(0))
 
@@ -41,7 +40,6 @@ def worker(
     tune_allocation()
 
     import asyncio
-    import threading
 
     from sdgad_processors.runtime.config import WorkerConfig
     from sdgad_processors.worker import Worker
@@ -67,8 +65,6 @@ def worker(
 
 def _exit_unfinished(kafka: KafkaSettings, failure: Exception | None) -> None:
     """Clients wait on a silent broker for minutes. Leaving them is a crash, which is safe."""
-    import os
-
     import structlog
 
     structlog.get_logger().error(

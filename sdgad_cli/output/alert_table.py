@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from sdgad_cli.output.columns import printable
+from sdgad_cli.output.text import printable
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.events import Alert
 
@@ -33,14 +33,14 @@ class AlertTable:
             for name, found in (alert.features | alert.passthrough).items()
             if found is not None
         ]
-        marks = ["(late)"] * alert.late + ["(degraded)"] * alert.degraded
+        tags = ["(late)"] * alert.late + ["(degraded)"] * alert.degraded
         line = _ROW.format(
             alert.time[:19].replace("T", " "),
             alert.id,
             alert.src,
             alert.dst,
             f"{alert.score:.4f}",
-            " ".join([*details, *marks, remark]),
+            " ".join([*details, *tags, remark]),
         )
         click.echo(printable(line).rstrip())
         for reason in alert.reasons:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from sdgad_cli.output.columns import printable
+from sdgad_cli.output.text import printable
 from sdgad_io.datasets.labels import LabelCounts
 from sdgad_train.evaluation.baseline import BaselineComparison
 from sdgad_train.evaluation.breakdown import KindResult
@@ -15,10 +15,10 @@ _SHOWN_KINDS = 30
 _SHOWN_CHARACTERS = 40
 
 
-def as_object(found: Assessment, tally: LabelCounts | None) -> dict[str, Any]:
+def as_object(found: Assessment, counts: LabelCounts | None) -> dict[str, Any]:
     result = asdict(found.evaluation)
-    if tally:
-        result["labels"] = asdict(tally)
+    if counts:
+        result["labels"] = asdict(counts)
     if found.comparison:
         result["baseline"] = asdict(found.comparison)
     if found.kinds:

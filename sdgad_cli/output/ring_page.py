@@ -24,28 +24,28 @@ _STYLE = """
 """
 
 
-def ring_page(name: str, sightings: Sequence[Detection]) -> str:
-    high = sum(ring.priority == "high" for ring, _ in sightings)
+def ring_page(name: str, detections: Sequence[Detection]) -> str:
+    high = sum(ring.priority == "high" for ring, _ in detections)
     heading = tag(
         "header",
         tag("h1", "Rings in ", users(name)),
         tag(
             "p",
-            f"{len(sightings):,} found, best first, {high:,} of them of high priority. A ring is a "
-            "group that is denser than chance, which is no proof of fraud.",
+            f"{len(detections):,} found, best first, {high:,} of them of high priority. A ring is "
+            "a group that is denser than chance, which is no proof of fraud.",
         ),
         tag("span", "account", css="key normal"),
         " ",
         tag("span", "with no other payment in the window", css="key anomalous"),
     )
-    return document("Rings", [heading, *map(_section, sightings)], _STYLE)
+    return document("Rings", [heading, *map(_section, detections)], _STYLE)
 
 
-def _section(sighting: Detection) -> Element:
-    ring = sighting.ring
+def _section(detection: Detection) -> Element:
+    ring = detection.ring
     title = tag("h2", f"Ring {ring.id}", tag("span", ring.priority, css=f"chip {ring.priority}"))
     rows = (tag("tr", tag("th", name), tag("td", *value)) for name, *value in _evidence(ring))
-    body = tag("div", _drawing(sighting), tag("table", *rows), css="ring")
+    body = tag("div", _drawing(detection), tag("table", *rows), css="ring")
     return tag("section", tag("header", title, tag("span", f"score {ring.score:.2f}")), body)
 
 
@@ -73,9 +73,9 @@ def _evidence(ring: Ring) -> Iterator[Sequence[Element | str]]:
     yield "Evidence", f"surprise {ring.surprise:,.0f}, GDSA {ring.gdsa:+.2f}"
 
 
-def _drawing(sighting: Detection) -> Element:
+def _drawing(detection: Detection) -> Element:
     """Members stand in a circle, and their merchants, as squares, within it."""
-    ring, links = sighting
+    ring, links = detection
     places = np.vstack([_circle(len(ring.members), _RADIUS), _circle(len(ring.merchants), _INNER)])
     parts = []
     for payer, payee, payments in links.T:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sdgad_cli.output.columns import aligned
+from sdgad_cli.output.text import aligned
 from sdgad_schemas.messages.rings import Ring
 
 _NAMED = 4  # members in a row

@@ -1,3 +1,1 @@
 """Dead letters: reading them, and sending each back into the stream at most once."""
-
-__all__: list[str] = []

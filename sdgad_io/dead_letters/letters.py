@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from confluent_kafka import Message
@@ -10,10 +12,11 @@ from sdgad_io.dead_letters.receipts import Receipts
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Partition
 from sdgad_io.kafka.scanning import scan
-from sdgad_io.topics.catalog import Topics, require_topics
+from sdgad_io.topics.checks import require_topics
+from sdgad_io.topics.names import Topics
 
 
-class Origin(NamedTuple):
+class RecordOrigin(NamedTuple):
     topic: str
     partition: int
     offset: int
@@ -23,13 +26,13 @@ class Origin(NamedTuple):
         return f"{self.topic}:{self.partition}:{self.offset}"
 
 
-class Letter(NamedTuple):
+class DeadLetter(NamedTuple):
     partition: int  # in the dead-letter topic
     offset: int
     timestamp: int  # milliseconds since 1970
     reason: str
     error: str
-    origin: Origin | None  # a shared topic can hold other programs' records
+    origin: RecordOrigin | None  # a shared topic can hold other programs' records
     truncated_from: int | None
     value: bytes
     resubmitted: bool
@@ -40,10 +43,21 @@ class Letter(NamedTuple):
     def name(self) -> str:
         return f"{self.partition}:{self.offset}"
 
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(self.timestamp // 1000, UTC)
+
+    @property
+    def text(self) -> str | None:
+        """None for what is binary. Avro can be valid UTF-8 by chance, but it starts with a zero."""
+        with suppress(UnicodeDecodeError):
+            return None if b"\0" in self.value else self.value.decode()
+        return None
+
 
 def read_letters(
     cluster: Cluster, reasons: Collection[str] = (), receipts: Receipts | None = None
-) -> Iterator[Letter]:
+) -> Iterator[DeadLetter]:
     """Those that were there at the start, so that one that fails again is not met again."""
     topics = Topics.of(cluster.settings)
     counts = require_topics(cluster, [topics.dead_letters, topics.resubmissions])
@@ -57,27 +71,27 @@ def read_letters(
                 yield letter
 
 
-def count_by_reason(letters: Iterable[Letter]) -> dict[str, dict[str, int]]:
+def count_by_reason(letters: Iterable[DeadLetter]) -> dict[str, dict[str, int]]:
     counts = defaultdict[str, Counter[bool]](Counter)
     for letter in letters:
         counts[letter.reason][letter.resubmitted] += 1
     return {r: {"waiting": n[False], "resubmitted": n[True]} for r, n in sorted(counts.items())}
 
 
-def _letter(message: Message, receipts: Receipts) -> Letter:
+def _letter(message: Message, receipts: Receipts) -> DeadLetter:
     headers = {
         key: value.decode(errors="replace")
         for key, value in dict(message.headers() or ()).items()
         if isinstance(value, bytes)
     }
     try:
-        origin = Origin(headers["topic"], int(headers["partition"]), int(headers["offset"]))
+        origin = RecordOrigin(headers["topic"], int(headers["partition"]), int(headers["offset"]))
     except (KeyError, ValueError):
         origin = None
     error, size = headers.get("error", ""), headers.get("truncated_from", "")
     partition, offset = message.partition() or 0, message.offset() or 0
     dated = headers.get("timestamp", "")
-    return Letter(
+    return DeadLetter(
         partition,
         offset,
         timestamp=message.timestamp()[1],
@@ -86,7 +100,7 @@ def _letter(message: Message, receipts: Receipts) -> Letter:
         origin=origin,
         truncated_from=int(size) if size.isdecimal() else None,
         value=message.value() or b"",
-        resubmitted=receipts.cover(partition, offset),
+        resubmitted=receipts.contains(partition, offset),
         origin_timestamp=int(dated) if dated.isdecimal() else None,
         warming=headers.get(KIND_HEADER) == WARMING_HEADER[1].decode(),
     )

@@ -10,24 +10,19 @@ from functools import cache, partial
 from math import inf
 
 import msgspec
-from msgspec import Struct
 
 from sdgad_io.kafka.cluster import NO_TOPIC_ID, Cluster
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.scanning import scan
-from sdgad_io.topics.catalog import Topics
-from sdgad_schemas.errors import UserError
+from sdgad_io.site.versioned import VersionedRecord, decode_versioned
+from sdgad_io.topics.names import Topics
 
 FORMAT_VERSION = 1
 
 _BLOCK = 4096  # offsets to a bit set, so that millions of letters take little memory
 
 
-class _Versioned(Struct, frozen=True, kw_only=True):
-    version: int = FORMAT_VERSION
-
-
-class _Receipt(_Versioned, frozen=True, kw_only=True):
+class _Receipt(VersionedRecord):
     topic_id: str  # a dead-letter topic that is made anew uses the same offsets again
     partition: int
     offsets: list[int]
@@ -45,8 +40,9 @@ class Receipts:
         oldest = cache(partial(_oldest_letter, cluster))
         self._blocks = defaultdict[tuple[int, int], int](int)
         end = (cluster.high_watermark if fenced else cluster.stable_end)(self._partition)
+        name = f"A receipt in {self._partition}"
         for message in scan(cluster, self._partition, 0, end):
-            receipt = self._decode(message.value() or b"")
+            receipt = decode_versioned(message.value() or b"", _Receipt, FORMAT_VERSION, name)
             if NO_TOPIC_ID in (receipt.topic_id, self._topic_id):
                 # A receipt that is older than every letter is for others, whatever their offsets.
                 ours = message.timestamp()[1] >= oldest(receipt.partition)
@@ -55,26 +51,14 @@ class Receipts:
             for offset in receipt.offsets if ours else ():
                 self._blocks[receipt.partition, offset // _BLOCK] |= 1 << offset % _BLOCK
 
-    def cover(self, partition: int, offset: int) -> bool:
+    def contains(self, partition: int, offset: int) -> bool:
         return bool(self._blocks.get((partition, offset // _BLOCK), 0) >> offset % _BLOCK & 1)
 
     def issue(self, partition: int, offsets: Sequence[int]) -> Outgoing:
         """A letter is in one receipt at most, so keys never repeat, and compaction keeps all."""
-        receipt = _Receipt(topic_id=self._topic_id, partition=partition, offsets=list(offsets))
+        receipt = _Receipt(FORMAT_VERSION, self._topic_id, partition, list(offsets))
         key = f"{self._topic_id}:{partition}:{offsets[0]}".encode()
         return Outgoing(self._partition.topic, msgspec.json.encode(receipt), key, 0)
-
-    def _decode(self, value: bytes) -> _Receipt:
-        try:
-            version = msgspec.json.decode(value, type=_Versioned).version
-            if version != FORMAT_VERSION:
-                raise UserError(
-                    f"A receipt in {self._partition} has format {version}; this version reads "
-                    f"{FORMAT_VERSION}."
-                )
-            return msgspec.json.decode(value, type=_Receipt)
-        except msgspec.DecodeError as error:
-            raise UserError(f"A receipt in {self._partition} is damaged: {error}.") from error
 
 
 def _oldest_letter(cluster: Cluster, number: int) -> float:

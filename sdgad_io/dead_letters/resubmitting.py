@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import msgspec
 from confluent_kafka import KafkaException, Producer
 
-from sdgad_io.dead_letters.letters import Letter, Origin, read_letters
+from sdgad_io.dead_letters.letters import DeadLetter, RecordOrigin, read_letters
 from sdgad_io.dead_letters.receipts import Receipts
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import WARMING_HEADER, Headers, Outgoing
 from sdgad_io.kafka.transactions import Transactions, is_fenced
 from sdgad_io.site.definition import find_site, sequenced_topics
-from sdgad_io.topics.catalog import Topics, check_topics, require_topics
+from sdgad_io.topics.checks import check_topics, require_topics
+from sdgad_io.topics.names import Topics
 from sdgad_io.values import json_records
 from sdgad_schemas.errors import UserError
 
@@ -31,12 +31,6 @@ class ResubmitCounts:
     sent: Counter[str] = field(default_factory=Counter)  # by topic
     sent_before: int = 0
     refused: Counter[str] = field(default_factory=Counter)  # by cause
-
-
-class _Parcel(NamedTuple):
-    letter: Letter
-    topic: str
-    value: bytes
 
 
 class Resubmitter:
@@ -61,16 +55,21 @@ class Resubmitter:
         self, reasons: Collection[str] = (), mended: Mapping[str, bytes] | None = None
     ) -> ResubmitCounts:
         """With `mended`, only the letters that it names, and with its values. Call it once."""
-        letters: Iterable[Letter] = read_letters(self._cluster, reasons, self._receipts)
+        letters: Iterable[DeadLetter] = read_letters(self._cluster, reasons, self._receipts)
         if mended is not None:
             letters = _replaced(letters, mended)
         outcome = ResubmitCounts()
-        for parcels in _in_commits(self._address(letters, outcome)):
-            self._commit(parcels)
-            outcome.sent.update(parcel.topic for parcel in parcels)
+        for batch in _in_commits(self._routed(letters, outcome)):
+            records = list(map(self._outgoing, batch))
+            offsets = [letter.offset for letter in batch]
+            self._commit(records, self._receipts.issue(batch[0].partition, offsets))
+            outcome.sent.update(record.topic for record in records)
         return outcome
 
-    def _address(self, letters: Iterable[Letter], outcome: ResubmitCounts) -> Iterator[_Parcel]:
+    def _routed(
+        self, letters: Iterable[DeadLetter], outcome: ResubmitCounts
+    ) -> Iterator[DeadLetter]:
+        """Those that can be sent, each with the value to send. The others are counted."""
         for letter in letters:
             origin, value = letter.origin, letter.value
             if letter.resubmitted:
@@ -88,16 +87,14 @@ class Resubmitter:
                 if len(value) > json_records.MAX_RECORD_BYTES:
                     outcome.refused["too large to be read; give a smaller one with --mended"] += 1
                 else:
-                    yield _Parcel(letter, topic, value)
+                    yield letter._replace(value=value)
 
-    def _commit(self, parcels: list[_Parcel]) -> None:
-        offsets = [parcel.letter.offset for parcel in parcels]
-        receipt, producer = self._receipts.issue(parcels[0].letter.partition, offsets), None
+    def _commit(self, records: list[Outgoing], receipt: Outgoing) -> None:
+        producer = None
         try:
             with self._transactions.open(receipt.topic) as producer:
-                for parcel in parcels:
-                    producer.send(self._outgoing(parcel))
-                producer.send(receipt)
+                for record in (*records, receipt):
+                    producer.send(record)
         except BaseException as error:
             if isinstance(error, KafkaException) and is_fenced(error):
                 raise UserError(
@@ -108,19 +105,19 @@ class Resubmitter:
                 _abort(producer)
             raise
 
-    def _outgoing(self, parcel: _Parcel) -> Outgoing:
-        letter, topic, value = parcel
-        origin = str(letter.origin).encode()
+    def _outgoing(self, letter: DeadLetter) -> Outgoing:
+        assert letter.origin
+        topic, origin = self._routes[letter.origin.topic], str(letter.origin).encode()
         # An undated label takes its record's time, and must not override a later correction.
         dated = letter.origin_timestamp or letter.timestamp
         timestamp = dated if topic == self._topics.labels else 0
         headers: Headers = {ORIGIN_HEADER: origin}
         if letter.warming:
             headers.update([WARMING_HEADER])
-        return Outgoing(topic, value, origin, 0, headers, timestamp)  # in order
+        return Outgoing(topic, letter.value, origin, 0, headers, timestamp)  # in order
 
 
-def with_id(value: bytes, id_field: str, origin: Origin) -> bytes:
+def with_id(value: bytes, id_field: str, origin: RecordOrigin) -> bytes:
     """An event without an id is named after its place, so its first place is written into it.
 
     That is possible only in plain JSON. Nothing else in the record is touched.
@@ -140,7 +137,7 @@ def _abort(producer: Producer) -> None:
         producer.abort_transaction(_ABORT_WITHIN)
 
 
-def _replaced(letters: Iterable[Letter], mended: Mapping[str, bytes]) -> list[Letter]:
+def _replaced(letters: Iterable[DeadLetter], mended: Mapping[str, bytes]) -> list[DeadLetter]:
     """A mistake in one name sends nothing."""
     found = [
         letter._replace(value=mended[letter.name], truncated_from=None)
@@ -155,15 +152,15 @@ def _replaced(letters: Iterable[Letter], mended: Mapping[str, bytes]) -> list[Le
     return found
 
 
-def _in_commits(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
+def _in_commits(letters: Iterable[DeadLetter]) -> Iterator[list[DeadLetter]]:
     """A receipt covers letters of one partition."""
-    some, size = list[_Parcel](), 0
-    for parcel in parcels:
-        full = len(some) >= _LETTERS_PER_COMMIT or size >= _BYTES_PER_COMMIT
-        if some and (full or parcel.letter.partition != some[0].letter.partition):
-            yield some
-            some, size = [], 0
-        some.append(parcel)
-        size += len(parcel.value)
-    if some:
-        yield some
+    batch, size = list[DeadLetter](), 0
+    for letter in letters:
+        full = len(batch) >= _LETTERS_PER_COMMIT or size >= _BYTES_PER_COMMIT
+        if batch and (full or letter.partition != batch[0].partition):
+            yield batch
+            batch, size = [], 0
+        batch.append(letter)
+        size += len(letter.value)
+    if batch:
+        yield batch

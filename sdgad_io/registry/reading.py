@@ -15,7 +15,8 @@ from sdgad_core.bundle.manifest import MAX_BUNDLE_BYTES, Manifest, checksum
 from sdgad_core.errors import ModelError
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition, Stored
-from sdgad_io.topics.catalog import Topics, require_topics
+from sdgad_io.topics.checks import require_topics
+from sdgad_io.topics.names import Topics
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.registry import (
     FORMAT_VERSION,
@@ -30,7 +31,7 @@ POINTERS_KEY = b"pointers"
 CHUNK_BYTES = 512 << 10  # in base64, well within Kafka's usual limit for a record
 MAX_CHUNKS = MAX_BUNDLE_BYTES // CHUNK_BYTES
 
-_FIRST_REACH, _GROWTH = 16, 4  # offsets, of which a change takes about five
+_FIRST_SPAN, _GROWTH = 16, 4  # offsets, of which a change takes about five
 
 _decode = msgspec.json.Decoder(RegistryRecord).decode
 _decode_versioned = msgspec.json.Decoder(Versioned).decode
@@ -59,10 +60,10 @@ class Registry:
         self._entries: dict[bytes, Entry] = {}
         self._chunks: dict[bytes, int] = {}  # their offsets, which compaction keeps
         self._unknown: dict[bytes, str] = {}  # the refusal of each key in another format
-        self._met: set[bytes] = set()  # the keys whose standing record has been read
+        self._seen: set[bytes] = set()  # the keys whose latest record has been read
         self._manifests: dict[bytes, Manifest] = {}  # by the entry's key
-        self._floor = self._offset = cluster.stable_end(self.partition)  # the range that was read
-        self._reach_back(POINTERS_KEY)
+        self._start = self._end = cluster.stable_end(self.partition)  # the range that was read
+        self._read_back_to(POINTERS_KEY)
         self._refuse_unknown()
 
     @property
@@ -80,15 +81,15 @@ class Registry:
 
     def refresh(self, end: int | None = None) -> bool:
         """Whether anything was new."""
-        before = self._offset
+        before = self._end
         end = self.cluster.stable_end(self.partition) if end is None else end
-        for records in self.cluster.read(self.partition, self._offset, end):
+        for records in self.cluster.read(self.partition, self._end, end):
             for record in records:
                 self._apply(record)
-            self._offset = records[-1].offset + 1
-        self._offset = max(self._offset, end)
+            self._end = records[-1].offset + 1
+        self._end = max(self._end, end)
         self._refuse_unknown()
-        return self._offset > before
+        return self._end > before
 
     def find(self, name: str) -> str:
         """The version that `name` is the start of."""
@@ -122,13 +123,13 @@ class Registry:
                 yield self.bundle(version)
 
     def _assemble(self, version: str) -> Bundle:
-        self._reach_back(entry_key(version))
+        self._read_back_to(entry_key(version))
         if not (entry := self._entries.get(entry_key(version))):
             raise ModelError("it is not there")
         if entry.chunks > MAX_CHUNKS:
             raise ModelError(f"it claims more than the limit of {MAX_BUNDLE_BYTES:,} bytes")
         keys = [chunk_key(version, number) for number in range(entry.chunks)]
-        self._reach_back(*keys)
+        self._read_back_to(*keys)
         pieces = {self._chunks[key]: b"" for key in keys if key in self._chunks}
         start, last = min(pieces, default=0), max(pieces, default=-1)
         for records in self.cluster.read(self.partition, start, last + 1):
@@ -154,25 +155,25 @@ class Registry:
         if refusal := next(iter(self._unknown.values()), None):
             raise UserError(f"Cannot use the registry: {refusal}.")
 
-    def _reach_back(self, *keys: bytes) -> None:
-        """Until each of these has been met, or is known to be absent."""
-        while self._floor and not self._met.issuperset(keys):
-            span = max(_FIRST_REACH, _GROWTH * (self._offset - self._floor))
-            self._read_back(max(self._floor - span, 0))
+    def _read_back_to(self, *keys: bytes) -> None:
+        """Until each of these has been seen, or is known to be absent."""
+        while self._start and not self._seen.issuperset(keys):
+            span = max(_FIRST_SPAN, _GROWTH * (self._end - self._start))
+            self._read_back(max(self._start - span, 0))
 
     def _read_back(self, start: int) -> None:
-        """All or nothing, so that an outage cannot leave a record standing that was replaced."""
-        if start < self._floor:
+        """All or nothing, so that an outage cannot leave in force a record that was replaced."""
+        if start < self._start:
             older = [
                 record._replace(value=b"") if record.value and _is_chunk(record) else record
-                for records in self.cluster.read(self.partition, start, self._floor)
+                for records in self.cluster.read(self.partition, start, self._start)
                 for record in records
-                if record.offset < self._floor
+                if record.offset < self._start
             ]
             for record in reversed(older):
-                if record.key not in self._met:
+                if record.key not in self._seen:
                     self._apply(record)
-            self._floor = start
+            self._start = start
 
     def _apply(self, record: Stored) -> None:
         key = record.key or b""
@@ -188,7 +189,7 @@ class Registry:
                 found = self._read(record)
             except ModelError as refusal:
                 self._unknown[key] = str(refusal)
-                self._met.add(key)
+                self._seen.add(key)
                 return
             if found is None:
                 return
@@ -196,7 +197,7 @@ class Registry:
                 self.pointers = found
             elif isinstance(found, Entry):
                 self._entries[entry_key(found.version)] = found
-        self._met.add(key)
+        self._seen.add(key)
 
     def _read(self, record: Stored) -> RegistryRecord | None:
         value, at = record.value or b"", f"{self.partition}@{record.offset}"

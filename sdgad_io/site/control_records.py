@@ -6,7 +6,7 @@ from sdgad_io.kafka.records import KIND_HEADER, Outgoing
 from sdgad_io.values.hashing import Account, Side
 from sdgad_io.values.rows import Operation
 
-_MARK = re.compile(rb"(forget|probe) (-?\d{1,19})(?: (-?\d{1,19})(?: (src|dst))?)?")
+_REQUEST = re.compile(rb"(forget|probe) (-?\d{1,19})(?: (-?\d{1,19})(?: (src|dst))?)?")
 _SIDES: dict[bytes, Side] = {b"src": "src", b"dst": "dst"}
 
 
@@ -17,17 +17,17 @@ def are_heeded(topic: str) -> bool:
 
 def request(topic: str, kind: Operation, number: int, timestamp: int = 0) -> Outgoing:
     """A probe by its id or, as format 1 has it, a request to forget one node of either side."""
-    return _marked(topic, f"{kind.name.lower()} {number}", timestamp)
+    return control_record(topic, f"{kind.name.lower()} {number}".encode(), timestamp)
 
 
 def forgetting(topic: str, account: Account, timestamp: int = 0) -> Outgoing:
     words = "forget", *(str(part) for part in account if part is not None)
-    return _marked(topic, " ".join(words), timestamp)
+    return control_record(topic, " ".join(words).encode(), timestamp)
 
 
-def requested(mark: bytes) -> Account | int | None:
+def requested(header: bytes) -> Account | int | None:
     """The account to forget, or the probe's id."""
-    if not (match := _MARK.fullmatch(mark)):
+    if not (match := _REQUEST.fullmatch(header)):
         return None
     # Format 1's one number does not say whether it is a payer's or a payee's.
     first, second = int(match[2]), int(match[3] or match[2])
@@ -38,6 +38,6 @@ def requested(mark: bytes) -> Account | int | None:
     return Account(first, second, _SIDES.get(match[4]))
 
 
-def _marked(topic: str, mark: str, timestamp: int) -> Outgoing:
+def control_record(topic: str, header: bytes, timestamp: int = 0) -> Outgoing:
     """It goes where `replay` writes, so that it follows what was replayed before it."""
-    return Outgoing(topic, None, None, 0, {KIND_HEADER: mark.encode()}, timestamp=timestamp)
+    return Outgoing(topic, None, None, 0, {KIND_HEADER: header}, timestamp=timestamp)

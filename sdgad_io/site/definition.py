@@ -12,7 +12,7 @@ from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import last_value
 from sdgad_io.site import position_records
-from sdgad_io.topics.catalog import Shape, Topics
+from sdgad_io.topics.names import Shape, Topics
 from sdgad_io.values.columns import layout_of
 from sdgad_io.values.hashing import Hashing
 from sdgad_schemas.errors import UserError
@@ -76,15 +76,17 @@ class _Input(Struct):
     topic: str
 
 
-class _Position(Struct):
-    version: int
+class SitePosition(Struct):
+    """The part of the sequencer's last position that other processes read."""
+
+    version: int  # during an upgrade, the former release may still be at work
     site: Site
     inputs: list[_Input] = []
 
 
 def find_site(cluster: Cluster) -> Site | None:
     """None until the first sequencer has started."""
-    position = _sequencers_position(cluster)
+    position = sequencers_position(cluster)
     return position.site if position else None
 
 
@@ -96,21 +98,15 @@ def visible_site(cluster: Cluster) -> Site | None:
 
 def sequenced_topics(cluster: Cluster) -> set[str]:
     """Every topic that has been an input."""
-    position = _sequencers_position(cluster)
+    position = sequencers_position(cluster)
     return {at.topic for at in position.inputs} if position else set()
 
 
-def sequencers_format(cluster: Cluster) -> int | None:
-    """That of its last position. During an upgrade, the former version may still be at work."""
-    position = _sequencers_position(cluster)
-    return position.version if position else None
-
-
-def _sequencers_position(cluster: Cluster) -> _Position | None:
+def sequencers_position(cluster: Cluster) -> SitePosition | None:
     partition = Partition(Topics.of(cluster.settings).sequencer_positions, 0)
     if (value := last_value(cluster, partition)) is None:
         return None
-    return position_records.decode(value, _Position, f"A position in {partition}")
+    return position_records.decode(value, SitePosition, f"A position in {partition}")
 
 
 def check_model(manifest: Manifest, mapping: InputMapping, history: int) -> None:

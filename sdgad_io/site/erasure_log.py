@@ -1,27 +1,61 @@
-"""How requests to forget outlive the site that took them.
+"""Asks the workers to forget accounts, by requests that outlive the site that took them.
 
 `PREFIX.erasures` keeps them for ever, and a rebuild reads its predecessor's as one more input.
 It notes that on its own, so the next rebuild finds every earlier one. Requests are not copied
 forward, because each topic must stay in time order for the merge.
 """
 
+import time
 from collections.abc import Iterable, Iterator
 
 import structlog
 
 from sdgad_io.kafka.auth.refusals import Refused
-from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.cluster import Cluster, header
 from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import KIND_HEADER, Outgoing, Partition
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.site import control_records
-from sdgad_io.topics.catalog import Topics
-from sdgad_io.topics.checks import ABSENT
-from sdgad_io.values.hashing import Account
+from sdgad_io.site.definition import sequencers_position
+from sdgad_io.topics.checks import ABSENT, require_topics
+from sdgad_io.topics.names import Topics
+from sdgad_io.values import parsing
+from sdgad_io.values.hashing import Account, Side
+from sdgad_io.values.rows import Operation
+from sdgad_schemas.errors import UserError
 
 _FOLLOWS = b"follows "  # and then an earlier site's topic
 
 log = structlog.get_logger()
+
+
+def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
+    """Returns how many accounts there were, once the broker has every request."""
+    topics = Topics.of(cluster.settings)
+    require_topics(cluster, [topics.interactions, topics.erasures, topics.sequencer_positions])
+    if not (position := sequencers_position(cluster)):
+        raise UserError("No worker has run under this --prefix, so there is nothing to forget.")
+    site = position.site
+    if site.mapping.bipartite and not side:
+        raise UserError("On this site payers and payees are separate. Give --side src or dst.")
+    try:
+        names = sorted(set(map(parsing.text, accounts)))
+    except ValueError as problem:
+        raise UserError(f"An ID {problem}.") from None
+    if not all(names):
+        raise UserError("An ID is empty.")
+    asked = [Account.named(name, side if site.mapping.bipartite else None) for name in names]
+    now = time.time_ns() // 1_000_000  # the same on both topics, since a rebuild may read both
+    # The lasting copy goes first.
+    topic = topics.erasures
+    deliver(cluster, topic, (control_records.forgetting(topic, one, now) for one in asked))
+    topic = topics.interactions
+    if position.version == 1:  # that sequencer would skip the fuller request as a mere tombstone
+        nodes = (site.hashing.nodes(one)[0] for one in asked)
+        requests = (control_records.request(topic, Operation.FORGET, node, now) for node in nodes)
+    else:
+        requests = (control_records.forgetting(topic, one, now) for one in asked)
+    return deliver(cluster, topic, requests)
 
 
 def inherit_erasures(cluster: Cluster, inputs: Iterable[str]) -> tuple[str, ...]:
@@ -43,7 +77,7 @@ def inherit_erasures(cluster: Cluster, inputs: Iterable[str]) -> tuple[str, ...]
         )
     # A user's own topic may merely be named like a site's.
     if news := sorted(earlier - noted - (parents - found.keys())):
-        notes = (Outgoing(own, None, None, 0, {KIND_HEADER: _FOLLOWS + t.encode()}) for t in news)
+        notes = (control_records.control_record(own, _FOLLOWS + t.encode()) for t in news)
         deliver(cluster, own, notes)
     return tuple(sorted(earlier & found.keys()))
 
@@ -54,16 +88,16 @@ def erasure_topics(cluster: Cluster) -> set[str]:
     return noted & cluster.partition_counts().keys() if noted else noted
 
 
-def unkept_requests(cluster: Cluster) -> list[Outgoing]:
+def unlogged_requests(cluster: Cluster) -> list[Outgoing]:
     """For a site that has no `PREFIX.erasures` yet: those that `PREFIX.interactions` still has."""
     topics, found = Topics.of(cluster.settings), cluster.partition_counts()
     if topics.erasures in found or topics.interactions not in found:
         return []
     try:
         return [
-            Outgoing(topics.erasures, None, None, 0, {KIND_HEADER: mark}, timestamp=timestamp)
-            for mark, timestamp in _marks(cluster, topics.interactions)
-            if isinstance(control_records.requested(mark), Account)
+            control_records.control_record(topics.erasures, kind, timestamp)
+            for kind, timestamp in _kind_headers(cluster, topics.interactions)
+            if isinstance(control_records.requested(kind), Account)
         ]
     except Refused as refusal:
         log.warning(f"{refusal} So repeat every `sdgad forget`, or a rebuild may undo it.")
@@ -72,19 +106,16 @@ def unkept_requests(cluster: Cluster) -> list[Outgoing]:
 
 def _followed(cluster: Cluster, topic: str) -> set[str]:
     return {
-        mark.removeprefix(_FOLLOWS).decode(errors="replace")
-        for mark, _ in _marks(cluster, topic)
-        if mark.startswith(_FOLLOWS)
+        kind.removeprefix(_FOLLOWS).decode(errors="replace")
+        for kind, _ in _kind_headers(cluster, topic)
+        if kind.startswith(_FOLLOWS)
     }
 
 
-def _marks(cluster: Cluster, topic: str) -> Iterator[tuple[bytes, int]]:
+def _kind_headers(cluster: Cluster, topic: str) -> Iterator[tuple[bytes, int]]:
     """The kind header and the timestamp of each tombstone that has one."""
     partition = Partition(topic, 0)
-    for message in scan(
-        cluster, partition, cluster.start(partition), cluster.stable_end(partition)
-    ):
-        if not message.value():
-            mark = dict(message.headers() or ()).get(KIND_HEADER)
-            if isinstance(mark, bytes):
-                yield mark, message.timestamp()[1]
+    start, end = cluster.start(partition), cluster.stable_end(partition)
+    for message in scan(cluster, partition, start, end):
+        if not message.value() and (kind := header(message, KIND_HEADER)):
+            yield kind, message.timestamp()[1]

@@ -21,7 +21,7 @@ class _Header(Struct):
 
 
 def encode(position: Struct) -> bytes:
-    return _sealed(b'{"version":%d,' % FORMAT_VERSION + msgspec.json.encode(position)[1:-1])
+    return _with_checksum(b'{"version":%d,' % FORMAT_VERSION + msgspec.json.encode(position)[1:-1])
 
 
 def decode(value: bytes, kind: type[Position], name: str = "A position record") -> Position:
@@ -31,12 +31,12 @@ def decode(value: bytes, kind: type[Position], name: str = "A position record") 
             raise UserError(
                 f"A position has format {header.version}; this version reads {FORMAT_VERSION}."
             )
-        if header != _Header(1) and value != _sealed(value.rpartition(_CHECKSUM)[0]):
+        if header != _Header(1) and value != _with_checksum(value.rpartition(_CHECKSUM)[0]):
             raise ValueError("it does not match its checksum")
         return msgspec.json.decode(value, type=kind)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{name} is damaged: {error}.") from error
 
 
-def _sealed(fields: bytes) -> bytes:
+def _with_checksum(fields: bytes) -> bytes:
     return b'%s%s"%s"}' % (fields, _CHECKSUM, xxh3_64_hexdigest(fields).encode())

@@ -4,7 +4,7 @@ Those that shape the state are in `Site`, and change between two batches. The re
 `PREFIX.settings`, a record to a setting. A service writes those that it is given as it starts.
 """
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 import structlog
@@ -16,8 +16,9 @@ from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.site.definition import visible_site
-from sdgad_io.topics.catalog import Topics, check_topics
-from sdgad_schemas.errors import UserError
+from sdgad_io.site.versioned import VersionedRecord, decode_versioned
+from sdgad_io.topics.checks import check_topics
+from sdgad_io.topics.names import Topics
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 FORMAT_VERSION = 1
@@ -34,16 +35,12 @@ _RECORDED_BY = {
     "rings": {"rings_topic"},
 }
 
-Group = TypeVar("Group", bound=Struct)
+Settings = TypeVar("Settings", bound=Struct)
 
 log = structlog.get_logger()
 
 
-class _Versioned(Struct):
-    version: int
-
-
-class _Record(_Versioned):
+class _Value(VersionedRecord):
     value: bool | str | tuple[str, ...]
 
 
@@ -57,13 +54,16 @@ class StoredSettings:
         if partition.topic in cluster.partition_counts():
             messages = scan(cluster, partition, 0, cluster.stable_end(partition))
             latest = {message.key(): message.value() for message in messages}
+        name = f"A setting in {partition}"
         self._values = {
-            key.decode(errors="replace"): self._decode(value)
+            key.decode(errors="replace"): decode_versioned(
+                value, _Value, FORMAT_VERSION, name
+            ).value
             for key, value in latest.items()
             if key and value
         }
 
-    def under(self, given: Group) -> Group:
+    def under(self, given: Settings) -> Settings:
         """`given`, with the site's values for the settings that it leaves out."""
         omitted = {key for key, value in asdict(given).items() if value is None}
         return replace(given, **{key: self._values[key] for key in omitted & self._values.keys()})
@@ -80,23 +80,12 @@ class StoredSettings:
             return
         topic = self._partition.topic
         records = (
-            Outgoing(topic, msgspec.json.encode(_Record(FORMAT_VERSION, value)), key.encode(), 0)
+            Outgoing(topic, msgspec.json.encode(_Value(FORMAT_VERSION, value)), key.encode(), 0)
             for key, value in changes.items()
         )
         deliver(self._cluster, topic, records)
         self._values |= changes
         log.info("the site remembers", **changes)
-
-    def _decode(self, value: bytes) -> Any:
-        try:
-            if (found := msgspec.json.decode(value, type=_Versioned).version) != FORMAT_VERSION:
-                raise UserError(
-                    f"A setting in {self._partition} has format {found}; this version reads "
-                    f"{FORMAT_VERSION}."
-                )
-            return msgspec.json.decode(value, type=_Record).value
-        except (ValueError, RecursionError) as error:
-            raise UserError(f"A setting in {self._partition} is damaged: {error}.") from error
 
 
 def recall(cluster: Cluster, given: KafkaSettings) -> KafkaSettings:

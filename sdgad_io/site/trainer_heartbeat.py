@@ -1,4 +1,4 @@
-"""The trainer's sign of life, which rides on its group's offsets, and how `status` reads it."""
+"""The trainer's heartbeat, which rides on its group's offsets, and how `status` reads it."""
 
 import time
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicP
 from msgspec import Struct
 
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.topics.catalog import Topics
+from sdgad_io.topics.names import Topics
 from sdgad_schemas.messages.problems import Problem
 
-_PATIENCE = 5.0  # seconds
+_TIMEOUT = 5.0  # seconds
 
 
 class Heartbeat(Struct, frozen=True):
@@ -33,26 +33,26 @@ def trainers_group(cluster: Cluster) -> str:
 
 def trainer_problem(cluster: Cluster) -> Problem | None:
     """None also where no trainer has run, and for an observer who may not describe its group."""
-    sign = max(_signs(cluster), key=lambda sign: (sign.progressed_at, sign.stopped), default=None)
-    if sign is None or sign.stopped:
+    last = max(_heartbeats(cluster), key=lambda one: (one.progressed_at, one.stopped), default=None)
+    if last is None or last.stopped:
         return None
-    if (now := time.time()) > sign.progress_due:
+    if (now := time.time()) > last.progress_due:
         message = (
-            f"The trainer has made no progress for {(now - sign.progressed_at) / 60:,.0f} minutes. "
+            f"The trainer has made no progress for {(now - last.progressed_at) / 60:,.0f} minutes. "
             "It is stuck, has crashed, or waits for Kafka or a schema: see its log."
         )
         return Problem("trainer_stuck", "trainer", message)
-    if now > sign.catch_up_due:
+    if now > last.catch_up_due:
         message = "The trainer is at work, but has not caught up with its topics for hours."
         return Problem("trainer_behind", "trainer", message)
     return None
 
 
-def _signs(cluster: Cluster) -> Iterator[Heartbeat]:
+def _heartbeats(cluster: Cluster) -> Iterator[Heartbeat]:
     # One that an observer may see: asking for all is logged as a denial of each of the others.
     first = TopicPartition(Topics.of(cluster.settings).interactions, 0)
     (answer,) = cluster.admin.list_consumer_group_offsets(
-        [ConsumerGroupTopicPartitions(trainers_group(cluster), [first])], request_timeout=_PATIENCE
+        [ConsumerGroupTopicPartitions(trainers_group(cluster), [first])], request_timeout=_TIMEOUT
     ).values()
     with suppress(KafkaException):
         for place in answer.result().topic_partitions or ():

@@ -1,13 +1,14 @@
-"""Holds the topics that a cluster has against their specifications."""
+"""Whether the topics that a process needs exist, and are fit for their jobs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import structlog
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import ConfigResource, ResourceType
 
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.topics.rules import TopicIssue, TopicKind, TopicSpec, judge
+from sdgad_io.topics.configs import TopicIssue, TopicKind, TopicSpec, config_issues, topic_specs
+from sdgad_io.topics.names import Shape, Topics
 from sdgad_schemas.errors import UserError
 
 # Kafka leaves out of a listing the topics that the client may not describe.
@@ -16,14 +17,59 @@ ABSENT = "does not exist, or this user may not describe it"
 log = structlog.get_logger()
 
 
-def examine(
-    cluster: Cluster, specs: Sequence[TopicSpec], groups: Sequence[Sequence[str]]
-) -> list[TopicIssue]:
-    """What is amiss with those that exist. The topics of a group must be divided alike."""
+def require_topics(cluster: Cluster, names: list[str]) -> dict[str, int]:
+    """The partition counts of topics that `sdgad topics create` makes."""
+    found = cluster.partition_counts()
+    report_issues([], _missing_topics(found, names))
+    return found
+
+
+def require_inputs(found: Collection[str], names: Sequence[str], flag: str) -> None:
+    report_issues([], _missing_inputs(found, names, flag))
+
+
+def check_topics(cluster: Cluster, names: Collection[str]) -> dict[str, int]:
+    """Their partition counts, if they are all there and fit for their jobs."""
+    topics, found = Topics.of(cluster.settings), cluster.partition_counts()
+    specs = [spec for spec in topic_specs(cluster.settings) if spec.name in names]
+    absent = _missing_topics(found, [spec.name for spec in specs])
+    for flag, inputs in ("--input-topics", topics.inputs), ("--label-topics", topics.label_inputs):
+        theirs = [name for name in inputs[1:] if name in names]
+        absent += _missing_inputs(found, theirs, flag)
+        specs += [
+            TopicSpec(name, 1, {"cleanup.policy": "delete"}, TopicKind.USER_INPUT)
+            for name in theirs
+        ]
+    report_issues(find_issues(cluster, specs), absent)
+    return {name: found[name] for name in names}
+
+
+def find_shape(
+    cluster: Cluster, role: str | None = None, emit_scores: bool = True, pinned: bool = False
+) -> Shape:
+    """Checks the topics that a worker uses, and no others. A `pinned` one was given --model.
+
+    Q is 0 for a scorer alone, which uses no topic that has Q partitions.
+    """
+    topics = Topics.of(cluster.settings)
+    roles = [role] if role else ["sequencer", "neighborhoods", "scorer"]
+    names = {name for one in roles for name in topics.used_by(one)}
+    if not emit_scores:
+        names.discard(topics.scores)
+    if pinned:
+        names.discard(topics.shadow_scores)
+    if pinned and role == "scorer":
+        names.discard(topics.models)
+    return topics.partitioning(check_topics(cluster, names))
+
+
+def find_issues(cluster: Cluster, specs: Sequence[TopicSpec]) -> list[TopicIssue]:
+    """What is amiss with those that exist."""
     listing = cluster.admin.list_topics(timeout=cluster.settings.connect_timeout_s)
     listed = {name: topic.partitions for name, topic in listing.topics.items() if not topic.error}
     specs = [spec for spec in specs if spec.name in listed]
-    findings = list(_partitions(specs, {s.name: len(listed[s.name]) for s in specs}, groups))
+    counts = {spec.name: len(listed[spec.name]) for spec in specs}
+    issues = list(_partitions(specs, counts, Topics.of(cluster.settings).copartitioned))
     # The embedded broker names no controller, and the question would wait for one.
     if listing.controller_id in listing.brokers:
         configs = _configs(cluster, specs)
@@ -32,26 +78,40 @@ def examine(
         log.warning("Kafka names no controller, so the topics' settings go unchecked.")
     for spec in specs:
         replicas = min(len(partition.replicas) for partition in listed[spec.name].values())
-        findings += judge(spec, configs.get(spec.name, {}), replicas, len(listing.brokers))
-    return findings
+        issues += config_issues(spec, configs.get(spec.name, {}), replicas, len(listing.brokers))
+    return issues
 
 
-def enforce(findings: Sequence[TopicIssue], absences: Sequence[str] = ()) -> None:
+def report_issues(issues: Sequence[TopicIssue], absent: Sequence[str] = ()) -> None:
     """Logs what is unwise, and raises all that is wrong as one error."""
-    for finding in findings:
-        if not finding.fatal:
-            log.warning(str(finding))
-    fatal = [finding for finding in findings if finding.fatal]
-    sentences = [*absences, *map(str, fatal)]
-    if any(finding.mend for finding in fatal):
+    for issue in issues:
+        if not issue.fatal:
+            log.warning(str(issue))
+    fatal = [issue for issue in issues if issue.fatal]
+    sentences = [*absent, *map(str, fatal)]
+    if any(issue.fix for issue in fatal):
         sentences.append("`sdgad topics create --dry-run` prints the commands that mend settings.")
     if sentences:
         raise UserError(("\n" if fatal else " ").join(sentences))
 
 
+def _missing_topics(found: Collection[str], names: Sequence[str]) -> list[str]:
+    missing = [name for name in names if name not in found]
+    if not missing:
+        return []
+    subject = "The topic" if len(missing) == 1 else "Each of the topics"
+    return [f"{subject} {', '.join(missing)} {ABSENT}. Run `sdgad topics create`, or see the ACLs."]
+
+
+def _missing_inputs(found: Collection[str], names: Sequence[str], flag: str) -> list[str]:
+    return [f"The input topic {n} {ABSENT}. Check {flag}." for n in names if n not in found]
+
+
 def _partitions(
     specs: Sequence[TopicSpec], counts: Mapping[str, int], groups: Sequence[Sequence[str]]
 ) -> Iterator[TopicIssue]:
+    """The topics of a group must be divided alike."""
+
     def has(name: str) -> str:
         return f"{counts[name]} partition{'s' * (counts[name] > 1)}"
 
@@ -80,7 +140,7 @@ def _configs(cluster: Cluster, specs: Sequence[TopicSpec]) -> dict[str, dict[str
             entries = answers[resource].result().items()
             configs[spec.name] = {key: e.value for key, e in entries if e.value is not None}
         except KafkaException as error:
-            if spec.kind is not TopicKind.THEIRS:  # we ask for no right there but to read
+            if spec.kind is not TopicKind.USER_INPUT:  # we ask for no right there but to read
                 refusals[spec.name] = error.args[0].str()
     if refusals:
         log.warning(

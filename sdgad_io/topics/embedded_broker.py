@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from confluent_kafka import Producer
 from msgspec.structs import replace
 
-from sdgad_io.topics.catalog import Topics
+from sdgad_io.topics.configs import topic_specs
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 
@@ -18,7 +18,7 @@ from sdgad_schemas.settings.kafka import KafkaSettings
 def embedded_broker(settings: KafkaSettings) -> Iterator[KafkaSettings]:
     """Yields `settings`, pointed at a broker that has the site's topics."""
     host = Producer({"test.mock.num.brokers": 1, "log_level": 3})
-    for spec in Topics.of(settings).specs(1, settings):
+    for spec in topic_specs(settings):
         metadata = host.list_topics(spec.name, timeout=10)  # asking for a topic creates it
     (broker,) = metadata.brokers.values()
     try:

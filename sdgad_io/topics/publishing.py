@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import WARMING_HEADER, Headers, Outgoing
-from sdgad_io.topics.catalog import Topics
+from sdgad_io.topics.names import Topics
 
 _BURST = 0.025  # seconds of paced events that go out together
 

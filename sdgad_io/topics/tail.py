@@ -7,7 +7,7 @@ from typing import NamedTuple
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, TopicPartition
 
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.topics.catalog import require_topics
+from sdgad_io.topics.checks import require_topics
 from sdgad_schemas.errors import UserError
 
 

@@ -23,8 +23,8 @@ def rows(trained):
 
 
 def evaluated(rows, flags):
-    write_rows("trial.csv", rows[::-1])
-    return run(f"evaluate trial.csv {WIDE} {flags}").stdout
+    write_rows("backtest.csv", rows[::-1])
+    return run(f"evaluate backtest.csv {WIDE} {flags}").stdout
 
 
 def test_the_model_as_its_own_baseline_finds_nothing_else(rows):
@@ -55,29 +55,29 @@ def test_each_kind_stands_against_all_normal_events(rows):
         labels, scores = [int(row["label"]) for row in kept], [row["score"] for row in kept]
         assert kind["positives"] == sum(labels)
         assert kind["ap"] == pytest.approx(average_precision_score(labels, scores))
-    printed = run(f"evaluate trial.csv {WIDE} --by kind").stdout
+    printed = run(f"evaluate backtest.csv {WIDE} --by kind").stdout
     assert "(empty)" in printed
     assert "\\x1b[2J" in printed
 
 
 def test_the_report_gets_the_highest_alerts_with_their_own_text(rows, monkeypatch):
-    trials = []
-    monkeypatch.setattr(report, "write_report", lambda _, trial: trials.append(trial))
+    reports = []
+    monkeypatch.setattr(report, "write_report", lambda _, data: reports.append(data))
     evaluated(rows, "--report page.html")
     monkeypatch.setattr("sdgad_io.datasets.source.CHUNK", 170)
     evaluated(rows, "--report page.html")
 
     threshold = read_manifest(Path("model")).threshold
     flagged = [row for row in rows[TESTED] if row["score"] >= threshold]
-    highest = sorted(flagged, key=lambda row: -row["score"])[: TOP_ALERTS]
+    highest = sorted(flagged, key=lambda row: -row["score"])[:TOP_ALERTS]
     expected = [(r["id"], r["src"], r["dst"], int(r["time"]), int(r["label"])) for r in highest]
     timed = sorted((int(row["time"]), row["score"]) for row in rows[TESTED])
-    for trial in trials:
-        assert [(a.id, a.src, a.dst, a.time // 10**6, a.label) for a in trial.alerts] == expected
+    for data in reports:
+        assert [(a.id, a.src, a.dst, a.time // 10**6, a.label) for a in data.alerts] == expected
         # Events of one time come in the order of their ids' hashes.
-        found = sorted(zip(trial.times // 10**6, trial.scores, strict=True))
+        found = sorted(zip(data.times // 10**6, data.scores, strict=True))
         assert np.array(found) == pytest.approx(np.array(timed), abs=1e-5)
-    whole, chunked = ([[r.text for r in a.reasons] for a in trial.alerts] for trial in trials)
+    whole, chunked = ([[r.text for r in a.reasons] for a in data.alerts] for data in reports)
     assert whole == chunked
     assert any(whole)
 

@@ -13,7 +13,7 @@ from sdgad_io.kafka.records import KIND_HEADER, Outgoing, Partition, Stored
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.serializers.event_decoder import Reject
 from sdgad_io.serializers.label_decoder import LabelDecoder
-from sdgad_io.topics.catalog import create_topics
+from sdgad_io.topics.creation import create_topics
 from sdgad_io.topics.publishing import publish_events
 from sdgad_io.values.columns import Fault
 from sdgad_schemas.errors import UserError

@@ -14,7 +14,10 @@ from structlog.testing import capture_logs
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Outgoing
-from sdgad_io.topics.catalog import Topics, check_topics, find_shape, plan_topics
+from sdgad_io.topics.checks import check_topics, find_shape
+from sdgad_io.topics.configs import topic_specs
+from sdgad_io.topics.creation import plan_topics
+from sdgad_io.topics.names import Topics
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
 from tests.kafka.harness.commands import command
@@ -41,7 +44,7 @@ def make(bare, *new):
 
 
 def make_well(bare, *suffixes, partitions=2):
-    specs = bare.topics.specs(partitions, bare.cluster.settings)
+    specs = topic_specs(bare.cluster.settings, partitions)
     chosen = [s for s in specs if s.name.removeprefix(f"{bare.prefix}.") in suffixes]
     make(bare, *(NewTopic(s.name, s.partitions, 1, config=s.config) for s in chosen))
 
@@ -135,7 +138,7 @@ def test_a_dry_run_changes_nothing_and_prints_all_that_is_needed(bare):
     assert "--add-config cleanup.policy=compact" in script
 
     administer(bare, script)
-    wait_until(lambda: len(plan_topics(bare.cluster, None).findings) == 2, "the settings")
+    wait_until(lambda: len(plan_topics(bare.cluster, None).issues) == 2, "the settings")
     with capture_logs() as logs:
         assert find_shape(Cluster(replace(bare.cluster.settings, input_topics=(theirs,)))) == (2, 2)
     assert [entry["event"].partition("=")[0] for entry in logs] == [
@@ -154,8 +157,8 @@ def test_create_makes_the_rest_and_reports_what_it_will_not_alter(bare):
     result = command(bare, "topics", "create", "--partitions", 1, status=1)
     assert f"created {bare.topics.frames} (1 partition, 1 replica)" in result.stdout
     assert f"{bare.topics.models} has cleanup.policy=delete; expected compact" in result.stderr
-    (finding,) = plan_topics(bare.cluster, None).findings
-    assert finding.topic == bare.topics.models
+    (issue,) = plan_topics(bare.cluster, None).issues
+    assert issue.topic == bare.topics.models
     changelog = ConfigResource("topic", bare.topics.changelog)
     config = bare.cluster.admin.describe_configs([changelog])[changelog].result()
     keys = ("max.compaction.lag.ms", "delete.retention.ms", "segment.ms")

@@ -1,4 +1,4 @@
-"""The messages of the public topics. docs/schemas holds the JSON Schema of each."""
+"""Events and labels as they come in, and scores and alerts as they go out."""
 
 from typing import Annotated, Any
 

@@ -1,1 +1,4 @@
-"""Settings, in the groups that commands take them in. Each is a flag, a variable and a TOML key."""
+"""Settings, in the groups that commands take them in.
+
+A field of a group is a flag, a variable and a TOML key, with the field's description as its help.
+"""

@@ -1,4 +1,4 @@
-"""Where the cluster is, and what a site's topics are called."""
+"""Where the cluster is, the topics that users may rename, and how many models are kept."""
 
 from typing import Annotated
 

@@ -8,7 +8,7 @@ from sdgad_schemas.settings.inputs import InputSettings
 
 
 class ServiceSettings(InputSettings, frozen=True, kw_only=True):
-    """What a worker and the trainer share."""
+    """What a worker, the trainer and the ring service share."""
 
     data_dir: Annotated[str, Meta(description="Local state; one per process.")] = "./sdgad-data"
     http_host: Annotated[str, Meta(description="Address of the HTTP server.")] = "127.0.0.1"

@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date
 from pathlib import Path
 from types import NoneType
@@ -40,7 +40,7 @@ GROUPS: tuple[type[Struct], ...] = (
 _PREFIX = "SDGAD_"
 _SWITCH = {"yes": True, "on": True, "no": False, "off": False}
 
-Group = TypeVar("Group", bound=Struct)
+Settings = TypeVar("Settings", bound=Struct)
 
 
 class Setting(NamedTuple):
@@ -49,6 +49,7 @@ class Setting(NamedTuple):
     key: str
     description: str
     default: Any
+    annotation: Any  # what a given value is converted to
     shape: inspect.Type
     clearable: bool = False
 
@@ -66,30 +67,30 @@ class Setting(NamedTuple):
 
     @property
     def from_file(self) -> "Setting":
-        """Each secret has this twin. A group need not declare it, and gets only the secret."""
+        """Each secret has this twin. A group does not declare it, and gets only the secret."""
         description = f"A file that holds {self.flag}."
-        return Setting(f"{self.key}_file", description, None, inspect.StrType())
+        return Setting(f"{self.key}_file", description, None, str, inspect.StrType())
 
 
-def describe(group: type[Struct]) -> list[Setting]:
-    settings: dict[str, Setting] = {}
+def describe(*groups: type[Struct]) -> list[Setting]:
+    """Every setting that a user can give for these groups."""
+    return [
+        one
+        for group in groups
+        for setting in _fields(group)
+        for one in ((setting, setting.from_file) if setting.is_secret else (setting,))
+    ]
+
+
+def _fields(group: type[Struct]) -> Iterator[Setting]:
     for field in msgspec.structs.fields(group):
-        info = inspect.type_info(_when_given(field.type))
+        kind, meta = get_args(field.type)
+        if NoneType in get_args(kind):  # msgspec allows no bounds on `X | None`
+            kind = get_args(kind)[0]
+        info = inspect.type_info(annotation := Annotated[kind, meta])
         assert isinstance(info, inspect.Metadata), f"{field.name} has no description"
-        description = (info.extra_json_schema or {})["description"]
-        clearable = info.extra == CLEARABLE
-        setting = Setting(field.name, description, field.default, info.type, clearable)
-        for one in (setting, setting.from_file) if setting.is_secret else (setting,):
-            settings.setdefault(one.key, one)
-    return list(settings.values())
-
-
-def _when_given(annotation: Any) -> Any:
-    """`Annotated[X | None, meta]` without its None, on which msgspec allows no bounds."""
-    kind, meta = get_args(annotation)
-    if NoneType in get_args(kind):
-        kind = get_args(kind)[0]
-    return Annotated[kind, meta]
+        clearable = meta.extra == CLEARABLE
+        yield Setting(field.name, meta.description, field.default, annotation, info.type, clearable)
 
 
 class Sources:
@@ -98,7 +99,7 @@ class Sources:
     def __init__(
         self, flags: Mapping[str, Any], environ: Mapping[str, str], config: Path | None = None
     ) -> None:
-        known = [setting for group in GROUPS for setting in describe(group)]
+        known = describe(*GROUPS)
         self._flags = flags
         self._config = config
         self._file = _read_toml(config) if config else {}
@@ -106,26 +107,17 @@ class Sources:
         refuse_unknown(self._file, [setting.key for setting in known], f"in {config}")
         refuse_unknown(self._environ, [s.variable for s in known], "in the environment")
 
-    def load(self, group: type[Group]) -> Group:
-        types = {field.name: _when_given(field.type) for field in msgspec.structs.fields(group)}
-        values = {}
-        settings = describe(group)
-        twins = {setting.from_file.key for setting in settings if setting.is_secret}
-        for setting in settings:
-            if setting.is_secret:
-                if secret := self._secret(setting):
-                    values[setting.key] = secret
+    def load(self, group: type[Settings]) -> Settings:
+        found = {s.key: self._secret(s) if s.is_secret else self._value(s) for s in _fields(group)}
+        return group(**{key: value for key, value in found.items() if value is not None})
+
+    def _value(self, setting: Setting) -> Any:
+        """From the first source that has it."""
+        for origin, value in self._places(setting):
+            if value is None:
                 continue
-            given = [
-                (origin, value) for origin, value in self._places(setting) if value is not None
-            ]
-            if not given or setting.key in twins:
-                continue
-            origin, value = given[0]
             try:
-                values[setting.key] = msgspec.convert(
-                    _from_text(setting, value), types[setting.key], strict=False
-                )
+                return msgspec.convert(_from_text(setting, value), setting.annotation, strict=False)
             except msgspec.ValidationError as error:
                 problem = str(error)
                 if isinstance(setting.shape, inspect.LiteralType):
@@ -133,7 +125,7 @@ class Sources:
                 raise UserError(
                     f"{origin} cannot be {value!r}: {problem}. {setting.description}"
                 ) from error
-        return group(**values)
+        return None
 
     def _secret(self, setting: Setting) -> Secret | None:
         """From the first source that has either the secret or its file."""

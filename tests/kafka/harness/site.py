@@ -25,7 +25,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Outgoing, Partition
-from sdgad_io.topics.catalog import Topics, create_topics
+from sdgad_io.topics.creation import create_topics
+from sdgad_io.topics.names import Topics
 from sdgad_schemas.settings.kafka import KafkaSettings
 from tests.checkout import ROOT
 

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from sdgad_io.dead_letters.letters import Letter, Origin
-from sdgad_io.dead_letters.lines import read_mended, to_line
+from sdgad_io.dead_letters.json_lines import read_mended, to_line
+from sdgad_io.dead_letters.letters import DeadLetter, RecordOrigin
 from sdgad_io.dead_letters.resubmitting import with_id
 from sdgad_io.values.json_records import parse, to_columns
 from sdgad_schemas.errors import UserError
 
-ORIGIN = Origin("bank", 1, 7)
+ORIGIN = RecordOrigin("bank", 1, 7)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_any_other_value_is_left_alone(value):
 
 def test_listed_lines_give_back_the_same_bytes(tmp_path):
     values = [b"", b"\xff\x00", b"\x00\x01", "\ufeffé\u2028\r\n".encode(), b'{"a": 1.10}']
-    letters = [Letter(0, n, 0, "r", "e", ORIGIN, None, v, False) for n, v in enumerate(values)]
+    letters = [DeadLetter(0, n, 0, "r", "e", ORIGIN, None, v, False) for n, v in enumerate(values)]
     file = tmp_path / "letters.jsonl"
     lines = [*map(to_line, letters), "", '{"letter": "1:0", "value": {"a": 1.10}}']
     file.write_text("\r\n".join(lines), encoding="utf-8-sig")

@@ -86,12 +86,12 @@ def test_only_a_service_that_a_setting_is_for_changes_it_and_an_empty_one_clears
     bare, fields = site.cluster.settings, LabelSettings(label_fields=("id=txn",))
     given = replace(bare, label_topics=("chargebacks",), alerts_topic="slip")
     StoredSettings(site.cluster).record("trainer", given, fields)
-    remembered = StoredSettings(site.cluster)
-    assert remembered.under(bare) == replace(bare, label_topics=("chargebacks",))
-    assert remembered.under(LabelSettings()) == fields
+    stored = StoredSettings(site.cluster)
+    assert stored.under(bare) == replace(bare, label_topics=("chargebacks",))
+    assert stored.under(LabelSettings()) == fields
     cleared = replace(bare, label_topics=())
-    assert remembered.under(cleared) == cleared
-    remembered.record("trainer", cleared)
+    assert stored.under(cleared) == cleared
+    stored.record("trainer", cleared)
     assert StoredSettings(site.cluster).under(bare) == cleared
 
 

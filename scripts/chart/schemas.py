@@ -58,9 +58,9 @@ SECURITY_CONTEXT = _keys(
 )
 
 
-def _of(shape: inspect.Type) -> Schema:
+def _of(kind: inspect.Type) -> Schema:
     """sdgad itself checks the rest, such as upper bounds."""
-    match shape:
+    match kind:
         case inspect.BoolType():
             return SWITCH
         case inspect.IntType(ge=least):
@@ -77,7 +77,7 @@ def _of(shape: inspect.Type) -> Schema:
 
 
 def definitions() -> dict[str, Schema]:
-    settings = [s for group in GROUPS for s in describe(group) if s.key not in _NOT_OFFERED]
+    settings = [s for s in describe(*GROUPS) if s.key not in _NOT_OFFERED]
     source = or_null(closed({"name": TEXT, "key": TEXT}, required=["name", "key"]))
     amounts = {
         "type": ["object", "null"],

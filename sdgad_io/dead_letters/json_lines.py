@@ -2,14 +2,12 @@
 
 import base64
 import json
-from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 from msgspec import Raw, Struct
 
-from sdgad_io.dead_letters.letters import Letter
+from sdgad_io.dead_letters.letters import DeadLetter
 from sdgad_schemas.errors import UserError
 
 _NULL = Raw(b"null")
@@ -21,24 +19,13 @@ class _Mended(Struct):
     value_base64: bytes | None = None
 
 
-def as_text(value: bytes) -> str | None:
-    """None for what is binary. Avro can be valid UTF-8 by chance, but it starts with a zero."""
-    with suppress(UnicodeDecodeError):
-        return None if b"\0" in value else value.decode()
-    return None
-
-
-def written_at(letter: Letter) -> datetime:
-    return datetime.fromtimestamp(letter.timestamp // 1000, UTC)
-
-
-def to_line(letter: Letter) -> str:
+def to_line(letter: DeadLetter) -> str:
     """All in ASCII, so that a terminal obeys none of it."""
-    text = as_text(letter.value)
+    text = letter.text
     return json.dumps(
         {
             "letter": letter.name,
-            "time": f"{written_at(letter):%Y-%m-%dT%H:%M:%SZ}",
+            "time": f"{letter.time:%Y-%m-%dT%H:%M:%SZ}",
             "reason": letter.reason,
             "error": letter.error,
             "origin": letter.origin and str(letter.origin),

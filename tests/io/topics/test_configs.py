@@ -7,13 +7,14 @@ from confluent_kafka import Producer
 from structlog.testing import capture_logs
 
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.topics.catalog import TOMBSTONES_KEPT_MS, Topics, find_shape, plan_topics
+from sdgad_io.topics.checks import find_shape
+from sdgad_io.topics.configs import TOMBSTONES_KEPT_MS, config_issues, topic_specs
+from sdgad_io.topics.creation import plan_topics
 from sdgad_io.topics.embedded_broker import embedded_broker
-from sdgad_io.topics.rules import judge
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 SETTINGS = KafkaSettings(prefix="p")
-SPECS = {spec.name.removeprefix("p."): spec for spec in Topics.of(SETTINGS).specs(4, SETTINGS)}
+SPECS = {spec.name.removeprefix("p."): spec for spec in topic_specs(SETTINGS, 4)}
 ERROR, WARNING, FINE = [True], [False], []
 
 
@@ -57,17 +58,19 @@ ERROR, WARNING, FINE = [True], [False], []
     ],
 )
 def test_a_setting_is_judged_by_what_it_can_do(topic, key, value, verdict):
-    findings = list(judge(SPECS[topic], {key: str(value)}, replicas=3, brokers=3))
-    assert [finding.fatal for finding in findings] == verdict
-    for finding in findings:
-        assert str(finding).startswith(f"p.{topic} has {key}={value}; expected ")
-        assert not list(judge(SPECS[topic], dict([finding.mend.split("=")]), 3, 3))
+    issues = list(config_issues(SPECS[topic], {key: str(value)}, replicas=3, brokers=3))
+    assert [issue.fatal for issue in issues] == verdict
+    for issue in issues:
+        assert str(issue).startswith(f"p.{topic} has {key}={value}; expected ")
+        assert not list(config_issues(SPECS[topic], dict([issue.fix.split("=")]), 3, 3))
 
 
 def test_too_few_replicas_are_unwise_only_where_there_could_be_more():
-    assert not list(judge(SPECS["frames"], {"min.insync.replicas": "1"}, replicas=1, brokers=1))
-    (finding,) = judge(SPECS["frames"], {"min.insync.replicas": "1"}, replicas=1, brokers=5)
-    assert (finding.fatal, finding.expected) == (False, "3")
+    assert not list(
+        config_issues(SPECS["frames"], {"min.insync.replicas": "1"}, replicas=1, brokers=1)
+    )
+    (issue,) = config_issues(SPECS["frames"], {"min.insync.replicas": "1"}, replicas=1, brokers=5)
+    assert (issue.fatal, issue.expected) == (False, "3")
 
 
 @pytest.mark.parametrize(("brokers", "replicas", "in_sync"), [(2, 2, 1), (3, 3, 2), (5, 3, 2)])

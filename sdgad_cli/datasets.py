@@ -1,0 +1,40 @@
+"""How `train`, `score` and `evaluate` open their FILE."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from sdgad_cli.output.progress import progress_bars
+from sdgad_core.bundle.manifest import read_manifest
+from sdgad_core.scoring.devices import resolve_device
+from sdgad_io.files.dataset import Dataset
+from sdgad_io.site.layouts import resolve_for_file
+from sdgad_schemas.settings.inputs import FileSettings
+from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
+from sdgad_schemas.settings.scoring import ScoringSettings
+
+
+@contextmanager
+def open_dataset(
+    file: Path,
+    given: MappingSettings,
+    files: FileSettings,
+    scoring: ScoringSettings,
+    model: Path | None = None,
+) -> Iterator[Dataset]:
+    """With progress bars, which last as long as the block."""
+    manifest = read_manifest(model) if model else None
+    mapping, layout = resolve_for_file(given, scoring, manifest)
+    if manifest:
+        # Not an error, since settings that are shared with workers may name more.
+        stored = InputMapping.from_dict(manifest.mapping)
+        known = {*stored.numeric, *stored.categorical}
+        for name in sorted({*mapping.numeric, *mapping.categorical} - known):
+            click.echo(
+                f"The model has no feature {name!r}, so it will not affect scores.", err=True
+            )
+    resolve_device(scoring.device)  # a wrong one is refused before the file is read
+    with progress_bars() as progress:
+        yield Dataset(file, mapping, given, layout, files, progress)

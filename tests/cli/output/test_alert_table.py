@@ -1,0 +1,23 @@
+from sdgad_cli.output.alert_table import AlertTable
+from sdgad_schemas.messages.events import Alert
+
+
+def test_the_alert_table_shows_control_characters_as_text(capsys):
+    alert = Alert(
+        id="1\n2",
+        score=0.5,
+        flagged=True,
+        late=True,
+        model="m",
+        src="\x1b[2J",
+        dst="Café",
+        time="2024-01-02T03:04:05Z",
+        threshold=0.5,
+        features={"amount": 1.5, "fee": None},
+        passthrough={},
+        reasons=[],
+        schema_version=1,
+    )
+    AlertTable().show(alert)
+    _, row = capsys.readouterr().out.splitlines()
+    assert row.split()[2:] == ["1\\n2", "\\x1b[2J", "Café", "0.5000", "amount=1.5", "(late)"]
