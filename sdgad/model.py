@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from sdgad_core.decision import decide
 from sdgad_core.errors import ModelError
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.labels import LabelSettings
@@ -57,6 +56,7 @@ class Model:
         """
         import pandas as pd
 
+        from sdgad_core.decision import decide
         from sdgad_train.evaluation.file_scores import score_events
 
         with _as_error():
