@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_io.datasets.source import EventChunk, EventSource
+from sdgad_io.datasets.source import EventChunk, EventSource, first_chunks
 
 UNDATED = np.iinfo(np.int64).min  # a label's time, where it has none
 
@@ -15,7 +15,7 @@ _CHUNK = 262_144
 
 
 class StandingLabels(NamedTuple):
-    """The label that stands for each id."""
+    """The latest label of each id."""
 
     ids: NDArray[np.int64]  # hashes, ascending and distinct
     labels: NDArray[np.float32]  # 1 or 0
@@ -49,7 +49,7 @@ NO_VERDICTS = StandingLabels(np.empty(0, np.int64), np.empty(0, np.float32), 0)
 
 @dataclass(frozen=True)
 class LabelCounts:
-    listed: int  # ids with a verdict
+    listed: int  # ids with a label
     not_found: int  # of them, those that no event has
     revised: int  # of them, those that were given both labels
     matured: int  # events that count as normal by their age
@@ -58,27 +58,28 @@ class LabelCounts:
 
 
 class Relabelled:
-    """A source whose labels are, in this order: the verdict, the event's own, or 0 if it is mature.
+    """A source whose labels are, in this order: the list's, the event's own, or 0 if it is mature.
 
     A declined payment could not be charged back, so its age says nothing: it never matures.
     Nor does its own 0, in a column that only says "no chargeback".
     `maturity` is in microseconds, back from the newest event. Only the labels stay in memory.
     """
 
-    def __init__(self, source: EventSource, verdicts: StandingLabels, maturity: int | None) -> None:
+    def __init__(self, source: EventSource, latest: StandingLabels, maturity: int | None) -> None:
         self.layout = source.layout
         self._source = source
         self._labels = labels = np.empty(len(source), np.float32)
         times = np.empty(len(source), np.int64)
         declined, judged, marked, blank = np.zeros((4, len(source)), bool)
-        found = np.zeros(len(verdicts.ids), bool)
-        for rows, chunk in self._placed(_CHUNK):
-            listed, places = verdicts.find(chunk.events["id"])
+        found = np.zeros(len(latest.ids), bool)
+        for start, chunk in first_chunks(source, size=_CHUNK):
+            rows = slice(start, start + len(chunk.events))
+            listed, places = latest.find(chunk.events["id"])
             labels[rows], times[rows] = chunk.labels, chunk.events["time"]
-            labels[rows.start + listed] = verdicts.labels[places]
+            labels[start + listed] = latest.labels[places]
             declined[rows] = chunk.declined == 1
             marked[rows], blank[rows] = chunk.labels == 1, np.isnan(chunk.labels)
-            found[places] = judged[rows.start + listed] = True
+            found[places] = judged[start + listed] = True
         # A column that judges the declined leaves some blank, or finds more fraud there.
         if not (_excess(marked, declined) > 0 or _excess(blank, declined) > 0.1):
             labels[declined & ~judged & ~marked] = np.nan
@@ -92,7 +93,7 @@ class Relabelled:
         self.tally = LabelCounts(
             listed=len(found),
             not_found=int(np.sum(~found)),
-            revised=verdicts.revised,
+            revised=latest.revised,
             matured=int(mature.sum()),
             unknown=int(np.sum(unknown & ~mature)),
             declined=int(np.sum(unknown & declined)),
@@ -102,13 +103,8 @@ class Relabelled:
         return len(self._labels)
 
     def chunks(self, size: int) -> Iterator[EventChunk]:
-        for rows, chunk in self._placed(size):
-            yield chunk._replace(labels=self._labels[rows].copy())
-
-    def _placed(self, size: int) -> Iterator[tuple[slice, EventChunk]]:
-        start = 0
-        for chunk in self._source.chunks(size):
-            yield slice(start, start := start + len(chunk.events)), chunk
+        for start, chunk in first_chunks(self._source, size=size):
+            yield chunk._replace(labels=self._labels[start : start + len(chunk.events)].copy())
 
 
 def _excess(found: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdgad_core.events.batch import pairs
 from sdgad_core.events.repeats import NONE, find_copies
-from sdgad_io.datasets.source import EventChunk, EventSource
+from sdgad_io.datasets.source import EventChunk, EventSource, first_chunks
 
 _CHUNK = 65_536
 
@@ -30,15 +30,14 @@ def find_repeats(source: EventSource, made_up: ArrayLike = ()) -> Repeats:
 
     Only the ids are all in memory at once.
     """
-    shared, start = _shared_ids(source), 0
+    shared = _shared_ids(source)
     parts: list[tuple[NDArray[np.generic], ...]] = []
-    for events, labels, rows, declined in source.chunks(_CHUNK) if len(shared) else ():
-        at = np.flatnonzero(
-            shared.take(shared.searchsorted(events["id"]), mode="clip") == events["id"]
-        )
-        keys = events["id"][at], pairs(events["src"][at], events["dst"][at]), events["time"][at]
-        parts.append((*keys, start + at, labels[at], declined[at], rows[at]))
-        start += len(events)
+    for start, chunk in first_chunks(source, size=_CHUNK) if len(shared) else ():
+        ids = chunk.events["id"]
+        at = np.flatnonzero(shared.take(shared.searchsorted(ids), mode="clip") == ids)
+        src, dst, times = (chunk.events[name][at] for name in ("src", "dst", "time"))
+        outcomes = chunk.labels[at], chunk.declined[at]
+        parts.append((ids[at], pairs(src, dst), times, start + at, *outcomes, chunk.rows[at]))
     if not parts:
         return Repeats._make(np.empty(0, np.int64) for _ in Repeats._fields)
     ids, ends, times, places, labels, declined, rows = map(np.concatenate, zip(*parts, strict=True))
@@ -50,7 +49,7 @@ def find_repeats(source: EventSource, made_up: ArrayLike = ()) -> Repeats:
     return Repeats._make((*own, places[first[at]], rows[at], rows[previous[at]]))
 
 
-class _LastWord:
+class _LastValues:
     """Each payment's value in a column, from the last of its repeats that has one."""
 
     def __init__(self, first_places: NDArray[np.int64], values: NDArray[np.float32]) -> None:
@@ -72,12 +71,9 @@ class FirstCopies:
         self._source = source
         repeats = find_repeats(source, made_up)
         self._dropped = repeats.places
-        self._labels = _LastWord(repeats.first_places, repeats.labels)
-        self._declined = _LastWord(repeats.first_places, repeats.declined)
-
-    @property
-    def repeats(self) -> int:
-        return len(self._dropped)
+        self.repeats = len(repeats.places)
+        self._labels = _LastValues(repeats.first_places, repeats.labels)
+        self._declined = _LastValues(repeats.first_places, repeats.declined)
 
     def __len__(self) -> int:
         return len(self._source) - self.repeats
@@ -87,7 +83,7 @@ class FirstCopies:
             yield from self._source.chunks(size)
             return
         waiting: list[EventChunk] = []
-        for chunk in self._thinned(size):
+        for chunk in self._without_repeats(size):
             joined = EventChunk._make(map(np.concatenate, zip(*waiting, chunk, strict=True)))
             if len(joined.events) >= size:
                 yield EventChunk._make(column[:size] for column in joined)
@@ -95,23 +91,19 @@ class FirstCopies:
             waiting = [joined] if len(joined.events) else []
         yield from waiting
 
-    def _thinned(self, size: int) -> Iterator[EventChunk]:
-        start = 0
-        for chunk in self._source.chunks(size):
-            ends = start, start + len(chunk.events)
-            settled = chunk._replace(
-                labels=self._labels.over(chunk.labels, start),
-                declined=self._declined.over(chunk.declined, start),
-            )
-            dropped = self._dropped[slice(*self._dropped.searchsorted(ends))] - start
+    def _without_repeats(self, size: int) -> Iterator[EventChunk]:
+        for start, chunk in first_chunks(self._source, size=size):
+            labels = self._labels.over(chunk.labels, start)
+            declined = self._declined.over(chunk.declined, start)
+            dropped = chunk.places(start, self._dropped)
+            settled = chunk._replace(labels=labels, declined=declined)
             yield EventChunk._make(np.delete(column, dropped) for column in settled)
-            start = ends[1]
 
 
 def _shared_ids(source: EventSource) -> NDArray[np.int64]:
     """Those of more than one event, ascending."""
     ids = np.empty(len(source), np.int64)
-    for start, chunk in zip(range(0, len(ids), _CHUNK), source.chunks(_CHUNK), strict=True):
+    for start, chunk in first_chunks(source, size=_CHUNK):
         ids[start : start + _CHUNK] = chunk.events["id"]
     ids.sort()
     return np.unique(ids[1:][ids[1:] == ids[:-1]])

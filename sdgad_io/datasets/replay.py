@@ -42,7 +42,7 @@ def replay(
     `probes` are in time order. They get contexts too, and enter no history.
     """
     graph = MemoryGraph(source.layout, repeated)
-    for start, chunk in first_chunks(source, len(source) if stop is None else stop, size):
+    for start, chunk in first_chunks(source, stop, size):
         if probes is None:
             batch = graph.observe(chunk.events)
         else:

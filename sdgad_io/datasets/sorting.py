@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,7 +46,11 @@ def in_time_order(
 ) -> Iterator[pa.RecordBatch]:
     """The payload of batches made by `with_keys`, by time and then id hash."""
     unsorted = folder / "unsorted.arrow"
-    spill(batches, unsorted)
+    rest = iter(batches)
+    first = next(rest)
+    with pa.OSFile(str(unsorted), "w") as stream, pa.ipc.new_stream(stream, first.schema) as writer:
+        for batch in chain([first], rest):
+            writer.write_batch(batch)
     config: dict[str, str | bool | int | float | list[str]] = {
         "memory_limit": _MEMORY_LIMIT,
         "threads": _THREADS,
@@ -59,12 +64,3 @@ def in_time_order(
             "SELECT * EXCLUDE (time, hash, position) FROM events ORDER BY time, hash, position"
         ).to_arrow_reader(size)
     unsorted.unlink()
-
-
-def spill(batches: Iterable[pa.RecordBatch], path: Path) -> None:
-    rest = iter(batches)
-    first = next(rest)
-    with pa.OSFile(str(path), "w") as stream, pa.ipc.new_stream(stream, first.schema) as writer:
-        writer.write_batch(first)
-        for batch in rest:
-            writer.write_batch(batch)

@@ -35,10 +35,10 @@ class EventSource(Protocol):
 
 
 def first_chunks(
-    source: EventSource, stop: int, size: int | None = None
+    source: EventSource, stop: int | None = None, size: int | None = None
 ) -> Iterator[tuple[int, EventChunk]]:
-    """The chunks up to a position, each with the position at which it starts."""
-    start = 0
+    """The chunks up to a position, or all, each with the position at which it starts."""
+    start, stop = 0, len(source) if stop is None else stop
     for chunk in source.chunks(size or CHUNK):
         if start >= stop:
             return

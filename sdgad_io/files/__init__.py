@@ -1,14 +1,14 @@
 """CSV, Parquet and JSON Lines files, read and written in bounded memory."""
 
 from sdgad_io.files.event_file import EventFile
-from sdgad_io.files.formats.writing import (
+from sdgad_io.files.messages import read_messages
+from sdgad_io.files.writing import (
     check_output,
     check_page,
     write_page,
     write_scores,
     write_table,
 )
-from sdgad_io.files.messages import read_messages
 
 __all__ = [
     "EventFile",

@@ -1,20 +1,23 @@
 """A user's file as a source of events."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from sdgad_core.events.layout import Layout
+from sdgad_core.events.layout import Layout, Records
 from sdgad_io.datasets.sorted_events import SortedEvents
 from sdgad_io.datasets.sorting import scratch_folder
 from sdgad_io.datasets.source import EventChunk
-from sdgad_io.files.checks.id_spaces import Endpoints
-from sdgad_io.files.formats.opening import Origin
-from sdgad_io.files.reading import Extra, FileReader, Part
-from sdgad_io.files.text_store import TextStore
+from sdgad_io.files.formats.catalog import Origin
+from sdgad_io.files.id_spaces import IdSpaceDetector
+from sdgad_io.files.reading import Extra, FileReader, ParsedPage
 from sdgad_io.progress import Progress, silent
+from sdgad_io.values.rows import Objects, Rows
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping
 
@@ -22,9 +25,8 @@ from sdgad_schemas.settings.mapping import InputMapping
 class EventFile(SortedEvents):
     """Reads and checks a whole file once, and keeps its events, sorted, in a scratch folder.
 
-    Without `labelled`, every label is unknown and none can be wrong. `require` names fields that
-    must be present although a file may usually lack them: the id and the label. `extras` and
-    `text` say what `aside` keeps beyond the ids. `endpoints` is shown every payer and payee.
+    `extras` and `text` say what its `TextStore` keeps beyond the ids. The `detector` is shown every
+    payer and payee. Other `options` are `FileReader`'s.
     """
 
     def __init__(
@@ -35,28 +37,24 @@ class EventFile(SortedEvents):
         settings: FileSettings = FileSettings(),  # noqa: B008 (it is frozen)
         progress: Progress = silent,
         *,
-        labelled: bool = True,
-        require: Collection[str] = (),
         extras: Collection[Extra] = (),
         text: bool = False,
-        presumed_order: bool = False,
-        endpoints: Endpoints | None = None,
+        detector: IdSpaceDetector | None = None,
+        **options: Any,
     ) -> None:
         self.name = origin.name
-        reader = FileReader(
-            origin, mapping, settings, labelled, require, extras, presumed_order=presumed_order
-        )
+        reader = FileReader(origin, mapping, settings, extras=extras, **options)
 
-        def chunk_of(part: Part) -> EventChunk:
-            if endpoints:
-                endpoints.add(part.rows.endpoints)
-            return EventChunk(part.rows.events, part.labels, part.positions, part.declined)
+        def chunk_of(parsed: ParsedPage) -> EventChunk:
+            if detector:
+                detector.add(parsed.rows.endpoints)
+            return EventChunk(parsed.rows.events, parsed.labels, parsed.positions, parsed.declined)
 
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(scratch_folder())
-            self.aside = TextStore(folder / "aside.arrow", extras, text)
-            parts = self.aside.keep(reader.parts(layout, progress))
-            super().__init__(layout, map(chunk_of, parts), folder)
+            self.aside = TextStore(folder / "text.arrow", extras, text)
+            pages = self.aside.keep(reader.parts(layout, progress))
+            super().__init__(layout, map(chunk_of, pages), folder)
             self._cleanup = cleanup.pop_all()
         self.date_order = reader.date_order
 
@@ -69,3 +67,63 @@ class EventFile(SortedEvents):
     def ids(self) -> Iterator[pa.Array]:
         """The events' ids as text, in the file's order."""
         return self.aside.ids()
+
+
+class TextStore:
+    """What events lose when they are hashed and sorted: on disk, in the file's order.
+
+    It keeps ids and extra fields and, with `text`, the endpoints and categories too.
+    """
+
+    def __init__(self, path: Path, extras: Iterable[Extra], text: bool) -> None:
+        self._path = path
+        self.fields = {extra.flag: extra.field for extra in extras}
+        self.text = text
+
+    def keep(self, pages: Iterable[ParsedPage]) -> Iterator[ParsedPage]:
+        with ExitStack() as files:
+            writer = None
+            for parsed in pages:
+                batch = self._columns_of(parsed)
+                if writer is None:
+                    stream = files.enter_context(pa.OSFile(str(self._path), "w"))
+                    writer = files.enter_context(pa.ipc.new_stream(stream, batch.schema))
+                writer.write_batch(batch)
+                yield parsed
+
+    def ids(self) -> Iterator[pa.Array]:
+        return (batch["id"] for batch in self._batches())
+
+    def extra(self, flag: str, rows: NDArray[np.int64]) -> NDArray[Any]:
+        """An extra field's values in these rows of the file."""
+        return np.asarray(self._take([flag], rows)[flag])
+
+    def rows(self, events: Records, rows: NDArray[np.int64]) -> Rows:
+        """These events, which are in those rows of the file, with their text."""
+        table = self._take(["id", "text"], rows)
+        shape = len(rows), 2 + events["categorical"].shape[1]
+        text: Objects = np.array(table["text"].to_pylist(), object).reshape(shape)
+        ids = np.array(table["id"].to_pylist(), object)
+        passthrough, kinds = np.full(len(rows), b"{}", object), np.zeros(len(rows), np.uint8)
+        return Rows(events, ids, text[:, :2], text[:, 2:], passthrough, kinds)
+
+    def _columns_of(self, parsed: ParsedPage) -> pa.RecordBatch:
+        columns = {"id": pa.array(parsed.rows.ids, pa.string())} | parsed.extras
+        if self.text:
+            text = np.hstack([parsed.rows.endpoints, parsed.rows.categories])
+            words = pa.array(text.ravel(), pa.string())
+            columns["text"] = pa.FixedSizeListArray.from_arrays(words, text.shape[1])
+        return pa.record_batch(columns)
+
+    def _take(self, names: list[str], rows: NDArray[np.int64]) -> pa.Table:
+        wanted, places = np.unique(rows, return_inverse=True)
+        found, start = [], 0
+        for batch in self._batches():
+            low, high = np.searchsorted(wanted, [start, start + len(batch)])
+            found.append(batch.select(names).take(wanted[low:high] - start))
+            start += len(batch)
+        return pa.Table.from_batches(found).take(places)
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        with pa.OSFile(str(self._path)) as stream:
+            yield from pa.ipc.open_stream(stream)

@@ -1,6 +1,6 @@
 """A file's rows as the JSON records that a producer would have sent."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from sdgad_io.datasets.sorting import in_time_order, scratch_folder, spilling, with_keys
-from sdgad_io.files.checks.float_ids import is_float
-from sdgad_io.files.reading import FileReader, Part
+from sdgad_io.files.reading import FileReader, ParsedPage
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from sdgad_io.progress import Progress, silent
 from sdgad_io.values import parsing
@@ -26,78 +25,69 @@ def read_messages(
     settings: FileSettings = FileSettings(),  # noqa: B008 (it is frozen)
     progress: Progress = silent,
     size: int = 2048,
-    require: Collection[str] = (),
-    presumed_order: bool = False,
     whole_ids: bool | None = False,
-    may_lack: Collection[str] = (),
+    **options: Any,
 ) -> Iterator[list[tuple[str, bytes]]]:
     """Each event's id and whole row, in `EventFile`'s order, and decoding to `EventFile`'s events.
 
     The whole file is checked before the first message comes. With `whole_ids`, the id or account
     `17.0` goes as `17`. With `None`, such an account is refused, since it could be either.
+    Other `options` are `FileReader`'s.
     """
-    reader = FileReader(
-        Path(path),
-        mapping,
-        settings,
-        False,
-        require,
-        presumed_order=presumed_order,
-        may_lack=may_lack,
-        respelt=mapping.outcomes,  # the trainer matches names exactly
-    )
-    parts = reader.parts(layout_of(mapping, history=1), progress, whole=True)
-    if whole_ids is not False:
-        parts = (_whole(p, mapping) if whole_ids else _no_floats(p, mapping, path) for p in parts)
-    batches = (_encode(part, mapping, reader.has_ids) for part in parts)
+    # The trainer matches the outcomes' names exactly.
+    reader = FileReader(Path(path), mapping, settings, False, respelt=mapping.outcomes, **options)
+
+    def encode(parsed: ParsedPage) -> pa.RecordBatch:
+        if whole_ids:
+            _make_ids_whole(parsed, mapping)
+        elif whole_ids is None:
+            _refuse_floats(parsed, mapping, path)
+        return _encode(parsed, mapping, reader)
+
+    batches = map(encode, reader.parts(layout_of(mapping, history=1), progress, whole=True))
     with scratch_folder() as folder, spilling(folder):
         for batch in in_time_order(batches, folder, size):
             yield list(zip(batch["id"].to_pylist(), batch["record"].to_pylist(), strict=True))
 
 
-def _whole(part: Part, mapping: InputMapping) -> Part:
-    columns = part.rows.ids, *part.rows.endpoints.T
+def _make_ids_whole(parsed: ParsedPage, mapping: InputMapping) -> None:
+    columns = parsed.rows.ids, *parsed.rows.endpoints.T
     for field, words in zip((mapping.id, mapping.src, mapping.dst), columns, strict=True):
-        for row, record in enumerate(part.page.records):
-            if is_float(words[row]):
+        for row, record in enumerate(parsed.page.records):
+            if parsing.is_whole_float(words[row]):
                 record[field] = words[row] = parsing.category(words[row])
-    part.rows.events["id"] = hash_words(part.rows.ids.tolist())  # it orders events of one time
-    return part
+    parsed.rows.events["id"] = hash_words(parsed.rows.ids.tolist())  # it orders events of one time
 
 
-def _no_floats(part: Part, mapping: InputMapping, path: Path) -> Part:
-    for field, names in zip((mapping.src, mapping.dst), part.rows.endpoints.T, strict=True):
-        if all(map(is_float, names)):
+def _refuse_floats(parsed: ParsedPage, mapping: InputMapping, path: Path) -> None:
+    for field, names in zip((mapping.src, mapping.dst), parsed.rows.endpoints.T, strict=True):
+        if all(map(parsing.is_whole_float, names)):
             name, whole = names[0], parsing.category(names[0])
             raise UserError(
                 f"{path}: {field} holds floats, and the account {name} is not {whole}. Give "
                 f"--whole-ids if your topics say {whole}, or --no-whole-ids if they say {name}."
             )
-    return part
 
 
-def _encode(part: Part, mapping: InputMapping, has_ids: bool) -> pa.RecordBatch:
+def _encode(parsed: ParsedPage, mapping: InputMapping, reader: FileReader) -> pa.RecordBatch:
     # A field that is also read as text keeps its spelling: `007` is not `7`.
     texts = {mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()}
     numbers = {mapping.time, *mapping.outcomes, *mapping.numeric.values()} - texts
-    for record, event_id in zip(part.page.records, part.rows.ids, strict=True):
-        if not has_ids:
+    for record, event_id in zip(parsed.page.records, parsed.rows.ids, strict=True):
+        if not reader.has_ids:
             record[mapping.id], record[MADE_UP_FIELD] = event_id, True
         for field in numbers:
             if isinstance(record.get(field), str):
                 record[field] = _as_number(record[field])
-    if part.date_order and mapping.time not in texts:
-        _spell_out_dates(part, mapping.time)
-    records = pa.array(map(msgspec.json.encode, part.page.records), pa.binary())
-    return with_keys(
-        part.rows.events, part.positions, id=pa.array(part.rows.ids, pa.string()), record=records
-    )
-
-
-def _spell_out_dates(part: Part, field: str) -> None:
-    """A worker sees one record at a time, and not the column that showed day from month."""
-    for record, time in zip(part.page.records, part.rows.events["time"].tolist(), strict=True):
-        record[field] = parsing.iso_time(time)
+    if reader.date_order and mapping.time not in texts:
+        # A worker sees one record at a time, and not the column that showed day from month.
+        for record, time in zip(
+            parsed.page.records, parsed.rows.events["time"].tolist(), strict=True
+        ):
+            record[mapping.time] = parsing.iso_time(time)
+    records = pa.array(map(msgspec.json.encode, parsed.page.records), pa.binary())
+    ids = pa.array(parsed.rows.ids, pa.string())
+    return with_keys(parsed.rows.events, parsed.positions, id=ids, record=records)
 
 
 def _as_number(cell: str) -> Any:

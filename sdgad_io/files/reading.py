@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection, Iterator
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,14 +11,16 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import Layout
-from sdgad_io.files.checks.cut_digits import cut_digits
-from sdgad_io.files.checks.marked_codes import marked_code
-from sdgad_io.files.checks.time_column import DateOrders, Span
-from sdgad_io.files.formats.csv_table import CsvTable
-from sdgad_io.files.formats.opening import Origin, describe_missing, open_table, refuse_faults
-from sdgad_io.files.formats.table import Page, loosely
+from sdgad_io.files.column_checks import (
+    DateOrderDetector,
+    TimeUnitCheck,
+    code_with_thousands,
+    cut_digits,
+)
+from sdgad_io.files.formats.catalog import Origin, open_table
+from sdgad_io.files.formats.table import Page, ReadOptions, loosely
 from sdgad_io.progress import Progress
-from sdgad_io.values.columns import ColumnReader, Fault, to_declined, to_labels, to_rows
+from sdgad_io.values.columns import ColumnReader, Fault, to_rows
 from sdgad_io.values.rows import Rows
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
@@ -40,92 +41,91 @@ class Extra(NamedTuple):
     numeric: bool
 
 
-class Part(NamedTuple):
+class ParsedPage(NamedTuple):
     page: Page
     rows: Rows
     labels: NDArray[np.float32]  # [N], NaN where unknown
     declined: NDArray[np.float32]  # [N], likewise
     positions: NDArray[np.int64]  # [N], from 0 at the file's first event
     extras: dict[str, pa.Array]  # by flag
-    date_order: DateOrder | None  # as given, or as the column has shown
 
 
 class FileReader:
-    """Opens a file and checks its columns. Without `labelled`, no outcome is ever looked at."""
+    """Opens a file and checks its columns. Without `labelled`, no outcome is ever looked at.
+
+    `require` names fields that must be present although a file may usually lack them: the id and
+    the label. Without `ids`, none will be shown, so a file that lacks them needs no warning.
+    The features in `may_lack` are missing throughout if the file has no such columns. Those in
+    `respelt` are not read, but whole rows have them under these names.
+    """
 
     def __init__(
         self,
         origin: Origin,
         mapping: InputMapping,
         settings: FileSettings,
-        labelled: bool,
-        require: Collection[str] = (),
+        labelled: bool = True,
+        require: Collection[str | None] = (),
         extras: Collection[Extra] = (),
         ids: bool = True,
         presumed_order: bool = False,
         may_lack: Collection[str] = (),
         respelt: Collection[str] = (),
     ) -> None:
-        """Without `ids`, none will be shown, so a file that lacks them needs no warning.
-
-        The features in `may_lack` are missing throughout if the file has no such columns. Those
-        in `respelt` are not read, but whole rows have them under these names.
-        """
         self._origin = origin
         self._mapping = mapping
         self._labelled = labelled
         self._extras = extras
         fields = [*mapping.fields, *(extra.field for extra in extras)]
         optional = {InputMapping().id} & {mapping.id}
-        required = [field for field in fields if field not in {*optional, *may_lack}] + list(
-            require
-        )
-        if labelled and mapping.declined:
-            required.append(mapping.declined)
+        required = [field for field in fields if field not in {*optional, *may_lack}]
+        required += filter(None, [*require, mapping.declined if labelled else None])
         self._fields = [*fields, *mapping.outcomes] if labelled else [*fields, *respelt]
         numbers = [mapping.time, *mapping.outcomes, *mapping.numeric.values()]
         numbers += [extra.field for extra in extras if extra.numeric]
-        self._table = open_table(origin, settings, self._fields, required, numbers)
+        self._table = open_table(origin, ReadOptions(self._fields, required, numbers, settings))
         names = self._table.names
         # JSON keys match exactly, and row numbers must not stand in for a key such as `ID`.
         required += optional & {loosely(name) for name in names if name not in self._fields}
         if missing := [field for field in dict.fromkeys(required) if field not in names]:
-            raise UserError(self._describe_missing(missing))
+            raise self._lacks(missing)
         self.has_ids = mapping.id in names
         if ids and not self.has_ids and isinstance(origin, Path):
             log.warning(
                 f"{origin} has no column {mapping.id!r}, so ids are row numbers, from 0. "
                 "--id names another."
             )
-        dates = partial(self._table.column, mapping.time)
-        self._orders = DateOrders(mapping.date_order, presumed_order, dates)
+        self._dates = DateOrderDetector(self._table, mapping.date_order, presumed_order)
 
     @property
     def date_order(self) -> DateOrder | None:
-        return self._orders.order
+        """As given, or as the pages so far have shown."""
+        return self._dates.order
 
-    def parts(self, layout: Layout, progress: Progress, whole: bool = False) -> Iterator[Part]:
+    def parts(
+        self, layout: Layout, progress: Progress, whole: bool = False
+    ) -> Iterator[ParsedPage]:
         advance = progress(f"Reading {self._origin.name}", None)
         start, time = 0, self._mapping.time
-        span = Span(self._mapping.time_unit)
+        unit = TimeUnitCheck(self._mapping.time_unit)
         for page in self._table.pages(whole):
-            part = self._convert(page, layout, start)
+            parsed = self._convert(page, layout, start)
             if not start:
-                self._doubt_codes(page)
-            span.add(page.columns[time], part.rows.events["time"])
-            yield part
+                self._warn_of_codes(page)
+            unit.add(page.columns[time], parsed.rows.events["time"])
+            yield parsed
             start += len(page.places)
             advance(len(page.places))
         if not start:
             raise NoEvents(f"{self._origin} has no events: it holds only column names.")
-        span.check(f"{self._origin}: {time}")
+        unit.check(f"{self._origin}: {time}")
 
-    def _convert(self, page: Page, layout: Layout, start: int) -> Part:
-        order = self._orders.of(page.columns[self._mapping.time])
+    def _convert(self, page: Page, layout: Layout, start: int) -> ParsedPage:
+        order = self._dates.of(page, self._mapping.time)
         mapping, size = replace(self._mapping, date_order=order), len(page.places)
         columns = dict.fromkeys(self._fields, (None,) * size) | page.columns
         # An empty id stays empty where the file has ids, so that it is found below.
-        default_id = (lambda _: "") if self.has_ids else partial(_row_number, start)
+        default_id = (lambda _: "") if self.has_ids else (lambda row: str(start + row))
         rows, faults = to_rows(columns, mapping, layout, default_id)
 
         if self.has_ids and not rows.ids.all():
@@ -134,42 +134,33 @@ class FileReader:
         elif not self.has_ids and any(given := [i is not None for i in columns[mapping.id]]):
             problem = "is given, though the records before have none"
             faults.setdefault(given.index(True), Fault("bad_id", mapping.id, problem))
-        labels, declined = np.full((2, size), np.nan, np.float32)
-        if self._labelled:
-            labels, bad_labels = to_labels(columns, mapping.label)
-            declined, bad_declined = to_declined(columns, mapping.declined, size)
-            faults = bad_declined | bad_labels | faults
         reader = ColumnReader(columns)
+        unknown = np.full((2, size), np.nan, np.float32)
+        labels, declined = reader.outcomes(self._mapping) if self._labelled else unknown
         extras = {
             flag: pa.array(reader.numbers(field) if numeric else reader.categories(field))
             for flag, field, numeric in self._extras
         }
         faults |= cut_digits(columns, (mapping.time, mapping.id, mapping.src, mapping.dst))
-        refuse_faults(self._origin, self._table, page, reader.faults | faults)
-        return Part(page, rows, labels, declined, np.arange(start, start + size), extras, order)
+        self._table.refuse(page, reader.faults | faults)
+        return ParsedPage(page, rows, labels, declined, np.arange(start, start + size), extras)
 
-    def _doubt_codes(self, page: Page) -> None:
+    def _warn_of_codes(self, page: Page) -> None:
         mapping = self._mapping
         for field in (mapping.src, mapping.dst, *mapping.categorical.values()):
-            if code := marked_code(page.columns.get(field, ())):
+            if code := code_with_thousands(page.columns.get(field, ())):
                 log.warning(
                     f"{self._origin}: {field} has codes such as {code!r}, which are read as text. "
                     "If those are thousands marks, save the column without them, or it will "
                     "match no code in your other records."
                 )
 
-    def _describe_missing(self, missing: list[str]) -> str:
+    def _lacks(self, missing: list[str]) -> UserError:
         flags = {extra.field: extra.flag for extra in self._extras} | {
             field: f"--{setting}"
             for setting, value in self._mapping.to_dict().items()
             if setting not in ("time_unit", "date_order")
             for field in (value.values() if isinstance(value, dict) else [value])
         }
-        message = describe_missing(self._origin, self._table, {f: flags[f] for f in missing})
-        if isinstance(self._table, CsvTable) and set(self._fields).isdisjoint(self._table.names):
-            message += " If those are not its column names, give --columns or --delimiter."
-        return message
-
-
-def _row_number(start: int, row: int) -> str:
-    return str(start + row)
+        advice = "If those are not its column names, give --columns or --delimiter."
+        return self._table.lacks({field: flags[field] for field in missing}, advice)

@@ -149,6 +149,14 @@ class ColumnReader:
             return labels
         return np.array(self._each(field, parsing.label, "bad_label", np.nan))
 
+    def outcomes(self, mapping: InputMapping) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The labels, and which payments were declined, which is spelt alike. NaN is unknown."""
+        labels = self.labels(mapping.label).astype(np.float32)
+        declined = (
+            self.labels(mapping.declined) if mapping.declined else np.full_like(labels, np.nan)
+        )
+        return labels, declined.astype(np.float32)
+
     def times(
         self, field: str, unit: TimeUnit, order: DateOrder | None = None
     ) -> NDArray[np.int64]:

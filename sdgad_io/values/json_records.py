@@ -60,21 +60,22 @@ def parse_one(text: bytes) -> Record | Fault:
 def to_columns(records: Sequence[Record], fields: Iterable[str]) -> dict[str, Column]:
     """`a.b` names the key "a.b" or, in a record without one, "b" inside "a"."""
     return {
-        field: [_nested(record, field) for record in records]
+        field: [find(record, field, None) for record in records]
         if "." in field
         else list(map(dict.get, records, repeat(field)))
         for field in fields
     }
 
 
-def find(record: Record, field: str) -> Any:
-    """As `to_columns`, but it tells an `ABSENT` field from a null. What is in a null is null."""
+def find(record: Record, field: str, absent: Any = ABSENT) -> Any:
+    """A field's value, which tells an `absent` field from a null. What is in a null is null."""
     if field in record:
         return record[field]
     found: Any = record
     for key in field.split("."):
-        if found is not None:
-            found = found.get(key, ABSENT) if isinstance(found, dict) else ABSENT
+        if not isinstance(found, dict):
+            return None if found is None else absent
+        found = found.get(key, absent)
     return found
 
 
@@ -97,12 +98,3 @@ def _nesting_fault(text: bytes) -> Fault | None:
     if sum(steps):
         return _NOT_JSON
     return TOO_DEEP if max(accumulate(steps), default=0) > MAX_DEPTH else None
-
-
-def _nested(record: Record, field: str) -> Any:
-    if field in record:
-        return record[field]
-    found: Any = record
-    for key in field.split("."):
-        found = found.get(key) if isinstance(found, dict) else None
-    return found

@@ -62,6 +62,10 @@ def category(word: str) -> str:
     return (whole[1] or "0") if whole else word
 
 
+def is_whole_float(word: str) -> bool:
+    return _WHOLE.fullmatch(word) is not None
+
+
 def number(value: Any) -> float:
     """A numeric feature; NaN where it is missing."""
     if isinstance(value, str):

@@ -1,7 +1,7 @@
 """Dates and times as people and programs print them.
 
 A lenient parser would fill in a missing year or pass over a zone that it does not know, so the
-spellings are listed here, and anything else is refused. Errors are worded as in `values`.
+spellings are listed here, and anything else is refused. Errors are worded as in `parsing`.
 """
 
 import re

@@ -1,1 +1,1 @@
-"""CSV, Parquet and JSON Lines, as pages of raw columns."""
+"""CSV, Parquet and JSON Lines, read as pages of raw columns, and written. See `catalog`."""

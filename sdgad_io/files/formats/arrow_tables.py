@@ -1,21 +1,14 @@
-"""Parquet, and Arrow tables in memory. Each value becomes what JSON would hold for it."""
+"""Arrow's batches as pages. Each value becomes what JSON would hold for it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from sdgad_io.files.formats.parquet_sizes import batch_rows
-from sdgad_io.files.formats.table import PAGE_ROWS, Page, respell
-from sdgad_schemas.errors import UserError
+from sdgad_io.files.formats.table import PAGE_ROWS, Page, ReadOptions, Table, respell
 
-_BUFFER_BYTES = 1 << 20
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -30,79 +23,50 @@ class InMemory:
         return self.name
 
 
-class _ArrowTable(ABC):
-    place: str
-    _first_place: int
+class ArrowColumns:
+    """A schema's columns, under the names by which `fields` ask for them."""
 
-    def __init__(self, name: str, schema: pa.Schema, fields: Collection[str]) -> None:
+    def __init__(self, origin: object, schema: pa.Schema, fields: Collection[str]) -> None:
         self._fields = fields
         roots = [field.partition(".")[0] for field in fields]
-        self._spelling = dict(
-            zip(schema.names, respell(name, schema.names, [*fields, *roots]), strict=True)
-        )
+        names = respell(origin, schema.names, [*fields, *roots])
+        self._spelling = dict(zip(schema.names, names, strict=True))
         empty = pa.record_batch([pa.nulls(0, kind) for kind in schema.types], schema=schema)
         self.names = list(self._flatten(empty))
 
-    def pages(self, whole: bool) -> Iterator[Page]:
-        wanted = [
+    def to_read(self, whole: bool) -> list[str]:
+        """Under their stored names."""
+        return [
             stored
             for stored, name in self._spelling.items()
             if whole or any(f"{field}.".startswith(f"{name}.") for field in self._fields)
         ]
-        first = self._first_place
-        with self._batches(wanted) as batches:
-            for batch in filter(len, batches):
-                arrays = self._flatten(batch)
-                columns = {f: _values(arrays[f]) for f in self._fields if f in arrays}
-                records = _objects(self._spelling.values(), batch.columns) if whole else []
-                yield Page(dict(columns), range(first, first + len(batch)), records)
-                first += len(batch)
 
-    def column(self, field: str) -> Iterator[Any]:
-        return (value for page in self.pages(whole=False) for value in page.columns[field])
-
-    @abstractmethod
-    def _batches(self, columns: list[str]) -> AbstractContextManager[Iterable[pa.RecordBatch]]: ...
+    def pages(self, batches: Iterable[pa.RecordBatch], whole: bool, first: int) -> Iterator[Page]:
+        """Their rows are numbered from `first`."""
+        for batch in filter(len, batches):
+            arrays = self._flatten(batch)
+            columns = {f: _values(arrays[f]) for f in self._fields if f in arrays}
+            records = _objects(self._spelling.values(), batch.columns) if whole else []
+            yield Page(dict(columns), range(first, first + len(batch)), records)
+            first += len(batch)
 
     def _flatten(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
         names = [self._spelling[stored] for stored in batch.schema.names]
         return _with_members(dict(zip(names, batch.columns, strict=True)))
 
 
-class MemoryTable(_ArrowTable):
-    place, _first_place = "position", 0
+class MemoryTable(Table[InMemory]):
+    place = "position"
 
-    def __init__(self, origin: InMemory, fields: Collection[str]) -> None:
-        self._table = origin.table
-        super().__init__(origin.name, origin.table.schema, fields)
+    def __init__(self, origin: InMemory, options: ReadOptions) -> None:
+        super().__init__(origin, options)
+        self._columns = ArrowColumns(origin, origin.table.schema, options.fields)
+        self.names = self._columns.names
 
-    @contextmanager
-    def _batches(self, columns: list[str]) -> Iterator[Iterable[pa.RecordBatch]]:
-        yield self._table.select(columns).to_batches(PAGE_ROWS)
-
-
-class ParquetTable(_ArrowTable):
-    place, _first_place = "row", 1
-
-    def __init__(self, path: Path, fields: Collection[str]) -> None:
-        self._path = path
-        with self._open() as file:
-            super().__init__(str(path), file.schema_arrow, fields)
-
-    @contextmanager
-    def _batches(self, columns: list[str]) -> Iterator[Iterable[pa.RecordBatch]]:
-        with self._open() as file:
-            rows = batch_rows(self._path, file.metadata, columns)
-            yield file.iter_batches(rows, columns=columns, use_threads=False)
-
-    @contextmanager
-    def _open(self) -> Iterator[pq.ParquetFile]:
-        try:
-            with self._path.open("rb") as stream:
-                yield pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-        except (OSError, ValueError, OverflowError, pa.ArrowException) as error:
-            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
-            raise UserError(f"Cannot read {self._path} as Parquet: {cause}.") from error
+    def pages(self, whole: bool) -> Iterator[Page]:
+        table = self.origin.table.select(self._columns.to_read(whole))
+        return self._columns.pages(table.to_batches(PAGE_ROWS), whole, first=0)
 
 
 def _with_members(arrays: dict[str, pa.Array]) -> dict[str, pa.Array]:

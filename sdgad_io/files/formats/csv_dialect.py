@@ -1,9 +1,9 @@
 """Where a delimited file's table starts, and how its cells are separated and quoted.
 
-The `csv` module finds the delimiter. The rules here are those that it lacks.
+The sniffers of `csv` and DuckDB do not know which fields are wanted, so they take a padded title
+for the header, and a ragged row further down changes what they find.
 """
 
-import csv
 import re
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -22,8 +22,6 @@ _TAB_NAMES = ("\\t", "tab")
 _SNIFFED_CHARACTERS = 4096
 _QUOTED = re.compile(r'"[^"]*"')
 
-Cells = list[str]
-
 
 class Dialect(NamedTuple):
     skip: int  # lines of titles and empty rows
@@ -41,7 +39,7 @@ def find_dialect(
     head = [first, *islice(lines, _HEAD_LINES - 1)]
     given = _given_delimiter(settings)
     wanted = set(map(loosely, fields))
-    # The sniffer would split a lone column's name, such as `payment id`, at its space.
+    # A lone column's name, such as `payment id`, must not be split at its space.
     delimiters = [given or ("," if _name(line) in wanted else _sniff(line)) for line in head]
     rows = list(map(_split, head, delimiters))
     filled = list(map(any, rows))
@@ -82,17 +80,12 @@ def _given_delimiter(settings: FileSettings) -> str | None:
 
 def _sniff(line: str) -> str:
     """From one line, so that a bad row further down cannot change how the others are read."""
-    # Without its quotes, since the sniffer takes the space in `a, "b"` for the delimiter.
     sample = _QUOTED.sub("x", line[:_SNIFFED_CHARACTERS]).replace("'", "").strip(" \r\n")
-    sniffer = csv.Sniffer()
-    sniffer.preferred = [*sorted(_DELIMITERS, key=sample.count, reverse=True), " "]
-    try:
-        return sniffer.sniff(sample, _DELIMITERS + " ").delimiter
-    except csv.Error:  # a single cell
-        return ","
+    commonest = max(_DELIMITERS, key=sample.count)
+    return next((found for found in (commonest, " ") if found in sample), ",")
 
 
-def _split(line: str, delimiter: str) -> Cells:
+def _split(line: str, delimiter: str) -> list[str]:
     """Roughly, with quotes left in: enough to tell a header from a title."""
     return [cell.strip() for cell in line.split(delimiter, MAX_COLUMNS)]
 
@@ -101,7 +94,7 @@ def _name(cell: str) -> str:
     return loosely(cell.strip().strip("\"'"))
 
 
-def _header(rows: list[Cells], wanted: set[str]) -> int:
+def _header(rows: list[list[str]], wanted: set[str]) -> int:
     """The first row that names the most fields."""
     named = [len(wanted.intersection(map(_name, row))) for row in rows]
     if max(named) > 1:
@@ -112,7 +105,7 @@ def _header(rows: list[Cells], wanted: set[str]) -> int:
     return max(usual, key=named.__getitem__)
 
 
-def _is_data(row: Cells, width: int) -> bool:
+def _is_data(row: list[str], width: int) -> bool:
     """Titles fill few cells, even where a spreadsheet has padded them to the table's width."""
     return len(row) == width and sum(cell not in ("", '""') for cell in row) >= max(3, width / 2)
 

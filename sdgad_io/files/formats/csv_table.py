@@ -2,102 +2,102 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
 from sdgad_io.files.formats.csv_dialect import find_dialect
-from sdgad_io.files.formats.numerals import Numerals, UnclearMark
-from sdgad_io.files.formats.table import MAX_ROW, PAGE_CHARACTERS, PAGE_ROWS, Page, respell
+from sdgad_io.files.formats.decimal_mark import DecimalMark, UnclearMark
+from sdgad_io.files.formats.table import (
+    MAX_ROW,
+    PAGE_CHARACTERS,
+    PAGE_ROWS,
+    Output,
+    Page,
+    ReadOptions,
+    Table,
+    respell,
+)
 from sdgad_io.files.formats.text import read_blocks
-from sdgad_io.values.columns import Column
+from sdgad_io.values.columns import Column, Fault
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.inputs import FileSettings
 
 _LINE_BREAK = re.compile(r"[\r\n]")
 _SHOWN_CHARACTERS = 200
 
+_SIGN = r"[=+\-@＝＋－＠]"
+_FORMULA = rf"^([\t\r]|\s*{_SIGN})"
+# A spreadsheet that expects semicolons or tabs starts a cell after one, whatever our quotes say.
+_INNER_FORMULA = rf'([;\t\r\n])([ "]*{_SIGN})'
+_NUMBER = r"^[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?$"
+_NEEDS_QUOTES = '[",\r\n]'
 
-class CsvTable:
-    place = "line"
 
-    def __init__(
-        self, path: Path, settings: FileSettings, fields: Collection[str], numbers: Collection[str]
-    ) -> None:
-        self._path = path
-        self._settings = settings
-        self._fields = fields
+class CsvTable(Table[Path]):
+    may_lack_header = True
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        fields, _, numbers, settings = options
         self._characters = 0  # read so far
         self._line = 0  # on which the row that is being split starts; 0 until splitting begins
         self._named = 0  # columns up to the last that has a name; 0 until the header is read
         lines = chain.from_iterable(self._blocks())
         skip, delimiter, quote, table = find_dialect(path, lines, settings, fields)
         self._reader = csv.reader(
-            table,
-            delimiter=delimiter,
-            quotechar=quote,
-            skipinitialspace=True,
-            strict=True,
+            table, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
         )
-        self._rows = self._numbered_rows(first=skip + 1)
-        header = settings.columns or next(self._rows, (0, []))[1]
+        self._rows = self._filled_rows(first=skip + 1)
+        header = settings.columns or next(self._rows, [])
         self.names = respell(path, header, fields)
         self._named = len(_without_empty_end(header))
         # Spreadsheets separate by semicolons just where the comma is the decimal mark.
         usual_mark = "," if delimiter == ";" else None
-        self._numerals = {f: Numerals(usual_mark, partial(self.column, f)) for f in numbers}
+        self._marks = {f: DecimalMark(usual_mark, partial(self.column, f)) for f in numbers}
 
     def pages(self, whole: bool) -> Iterator[Page]:
-        width = len(self.names)
-        kept = {name: at for at, name in enumerate(self.names) if whole or name in self._fields}
+        width, fields = len(self.names), self.options.fields
+        kept = {name: at for at, name in enumerate(self.names) if whole or name in fields}
         height = min(PAGE_ROWS, PAGE_CHARACTERS // max(width, 1))  # short rows are padded
         while True:
             # One flat list: a list for each row would keep the garbage collector busy.
             lines, cells = [], []
             full = self._characters + PAGE_CHARACTERS
-            for line, row in islice(self._rows, height):
-                lines.append(line)
-                cells += row if len(row) == width else self._fit(line, row)
+            for row in islice(self._rows, height):
+                lines.append(self._line)
+                cells += row if len(row) == width else self._fit(row)
                 if self._characters > full:
                     break
             if not lines:
                 return
             columns: dict[str, Column] = {name: cells[at::width] for name, at in kept.items()}
-            for field in self._numerals.keys() & columns.keys():
-                columns[field] = self._plain(field, columns[field], lines, cells)
+            for field in self._marks.keys() & columns.keys():
+                try:
+                    columns[field] = self._marks[field].plain(columns[field], beside=cells)
+                except UnclearMark as unclear:
+                    fault = Fault("bad_number", field, unclear.problem)
+                    self.refuse(Page(columns, lines, ()), {unclear.row: fault})
             rows = zip(*columns.values(), strict=True) if whole else ()
             yield Page(columns, lines, [dict(zip(columns, row, strict=True)) for row in rows])
-
-    def column(self, field: str) -> Iterator[str]:
-        if self._path.is_file():  # a second reader would take a pipe's rows from the first
-            for page in CsvTable(self._path, self._settings, self._fields, ()).pages(whole=False):
-                yield from page.columns[field]
-
-    def _plain(self, field: str, cells: Column, lines: list[int], page: list[str]) -> Column:
-        try:
-            return self._numerals[field].plain(cells, page)
-        except UnclearMark as unclear:
-            raise UserError(
-                f"{self._path}, line {lines[unclear.row]}: {field} {unclear.problem}. "
-                f"Found {cells[unclear.row][:_SHOWN_CHARACTERS]!r}."
-            ) from None
 
     def _blocks(self) -> Iterator[list[str]]:
         """Quotes can join any number of short lines into one row, so that has a limit too."""
         unfinished = 0
-        for lines, size in read_blocks(self._path):
+        for lines, size in read_blocks(self.origin):
             self._characters += size
             line = self._line
             yield lines
             unfinished = unfinished + size if 0 < line == self._line else 0
             if unfinished > MAX_ROW:
-                raise UserError(
-                    f"{self._path}, line {line}: the row is longer than {MAX_ROW:,} characters."
-                )
+                raise self._bad_row(f"the row is longer than {MAX_ROW:,} characters.")
 
-    def _numbered_rows(self, first: int) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not empty, with the line on which it starts."""
+    def _filled_rows(self, first: int) -> Iterator[list[str]]:
+        """Each row that is not empty. While it is in hand, `_line` is where it starts."""
         reader, self._line = self._reader, first
         try:
             for row in reader:
@@ -105,11 +105,11 @@ class CsvTable:
                 if following > self._line + 1:
                     self._refuse_joined(row, last=following - 1)
                 if row and (row[0].strip() or "".join(row).strip()):
-                    yield self._line, row
+                    yield row
                 self._line = following
         except csv.Error as error:
-            raise UserError(
-                f"{self._path}, line {self._line}: the row cannot be split into cells ({error}). "
+            raise self._bad_row(
+                f"the row cannot be split into cells ({error}). "
                 "Is a quote left open, or the file cut short?"
             ) from error
 
@@ -122,23 +122,48 @@ class CsvTable:
         ends = (line.split(delimiter.strip(" ") or None) for line in (lines[0], lines[-1]))
         least = self._named or len(row)
         if all(len(end) >= least and len(_without_empty_end(end)) <= len(row) for end in ends):
-            raise UserError(
-                f"{self._path}, line {self._line}: a quote ({quote}) joins this line and those up "
-                f"to line {last} into one row, though they look like rows of their own. Remove "
-                "the quote or, if they are one row, its line breaks."
+            raise self._bad_row(
+                f"a quote ({quote}) joins this line and those up to line {last} into one row, "
+                "though they look like rows of their own. Remove the quote or, if they are one "
+                "row, its line breaks."
             )
 
-    def _fit(self, line: int, row: list[str]) -> list[str]:
+    def _fit(self, row: list[str]) -> list[str]:
         """Stray delimiters at the end of the header or of a row add no cells."""
         width = len(self.names)
         if len(row) < self._named or len(_without_empty_end(row)) > width:
-            found = self._reader.dialect.delimiter.join(row)
-            raise UserError(
-                f"{self._path}, line {line}: expected {width} cells, found {len(row)}: "
-                f"{found[:_SHOWN_CHARACTERS]!r}."
-            )
+            found = self._reader.dialect.delimiter.join(row)[:_SHOWN_CHARACTERS]
+            raise self._bad_row(f"expected {width} cells, found {len(row)}: {found!r}.")
         return (row + [""] * width)[:width]
+
+    def _bad_row(self, problem: str) -> UserError:
+        return UserError(f"{self.origin}, line {self._line}: {problem}")
+
+
+def write_csv(schema: pa.Schema, batches: Iterable[pa.RecordBatch], output: Output) -> None:
+    header = pa.record_batch([[name] for name in schema.names], schema.names)
+    for batch in chain([header], batches):
+        columns = [_defuse(c) if _is_text(c) else c for c in batch.columns]
+        # Arrow quotes all text or none, and plain rows are kinder to `cut` and `grep`.
+        awkward = (pc.match_substring_regex(c, _NEEDS_QUOTES) for c in columns if _is_text(c))
+        style = "needed" if any(found.true_count for found in awkward) else "none"
+        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=style)
+        pyarrow.csv.write_csv(pa.record_batch(columns, schema.names), output, options)
 
 
 def _without_empty_end(row: Sequence[str]) -> Sequence[str]:
     return row[: max((place + 1 for place, cell in enumerate(row) if cell.strip()), default=0)]
+
+
+def _is_text(column: pa.Array) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def _defuse(text: pa.Array) -> pa.Array:
+    """An apostrophe goes before text that a spreadsheet would run as a formula."""
+    if not pc.match_substring_regex(text, f"{_FORMULA}|{_INNER_FORMULA}").true_count:
+        return text
+    text = pc.replace_substring_regex(text, _INNER_FORMULA, r"\1'\2")
+    formula = pc.match_substring_regex(text, _FORMULA)
+    formula = pc.and_not(formula, pc.match_substring_regex(text, _NUMBER))
+    return pc.if_else(formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)

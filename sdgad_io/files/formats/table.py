@@ -1,40 +1,89 @@
-"""What the readers of all formats offer: a file's values, a page of rows at a time."""
+"""What the readers of all formats share: a file's values, a page of rows at a time."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import gzip
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
-from sdgad_io.values.columns import Column
+from sdgad_io.values.columns import Column, Fault
 from sdgad_io.values.json_records import Record
 from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.inputs import FileSettings
 
 MAX_ROW = 1 << 20  # characters of a line or a row, and bytes of a Parquet value
 MAX_COLUMNS = 16_384  # as many as a spreadsheet has
-
 PAGE_ROWS = 4096
 PAGE_CHARACTERS = 4 << 20  # after which a page of long rows ends early
+
+_LISTED_COLUMNS = 40
+_SHOWN_CHARACTERS = 80
+
+Output = IO[bytes] | gzip.GzipFile
+_Origin = TypeVar("_Origin")
+
+
+class ReadOptions(NamedTuple):
+    fields: Collection[str]  # pages hold these, where the table has them
+    sought: Collection[str] = ()  # whether the table has each of these is certain from its names
+    numbers: Collection[str] = ()  # these may have a decimal comma
+    settings: FileSettings = FileSettings()
 
 
 class Page(NamedTuple):
     columns: dict[str, Column]  # at least those of the wanted fields that the file has
     places: Sequence[int]  # each row's line, row number or position
-    records: Sequence[Record]  # the whole rows, where they were asked for
+    records: Sequence[Record]  # the whole rows, if asked for or if each has fields of its own
 
 
-class Table(Protocol):
+class Table(ABC, Generic[_Origin]):
+    """A format's reader sets `names` as it opens the file, and gives `pages`."""
+
     names: list[str]  # the columns found; a wanted one is spelt as it was asked for
-    place: str  # what `Page.places` counts
+    place = "line"  # what `Page.places` counts
+    may_lack_header = False
 
-    def pages(self, whole: bool) -> Iterator[Page]: ...
+    def __init__(self, origin: _Origin, options: ReadOptions) -> None:
+        self.origin = origin
+        self.options = options
+
+    @abstractmethod
+    def pages(self, whole: bool) -> Iterator[Page]:
+        """The rows, once. With `whole`, pages have their `records` too."""
 
     def column(self, field: str) -> Iterator[Any]:
         """A field's values as they are stored, from the top, in a reading of their own."""
+        if isinstance(self.origin, Path) and not self.origin.is_file():
+            return  # a second reader would take a pipe's rows from the first
+        again = type(self)(self.origin, self.options._replace(sought=(), numbers=()))
+        for page in again.pages(whole=False):
+            yield from page.columns[field]
+
+    def refuse(self, page: Page, faults: Mapping[int, Fault]) -> None:
+        """Raises for the first of a page's faults, if it has any."""
+        if faults:
+            row, fault = min(faults.items())
+            value = page.columns[fault.field][row] if fault.field in page.columns else None
+            found = "" if value in (None, "") else f" Found {repr(value)[:_SHOWN_CHARACTERS]}."
+            place = f"{self.place} {page.places[row]}"
+            raise UserError(f"{self.origin}, {place}: {fault.field} {fault.problem}.{found}")
+
+    def lacks(self, flags: Mapping[str, str], without_header: str) -> UserError:
+        """`flags` names each missing field's flag. `without_header` is the advice for that case."""
+        wanted = ", ".join(f"{field!r} ({flag})" for field, flag in flags.items())
+        names = self.names
+        found = ", ".join(repr(name[:_SHOWN_CHARACTERS]) for name in names[:_LISTED_COLUMNS])
+        more = f" and {len(names) - _LISTED_COLUMNS} more" if len(names) > _LISTED_COLUMNS else ""
+        message = f"{self.origin} has no column {wanted}. Its columns are {found}{more}."
+        if self.may_lack_header and set(self.options.fields).isdisjoint(names):
+            message += f" {without_header}"
+        return UserError(message)
 
 
-def respell(path: Path | str, header: Sequence[str], fields: Collection[str]) -> list[str]:
+def respell(origin: object, header: Sequence[str], fields: Collection[str]) -> list[str]:
     """A distinct name for each column: a field's, where only case and spaces tell them apart."""
     if len(header) > MAX_COLUMNS:
-        raise UserError(f"{path} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
+        raise UserError(f"{origin} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
     names = [name.strip() for name in header]
     for field in fields:
         places = _find(names, field, str) or [
@@ -42,7 +91,7 @@ def respell(path: Path | str, header: Sequence[str], fields: Collection[str]) ->
         ]
         if len(places) > 1:
             numbers = " and ".join(str(place + 1) for place in places)
-            raise UserError(f"{path}: columns {numbers} are each named {field!r}. Rename one.")
+            raise UserError(f"{origin}: columns {numbers} are each named {field!r}. Rename one.")
         if places:
             names[places[0]] = field
     firsts = {name: place for place, name in reversed(list(enumerate(names)))}

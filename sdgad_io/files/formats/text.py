@@ -7,12 +7,15 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from sdgad_io.files.formats.endings import is_gzipped
 from sdgad_io.files.formats.table import MAX_ROW
 from sdgad_schemas.errors import UserError
 
 _BLOCK = 1 << 16  # characters
 _BOM = "\ufeff"
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 def read_blocks(path: Path) -> Iterator[tuple[list[str], int]]:

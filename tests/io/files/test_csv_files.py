@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sdgad_io.files import read_messages
-from sdgad_io.files.formats.numerals import Numerals
+from sdgad_io.files.formats.decimal_mark import DecimalMark
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping
@@ -172,10 +172,10 @@ def test_a_delimiter_is_one_character(read):
     ],
 )
 def test_a_columns_other_cells_settle_what_a_comma_means(usual, cells, plain):
-    assert list(Numerals(usual).plain(cells)) == plain
+    assert list(DecimalMark(usual).plain(cells)) == plain
 
 
 def test_a_columns_decimal_mark_holds_from_page_to_page():
-    numerals = Numerals(None)
-    numerals.plain(["12,5"])
-    assert numerals.plain(["1.234", "1,234"]) == ["1234", "1.234"]
+    mark = DecimalMark(None)
+    mark.plain(["12,5"])
+    assert mark.plain(["1.234", "1,234"]) == ["1234", "1.234"]

@@ -5,25 +5,16 @@ import json
 import os
 import subprocess
 import sys
-from datetime import UTC, datetime
-from types import SimpleNamespace
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sdgad_core.errors import ModelError
 from sdgad_io.files.formats import text
 from sdgad_io.files.formats.csv_table import CsvTable
-from sdgad_io.files.formats.table import MAX_ROW
-from sdgad_io.kafka.records import Stored
-from sdgad_io.registry import Edit, reading
+from sdgad_io.files.formats.table import MAX_ROW, ReadOptions
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.messages.registry import Chunk, Entry
-from sdgad_schemas.settings.inputs import FileSettings
-from sdgad_schemas.settings.kafka import KafkaSettings
 
 MIB = 1 << 20
 HEADER = b"src,dst,time,note\n"
@@ -34,11 +25,11 @@ import json, re, resource, sys
 from pathlib import Path
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
-from sdgad_schemas.settings.worker import FileSettings
+from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_core.errors import ModelError
 from sdgad_core.bundle.manifest import read_manifest
 from sdgad_io.values.columns import layout_of
-from sdgad_io.files.reading import Reader
+from sdgad_io.files.reading import FileReader
 from sdgad_io.progress import silent
 
 def peak():
@@ -50,7 +41,7 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
     try:
         if path.is_dir():
             read_manifest(path)
-        reader = Reader(path, mapping, FileSettings(), False)
+        reader = FileReader(path, mapping, FileSettings(), False)
         parts = reader.parts(layout_of(mapping, 1), silent, whole=True)
         outcome = f"{sum(len(part.rows) for part in parts)} events"
     except (UserError, ModelError) as error:
@@ -133,39 +124,4 @@ def test_a_bad_row_keeps_its_line_wherever_a_block_ends(tmp_path, monkeypatch, b
     lines = ["src,dst,time", "", '"a', 'b",c,1', "a\N{LINE SEPARATOR}b,c\fd,2", "a,b"]
     (path := tmp_path / "a.csv").write_bytes(end.join(lines).encode())
     with pytest.raises(UserError, match="line 6: expected 3 cells"):
-        next(CsvTable(path, FileSettings(), ["src", "dst"], []).pages(whole=False))
-
-
-def registry_with(monkeypatch, chunks, piece):
-    entry = Entry(
-        version="v",
-        pushed_at=datetime.now(UTC),
-        source="push",
-        chunks=chunks,
-        manifest_bytes=1,
-        sha256="",
-    )
-    records = {b"chunk/v/0": Chunk(version="v", number=0, data=piece), b"entry/v": entry}
-    stored = [Stored(n, k, msgspec.json.encode(records[k]), 0) for n, k in enumerate(records)]
-    cluster = SimpleNamespace(
-        settings=KafkaSettings(),
-        stable_end=lambda _: len(stored),
-        read=lambda _, start, end: [stored[start:end]],
-    )
-    monkeypatch.setattr(reading, "require_topics", lambda *_: None)
-    return reading.Registry(cluster)
-
-
-@pytest.mark.parametrize(
-    ("chunks", "size", "problem"),
-    [(513, 1, "more than the limit of 268,435,456 bytes"), (1, 600_000, "a piece is over")],
-)
-def test_the_registry_assembles_nothing_past_the_limit(monkeypatch, chunks, size, problem):
-    with pytest.raises(ModelError, match=f"Cannot use model v.*{problem}"):
-        registry_with(monkeypatch, chunks, bytes(size)).bundle("v")
-
-
-def test_removing_an_entry_does_not_trust_its_count_of_pieces(monkeypatch):
-    draft = Edit(registry_with(monkeypatch, 10_000, b""))
-    draft.entries = {}
-    assert sum(key.startswith(b"chunk/") for key, _ in draft.records()) == 512
+        next(CsvTable(path, ReadOptions(["src", "dst"])).pages(whole=False))

@@ -17,7 +17,7 @@ class UnclearMark(Exception):
         self.problem = problem
 
 
-class Numerals:
+class DecimalMark:
     """Rewrites one column's numbers plainly, once a cell has shown which mark is its decimal one.
 
     `12,5` and `1,234.5` each show it, and `1,234` does not. Where a page leaves it open, `column`

@@ -6,38 +6,27 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
-import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from sdgad_core.decision import decide
-from sdgad_io.files.formats.endings import Format, format_of, is_gzipped
+from sdgad_io.files.formats.catalog import FORMATS, Format, format_of
+from sdgad_io.files.formats.table import Output
+from sdgad_io.files.formats.text import is_gzipped
 from sdgad_io.progress import Advance, Progress, silent
 from sdgad_schemas.errors import UserError
 
 _BATCH_ROWS = 65_536
-_SIGN = r"[=+\-@＝＋－＠]"
-_FORMULA = rf"^([\t\r]|\s*{_SIGN})"
-# A spreadsheet that expects semicolons or tabs starts a cell after one, whatever our quotes say.
-_INNER_FORMULA = rf'([;\t\r\n])([ "]*{_SIGN})'
-_NUMBER = r"^[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?$"
-_NEEDS_QUOTES = '[",\r\n]'
-
-Stream = IO[bytes] | gzip.GzipFile
 
 
 def check_output(path: Path, reads: Path | None = None) -> Format:
     """Refuses now what would fail after the slow work, or would replace the file that it reads."""
     format = format_of(path)
-    if format is None or (format is Format.PARQUET and is_gzipped(path)):
-        endings = ".csv, .csv.gz, .jsonl, .jsonl.gz or .parquet"
-        raise UserError(f"Cannot write {path}: its name must end with {endings}.")
+    if format is None or (is_gzipped(path) and not format.gzip):
+        *some, last = (f.endings[0] + gz for f in FORMATS for gz in ("", ".gz") if f.gzip or not gz)
+        raise UserError(f"Cannot write {path}: its name must end with {', '.join(some)} or {last}.")
     _check_place(path, reads)
     return format
 
@@ -54,7 +43,7 @@ def write_table(
 ) -> None:
     """`table` may be batches, of which there is at least one."""
     path = Path(path)
-    write = _WRITERS[check_output(path)]
+    write = check_output(path).write
     total = None
     if isinstance(table, pa.Table):
         total, table = table.num_rows, table.to_batches(_BATCH_ROWS)
@@ -107,7 +96,7 @@ def _counted(batches: Iterable[pa.RecordBatch], advance: Advance) -> Iterator[pa
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Stream]:
+def _replacing(path: Path) -> Iterator[Output]:
     partial = path.with_name(f".sdgad-{os.getpid()}.partial")
     try:
         with partial.open("wb") as stream:
@@ -122,42 +111,3 @@ def _replacing(path: Path) -> Iterator[Stream]:
         raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _write_csv(schema: pa.Schema, batches: Iterable[pa.RecordBatch], stream: Stream) -> None:
-    header = pa.record_batch([[name] for name in schema.names], schema.names)
-    for batch in chain([header], batches):
-        columns = [_defuse(c) if _is_text(c) else c for c in batch.columns]
-        # Arrow quotes all text or none, and plain rows are kinder to `cut` and `grep`.
-        awkward = (pc.match_substring_regex(c, _NEEDS_QUOTES) for c in columns if _is_text(c))
-        style = "needed" if any(found.true_count for found in awkward) else "none"
-        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=style)
-        pyarrow.csv.write_csv(pa.record_batch(columns, schema.names), stream, options)
-
-
-def _write_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch], stream: Stream) -> None:
-    for batch in batches:
-        stream.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
-
-
-def _write_parquet(schema: pa.Schema, batches: Iterable[pa.RecordBatch], stream: Stream) -> None:
-    with pq.ParquetWriter(stream, schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
-
-
-def _is_text(column: pa.Array) -> bool:
-    return column.type in (pa.string(), pa.large_string())
-
-
-def _defuse(text: pa.Array) -> pa.Array:
-    """An apostrophe goes before text that a spreadsheet would run as a formula."""
-    if not pc.match_substring_regex(text, f"{_FORMULA}|{_INNER_FORMULA}").true_count:
-        return text
-    text = pc.replace_substring_regex(text, _INNER_FORMULA, r"\1'\2")
-    formula = pc.match_substring_regex(text, _FORMULA)
-    formula = pc.and_not(formula, pc.match_substring_regex(text, _NUMBER))
-    return pc.if_else(formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)
-
-
-_WRITERS = {Format.CSV: _write_csv, Format.JSON_LINES: _write_json, Format.PARQUET: _write_parquet}

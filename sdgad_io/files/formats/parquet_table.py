@@ -1,6 +1,7 @@
-"""How many rows of a Parquet file fit in memory at once, learnt before any is unpacked."""
+"""Parquet. How many rows fit in memory at once is learnt before any is unpacked."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from sdgad_io.files.formats.table import MAX_ROW, PAGE_ROWS
+from sdgad_io.files.formats.arrow_tables import ArrowColumns
+from sdgad_io.files.formats.table import MAX_ROW, PAGE_ROWS, Output, Page, ReadOptions, Table
 from sdgad_schemas.errors import UserError
 
+_BUFFER_BYTES = 1 << 20
 _BATCH_BYTES = 8 << 20
 _HARMLESS_BYTES = 32 << 20  # of one column in one row group
 _BYTES_PER_VALUE = 8
@@ -18,7 +21,40 @@ _BYTES_PER_VALUE = 8
 _MAX_PACKING, _LONG = 200, 256
 
 
-def batch_rows(path: Path, metadata: pq.FileMetaData, columns: Collection[str]) -> int:
+class ParquetTable(Table[Path]):
+    place = "row"
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        with _open(path) as file:
+            self._columns = ArrowColumns(path, file.schema_arrow, options.fields)
+        self.names = self._columns.names
+
+    def pages(self, whole: bool) -> Iterator[Page]:
+        columns = self._columns.to_read(whole)
+        with _open(self.origin) as file:
+            rows = _batch_rows(self.origin, file.metadata, columns)
+            batches = file.iter_batches(rows, columns=columns, use_threads=False)
+            yield from self._columns.pages(batches, whole, first=1)
+
+
+def write_parquet(schema: pa.Schema, batches: Iterable[pa.RecordBatch], output: Output) -> None:
+    with pq.ParquetWriter(output, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+@contextmanager
+def _open(path: Path, **options: Any) -> Iterator[pq.ParquetFile]:
+    try:
+        with path.open("rb") as stream:
+            yield pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False, **options)
+    except (OSError, ValueError, OverflowError, pa.ArrowException) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
+        raise UserError(f"Cannot read {path} as Parquet: {cause}.") from error
+
+
+def _batch_rows(path: Path, metadata: pq.FileMetaData, columns: Collection[str]) -> int:
     """Refuses a row that the file's own figures show to be too large."""
     names = [metadata.schema.column(place).path for place in range(metadata.num_columns)]
     roots = tuple(f"{column}." for column in columns)
@@ -60,9 +96,7 @@ def _longest_entry(
     path: Path, metadata: pq.FileMetaData, group: int, chunk: pq.ColumnChunkMetaData
 ) -> int:
     name = [chunk.path_in_schema]
-    with path.open("rb") as stream:
-        options: dict[str, Any] = {"buffer_size": 1 << 16, "pre_buffer": False}
-        file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=name, **options)
+    with _open(path, metadata=metadata, read_dictionary=name) as file:
         # The first value that is not null brings the whole dictionary with it.
         batches = file.iter_batches(PAGE_ROWS, [group], name, use_threads=False)
         return next(filter(None, (_longest(batch.column(0)) for batch in batches)), 0)

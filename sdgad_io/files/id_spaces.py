@@ -21,13 +21,13 @@ _FEWEST_SHARED = 20
 _NUMBER = r"^(0|[1-9][0-9]{0,17})(\.0)?$"
 
 
-class Spaces(Enum):
+class IdSpaces(Enum):
     ONE = auto()  # or so few ids are on both sides that it does not matter
     TWO = auto()
     IN_DOUBT = auto()
 
 
-class Endpoints:
+class IdSpaceDetector:
     """Gathers a file's payers and payees, for as long as they are all numbers."""
 
     def __init__(self) -> None:
@@ -48,19 +48,19 @@ class Endpoints:
             self._sample.append(numbers[: self._room].copy())
             self._room -= len(self._sample[-1])
 
-    def spaces(self) -> Spaces:
+    def spaces(self) -> IdSpaces:
         if not self._numbered:
-            return Spaces.ONE
+            return IdSpaces.ONE
         numbers = np.concatenate(self._sample)
         sides = np.unique(numbers[:, 0]), np.unique(numbers[:, 1])
         if len(np.intersect1d(*sides)) < _FEWEST_SHARED or _pay_back(numbers):
-            return Spaces.ONE
+            return IdSpaces.ONE
         counted = all(2 * len(ids) > top for ids, top in zip(sides, self.highest, strict=True))
         unequal = self.highest.max() >= 1.5 * self.highest.min()
-        return Spaces.TWO if counted and unequal else Spaces.IN_DOUBT
+        return IdSpaces.TWO if counted and unequal else IdSpaces.IN_DOUBT
 
 
-class PayeesApart:
+class AsBipartite:
     """A source of numbered payees, as if it had been read with --bipartite. A pipe is read once."""
 
     def __init__(self, source: EventSource, highest: int) -> None:

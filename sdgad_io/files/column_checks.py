@@ -1,18 +1,28 @@
-"""What a whole column of times shows that no single value can."""
+"""What only a whole column shows: its date order, its time unit, and a spreadsheet's damage."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_io.files.formats.table import Page, Table
 from sdgad_io.values import parsing
-from sdgad_io.values.columns import Column
+from sdgad_io.values.columns import Column, Fault
 from sdgad_io.values.times import needs_order, order_shown
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import DateOrder, TimeUnit
 
+_SAMPLE = 100  # cells of each page
+# At most seven digits of nine or more. Java's `1.7040672E9`, a midnight, has eight and is exact.
+_CUT = re.compile(r"\s*\d([.,]\d{1,6})?[eE]\+?(0?[89]|[1-9]\d)\s*")
+_CUT_PROBLEM = (
+    "has lost its last digits, as long numbers do in a spreadsheet; export it again, with the "
+    "column as text"
+)
+_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}([,.'\s]\d{3})+\s*")
 # Counts that are really dates from 2000 to 2040, where the unit is the default one.
 _DATES_AS_NUMBERS = {
     (36_526, 51_136): "a spreadsheet's day numbers. Format the column as dates, and save it again",
@@ -20,29 +30,52 @@ _DATES_AS_NUMBERS = {
 }
 
 
-class DateOrders:
+def cut_digits(columns: Mapping[str, Column], fields: Iterable[str]) -> dict[int, Fault]:
+    """Long times and ids that a spreadsheet has saved as it shows them: `1.70409E+12`.
+
+    Most of a column must be so: R writes a round number as `1.7e+09`, and loses nothing.
+    """
+    for field in fields:
+        if rows := _if_most_match(columns[field], _CUT):
+            return {rows[0]: Fault("bad_number", field, _CUT_PROBLEM)}
+    return {}
+
+
+def code_with_thousands(column: Column) -> str | None:
+    """One such as `5,411`, if most are. None is mended: `1.125` may be a rate, `5,000` a tier."""
+    rows = _if_most_match(column, _THOUSANDS)
+    return column[rows[0]] if rows else None
+
+
+def _if_most_match(column: Column, pattern: re.Pattern[str]) -> list[int]:
+    """The rows that match, among the first that are filled."""
+    cells = {row: cell for row, cell in enumerate(column[:_SAMPLE]) if cell}
+    rows = [row for row, cell in cells.items() if isinstance(cell, str) and pattern.fullmatch(cell)]
+    return rows if len(rows) > len(cells) / 2 else []
+
+
+class DateOrderDetector:
     """Day first or month first: as given, or else as the first date that can tell has it.
 
-    `column` gives all the values, since the date that tells may lie many pages on. An order that
-    is only `presumed`, as a bundle's is of another file, stands where no date can tell.
+    That date may lie many pages on. An order that is only `presumed`, as a bundle's is of another
+    file, stands where no date can tell.
     """
 
-    def __init__(
-        self, order: DateOrder | None, presumed: bool, column: Callable[[], Iterable[Any]]
-    ) -> None:
+    def __init__(self, table: Table[Any], order: DateOrder | None, presumed: bool) -> None:
         self.order = order
-        self._column = column
+        self._table = table
         self._settled = order is not None and not presumed
 
-    def of(self, cells: Column) -> DateOrder | None:
+    def of(self, page: Page, field: str) -> DateOrder | None:
+        cells = page.columns[field]
         first = next((cell for cell in cells if not parsing.is_missing(cell)), None)
         if not self._settled and needs_order(first):
-            shown = filter(None, map(order_shown, chain(cells, self._column())))
+            shown = filter(None, map(order_shown, chain(cells, self._table.column(field))))
             self.order, self._settled = next(shown, self.order), True
         return self.order
 
 
-class Span:
+class TimeUnitCheck:
     """Notices numbers that are recent dates in another unit, every one of them.
 
     A count from a start of the user's own passes through such a stretch, but does not begin in it.

@@ -1,1 +1,0 @@
-"""What only a whole column shows: damage by spreadsheets, date order, shared ids."""
