@@ -9,6 +9,7 @@ four scorers. Each fault is made from the set's last events, and goes on until i
 import json
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,7 +32,7 @@ from sdgad_io.values.parsing import iso_time
 from sdgad_processors.runtime.positions import Position
 from sdgad_processors.scorer.input_checks import InputChecker
 from sdgad_processors.scorer.model_loader import ModelLoader
-from sdgad_processors.sequencer.decoding import DETAILS, Arrivals
+from sdgad_processors.sequencer.decoding import METADATA, InputRecords
 from sdgad_processors.sequencer.input_stats import InputStats
 from sdgad_processors.wire.payload import Payload
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
@@ -44,7 +45,7 @@ from tests.processors import driver as stages
 Record = dict[str, Any]
 
 HISTORY = 4  # no check reads a history, and every frame stays in memory
-HEALTHY_STEP, FAULTY_STEP, PATIENCE = 500, 10, 3000  # in events
+HEALTHY_STEP, FAULTY_STEP, MOST_SENT = 500, 10, 3000  # in events
 AMOUNT = {"amount": "amount"}
 MAPPINGS = {
     "simulated": InputMapping(numeric=AMOUNT, categorical={"category": "category"}),
@@ -90,10 +91,10 @@ class Stream:
         return {problem.cause for problem in self.driver.running[stages.SEQUENCER].stage.problems()}
 
     def until(self, records: Iterator[Record], reported: bool) -> tuple[int, set[str]]:
-        for sent in range(FAULTY_STEP, PATIENCE, FAULTY_STEP):
+        for sent in range(FAULTY_STEP, MOST_SENT, FAULTY_STEP):
             if bool(causes := self.send(list(islice(records, FAULTY_STEP)))) == reported:
                 return sent, causes
-        return PATIENCE, causes
+        return MOST_SENT, causes
 
     def positions(self) -> list[Position]:
         records = self.driver.kafka.records(self.driver.topics.scorer_positions)
@@ -120,14 +121,14 @@ def cost(stream: Stream, events: Records) -> NDArray[np.float64]:
     """Microseconds for one batch and a checkpoint, in the sequencer and in a scorer."""
     driver, size = stream.driver, len(events)
     layout = driver.position.site.layout
-    batch = Batch(events, np.zeros((size, 2), layout.context), np.zeros(0, layout.entry))
+    batch = replace(Batch.blank(layout, size), events=events)
     payload = Payload(events, np.full(size, b"", object), np.zeros(size, np.uint8), events["time"])
-    released, rows = Arrivals(payload, np.zeros(size, DETAILS), payload.texts), np.arange(size)
-    tally, lookout = InputStats({}, layout, driver.inputs), InputChecker()
+    released, rows = InputRecords(payload, np.zeros(size, METADATA), payload.texts), np.arange(size)
+    stats, checker = InputStats({}, layout, driver.inputs), InputChecker()
 
     jobs = (
-        lambda: (tally.add(released, rows), tally.settle([], 0)),
-        lambda: (lookout.check(driver.model, batch, 0), lookout.findings(driver.model)),
+        lambda: (stats.add(released, rows), stats.settle([], 0)),
+        lambda: (checker.check(driver.model, batch, 0), checker.levels(driver.model)),
     )
     return np.array([min(repeat(job, number=10, repeat=200)) * 1e5 for job in jobs])
 
@@ -140,14 +141,14 @@ def measure(file: Path, mapping: InputMapping) -> Iterator[str]:
     positions = stream.positions()
     last = {position.batch % 4: position.totals for position in positions}.values()
     scored, degraded = (sum(t.get(name, 0) for t in last) for name in ("scored", "degraded"))
-    found = [position.findings for position in positions if position.findings]
+    found = [position.input_levels for position in positions if position.input_levels]
     levels = (x for f in found for x in (f.time, *f.missing.values(), *f.shifted.values()))
     peak = max(abs(level.average) for level in levels)
     yield f"{scored:,} of {len(records):,} events scored, {degraded} degraded, {problems} problems"
     yield f"the highest level was {peak:.0%} of its limit"
 
     now, ids = int(stream.events["time"][-1]), count()
-    tail = cycle(map(json.loads, records[-PATIENCE:]))
+    tail = cycle(map(json.loads, records[-MOST_SENT:]))
     healthy = (r | {mapping.id: f"again-{next(ids)}", mapping.time: iso_time(now)} for r in tail)
     for name, change in faults(mapping, now).items():
         faulty = (record | change(record) for record in healthy)

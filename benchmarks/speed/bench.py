@@ -64,7 +64,9 @@ class Bench:
     def running(self, source: Path) -> "Bench":
         """The same broker, for workers from another checkout."""
         other = copy(self)
-        other._environment = {"PYTHONPATH": str(source)}
+        # Without the folders that nest a package, those would still come from this checkout.
+        nests = (package.parents[1] for package in source.glob("*/sdgad_*/__init__.py"))
+        other._environment = {"PYTHONPATH": os.pathsep.join(map(str, [source, *nests]))}
         return other
 
     @contextmanager

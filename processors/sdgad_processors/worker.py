@@ -1,6 +1,8 @@
 """A worker process: one role or all three, each a Faust app on one event loop."""
 
 import asyncio
+import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -31,17 +33,19 @@ from sdgad_processors.faust_bridge.table_partition import (
     remove_stale_copies,
 )
 from sdgad_processors.faust_bridge.tables import neighborhoods_table
-from sdgad_processors.monitoring.blockages import BlockageWatch
-from sdgad_processors.monitoring.lag import LagWatch
+from sdgad_processors.monitoring.blockages import BlockageMonitor
+from sdgad_processors.monitoring.lag import LagMonitor
 from sdgad_processors.monitoring.presence import NO_MODEL
 from sdgad_processors.monitoring.problem_metrics import ProblemMetrics
-from sdgad_processors.runtime import metrics
+from sdgad_processors.neighborhoods.metrics import STATE_BYTES
+from sdgad_processors.neighborhoods.stage import NeighborhoodsStage
+from sdgad_processors.neighborhoods.standby import follow_changelog
 from sdgad_processors.runtime.config import InputsChanged, Subscription, WorkerConfig
 from sdgad_processors.runtime.role import Role
-from sdgad_processors.runtime.stage import Disowned, Link, Stage
+from sdgad_processors.runtime.stage import OwnershipLost, Stage, StageClient
 from sdgad_processors.runtime.trimming import Trimmer
-from sdgad_processors.scorer.drift_metrics import DriftMetrics
 from sdgad_processors.scorer.live_models import LiveModels
+from sdgad_processors.scorer.metrics import DriftMetrics
 from sdgad_processors.scorer.registry_follower import RegistryFollower
 from sdgad_processors.scorer.stage import ScorerStage
 from sdgad_processors.sequencer.stage import SequencerStage
@@ -53,6 +57,7 @@ _NO_FIELDS = "the fields to store: push a model, or give the sequencer --model o
 _NO_MODEL = "a model: run `sdgad model push` or `sdgad trainer`, or give --model"
 # A standby is ready, and so is a role that waits for another: a rollout must not wait for it.
 _READY = {"running", "standby", "waiting"}
+_MONITOR_EVERY = 5.0  # seconds
 
 log = structlog.get_logger()
 
@@ -67,7 +72,7 @@ class Worker:
         self._pinned = Bundle.load(config.model) if config.model else None
         self._cluster = Cluster(config.kafka)
         if config.worker.role != "neighborhoods":  # which has no use for them
-            config = self._recall(config)
+            config = self._with_remembered(config)
         self._config = config
         self._shape = find_shape(
             self._cluster, config.worker.role, bool(config.worker.emit_scores), bool(self._pinned)
@@ -87,11 +92,11 @@ class Worker:
             for name in sources
             if config.worker.role in (None, name)
         ]
-        self._lag = LagWatch(self.roles, self._cluster.stable_ends)
+        self._lag = LagMonitor(self.roles, self._cluster.stable_ends)
         self._trimmer = Trimmer(
             [role for role in self.roles if role.name != "sequencer"], self._cluster
         )
-        self._blockages = BlockageWatch(self.roles, self._cluster, topics.changelog)
+        self._blockages = BlockageMonitor(self.roles, self._cluster, topics.changelog)
         self._traffic_problems: Callable[[], list[Problem]] = list
         self._unfit = False  # for the live model: a rollout must not replace the scorers that work
         self.stop = asyncio.Event()
@@ -101,17 +106,33 @@ class Worker:
         """Returns once `stop` is set and every role has checkpointed. One failure stops all."""
         async with serve_http(self._config.worker, self._health):
             jobs = self._watch_access(), *map(self._serve, self.roles)
-            with ExitStack() as watches:
-                for watch in self._lag, self._trimmer, self._blockages:
-                    watches.enter_context(watch.in_background())
+            with ExitStack() as monitors:
+                monitors.callback(self._monitor().set)
                 REGISTRY.register(problems := ProblemMetrics(self._problems))
-                watches.callback(REGISTRY.unregister, problems)
+                monitors.callback(REGISTRY.unregister, problems)
                 await asyncio.gather(*map(self._stop_after, jobs))
         if self.failure:
             raise self.failure
         log.info("stopped")
 
-    def _recall(self, given: WorkerConfig) -> WorkerConfig:
+    def _monitor(self) -> threading.Event:
+        """Until the event is set. No thread is waited for, since a broker can keep it."""
+        over = threading.Event()
+
+        def repeat(job: Callable[[], None]) -> None:
+            while not over.is_set():
+                job()
+                over.wait(_MONITOR_EVERY)
+
+        for name, job in {
+            "lag": lambda: self._lag.check(time.monotonic()),
+            "blockages": lambda: self._blockages.check(time.monotonic()),
+            "trimming": self._trimmer.trim,
+        }.items():
+            threading.Thread(target=repeat, args=[job], name=name, daemon=True).start()
+        return over
+
+    def _with_remembered(self, given: WorkerConfig) -> WorkerConfig:
         """The inputs stay as given: `WorkerConfig.site` settles them, at each takeover."""
         self._remembered = remembered = StoredSettings(self._cluster)
         kafka, site = remembered.under(given.kafka), visible_site(self._cluster)
@@ -181,63 +202,61 @@ class Worker:
         return RoleApp(config, role, Path(config.worker.data_dir))
 
     def _open_sequencer(
-        self, config: WorkerConfig, link: Link, inputs: Sequence[Partition]
+        self, config: WorkerConfig, client: StageClient, inputs: Sequence[Partition]
     ) -> Stage:
         """While it stood by, another may have found more erasures to heed."""
         try:
             erasures = erasure_topics(self._cluster)
         except Unreachable as outage:
-            raise Disowned(str(outage)) from outage
+            raise OwnershipLost(str(outage)) from outage
         if set(erasures) - set(config.topics.inputs):
             raise InputsChanged
-        sequencer = SequencerStage(config, self._shape, link, inputs)
+        sequencer = SequencerStage(config, self._shape, client, inputs)
         self._traffic_problems = sequencer.problems
         return sequencer
 
     async def _neighborhoods(self, role: Role, resources: ExitStack) -> RoleApp:
-        from sdgad_processors.neighborhoods.stage import NeighborhoodsStage
-        from sdgad_processors.neighborhoods.standby import Standby
-
-        config = self._config
+        config, changelog = self._config, self._config.topics.changelog
         data_dir = resources.enter_context(exclusive(Path(config.worker.data_dir), "worker"))
         site = await self._site(role)
         # Under the site's id, so that state from an earlier site with this prefix is never read.
         folder = data_dir / f"{config.kafka.prefix}-{site.id}"
         app = RoleApp(config, role, folder)
-        metrics.STATE_BYTES.set_function(partial(bytes_in, folder))
-        store = neighborhoods_table(app, config.topics.changelog, config.rocksdb_bytes)
+        STATE_BYTES.set_function(partial(bytes_in, folder))
+        store = neighborhoods_table(app, changelog, config.rocksdb_bytes)
 
         def room() -> int:
             return config.uncommitted_bytes // (role.partitions or 1)
 
-        role.open_stage = lambda link, owned: NeighborhoodsStage(
-            config, site, link, TablePartition(store, owned[0].number), owned[0].number, room
+        role.open_stage = lambda client, owned: NeighborhoodsStage(
+            config, site, client, TablePartition(store, owned[0].number), owned[0].number, room
         )
         role.tidy = partial(remove_stale_copies, store, site.shape.state)
-        role.open_standby = lambda number: Standby(
-            self._cluster, Partition(config.topics.changelog, number), TablePartition(store, number)
+        role.follow = lambda q, abandoned: follow_changelog(
+            self._cluster, Partition(changelog, q), TablePartition(store, q), abandoned
         )
         return app
 
     async def _scorer(self, role: Role, resources: ExitStack) -> RoleApp:
         config = self._config
         site = await self._site(role)
-        alerting = config.alerting(config.input_mapping(site, site.shape, site.history))
+        alerting = config.alerting(config.input_mapping(site))
         given = self._given.worker
         if given.alert_after:  # spelt so that a later --time-unit cannot move it
             given = structs.replace(given, alert_after=iso_time(alerting.start))
         await asyncio.to_thread(self._remembered.record, "scorer", self._given.kafka, given)
         load = partial(self._loader.load, site=site)
+        live_models: Callable[[], LiveModels]
         if self._pinned:
-            serving = _always(LiveModels(load(self._pinned)))
+            live_models = partial(LiveModels, load(self._pinned))
         else:
             follower = RegistryFollower(await asyncio.to_thread(Registry, self._cluster), load)
             await self._wait(role, _NO_MODEL, partial(self._find_model, follower))
-            serving = resources.enter_context(follower.in_background())
-        REGISTRY.register(drift := DriftMetrics(serving))
+            live_models = resources.enter_context(follower.in_background())
+        REGISTRY.register(drift := DriftMetrics(live_models))
         resources.callback(REGISTRY.unregister, drift)
-        role.open_stage = lambda link, owned: ScorerStage(
-            config, site, link, serving, owned[0].number
+        role.open_stage = lambda client, owned: ScorerStage(
+            config, site, client, live_models, owned[0].number
         )
         return RoleApp(config, role, Path(config.worker.data_dir))
 
@@ -273,16 +292,16 @@ class Worker:
         return replace(config, subscription=Subscription(inputs, erasures))
 
     def _find_model(self, follower: RegistryFollower) -> LiveModels | None:
-        serving = follower.refresh()
+        models = follower.refresh()
         self._unfit = follower.refuses_all
-        return serving
+        return models
 
-    async def _wait(self, role: Role, what: str, look: Callable[[], Found | None]) -> Found:
+    async def _wait(self, role: Role, what: str, find: Callable[[], Found | None]) -> Found:
         """A waiting role stays out of its group, so that it holds no partition back."""
 
         def attempt() -> Found | None:
             with suppress(KafkaException, Unreachable):
-                return look()
+                return find()
             return None
 
         while (found := await asyncio.to_thread(attempt)) is None:
@@ -294,7 +313,3 @@ class Worker:
                 raise _Stopped
         role.waiting_for = None
         return found
-
-
-def _always(serving: LiveModels) -> Callable[[], LiveModels]:
-    return lambda: serving

@@ -1,41 +1,17 @@
-"""The batch: events with both endpoints' contexts. It is all that a model ever sees."""
+"""The batch: events with their nodes' contexts. It is all that a model ever sees."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import DST, SRC, Layout, Records
+from sdgad_core.events.layout import Layout, Records
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
-
-
-class Halves(NamedTuple):
-    """Events as each endpoint sees them."""
-
-    nodes: NDArray[np.int64]  # [M]
-    entries: Records  # [M] of Layout.entry
-
-    @property
-    def echoes(self) -> NDArray[np.bool_]:
-        """[M]: the incoming half of a payment to oneself, which follows its outgoing half."""
-        echoes: NDArray[np.bool_] = (self.nodes == self.entries["peer"]) & ~self.entries["outgoing"]
-        return echoes
-
-
-def split(layout: Layout, events: Records) -> Halves:
-    """Half 2i is event i at its source, and half 2i + 1 is event i at its destination."""
-    nodes = np.column_stack([events["src"], events["dst"]])
-    entries = np.empty(nodes.shape, layout.entry)
-    for field in ("id", "time", "numeric", "categorical"):
-        entries[field] = events[field][:, None]
-    entries["peer"] = nodes[:, ::-1]
-    entries["outgoing"][:, SRC] = True
-    entries["outgoing"][:, DST] = False
-    return Halves(nodes.ravel(), entries.ravel())
 
 
 def pairs(src: NDArray[np.int64], dst: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -46,7 +22,7 @@ def pairs(src: NDArray[np.int64], dst: NDArray[np.int64]) -> NDArray[np.int64]:
 @dataclass(frozen=True)
 class Batch:
     events: Records  # [N] of Layout.event
-    contexts: Records  # [N, 2] of Layout.context, for SRC and DST
+    contexts: Records  # [N, len(Layout.roles)] of Layout.context
     entries: Records  # [E] of Layout.entry, which the contexts point into
 
     def __len__(self) -> int:
@@ -61,21 +37,21 @@ class Batch:
 
     @property
     def late(self) -> NDArray[np.bool_]:
-        """[N]: the event is older than the newest entry of either endpoint."""
-        late: NDArray[np.bool_] = self.contexts["late"][:, SRC] | self.contexts["late"][:, DST]
+        """[N]: the event is older than the newest entry of any of its nodes."""
+        late: NDArray[np.bool_] = reduce(np.logical_or, self.contexts["late"].T)
         return late
 
     @property
     def repeats(self) -> NDArray[np.uint8]:
-        """[N] of Repeat. After an erasure only one endpoint may know, and its word is enough."""
-        repeats: NDArray[np.uint8] = np.maximum(*self.contexts["repeat"].T)
+        """[N] of Repeat. After an erasure only one node may know, and its word is enough."""
+        repeats: NDArray[np.uint8] = reduce(np.maximum, self.contexts["repeat"].T)
         return repeats
 
     @staticmethod
     def blank(layout: Layout, size: int) -> "Batch":
         """Events between new accounts."""
-        events, contexts = np.zeros(size, layout.event), np.zeros((size, 2), layout.context)
-        return Batch(events, contexts, np.zeros(0, layout.entry))
+        contexts = np.zeros((size, len(layout.roles)), layout.context)
+        return Batch(np.zeros(size, layout.event), contexts, np.zeros(0, layout.entry))
 
     @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":

@@ -89,8 +89,7 @@ class Layout:
         return np.dtype(
             [
                 ("id", "<i8"),
-                ("src", "<i8"),
-                ("dst", "<i8"),
+                *((role, "<i8") for role in self.roles),
                 ("time", "<i8"),
                 ("numeric", "<f8", (len(self.numeric),)),
                 ("categorical", "<i8", (len(self.categorical),)),

@@ -1,5 +1,5 @@
 """Temporal neighborhoods: the one implementation behind training, files and the stream."""
 
-from sdgad_core.state.advance import Advanced, MemoryGraph, advance
+from sdgad_core.state.memory import MemoryGraph
 
-__all__ = ["Advanced", "MemoryGraph", "advance"]
+__all__ = ["MemoryGraph"]

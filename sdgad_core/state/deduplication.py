@@ -1,6 +1,6 @@
-"""Tells which halves are repeats. Each endpoint decides alone, from what it has seen.
+"""Tells which updates are repeats. Each node decides alone, from what it has seen.
 
-Most first copies are still in the endpoint's history. A busy one's are not, so an entry that is
+Most first copies are still in the node's history. A busy one's are not, so an entry that is
 evicted while it could still be repeated becomes a *seen id*, which is stored apart from the record.
 So do the features of a copy that changed them. A seen id is a `Layout.entry` with its first copy's
 time, whose `peer` stands for the node too: its first `KEY_BYTES` are its key.
@@ -13,21 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.compiling import compiled
-from sdgad_core.events.batch import Halves, join, pairs
+from sdgad_core.events.batch import join, pairs
 from sdgad_core.events.layout import Layout, Records, Repeat
+from sdgad_core.events.operations import ERASES, MAY_REPEAT
 from sdgad_core.events.repeats import NONE, Flags, Ints, find_copies
-from sdgad_core.state.kernel import Pool
+from sdgad_core.events.updates import NodeUpdates
+from sdgad_core.state.kernel import EntryColumns
 from sdgad_core.state.records import NodeRecords
 
 KEY_BYTES = 16
 
-# The stored seen ids that have the keys of these, and that may be within the window of their times.
-Recall = Callable[[Records], Records]
 
-
-class Recognised(NamedTuple):
+class FoundRepeats(NamedTuple):
     repeats: NDArray[np.uint8]  # [M] of Repeat
-    firsts: Ints  # [M]: a repeat's first copy, among the halves, the stored entries and `recalled`
+    firsts: Ints  # [M]: a repeat's first copy, among the updates, stored entries and `recalled`
     recalled: Records  # first copies that have left their histories
     former: Records  # for each changed repeat, the copy before it
     seen: Records  # seen ids to store
@@ -39,28 +38,28 @@ def seen_ids(nodes: Ints, entries: Records) -> Records:
     return entries
 
 
-def recognise(
+def find_repeats(
     layout: Layout,
-    halves: Halves,
+    updates: NodeUpdates,
     places: Ints,
     records: NodeRecords,
-    pool: Pool,
-    made_up: Flags,
-    erasures: Flags,
-    recall: Recall,
-) -> Recognised:
-    """`places` says which record is each half's. `pool` has the halves, then the stored entries."""
-    nodes, entries = halves
-    count, nothing = len(nodes), entries[:0]
-    result = Recognised(np.zeros(count, np.uint8), np.full(count, NONE), nothing, nothing, nothing)
-    if made_up.all():
+    pool: EntryColumns,
+    recall: Callable[[Records, int], Records],
+) -> FoundRepeats:
+    """`places` has each update's record. `pool` has the updates, then the stored entries."""
+    nodes, entries, operations = updates
+    count, nothing, lifetime = len(nodes), entries[:0], layout.id_lifetime
+    result = FoundRepeats(
+        np.zeros(count, np.uint8), np.full(count, NONE), nothing, nothing, nothing
+    )
+    if not (checked := MAY_REPEAT[operations]).any():
         return result
 
     # 1. The first copies that came before this batch.
-    held, overflowed = _search(layout.history, layout.id_lifetime, pool, places, records.sizes)
+    held, overflowed = _search(layout.history, lifetime, pool, places, records.sizes)
     ours = seen_ids(nodes, join([entries]))
-    (found,), asked = np.nonzero((held != NONE) & ~made_up), (held == NONE) & overflowed & ~made_up
-    recalled = recall(ours.compress(asked)) if asked.any() else nothing
+    (found,), asked = np.nonzero((held != NONE) & checked), (held == NONE) & overflowed & checked
+    recalled = recall(ours.compress(asked), lifetime) if asked.any() else nothing
     if len(recalled):  # those from before a node was erased are no longer its own
         since = records.headers["first_seen"][places[_places_in(ours["peer"], recalled["peer"])]]
         recalled = recalled.compress(recalled["time"] >= since)
@@ -69,19 +68,17 @@ def recognise(
     known = join([records.entries.take(held[found]), recalled])
     known["peer"][: len(found)] = ours["peer"][found]
 
-    # 2. Their latest features, and then the halves, each after the copies that it follows.
-    copies = join([known, recall(_as_changed(known)) if len(known) else nothing, ours])
+    # 2. Their latest features, and then the updates, each after the copies that it follows.
+    copies = join([known, recall(_as_changed(known), lifetime) if len(known) else nothing, ours])
     before, owners = len(copies) - count, copies["peer"].copy()
     owners[len(known) : before] ^= ~0
-    owners[before:] += _erasures_before(places, erasures)
-    unique = np.concatenate([np.zeros(before, bool), made_up])
-    links = find_copies(
-        copies["id"].copy(), owners, copies["time"].copy(), layout.id_lifetime, unique
-    )
+    owners[before:] += _erasures_before(places, ERASES[operations])
+    unique = np.concatenate([np.zeros(before, bool), ~checked])
+    links = find_copies(copies["id"].copy(), owners, copies["time"].copy(), lifetime, unique)
     first, previous = links.first[before:], links.previous[before:]
-    # A payment to oneself is remembered as outgoing, so that half speaks for both.
-    (echoes,) = halves.echoes.nonzero()
-    first[echoes], previous[echoes] = first[echoes - 1], previous[echoes - 1]
+    # A payment to oneself is remembered as outgoing, so that update speaks for both.
+    (loops,) = updates.self_loops.nonzero()
+    first[loops], previous[loops] = first[loops - 1], previous[loops - 1]
 
     # 3. Whether their features are the same.
     (rows,) = (first != NONE).nonzero()
@@ -121,10 +118,10 @@ def _any_equal(values: Ints) -> bool:
 
 
 def _erasures_before(places: Ints, erasures: Flags) -> Ints:
-    """For each half, how often the batch has erased its node so far."""
+    """For each update, how often the batch has erased its node so far."""
     counts = np.zeros(len(places), np.int64)
-    for half in np.flatnonzero(erasures).tolist():
-        counts[half:] += places[half:] == places[half]
+    for update in np.flatnonzero(erasures).tolist():
+        counts[update:] += places[update:] == places[update]
     return counts
 
 
@@ -136,18 +133,20 @@ def _same_features(ours: Records, theirs: Records) -> Flags:
 
 
 @compiled
-def _search(limit: int, lifetime: int, pool: Pool, places: Ints, sizes: Ints) -> tuple[Ints, Flags]:
-    """For each half: its newest copy among its node's entries, and whether one may have left."""
+def _search(
+    limit: int, lifetime: int, pool: EntryColumns, places: Ints, sizes: Ints
+) -> tuple[Ints, Flags]:
+    """For each update: its newest copy among its node's entries, and whether one may have left."""
     ids, peers, time, outgoing, _ = pool
     ends = len(places) + np.cumsum(sizes)
     held, overflowed = np.full(len(places), NONE), np.zeros(len(places), np.bool_)
-    for half, place in enumerate(places):
+    for row, place in enumerate(places):
         low, high = ends[place] - sizes[place], ends[place]
         for at in range(low, high):
-            if ids[at] == ids[half] and peers[at] == peers[half] and outgoing[at] == outgoing[half]:
-                held[half] = at - len(places)
+            if ids[at] == ids[row] and peers[at] == peers[row] and outgoing[at] == outgoing[row]:
+                held[row] = at - len(places)
         if high - low >= limit:
             # What was evicted is no newer than the oldest entry, or is of a crowded instant.
             crowded = time[high - limit] == time[high - 1]
-            overflowed[half] = time[half] - time[high - 1 if crowded else low] <= lifetime
+            overflowed[row] = time[row] - time[high - 1 if crowded else low] <= lifetime
     return held, overflowed

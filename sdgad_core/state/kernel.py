@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 from sdgad_core.compiling import compiled
 from sdgad_core.events.layout import HORIZONS, USUAL_HORIZON, Records
-from sdgad_core.events.repeats import NONE
+from sdgad_core.events.repeats import NONE, Flags, Ints
 
-Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 _RATES = 1 / np.array(HORIZONS)
@@ -29,37 +28,31 @@ _MAX_REWIND = 15.0
 _ROUNDING = 1e-9  # what may be left of a weight once all its entries have been taken out
 
 
-class Pool(NamedTuple):
-    """Entries by column."""
+class EntryColumns(NamedTuple):
+    """The kernel takes columns, since it would be compiled anew for each layout's records."""
 
     id: Ints
     peer: Ints
     time: Ints
-    outgoing: NDArray[np.bool_]
+    outgoing: Flags
     numeric: NDArray[np.float32]
 
     @classmethod
-    def of(cls, entries: Records) -> "Pool":
+    def of(cls, entries: Records) -> "EntryColumns":
         return cls._make(entries[field].copy() for field in cls._fields)
 
 
-class Marks(NamedTuple):
-    traceless: NDArray[np.bool_]
-    erasing: NDArray[np.bool_]
-    unseen: Ints  # an entry that the half's context must be without, or NONE
-
-
-class Nodes(NamedTuple):
+class NodeColumns(NamedTuple):
     size: Ints
     first_seen: Ints
     older: Floats
     instant: Floats
 
 
-class Views(NamedTuple):
+class ContextColumns(NamedTuple):
     stop: NDArray[np.int32]
     size: NDArray[np.int32]
-    late: NDArray[np.bool_]
+    late: Flags
     first_seen: Ints
     counts: NDArray[np.float32]
     mean: NDArray[np.float32]
@@ -71,28 +64,29 @@ def walk(
     limit: int,
     expiry: int,
     id_lifetime: int,
-    pool: Pool,
+    pool: EntryColumns,
     order: Ints,
-    arrivals: Ints,
-    marks: Marks,
-    nodes: Nodes,
-    views: Views,
+    counts: Ints,
+    erasing: Flags,
+    read_only: Flags,
+    hidden: Ints,
+    nodes: NodeColumns,
+    contexts: ContextColumns,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
-    """Fills `views` and updates `nodes`.
+    """Fills `contexts` and updates `nodes`.
 
-    `order` lists the halves node by node, and `arrivals` says how many each node has. Returns the
-    log, the entries that the nodes keep, and each node and entry that was evicted within the
-    `id_lifetime`.
+    `order` lists the updates node by node, and `counts` says how many each node has. An update's
+    context is without its `hidden` entry, unless that is `NONE`. Returns the log, the entries that
+    the nodes keep, and each node and entry that was evicted within the `id_lifetime`.
     """
     time, ids = pool.time, pool.id
-    traceless, erasing, unseen = marks
     log = np.empty(len(time) + len(order) * 3 * limit, np.int32)
     kept, evicted = np.empty(len(time), np.int32), np.empty((len(time), 2), np.int32)
     before = np.empty(nodes.older.shape[1:])
     high = taken = written = gone = 0
     stored = len(order)
 
-    for node in range(len(arrivals)):
+    for node in range(len(counts)):
         older, instant = nodes.older[node], nodes.instant[node]
         low = shown = high
         for _ in range(nodes.size[node]):
@@ -103,24 +97,24 @@ def walk(
         while split > max(low, high - limit) and time[log[split - 1]] == time[log[high - 1]]:
             split -= 1
 
-        for half in order[taken : taken + arrivals[node]]:
-            now = time[half]
-            if erasing[half] or (high > low and now - time[log[high - 1]] > expiry):
-                if erasing[half] or not traceless[half]:
+        for update in order[taken : taken + counts[node]]:
+            now = time[update]
+            if erasing[update] or (high > low and now - time[log[high - 1]] > expiry):
+                if erasing[update] or not read_only[update]:
                     low = split = high
                     older[:] = instant[:] = 0
-                if erasing[half] or traceless[half]:
+                if erasing[update] or read_only[update]:
                     before[:] = 0
-                    views.stop[half], views.size[half] = high, 0
-                    views.late[half], views.first_seen[half] = False, now
-                    _describe(views, half, before, 0, before, 0)
+                    contexts.stop[update], contexts.size[update] = high, 0
+                    contexts.late[update], contexts.first_seen[update] = False, now
+                    _describe(contexts, update, before, 0, before, 0)
                     continue
 
             first_seen = min(nodes.first_seen[node], now) if high > low else now
             newest = time[log[high - 1]] if high > low else now
             as_of = time[log[split - 1]] if split > low else now
 
-            # What the half sees: the entries and the summary strictly before its time.
+            # What the update sees: the entries and the summary strictly before its time.
             _copy(older, before)
             if now > newest:
                 _decay(before, max(newest - as_of, 0))
@@ -134,7 +128,7 @@ def walk(
                 if now == first_seen:
                     before[:] = 0
                 age = now - as_of if stop > low else 0
-            start, since, first = low, first_seen, unseen[half]
+            start, since, first = low, first_seen, hidden[update]
 
             # A changed repeat sees the same without its first copy, in a stretch of its own.
             if first != NONE and first_seen <= time[first] < now:
@@ -145,35 +139,35 @@ def walk(
                 shift = _move(log, low, high, stop)
                 low, split, high = low + shift, split + shift, high + shift
 
-            views.stop[half], views.size[half] = stop, min(stop - start, limit)
-            views.late[half], views.first_seen[half] = now < newest, since
-            _describe(views, half, before, age, older, int(pool.outgoing[half]))
+            contexts.stop[update], contexts.size[update] = stop, min(stop - start, limit)
+            contexts.late[update], contexts.first_seen[update] = now < newest, since
+            _describe(contexts, update, before, age, older, int(pool.outgoing[update]))
             shown = max(shown, stop)
-            if traceless[half]:
+            if read_only[update]:
                 continue
 
-            # The half joins a summary...
+            # The update joins a summary...
             nodes.first_seen[node] = first_seen
             if now > newest:
                 _copy(before, older)
                 instant[:] = 0
                 split = high
             if now >= newest:
-                _add(instant, pool, half, 0, 1.0)
+                _add(instant, pool, update, 0, 1.0)
             else:
                 _decay(older, max(now - as_of, 0))
-                _add(older, pool, half, max(as_of - now, 0), 1.0)
+                _add(older, pool, update, max(as_of - now, 0), 1.0)
 
             # ...and the entries. A stretch of the log that a context shows is never rewritten.
             at = high
-            while at > low and (time[log[at - 1]], ids[log[at - 1]]) > (now, ids[half]):
+            while at > low and (time[log[at - 1]], ids[log[at - 1]]) > (now, ids[update]):
                 at -= 1
             if min(at, split) < shown:
                 shift = _move(log, low, high, high)
                 low, split, at, high = low + shift, split + shift, at + shift, high + shift
             for place in range(high, at, -1):
                 log[place] = log[place - 1]
-            log[at] = half
+            log[at] = update
             high += 1
             if now < newest:
                 split += 1
@@ -188,7 +182,7 @@ def walk(
                     gone += 1
                 low += 1
 
-        taken += arrivals[node]
+        taken += counts[node]
         nodes.size[node] = high - low
         for place in range(low, high):
             kept[written] = log[place]
@@ -239,7 +233,7 @@ def _decay(summary: Floats, elapsed: int) -> None:
 
 
 @compiled
-def _add(summary: Floats, pool: Pool, entry: int, age: int, sign: float) -> None:
+def _add(summary: Floats, pool: EntryColumns, entry: int, age: int, sign: float) -> None:
     """Adds an entry of this age to a summary, or with a `sign` of -1 takes it out."""
     direction = int(pool.outgoing[entry])
     for horizon in range(_MOMENTS):
@@ -256,7 +250,7 @@ def _add(summary: Floats, pool: Pool, entry: int, age: int, sign: float) -> None
 
 
 @compiled
-def _take_out(summary: Floats, pool: Pool, entry: int, age: int) -> None:
+def _take_out(summary: Floats, pool: EntryColumns, entry: int, age: int) -> None:
     """Where the entry was the only one, nothing is left, not even a rounding error."""
     direction = int(pool.outgoing[entry])
     whole = summary[direction].copy()
@@ -268,18 +262,18 @@ def _take_out(summary: Floats, pool: Pool, entry: int, age: int) -> None:
 
 @compiled
 def _describe(
-    views: Views, half: int, summary: Floats, age: int, whole: Floats, direction: int
+    contexts: ContextColumns, update: int, summary: Floats, age: int, whole: Floats, direction: int
 ) -> None:
     """Writes a summary of this age as a context. `whole` is what entries were taken out of."""
     for horizon in range(_MOMENTS):
         factor = np.exp(min(-age * _RATES[horizon], _MAX_REWIND))
         for side in range(2):
-            views.counts[half, side, horizon] = max(summary[side, horizon], 0.0) * factor
-    for feature in range(views.mean.shape[1]):
+            contexts.counts[update, side, horizon] = max(summary[side, horizon], 0.0) * factor
+    for feature in range(contexts.mean.shape[1]):
         place = _MOMENTS + 3 * feature
         weight = summary[direction, place]
         mean = spread = np.nan
         if weight > (_ROUNDING * whole[direction, place] if age <= 0 else 0.0):
             mean = summary[direction, place + 1] / weight
             spread = np.sqrt(max(summary[direction, place + 2] / weight - mean * mean, 0.0))
-        views.mean[half, feature], views.spread[half, feature] = mean, spread
+        contexts.mean[update, feature], contexts.spread[update, feature] = mean, spread

@@ -36,7 +36,7 @@ def kill_at(step, fleet, random, role=None):
         worker.start()
     else:
         worker.arm(step)
-    assert worker.process.wait(fleet.patience) == -signal.SIGKILL, worker.log[-3000:]
+    assert worker.process.wait(fleet.timeout) == -signal.SIGKILL, worker.log[-3000:]
     worker.start()
 
 
@@ -45,7 +45,7 @@ def abort_changes(fleet, random):
     fleet.remove_spare()
     worker = fleet.of("neighborhoods")
     worker.arm("within-commit")
-    assert worker.process.wait(fleet.patience) == -signal.SIGKILL, worker.log[-3000:]
+    assert worker.process.wait(fleet.timeout) == -signal.SIGKILL, worker.log[-3000:]
     worker.crash_and_restart(lose_disk=True)
 
 
@@ -57,7 +57,7 @@ def stall(fleet, random, role=None, step=None):
         worker = fleet.spare
     if step := step or random.choice([None, "before-commit", "within-commit", "before-store"]):
         worker.arm(step, signal.SIGSTOP)
-        worker.wait_for_trap(fleet.patience)
+        worker.wait_for_trap(fleet.timeout)
     else:
         worker.process.send_signal(signal.SIGSTOP)
     others = [other for other in fleet.workers if other is not worker]
@@ -67,10 +67,10 @@ def stall(fleet, random, role=None, step=None):
             for role in ROLES
         ),
         "the stalled worker to lose its partitions",
-        fleet.patience,
+        fleet.timeout,
     )
     for other in others:
-        other.wait_until_working(fleet.patience)
+        other.wait_until_working(fleet.timeout)
     fleet.wait_for_scores()
     worker.process.send_signal(signal.SIGCONT)
 
@@ -122,7 +122,7 @@ def fill_disk(fleet, random):
     worker.start()
     fleet.settle()
     worker.arm("filling")
-    assert "No space left on device" in _last_words(worker, fleet.patience)
+    assert "No space left on device" in _last_words(worker, fleet.timeout)
     worker.wrapper = []
     (worker.control / "trap").unlink()
     worker.start()
@@ -136,7 +136,7 @@ def roll(fleet, random):
     for worker in random.sample(fleet.workers, len(fleet.workers)):
         assert worker.terminate() == 0, worker.log[-3000:]
         worker.start()
-        worker.wait_until_working(fleet.patience)
+        worker.wait_until_working(fleet.timeout)
 
 
 def expire_group_offsets(fleet, random):
@@ -150,7 +150,7 @@ def expire_group_offsets(fleet, random):
         listed = admin.list_consumer_groups(request_timeout=5).result()
         return not listed.errors and group not in {found.group_id for found in listed.valid}
 
-    wait_until(partial(_ask, fleet, gone), "the group to go", fleet.patience)
+    wait_until(partial(_ask, fleet, gone), "the group to go", fleet.timeout)
     worker.start()
 
 
@@ -170,7 +170,7 @@ def stop_scorer(fleet, random):
         assert max(readings) <= lead, readings
         return min(readings) == lead
 
-    wait_until(held, "its lead", fleet.patience)
+    wait_until(held, "its lead", fleet.timeout)
     scorer.start()
 
 
@@ -194,13 +194,13 @@ def reject_produces(fleet, random):
         restarts = lambda: sum(w.metric("sdgad_restarts_total") for w in fleet.workers)  # noqa: E731
         enough = restarts() + 2
         (skewed := fleet.site.folder / "skewed").write_text(topic)
-        wait_until(lambda: restarts() >= enough, "refusals", fleet.patience)
+        wait_until(lambda: restarts() >= enough, "refusals", fleet.timeout)
         skewed.unlink()
         return
     fleet.remove_spare()
     worker = fleet.of({topics.frames: "sequencer", topics.scores: "scorer"}.get(topic, ROLES[1]))
     with _altered(fleet, topic, "max.message.bytes", "80"):
-        assert "Kafka refused" in _last_words(worker, fleet.patience)
+        assert "Kafka refused" in _last_words(worker, fleet.timeout)
     worker.start()
 
 
@@ -231,8 +231,8 @@ def _can_mount():
     return False
 
 
-def _last_words(worker, patience):
-    assert worker.process.wait(patience) == 1
+def _last_words(worker, timeout):
+    assert worker.process.wait(timeout) == 1
     last = worker.log.splitlines()[-1]
     assert last.startswith("Error: "), worker.log[-3000:]
     return last
@@ -257,9 +257,9 @@ def _altered(fleet, topic, name, value):
             set_config(admin, topic, name, value)
             return read(admin) == value
 
-        wait_until(partial(_ask, fleet, altered), "the setting", fleet.patience)
+        wait_until(partial(_ask, fleet, altered), "the setting", fleet.timeout)
 
-    former = wait_until(partial(_ask, fleet, read), "the setting", fleet.patience)
+    former = wait_until(partial(_ask, fleet, read), "the setting", fleet.timeout)
     alter(value)
     yield
     alter(former)
@@ -278,4 +278,4 @@ def _wait_for_replicas(fleet):
             partitions = [p for topic in topics for p in topic.partitions.values()]
             return all(p.leader > 0 and len(p.isrs) == len(fleet.brokers) for p in partitions)
 
-    wait_until(in_sync, "every replica to be in sync", fleet.patience)
+    wait_until(in_sync, "every replica to be in sync", fleet.timeout)

@@ -27,16 +27,16 @@ class Mortal(Worker):
         (self.control / "armed").write_text(f"{number.name} {step}")
         (self.control / "armed").rename(self.control / "trap")
 
-    def wait_for_trap(self, patience):
-        wait_until(lambda: not (self.control / "trap").exists(), "the trap to spring", patience)
+    def wait_for_trap(self, timeout):
+        wait_until(lambda: not (self.control / "trap").exists(), "the trap to spring", timeout)
 
 
 class Fleet:
     """A worker for each role and, at times, a spare that runs all three."""
 
-    def __init__(self, site, brokers, flags, transaction_timeout, patience, static):
+    def __init__(self, site, brokers, flags, transaction_timeout, timeout, static):
         self.site, self.brokers, self.flags = site, brokers, flags
-        self.transaction_timeout, self.patience = transaction_timeout, patience
+        self.transaction_timeout, self.timeout = transaction_timeout, timeout
         self._static = static
         self._pace = site.folder / "pace"
         self._pace.write_text(str(RATE))
@@ -66,11 +66,11 @@ class Fleet:
     def settle(self):
         """Returns once every worker works and new scores flow. Anything else is a hang."""
         for worker in self.workers:
-            worker.wait_until_working(self.patience)
+            worker.wait_until_working(self.timeout)
         self.wait_for_scores()
 
     def wait_for_scores(self):
-        self.site.scores.wait_for(self.site.scores.count() + RATE, self.patience)
+        self.site.scores.wait_for(self.site.scores.count() + RATE, self.timeout)
 
     def log_stacks(self):
         for worker in self.workers:

@@ -19,9 +19,9 @@ from sdgad_cli.main import main
 from sdgad_io.kafka.producer import Sender
 from sdgad_processors.faust_bridge import tables
 from sdgad_processors.faust_bridge.table_partition import TablePartition
-from sdgad_processors.runtime import kafka_link
+from sdgad_processors.runtime import kafka_client
 from sdgad_processors.runtime.checkpoint import Checkpoints
-from sdgad_processors.runtime.kafka_link import KafkaLink
+from sdgad_processors.runtime.kafka_client import KafkaClient
 from sdgad_processors.sequencer import stage
 
 STEPS = (
@@ -57,24 +57,24 @@ def lay_traps(control):
                 (control / "trap").unlink()
                 signal.raise_signal(signal.Signals[name])
 
-    def finishing(link, call):
+    def finishing(client, call):
         if call == "commit_transaction" and armed("within-commit"):
-            link._transactional.flush(5)  # the logs then end in a transaction that is aborted
+            client._transactional.flush(5)  # the logs then end in a transaction that is aborted
             reach("within-commit")
 
-    def committing(link, output, position):
+    def committing(client, output, position):
         if output:
             reach("before-commit")
 
-    def commit(link, output, position, plain=KafkaLink.commit):
-        last = plain(link, output, position)
+    def commit(client, output, position, plain=KafkaClient.commit):
+        last = plain(client, output, position)
         if output:
             reach("before-store")
         return last
 
-    def read(link, partition, start, plain=KafkaLink.read):
+    def read(client, partition, start, plain=KafkaClient.read):
         reach("after-fence")
-        for records in plain(link, partition, start):
+        for records in plain(client, partition, start):
             yield records[: len(records) // 2 + 1]
             reach("restoring")
             if rest := records[len(records) // 2 + 1 :]:
@@ -90,11 +90,11 @@ def lay_traps(control):
                 while True:
                     ballast.write(bytes(1 << 16))
 
-    KafkaLink.commit, KafkaLink.read, TablePartition.write = commit, read, write
-    before(KafkaLink, "flush", lambda link: reach("before-flush"))
-    before(KafkaLink, "commit", committing)
-    before(KafkaLink, "_finished", finishing)
-    before(KafkaLink, "acknowledge", lambda link, offsets: reach("before-acknowledge"))
+    KafkaClient.commit, KafkaClient.read, TablePartition.write = commit, read, write
+    before(KafkaClient, "flush", lambda client: reach("before-flush"))
+    before(KafkaClient, "commit", committing)
+    before(KafkaClient, "_finished", finishing)
+    before(KafkaClient, "acknowledge", lambda client, offsets: reach("before-acknowledge"))
 
 
 def pace(file):
@@ -132,21 +132,23 @@ def skew(file):
 
 def sabotage(kind):
     """What the suite must notice."""
-    make, commit = KafkaLink.__init__, Checkpoints.commit
+    make, commit = KafkaClient.__init__, Checkpoints.commit
 
-    def unfenced(link, cluster, transactional_id, *others):
-        make(link, cluster, f"{transactional_id}.{uuid.uuid4()}", *others)
+    def unfenced(client, cluster, transactional_id, *others):
+        make(client, cluster, f"{transactional_id}.{uuid.uuid4()}", *others)
 
     def swapped(checkpoints, now, position, output, offsets, store=None):
         if store and output:
             store(
-                checkpoints._link.end(kafka_link.Partition(output[0].topic, output[0].partition))
+                checkpoints._client.end(
+                    kafka_client.Partition(output[0].topic, output[0].partition)
+                )
                 - 1
             )
         commit(checkpoints, now, position, output, offsets, store)
 
     if kind == "unfenced":
-        KafkaLink.__init__ = unfenced
+        KafkaClient.__init__ = unfenced
     elif kind == "swapped":
         Checkpoints.commit = swapped
 
@@ -156,7 +158,7 @@ if __name__ == "__main__":
     faulthandler.register(signal.SIGUSR1)
     tables._WRITE_BUFFER_BYTES = 64 << 10  # so that a small state reaches the disk
     if seconds := os.environ.get("FAULTS_TRANSACTION_TIMEOUT_S"):
-        kafka_link._TRANSACTION_TIMEOUT_MS = int(seconds) * 1000
+        kafka_client._TRANSACTION_TIMEOUT_MS = int(seconds) * 1000
     sabotage(os.environ.get("FAULTS_SABOTAGE"))
     lay_traps(control)
     pace(control.parent / "pace")

@@ -67,7 +67,7 @@ def schedule(seed, count, brokers):
 
 @contextmanager
 def fleet_on(
-    cluster, folder, known, transaction_timeout=30, patience=180, static=False, **environment
+    cluster, folder, known, transaction_timeout=30, timeout=180, static=False, **environment
 ):
     """The file is a backlog under random keys, with junk among it. Leaving checks the outcome."""
     address, nodes = cluster
@@ -86,11 +86,11 @@ def fleet_on(
             "FAULTS_TRANSACTION_TIMEOUT_S": str(transaction_timeout),
             **environment,
         }
-        fleet = Fleet(site, nodes, ("--model", known.model), transaction_timeout, patience, static)
+        fleet = Fleet(site, nodes, ("--model", known.model), transaction_timeout, timeout, static)
         fleet.settle()
         yield fleet
         fleet.hurry()
-        site.assert_equals(known.expected, patience + len(values) / 1000)
+        site.assert_equals(known.expected, timeout + len(values) / 1000)
         assert sorted(site.committed(topics.dead_letters)) == sorted(junk + known.too_old)
         _assert_totals(site, known, len(junk))
         _assert_state(site, known)
@@ -141,10 +141,10 @@ def _assert_state(site, known):
         assert all(disk == state for disk in current)
         logged |= {int.from_bytes(key, "little", signed=True): v for key, v in state.items()}
 
-    assert logged.keys() == graph._records.keys()
+    assert logged.keys() == graph.records.keys()
     ours, theirs = (
         records.unpack(found.layout, [state[node] for node in logged])
-        for state in (logged, graph._records)
+        for state in (logged, graph.records)
     )
     assert ours.entries.tobytes() == theirs.entries.tobytes(), "histories are changed"
     assert np.array_equal(ours.headers["first_seen"], theirs.headers["first_seen"])

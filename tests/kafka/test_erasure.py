@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from confluent_kafka import OFFSET_END, TopicPartition
 
+from sdgad_core.events.operations import Operation
 from sdgad_core.state.records import unpack
 from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import KIND_HEADER, Partition
@@ -12,7 +13,6 @@ from sdgad_io.kafka.scanning import scan
 from sdgad_io.site import control_records
 from sdgad_io.site.definition import find_site
 from sdgad_io.values.hashing import hash_words
-from sdgad_io.values.rows import Operation
 from tests.kafka.harness.commands import command
 from tests.kafka.harness.site import Site, wait_until
 from tests.kafka.test_changes import expected_of

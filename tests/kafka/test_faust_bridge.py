@@ -13,8 +13,8 @@ from faust.assignor.copartitioned_assignor import CopartitionedAssignor
 from faust.stores.rocksdb import RocksDBOptions
 
 from sdgad_io.kafka.records import Outgoing, Partition
-from sdgad_processors.faust_bridge.assignor import SingleOwnerAssignor
-from sdgad_processors.runtime.kafka_link import KafkaLink
+from sdgad_processors.faust_bridge.consumer import SingleOwnerAssignor
+from sdgad_processors.runtime.kafka_client import KafkaClient
 from tests.kafka.harness.site import wait_until
 
 
@@ -89,8 +89,8 @@ def test_a_new_owner_fences_the_old_and_reads_past_open_transactions(site):
     """Faust has no fencing, and its recovery hangs where a log ends in a marker."""
     partition = Partition(site.topics.scorer_positions, 0)
 
-    def link(name):
-        made = KafkaLink(site.cluster, f"{site.prefix}.{name}", False, threading.Event())
+    def client(name):
+        made = KafkaClient(site.cluster, f"{site.prefix}.{name}", False, threading.Event())
         site.cleanup.callback(made.close)
         made.fence()
         return made
@@ -103,9 +103,9 @@ def test_a_new_owner_fences_the_old_and_reads_past_open_transactions(site):
     stranger.begin_transaction()
     stranger.produce(partition.topic, b"never committed", b"position", 0)
     stranger.flush()
-    old = link("owner")
+    old = client("owner")
     old.commit([], position(b"beyond the stable offset"))
-    new = link("owner")
+    new = client("owner")
     with pytest.raises(KafkaException, match="fenced"):
         old.commit([], position(b"too late"))
 
@@ -116,10 +116,10 @@ def test_a_new_owner_fences_the_old_and_reads_past_open_transactions(site):
 
 
 def test_an_owner_that_has_stopped_leaves_no_producer_behind(site):
-    link = KafkaLink(site.cluster, f"{site.prefix}.test", True, threading.Event())
+    client = KafkaClient(site.cluster, f"{site.prefix}.test", True, threading.Event())
     for _ in range(2):
-        link.send(Outgoing(site.topics.contexts, b"frame", None, 0))
-    link.close()
-    alive = weakref.ref(link)
-    del link
+        client.send(Outgoing(site.topics.contexts, b"frame", None, 0))
+    client.close()
+    alive = weakref.ref(client)
+    del client
     assert alive() is None

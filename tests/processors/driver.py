@@ -17,7 +17,7 @@ from sdgad_io.values.columns import to_rows
 from sdgad_processors.neighborhoods.stage import NeighborhoodsStage
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.positions import SequencerPosition
-from sdgad_processors.runtime.stage import Disowned, Slice
+from sdgad_processors.runtime.stage import OwnershipLost, Slice
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
 from sdgad_processors.scorer.stage import ScorerStage
 from sdgad_processors.sequencer.stage import SequencerStage
@@ -25,7 +25,7 @@ from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.worker import WorkerSettings
-from tests.processors.memory_kafka import Crash, MemoryKafka, MemoryLink, MemoryTable
+from tests.processors.memory_kafka import Crash, MemoryClient, MemoryKafka, MemoryTable
 
 NOW = 1_700_000_000  # the wall clock, in seconds, when the driver's clock reads 0
 MAPPING = MappingSettings(numeric=("amount",), categorical=("category",), passthrough=("note",))
@@ -63,7 +63,7 @@ def payments(count, random, accounts=12):
 @dataclass
 class Running:
     stage: object
-    link: MemoryLink
+    client: MemoryClient
     cursors: dict = field(default_factory=dict)
 
 
@@ -121,7 +121,7 @@ class Driver:
             self.running[owner] = self.running.get(owner) or self.start(owner)
             if self.running[owner]:
                 self.work(self.running[owner])
-        except (Crash, Disowned):
+        except (Crash, OwnershipLost):
             self.kill(owner)
 
     def work(self, running):
@@ -131,29 +131,29 @@ class Driver:
                 running.cursors[partition] = fetched.end
                 running.stage.feed(fetched)
         running.stage.step(self.now)
-        running.link.flush()
+        running.client.flush()
 
     def start(self, owner):
         role, number = owner
-        link = MemoryLink(self.kafka, owner, lambda moment: self.hazard(moment))
+        client = MemoryClient(self.kafka, owner, lambda moment: self.hazard(moment))
         if role == "sequencer":
-            stage = SequencerStage(self.config, self.shape, link, self.inputs)
+            stage = SequencerStage(self.config, self.shape, client, self.inputs)
         elif self.position is None:
             return None
         elif role == "neighborhoods":
             stage = NeighborhoodsStage(
                 self.config,
                 self.position.site,
-                link,
+                client,
                 self.tables[number],
                 number,
                 lambda: self.room,
             )
         else:
-            stage = ScorerStage(self.config, self.position.site, link, self.serving, number)
-        return Running(stage, link, stage.recover())
+            stage = ScorerStage(self.config, self.position.site, client, self.live_models, number)
+        return Running(stage, client, stage.recover())
 
-    def serving(self):
+    def live_models(self):
         return LiveModels(self.model, self.shadow)
 
     def kill(self, owner):
@@ -161,7 +161,7 @@ class Driver:
 
     def haunt(self, zombie):
         """Lets a replaced owner run on, as a process does that was stalled."""
-        with suppress(Crash, Disowned):
+        with suppress(Crash, OwnershipLost):
             self.work(zombie)
             return True
         return False
@@ -182,10 +182,10 @@ class Driver:
         offsets, values = [r.offset for r in records], [r.value for r in records]
         times = self.now, self.now, round((NOW + self.now) * 1e6)
         log = self.kafka.logs[partition]
-        marks = {at: log[at].headers[KIND_HEADER] for at in offsets if log[at].headers}
-        stamps = [(at, log[at].timestamp) for at in marks]
+        kind_headers = {at: log[at].headers[KIND_HEADER] for at in offsets if log[at].headers}
+        timestamps = [(at, log[at].timestamp) for at in kind_headers]
         found = offsets, values, end == available
-        return Slice(partition, start, end, *found, *times, marks, stamps)
+        return Slice(partition, start, end, *found, *times, kind_headers, timestamps)
 
     @property
     def position(self):

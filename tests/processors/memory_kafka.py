@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from sdgad_io.kafka.records import Partition, Stored
-from sdgad_processors.runtime.stage import Disowned
+from sdgad_processors.runtime.stage import OwnershipLost
 
 
 class Crash(Exception):
@@ -31,7 +31,7 @@ class MemoryKafka:
         return [record for log in logs for record in log if record is not None]
 
 
-class MemoryLink:
+class MemoryClient:
     """`hazard` is called wherever a process could die, and raises `Crash` if it does."""
 
     def __init__(self, kafka, name, hazard):
@@ -77,7 +77,7 @@ class MemoryLink:
     def commit(self, output, position):
         self.hazard("before the commit")
         if self.epoch != self.kafka.epochs[self.name]:
-            raise Disowned("fenced")
+            raise OwnershipLost("fenced")
         offsets = [self.kafka.append(record) for record in output]
         self.kafka.append(position)
         for touched in {Partition(r.topic, max(r.partition, 0)) for r in (*output, position)}:

@@ -10,7 +10,7 @@ from sdgad_io.site import position_records
 from sdgad_processors.runtime.positions import Position
 from sdgad_schemas.errors import UserError
 from tests.processors.driver import SEQUENCER, Driver, payments
-from tests.processors.memory_kafka import MemoryLink
+from tests.processors.memory_kafka import MemoryClient
 
 
 def test_while_a_schema_is_away_nothing_passes_its_records_and_nothing_is_refused(monkeypatch):
@@ -101,7 +101,7 @@ def test_a_broker_without_topic_ids_has_no_recreated_topics(monkeypatch):
     for part in 0, 20, 40:
         with monkeypatch.context() as patch:
             if part < 40:  # and then the broker is upgraded
-                patch.setattr(MemoryLink, "topic_ids", lambda *_: {})
+                patch.setattr(MemoryClient, "topic_ids", lambda *_: {})
             driver.running.clear()
             driver.produce(*records[part : part + 20])
             driver.run(0.1)

@@ -19,12 +19,12 @@ import pandas as pd
 
 import sdgad
 from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.events.operations import Operation
 from sdgad_io.dead_letters.receipts import Receipts
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.registry import Edit, Registry
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import hash_words
-from sdgad_io.values.rows import Operation
 from sdgad_processors.faust_bridge import table_partition
 from sdgad_processors.faust_bridge.tables import _Options
 from sdgad_processors.rings.from_file import rings_in

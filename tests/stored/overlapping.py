@@ -4,9 +4,9 @@ import json
 
 from xxhash import xxh3_64_intdigest
 
+from sdgad_core.events.operations import Operation
 from sdgad_io.kafka.records import Outgoing
 from sdgad_io.site import control_records
-from sdgad_io.values.rows import Operation
 
 PAYER, PAYEE = "991", "996"
 

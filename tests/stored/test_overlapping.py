@@ -34,7 +34,9 @@ def send(driver, records):
 
 def problems(driver):
     last = driver.kafka.records(driver.topics.scorer_positions)[-1].value
-    found = traffic_problems(driver.position, [position_records.decode(last, Position).findings])
+    found = traffic_problems(
+        driver.position, [position_records.decode(last, Position).input_levels]
+    )
     assert driver.running[SEQUENCER].stage.problems() == found
     return [problem.cause for problem in found]
 

@@ -18,7 +18,7 @@ from sdgad_processors.faust_bridge.tables import Tables
 from sdgad_processors.runtime import metrics
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.role import Role
-from sdgad_processors.runtime.stage import Disowned, Slice
+from sdgad_processors.runtime.stage import OwnershipLost, Slice
 
 _GRACE = 20.0  # seconds for the last checkpoint
 _TICK = 0.25
@@ -94,7 +94,7 @@ class RoleApp(faust.App):  # type: ignore[misc]
         if self._rejoin_at is not None and now >= self._rejoin_at:
             self._rejoin_at = None
             self.consumer.rejoin()
-        if isinstance(failure := self.role.failure, Disowned):
+        if isinstance(failure := self.role.failure, OwnershipLost):
             again = now - self._failed_at < 2 * _LONGEST_PAUSE
             self._pause = min(2 * self._pause or _TICK, _LONGEST_PAUSE) if again else 0.0
             self._failed_at, self._rejoin_at = now, now + self._pause

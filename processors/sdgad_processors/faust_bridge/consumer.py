@@ -3,19 +3,23 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.coordinator.assignors.abstract import AbstractPartitionAssignor
+from aiokafka.coordinator.protocol import (
+    ConsumerProtocolMemberAssignment,
+    ConsumerProtocolMemberMetadata,
+)
 from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
 from sdgad_io.kafka.log_filter import RepeatedLineFilter
 from sdgad_io.kafka.records import Partition
-from sdgad_processors.faust_bridge.assignor import SingleOwnerAssignor
-from sdgad_processors.faust_bridge.fetcher import FetchWait, OffsetGone, SliceFetcher
+from sdgad_processors.faust_bridge.fetcher import FetchOptions, SliceFetcher
 from sdgad_processors.faust_bridge.security import client_options
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.role import Role
@@ -27,8 +31,9 @@ Result = TypeVar("Result")
 # The merge needs to hear that a partition is empty, so while events flow its fetches come back at
 # a steady beat, each with all that has gathered. The other roles ask for a record, and wait for it.
 _BEAT_BYTES, _SHORTEST_BEAT_MS, _LONGEST_BEAT_MS = 64 << 10, 5, 20
-_BRIEF, _PATIENT = FetchWait(1, 10), FetchWait(1, 250)
+_SHORT_WAIT_MS, _LONG_WAIT_MS = 10, 250
 _BUSY_FOR = 2.0  # seconds after the last record
+_ACTIVE = b"active"
 _FOREVER_MS = 2**31 - 1
 _PAST_LOST_INPUT = "To go on without them, start the sequencer once with --skip-lost-input."
 _PAST_LOST_FRAMES = "Rebuild the site under a new --prefix, which reads them from the input again."
@@ -44,6 +49,39 @@ class _App(Protocol):
     role: Role
     assignor: Any
     consumer_generation_id: int
+
+
+class SingleOwnerAssignor(AbstractPartitionAssignor):  # type: ignore[misc]
+    """Gives every partition to one member, by preference the one that has them.
+
+    Faust's assignor spreads them over the members, and a merge needs them all.
+    """
+
+    name = "sdgad-single-owner"
+    version = 0
+
+    def __init__(self) -> None:
+        self._active = False
+
+    def metadata(self, topics: Iterable[str]) -> Any:
+        claim = _ACTIVE if self._active else b""
+        return ConsumerProtocolMemberMetadata(self.version, list(topics), claim)
+
+    def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
+        owner = min(members, key=lambda member: (members[member].user_data != _ACTIVE, member))
+        everything = [
+            (topic, sorted(cluster.partitions_for_topic(topic) or ()))
+            for topic in members[owner].subscription
+        ]
+        return {
+            member: ConsumerProtocolMemberAssignment(
+                self.version, everything if member == owner else [], b""
+            )
+            for member in members
+        }
+
+    def on_assignment(self, assignment: Any) -> None:
+        self._active = bool(assignment.partitions())
 
 
 class _GroupMember(AIOKafkaConsumer):  # type: ignore[misc]
@@ -91,7 +129,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
 
     async def on_start(self) -> None:
         await super().on_start()
-        self.slices = SliceFetcher(self._consumer._client, not self.app.config.embedded)
+        if_lost = _PAST_LOST_INPUT if self.app.role.single_owner else _PAST_LOST_FRAMES
+        self.slices = SliceFetcher(self._consumer._client, not self.app.config.embedded, if_lost)
 
 
 class SliceConsumer(driver.Consumer):  # type: ignore[misc]
@@ -106,13 +145,6 @@ class SliceConsumer(driver.Consumer):  # type: ignore[misc]
             await self._fetch_until_stopped(fetcher)
         except asyncio.CancelledError:
             pass  # this is how Faust stops it, yet during a rebalance it would count as a crash
-        except OffsetGone as gone:
-            partition, offset = gone.args
-            way_on = _PAST_LOST_INPUT if self.app.role.single_owner else _PAST_LOST_FRAMES
-            self.failure = UserError(
-                f"Offset {offset} of {partition} is needed next, and the topic no longer holds it. "
-                f"Going on would lose events. {way_on}"
-            )
         except UserError as error:
             self.failure = error  # as a crash, it would be logged with a traceback
 
@@ -121,21 +153,21 @@ class SliceConsumer(driver.Consumer):  # type: ignore[misc]
         role, busy_until = self.app.role, 0.0
         window = self.app.config.worker.reorder_window_ms
         window = _LONGEST_BEAT_MS if window is None else window
-        beat = FetchWait(_BEAT_BYTES, min(max(window, _SHORTEST_BEAT_MS), _LONGEST_BEAT_MS))
+        beat = _BEAT_BYTES, min(max(window, _SHORTEST_BEAT_MS), _LONGEST_BEAT_MS)
         while not (self.should_stop or fetcher.should_stop):
             role.changed.clear()
             requests = role.requests()
             if not requests:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(role.changed.wait(), _PATIENT.wait_ms / 1000)
+                    await asyncio.wait_for(role.changed.wait(), _LONG_WAIT_MS / 1000)
                 continue
             if role.single_owner and time.monotonic() < busy_until:
-                patience = beat
+                wait = beat
             else:  # a partition that is left out may soon have room
-                patience = _BRIEF if len(requests) < role.partitions else _PATIENT
-            whole = role.partitions_by_topic if role.single_owner else {}
-            fetch = self._thread.slices.fetch(requests, self._slice_bytes, patience, whole)
-            slices = await self._in_thread(fetch)
+                wait = 1, _SHORT_WAIT_MS if len(requests) < role.partitions else _LONG_WAIT_MS
+            merged = role.partitions_by_topic if role.single_owner else {}
+            options = FetchOptions(*wait, self._slice_bytes, merged)
+            slices = await self._in_thread(self._thread.slices.fetch(requests, options))
             if any(fetched.offsets for fetched in slices):
                 busy_until = time.monotonic() + _BUSY_FOR
             if not role.single_owner:

@@ -26,37 +26,29 @@ _RESPONSE_BYTES = 16 << 20
 _BACKOFF = 0.1
 
 
-class OffsetGone(Exception):
-    """Its arguments are the partition, and the offset that was asked for."""
+class FetchOptions(NamedTuple):
+    """A broker answers once it has `min_bytes`, or has waited `max_wait_ms`."""
 
-
-class FetchWait(NamedTuple):
-    """A broker answers once it has this many bytes, or has waited this long."""
-
-    least_bytes: int
-    wait_ms: int
+    min_bytes: int
+    max_wait_ms: int
+    slice_bytes: int  # about the most of one partition
+    # The partition counts of the topics that are being merged. Once one has grown, nothing comes
+    # until the group has assigned its new partitions, whose events would be late.
+    merged: Mapping[str, int]
 
 
 class SliceFetcher:
     """Runs on the consumer thread's loop, with at most one request in flight to each broker."""
 
-    def __init__(self, client: Any, check_crcs: bool) -> None:
+    def __init__(self, client: Any, check_crcs: bool, if_lost: str) -> None:
+        """`if_lost` tells the user how to go on from an offset that is gone."""
         self._client = client
         self._check_crcs = check_crcs
+        self._if_lost = if_lost
         self._in_flight: dict[int, asyncio.Task[list[Slice]]] = {}
 
-    async def fetch(
-        self,
-        offsets: Mapping[Partition, int],
-        size: int,
-        patience: FetchWait,
-        whole: Mapping[str, int],
-    ) -> list[Slice]:
-        """The slices of the first broker to answer, each of about `size` bytes at most.
-
-        `whole` has the partition counts of the topics that are being merged. Once one has grown,
-        nothing comes until the group has assigned its new partitions, whose events would be late.
-        """
+    async def fetch(self, offsets: Mapping[Partition, int], options: FetchOptions) -> list[Slice]:
+        """The slices of the first broker to answer."""
         by_leader: dict[int | None, dict[Partition, int]] = defaultdict(dict)
         for partition, offset in offsets.items():
             leader = self._client.cluster.leader_for_partition(TopicPartition(*partition))
@@ -65,9 +57,7 @@ class SliceFetcher:
             if leader is None or leader < 0:
                 self._client.force_metadata_update()
             elif leader not in self._in_flight:
-                self._in_flight[leader] = asyncio.create_task(
-                    self._ask(leader, share, size, patience, whole)
-                )
+                self._in_flight[leader] = asyncio.create_task(self._ask(leader, share, options))
         if not self._in_flight:
             await asyncio.sleep(_BACKOFF)
             return []
@@ -76,18 +66,13 @@ class SliceFetcher:
         return [fetched for leader in answered for fetched in self._in_flight.pop(leader).result()]
 
     async def _ask(
-        self,
-        leader: int,
-        offsets: dict[Partition, int],
-        size: int,
-        patience: FetchWait,
-        whole: Mapping[str, int],
+        self, leader: int, offsets: dict[Partition, int], options: FetchOptions
     ) -> list[Slice]:
+        least, wait_ms, size, merged = options
         # Only the first partition with data may exceed `size`, so each must get to be first.
         topics = defaultdict(list)
         for (topic, number), offset in random.sample(list(offsets.items()), len(offsets)):
             topics[topic].append((number, offset, size))
-        least, wait_ms = patience
         request = FetchRequest(
             wait_ms, least, _RESPONSE_BYTES, READ_COMMITTED, list(topics.items())
         )
@@ -95,7 +80,7 @@ class SliceFetcher:
         try:
             response = await self._client.send(leader, request)
             times = asked_at, time.monotonic(), time.time_ns() // 1000
-            usable = not (whole and await self._has_grown(leader, whole))
+            usable = not (merged and await self._has_grown(leader, merged))
         except errors.KafkaError:
             usable = False
         if not usable:
@@ -108,16 +93,15 @@ class SliceFetcher:
                 partition = Partition(topic, number)
                 start = offsets[partition]
                 if code:
-                    _raise_if_lasting(errors.for_code(code), partition, start)
+                    self._raise_if_lasting(errors.for_code(code), partition, start)
                     continue
                 try:
-                    end, found, values, marks, stamps = unpack(
-                        data or b"", start, aborted, self._check_crcs
-                    )
+                    found = unpack(data or b"", start, aborted, self._check_crcs)
                 except UserError as error:
                     raise UserError(f"{partition} is damaged. {error}") from None
-                records, caught_up = (start, end, found, values), end >= stable_end
-                slices.append(Slice(partition, *records, caught_up, *times, marks, stamps))
+                records = found.end, found.offsets, found.values, found.end >= stable_end
+                extras = found.kind_headers, found.timestamps
+                slices.append(Slice(partition, start, *records, *times, *extras))
         if len(slices) < len(offsets):
             await self._back_off()
         return slices
@@ -131,9 +115,11 @@ class SliceFetcher:
         self._client.force_metadata_update()
         await asyncio.sleep(_BACKOFF)
 
-
-def _raise_if_lasting(error: type[Exception], partition: Partition, offset: int) -> None:
-    if error is errors.OffsetOutOfRangeError:
-        raise OffsetGone(partition, offset)
-    if error is errors.TopicAuthorizationFailedError:
-        raise UserError(f"This worker is not allowed to read {partition.topic}.")
+    def _raise_if_lasting(self, error: type[Exception], partition: Partition, offset: int) -> None:
+        if error is errors.OffsetOutOfRangeError:
+            raise UserError(
+                f"Offset {offset} of {partition} is needed next, and the topic no longer holds it. "
+                f"Going on would lose events. {self._if_lost}"
+            )
+        if error is errors.TopicAuthorizationFailedError:
+            raise UserError(f"This worker is not allowed to read {partition.topic}.")

@@ -16,8 +16,8 @@ class CommittedRecords(NamedTuple):
     end: int  # the offset to ask for next
     offsets: list[int]
     values: list[bytes | None]
-    marks: dict[int, bytes]
-    stamps: list[tuple[int, int]]
+    kind_headers: dict[int, bytes]
+    timestamps: list[tuple[int, int]]
 
 
 def unpack(
@@ -27,8 +27,8 @@ def unpack(
     batches, end = MemoryRecords(data), start
     offsets: list[int] = []
     values: list[bytes | None] = []
-    marks: dict[int, bytes] = {}
-    stamps: list[tuple[int, int]] = []
+    kind_headers: dict[int, bytes] = {}
+    timestamps: list[tuple[int, int]] = []
     to_come = sorted(aborted or (), key=lambda transaction: -transaction[1])
     aborting = set()
     while batches.has_next():
@@ -45,7 +45,7 @@ def unpack(
             # The first batch may begin before the offset that was asked for.
             del records[: bisect_left(records, start, key=_offset)]
             if records:
-                stamps.append((records[0].offset, records[0].timestamp or 0))
+                timestamps.append((records[0].offset, records[0].timestamp or 0))
             offsets += map(_offset, records)
             values += map(_value, records)
             if any(map(_headers, records)):
@@ -55,7 +55,7 @@ def unpack(
                     for name, value in record.headers
                     if name == KIND_HEADER and value
                 }
-                marks |= {record.offset: value for record, value in marked.items()}
+                kind_headers |= {record.offset: value for record, value in marked.items()}
                 # A request may take effect at its timestamp, which is not its batch's.
-                stamps += [(r.offset, r.timestamp or 0) for r in marked if r.value is None]
-    return CommittedRecords(end, offsets, values, marks, stamps)
+                timestamps += [(r.offset, r.timestamp or 0) for r in marked if r.value is None]
+    return CommittedRecords(end, offsets, values, kind_headers, timestamps)

@@ -13,7 +13,7 @@ from faust.stores import rocksdb
 
 from sdgad_io.topics.catalog import TOMBSTONES_KEPT_MS
 from sdgad_processors.neighborhoods.table import Change
-from sdgad_processors.runtime.stage import Disowned
+from sdgad_processors.runtime.stage import OwnershipLost
 from sdgad_schemas.errors import UserError
 
 # An older copy could have missed tombstones that are gone, and would bring their accounts back.
@@ -33,7 +33,7 @@ log = structlog.get_logger()
 
 
 class TablePartition:
-    """The `Table` that a neighborhoods stage is given."""
+    """The `StateTable` that a neighborhoods stage is given."""
 
     def __init__(self, store: rocksdb.Store, number: int) -> None:
         self._store = store
@@ -42,7 +42,7 @@ class TablePartition:
 
     def applied(self) -> int | None:
         """A copy that is damaged or stale is dropped here, and so holds nothing."""
-        with suppress(Disowned):
+        with suppress(OwnershipLost):
             offset, written_at = self.get([self._store.offset_key, _WRITTEN_AT])
             if offset and time.time() - int(written_at or 0) < _STALE_AFTER:
                 return int(offset)
@@ -111,7 +111,7 @@ class TablePartition:
                     "space, and start again. Nothing is lost: Kafka has all of it."
                 ) from None
             self.discard(str(error))
-            raise Disowned("its local state was damaged") from None
+            raise OwnershipLost("its local state was damaged") from None
 
 
 def _written(database: Any, changes: list[Change], cleared: list[tuple[bytes, bytes]]) -> bool:

@@ -2,15 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from confluent_kafka import KafkaException
+from prometheus_client import Gauge
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
-from sdgad_processors.runtime import metrics
-from sdgad_processors.runtime.background import repeating
 from sdgad_processors.runtime.role import Role
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.problems import Problem
@@ -18,8 +17,12 @@ from sdgad_schemas.messages.problems import Problem
 # Seconds for which a transaction must stay open. A stream processor commits far sooner.
 LASTING = 5.0
 
+UNCOMMITTED = Gauge(
+    "sdgad_uncommitted_offsets", "Input that waits behind producers' open transactions."
+)
 
-class BlockageWatch:
+
+class BlockageMonitor:
     def __init__(self, roles: Sequence[Role], cluster: Cluster, changelog: str) -> None:
         self._roles = roles
         self._cluster = cluster
@@ -27,32 +30,25 @@ class BlockageWatch:
         self._open_since: dict[tuple[Partition, int], float] = {}  # by its first offset
         self.problems: list[Problem] = []
 
-    def in_background(self) -> AbstractContextManager[None]:
-        def watch() -> None:
-            with suppress(KafkaException, UserError):  # the roles report a lasting one
-                self.look(time.monotonic())
+    def check(self, now: float) -> None:
+        with suppress(KafkaException, UserError):  # the roles report a lasting one
+            self.problems = [found for role in self._roles for found in self._of_role(role, now)]
 
-        return repeating("blockages", watch, LASTING)
-
-    def look(self, now: float) -> None:
-        problems = []
-        for role in self._roles:
-            # The starts come first, since consumed frames are deleted meanwhile.
-            starts = {
-                partition: self._cluster.start(partition) for partition in role.acknowledged()
-            }
-            lost = {p.topic for p, at in role.acknowledged().items() if at < starts.get(p, 0)}
-            problems += [offset_lost(role.name, topic) for topic in lost]
-            if role.name == "sequencer":
-                problems += self._open_transactions(list(starts), now)
-            elif role.name == "neighborhoods":
-                logs = (Partition(self._changelog, partition.number) for partition in starts)
-                problems += [changelog_cut(self._changelog)] * any(map(self._cluster.start, logs))
-        self.problems = problems
+    def _of_role(self, role: Role, now: float) -> Iterator[Problem]:
+        # The starts come first, since consumed frames are deleted meanwhile.
+        starts = {partition: self._cluster.start(partition) for partition in role.acknowledged()}
+        lost = {p.topic for p, at in role.acknowledged().items() if at < starts.get(p, 0)}
+        yield from (offset_lost(role.name, topic) for topic in lost)
+        if role.name == "sequencer":
+            yield from self._open_transactions(list(starts), now)
+        elif role.name == "neighborhoods":
+            logs = (Partition(self._changelog, partition.number) for partition in starts)
+            if any(map(self._cluster.start, logs)):
+                yield changelog_cut(self._changelog)
 
     def _open_transactions(self, inputs: Sequence[Partition], now: float) -> list[Problem]:
         waits = {partition: uncommitted(self._cluster, partition) for partition in inputs}
-        metrics.UNCOMMITTED.set(sum(map(len, waits.values())))
+        UNCOMMITTED.set(sum(map(len, waits.values())))
         held = [(partition, offsets.start) for partition, offsets in waits.items() if offsets]
         self._open_since = {place: self._open_since.get(place, now) for place in held}
         lasting = [p for (p, _), since in self._open_since.items() if now - since >= LASTING]

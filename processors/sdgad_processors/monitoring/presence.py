@@ -8,7 +8,7 @@ from confluent_kafka import KafkaError, KafkaException
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_schemas.messages.problems import Problem
 
-_PATIENCE = 5.0  # seconds
+_TIMEOUT = 5.0  # seconds
 _PASSING = {
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
@@ -29,7 +29,7 @@ def count_workers(cluster: Cluster, roles: Iterable[str]) -> dict[str, int | Non
 
 
 def _members(cluster: Cluster, group: str) -> int | None:
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _TIMEOUT
     while (left := deadline - time.monotonic()) > 0:
         try:
             answers = cluster.admin.describe_consumer_groups([group], request_timeout=left)

@@ -101,7 +101,7 @@ def read_status(given: KafkaSettings) -> Status:
     sequencer = reading.sequencer
     totals = sum((Counter(at.totals) for at in reading.scorers), Counter[str]())
     skipped = Counter(sequencer.skipped if sequencer else {})
-    skipped += Counter({kind: totals[kind] for kind in SCORERS_SKIPS})
+    skipped += Counter({reason: totals[reason] for reason in SCORERS_SKIPS})
     return Status(
         started=sequencer is not None,
         problems=sorted(_problems(cluster, reading, has_model=bool(pointers.live))),
@@ -169,7 +169,8 @@ def _read(cluster: Cluster, counts: Mapping[str, int], threads: ThreadPoolExecut
 def _problems(cluster: Cluster, reading: _Reading, has_model: bool) -> Iterator[Problem]:
     sequencer, scorers, roles, waits, changelog_cut = reading
     if sequencer:
-        yield from traffic_problems(sequencer, [at.findings for at in scorers if at.findings])
+        levels = [at.input_levels for at in scorers if at.input_levels]
+        yield from traffic_problems(sequencer, levels)
     workers = {name: role.workers for name, role in roles.items()}
     has_input = any(role.lag for role in roles.values())
     yield from absences(workers, has_model, has_scored=bool(scorers), has_input=has_input)

@@ -6,7 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from sdgad_core.events.layout import SECOND
 from sdgad_core.monitoring.tolerances import MANY, MOST, OF_A_SCORER, OF_A_TOPIC, missing_limit
 from sdgad_io.site import control_records
-from sdgad_processors.runtime.positions import InputLevels, Level, SequencerPosition, TopicTally
+from sdgad_processors.runtime.positions import (
+    InputLevels,
+    RunningMean,
+    SequencerPosition,
+    TopicStats,
+)
 from sdgad_schemas.messages.problems import Problem
 from sdgad_schemas.settings.mapping import InputMapping
 
@@ -18,36 +23,36 @@ _NEARLY_ALL = 0.9
 
 def traffic_problems(sequencer: SequencerPosition, scorers: Sequence[InputLevels]) -> list[Problem]:
     mapping, newest_first = sequencer.site.mapping, sorted(scorers, key=lambda f: -f.batch)
-    latest = max((tally.heard_at for tally in sequencer.tallies.values()), default=0)
-    tallies = {
-        topic: tally
-        for topic, tally in sorted(sequencer.tallies.items())
-        if tally.heard_at > latest - _LAPSE
+    latest = max((stats.heard_at for stats in sequencer.topic_stats.values()), default=0)
+    topics = {
+        topic: stats
+        for topic, stats in sorted(sequencer.topic_stats.items())
+        if stats.heard_at > latest - _LAPSE
     }
-    problems = [*_of_topics(tallies, mapping), *_unread(sequencer), *_merged(scorers, mapping)]
+    problems = [*_of_topics(topics, mapping), *_unread(sequencer), *_merged(scorers, mapping)]
     if newest_first:
-        problems += _missing(tallies, newest_first[0].relied_on, mapping)
+        problems += _missing(topics, newest_first[0].relied_on, mapping)
         problems += _of_scorers(newest_first, mapping)
     return problems
 
 
-def _of_topics(tallies: Mapping[str, TopicTally], mapping: InputMapping) -> Iterator[Problem]:
-    for topic, tally in tallies.items():
-        if (dead := _share(sum(tally.dead.values()), tally.records)) > MOST:
+def _of_topics(topics: Mapping[str, TopicStats], mapping: InputMapping) -> Iterator[Problem]:
+    for topic, stats in topics.items():
+        if (dead := _share(sum(stats.dead.values()), stats.records)) > MOST:
             message = (
                 f"{dead:.0%} of the latest records of {topic} became dead letters, chiefly for "
-                f"{max(tally.dead, key=tally.dead.__getitem__)}. See `sdgad dead-letters list`."
+                f"{max(stats.dead, key=stats.dead.__getitem__)}. See `sdgad dead-letters list`."
             )
             yield Problem("dead_letters", topic, message)
-        if (restamped := _share(tally.restamped, tally.events)) > MANY:
+        if (restamped := _share(stats.restamped, stats.events)) > MANY:
             message = (
                 f"In {restamped:.0%} of the latest events of {topic}, {mapping.time} is ahead of "
                 "the sequencer's clock, so they bear their arrival time. Check clocks and zones."
             )
             yield Problem("clock_ahead", topic, message)
         # `replay` sends files with ids and files without them to one topic.
-        nameless = _share(tally.nameless, tally.events) if tally.had_ids else 0
-        if nameless > _NEARLY_ALL and not control_records.are_heeded(topic):
+        without_id = _share(stats.without_id, stats.events) if stats.had_ids else 0
+        if without_id > _NEARLY_ALL and not control_records.are_heeded(topic):
             message = (
                 f"The latest events of {topic} lack {mapping.id}, so repeats count again and no "
                 "label can find them. Was the field renamed?"
@@ -67,7 +72,7 @@ def _unread(sequencer: SequencerPosition) -> Iterator[Problem]:
 
 
 def _merged(scorers: Sequence[InputLevels], mapping: InputMapping) -> Iterator[Problem]:
-    if events := sum(findings.merged for findings in scorers):
+    if events := sum(scorer.merged for scorer in scorers):
         message = (
             f"The version that founded this site gives some {mapping.src} and {mapping.dst} ids "
             f"one hash, and so one history. Events that were scored on such a history: {events:,}. "
@@ -77,17 +82,17 @@ def _merged(scorers: Sequence[InputLevels], mapping: InputMapping) -> Iterator[P
 
 
 def _missing(
-    tallies: Mapping[str, TopicTally], relied_on: Mapping[str, float], mapping: InputMapping
+    topics: Mapping[str, TopicStats], relied_on: Mapping[str, float], mapping: InputMapping
 ) -> Iterator[Problem]:
-    topics = defaultdict(list)
+    lacking = defaultdict(list)
     for feature, usual in relied_on.items():
         # Topics that never had it may be the very ones whose events lacked it in training.
-        excused = usual and any(feature not in tally.never_had for tally in tallies.values())
-        for topic, tally in tallies.items():
-            share = _share(tally.missing.get(feature, 0), tally.events)
-            if share > missing_limit(usual) and not (excused and feature in tally.never_had):
-                topics[_field(mapping, feature)].append(f"{share:.0%} of those of {topic}")
-    for field, shares in topics.items():
+        excused = usual and any(feature not in stats.never_had for stats in topics.values())
+        for topic, stats in topics.items():
+            share = _share(stats.missing.get(feature, 0), stats.events)
+            if share > missing_limit(usual) and not (excused and feature in stats.never_had):
+                lacking[_field(mapping, feature)].append(f"{share:.0%} of those of {topic}")
+    for field, shares in lacking.items():
         message = (
             f"The model relies on {field}, and the latest events lack it: {', '.join(shares)}. "
             "Their scores are degraded. Was the field renamed?"
@@ -109,8 +114,8 @@ def _of_scorers(newest_first: Sequence[InputLevels], mapping: InputMapping) -> I
         )
         yield Problem("time_shifted", mapping.time, message)
     for feature in newest_first[0].shifted:
-        level = _pooled(newest_first, [f.shifted.get(feature, Level()) for f in newest_first])
-        if abs(level) <= 1:
+        levels = [found.shifted.get(feature, RunningMean()) for found in newest_first]
+        if abs(level := _pooled(newest_first, levels)) <= 1:
             continue
         if feature in mapping.categorical:
             how = "are mostly unknown to the model. Has their spelling changed?"
@@ -122,7 +127,7 @@ def _of_scorers(newest_first: Sequence[InputLevels], mapping: InputMapping) -> I
         yield Problem("feature_shifted", field, message)
 
 
-def _pooled(newest_first: Sequence[InputLevels], levels: Sequence[Level]) -> float:
+def _pooled(newest_first: Sequence[InputLevels], levels: Sequence[RunningMean]) -> float:
     """The site's level. Each scorer has the say of its last batch, which fades as others follow.
 
     Its own average may be stale, since it missed the others' batches, and its last batch may be
@@ -130,8 +135,8 @@ def _pooled(newest_first: Sequence[InputLevels], levels: Sequence[Level]) -> flo
     """
     averages = [level.average for level in levels]
     total, left = 0.0, 1.0
-    for findings, level in zip(newest_first, levels, strict=True):
-        say = left * (1 - OF_A_SCORER.fading(findings.events))
+    for scorer, level in zip(newest_first, levels, strict=True):
+        say = left * (1 - OF_A_SCORER.fading(scorer.events))
         total += say * min(max(level.latest, min(averages)), max(averages))
         left -= say
     return total / (1 - left) if left < 1 else 0

@@ -16,11 +16,11 @@ from sdgad_processors.neighborhoods.seen_blocks import SPILLED
 
 Scan = Callable[[bytes, int], list[tuple[bytes, bytes]]]
 
-_RECENT = 255  # halves. The clock is their median, which a few wrong times cannot move.
+_RECENT = 255  # updates. The clock is their median, which a few wrong times cannot move.
 _SCANNED_AT_ONCE = 2000
 
 
-class Sweep:
+class ExpiryScan:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._recent = np.empty(0, np.int64)

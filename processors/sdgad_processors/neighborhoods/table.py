@@ -6,8 +6,7 @@ from operator import itemgetter
 from typing import Protocol
 
 from sdgad_io.kafka.records import Partition, Stored
-from sdgad_processors.neighborhoods import seen_blocks
-from sdgad_processors.runtime import metrics
+from sdgad_processors.neighborhoods import metrics, seen_blocks
 from sdgad_schemas.errors import UserError
 
 Change = tuple[bytes, bytes | None]  # a value of `None` deletes

@@ -1,1 +1,1 @@
-"""What every role runs on: partition ownership, the checkpoint, positions and metrics."""
+"""What every role runs on: partition ownership, the checkpoint, positions and settings."""

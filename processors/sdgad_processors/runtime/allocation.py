@@ -9,7 +9,7 @@ _M_ARENA_MAX = -8  # from malloc.h
 
 
 def tune_allocation() -> None:
-    """Call it before any thread starts."""
+    """Call it before any thread starts, and so before the worker's libraries are imported."""
     # A fetch makes thousands of objects and no cycles: the default spends a tenth of CPU on them.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # glibc gives threads heaps of their own, and each would keep its own peak.

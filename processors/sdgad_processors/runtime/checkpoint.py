@@ -8,28 +8,36 @@ from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.site import position_records
 from sdgad_processors.runtime import metrics
 from sdgad_processors.runtime.positions import AnyPosition
-from sdgad_processors.runtime.stage import Link
+from sdgad_processors.runtime.stage import StageClient
+from sdgad_schemas.settings.worker import WorkerSettings
 
 _KEY = b"position"
 
 
 class Checkpoints(Generic[AnyPosition]):
-    def __init__(self, role: str, link: Link, partition: Partition, interval: float) -> None:
-        self._link = link
+    def __init__(
+        self, role: str, settings: WorkerSettings, client: StageClient, partition: Partition
+    ) -> None:
+        self._client = client
         self._partition = partition
-        self._interval = interval
+        self._settings = settings
         self._seconds = metrics.CHECKPOINT_SECONDS.labels(role)
-        self._committed: AnyPosition | None = None
+        self.committed: AnyPosition | None = None
         self.due_at = 0.0
 
     def recover(self, kind: type[AnyPosition]) -> AnyPosition | None:
         """Fencing comes first: afterwards, nobody else can move the position that is read."""
-        self._link.fence()
+        self._client.fence()
         value = None
-        for records in self._link.read(self._partition, 0):
+        for records in self._client.read(self._partition, 0):
             value = records[-1].value
-        self._committed = position_records.decode(value, kind) if value else None
-        return self._committed
+        self.committed = position_records.decode(value, kind) if value else None
+        return self.committed
+
+    def is_due(self, now: float, batch: int) -> bool:
+        """Committing well within the sequencer's lead keeps it from waiting for the timer."""
+        uncommitted = batch - self.committed.batch if self.committed else 0
+        return now >= self.due_at or 4 * uncommitted >= self._settings.max_batches_ahead
 
     def commit(
         self,
@@ -40,23 +48,23 @@ class Checkpoints(Generic[AnyPosition]):
         store: Callable[[int | None], None] | None = None,
     ) -> None:
         """`store` writes local state, and is given the offset of the last of `output`, if known."""
-        self.due_at = now + self._interval
-        if not output and position == self._committed:
+        self.due_at = now + self._settings.checkpoint_interval_ms / 1000
+        if not output and position == self.committed:
             return
         began = time.perf_counter()
         topic, number = self._partition
 
         # 1. What was sent ahead must have arrived: once the position moves, it is not sent again.
-        self._link.flush()
+        self._client.flush()
         # 2. Output and position commit together.
-        last = self._link.commit(
+        last = self._client.commit(
             output, Outgoing(topic, position_records.encode(position), _KEY, number)
         )
         # 3. Local state follows Kafka, so a disk can be behind but never ahead.
         if store and output:
             store(last)
         # 4. Group offsets come last, and serve only lag dashboards.
-        self._link.acknowledge(offsets)
+        self._client.acknowledge(offsets)
 
-        self._committed = position
+        self.committed = position
         self._seconds.observe(time.perf_counter() - began)

@@ -66,14 +66,6 @@ class WorkerConfig:
         return [broker.rpartition("://")[2] for broker in self.kafka.brokers]
 
     @property
-    def checkpoint_interval(self) -> float:
-        return self.worker.checkpoint_interval_ms / 1000
-
-    @property
-    def batch_wait(self) -> float:
-        return self.worker.batch_wait_ms / 1000
-
-    @property
     def rocksdb_bytes(self) -> int:
         return self._state_bytes * 3 // 4
 
@@ -105,8 +97,8 @@ class WorkerConfig:
         inputs = site.input_topics if kafka.input_topics is None else kafka.input_topics
         if self.subscription and self.subscription.inputs != (inputs or ()):
             raise InputsChanged
-        parsing = asdict(fields) | asdict(scoring) | asdict(kafka)
-        given = [key for key in _CHANGEABLE if parsing[key] is not None]
+        settings = asdict(fields) | asdict(scoring) | asdict(kafka)
+        given = [key for key in _CHANGEABLE if settings[key] is not None]
         return replace(
             site,
             mapping=mapping,
@@ -117,10 +109,10 @@ class WorkerConfig:
             given_at=site.given_at | dict.fromkeys(given, self.started_at),
         )
 
-    def input_mapping(self, site: Site, shape: Shape, history: int) -> InputMapping:
+    def input_mapping(self, site: Site) -> InputMapping:
         """The settings over the site's."""
         mapping = self.mapping.resolve(site.mapping)
-        site.check(mapping, history, shape)
+        site.check(mapping, site.history, site.shape)
         return mapping
 
     def _founded(self, shape: Shape) -> Site:

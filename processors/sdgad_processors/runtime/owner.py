@@ -1,4 +1,4 @@
-"""The thread that runs one stage, for as long as this process owns its partitions."""
+"""A role's threads: an owner runs one stage, and a standby copies another worker's state."""
 
 import threading
 import time
@@ -9,8 +9,8 @@ import structlog
 from confluent_kafka import KafkaError, KafkaException
 
 from sdgad_io.kafka.records import Partition
-from sdgad_processors.runtime.kafka_link import KafkaLink
-from sdgad_processors.runtime.stage import Disowned, Link, Slice, Stage, without_frames
+from sdgad_processors.runtime.kafka_client import KafkaClient
+from sdgad_processors.runtime.stage import OwnershipLost, Slice, Stage, StageClient
 from sdgad_schemas.errors import UserError
 
 # Starting again would meet these again. Any other Kafka error is waited out.
@@ -36,8 +36,8 @@ class Owner:
         self,
         name: str,
         partitions: Sequence[Partition],
-        open_link: Callable[[threading.Event], KafkaLink],
-        open_stage: Callable[[Link], Stage],
+        open_client: Callable[[threading.Event], KafkaClient],
+        open_stage: Callable[[StageClient], Stage],
         notify: Callable[[], object],
     ) -> None:
         self.name = name
@@ -46,7 +46,7 @@ class Owner:
         self.recovered = False
         self._notify = notify
         self._abandoned = threading.Event()
-        self.link = open_link(self._abandoned)
+        self.client = open_client(self._abandoned)
         self._changed = threading.Condition()
         self._inbox: list[Slice] = []
         self._queued = dict.fromkeys(partitions, 0)
@@ -60,7 +60,7 @@ class Owner:
     @property
     def stalled(self) -> bool:
         """It has neither finished a step nor been seen waiting for the broker in a long time."""
-        return time.monotonic() - max(self._stepped_at, self.link.waited_at) > STALLED_AFTER
+        return time.monotonic() - max(self._stepped_at, self.client.waited_at) > STALLED_AFTER
 
     def requests(self) -> dict[Partition, int]:
         """The partitions that have room, and the offset to fetch in each."""
@@ -88,21 +88,21 @@ class Owner:
         self._abandoned.set()
         self._thread.join()
 
-    def _run(self, open_stage: Callable[[Link], Stage]) -> None:
+    def _run(self, open_stage: Callable[[StageClient], Stage]) -> None:
         try:
-            with closing(self.link):
-                self._work(open_stage(self.link))
+            with closing(self.client):
+                self._work(open_stage(self.client))
         except KafkaException as error:
             problem = error.args[0]
-            kind = UserError if problem.code() in _LASTING else Disowned
+            kind = UserError if problem.code() in _LASTING else OwnershipLost
             self.failure = kind(f"Kafka refused {self.name}: {problem.str()}")
         except BaseException as error:  # noqa: BLE001 (the role raises it again)
-            self.failure = without_frames(error)
+            self.failure = _without_frames(error)
         self._notify()
 
     def _work(self, stage: Stage) -> None:
         self._cursors = stage.recover()
-        self.link.acknowledge(dict(self._cursors))
+        self.client.acknowledge(dict(self._cursors))
         self.recovered = True
         log.info("recovered", owner=self.name)
         slices: list[Slice] = []
@@ -130,3 +130,28 @@ class Owner:
                 self._queued[fetched.partition] -= bool(fetched.offsets)
             if self.requests().keys() - before:
                 self._notify()
+
+
+class Standby:
+    """`follow` goes on until the event that it is given is set."""
+
+    def __init__(self, name: str, follow: Callable[[threading.Event], None]) -> None:
+        self.failure: BaseException | None = None
+        self._abandoned = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=[follow], name=name, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._abandoned.set()
+        self._thread.join()
+
+    def _run(self, follow: Callable[[threading.Event], None]) -> None:
+        try:
+            follow(self._abandoned)
+        except BaseException as error:  # noqa: BLE001 (the role raises it again)
+            self.failure = _without_frames(error)
+
+
+def _without_frames(error: BaseException) -> BaseException:
+    """The process goes on after `OwnershipLost`, and a traceback would keep its databases open."""
+    return OwnershipLost(*error.args) if isinstance(error, OwnershipLost) else error

@@ -7,23 +7,22 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import ArrayLike
 
+from sdgad_core.events.operations import SKIPPED_AS
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site.definition import Site
 
 _STEP = np.dtype("<i8")
 # Those of a scorer's totals that count records which were rightly not scored.
-SCORERS_SKIPS = ("repeat", "warming", "erasure", "probe")
+SCORERS_SKIPS = ("repeat", *SKIPPED_AS.values())
 
 
-class Proof(Struct, frozen=True):
-    """That a probe was scored."""
-
+class ProbeResult(Struct, frozen=True):
     id: int
     score: float
     model: str
 
 
-class Level(NamedTuple):
+class RunningMean(NamedTuple):
     average: float = 0  # over the partition's latest events
     latest: float = 0  # over its last batch alone
 
@@ -34,10 +33,10 @@ class InputLevels(Struct, frozen=True, kw_only=True):
     model: str = ""
     batch: int = -1  # the next that it needed after them
     events: int = 0  # how many it last scored at once
-    late: Level = Level()  # a share
-    time: Level = Level()
-    missing: dict[str, Level] = {}
-    shifted: dict[str, Level] = {}
+    late: RunningMean = RunningMean()  # a share
+    time: RunningMean = RunningMean()
+    missing: dict[str, RunningMean] = {}
+    shifted: dict[str, RunningMean] = {}
     relied_on: dict[str, float] = {}  # features, with the share of training that lacked each
     merged: int = 0  # events, ever, whose payer or payee shares its history with the other side
 
@@ -49,8 +48,8 @@ class Position(Struct, frozen=True, kw_only=True):
     offset: int  # of the oldest frame that it needs
     changelog: int = 0  # how many records a state partition has written there
     totals: dict[str, int] = {}  # a scorer's, by name, since the site began
-    proofs: list[Proof] = []  # a scorer's, since its last position
-    findings: InputLevels | None = None
+    probe_results: list[ProbeResult] = field(default=[], name="proofs")  # since its last position
+    input_levels: InputLevels | None = None
 
 
 class InputPosition(Struct, frozen=True):
@@ -80,7 +79,7 @@ class InputPosition(Struct, frozen=True):
         return self.passed - max(self.held, default=0)
 
 
-class TopicTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class TopicStats(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Moving averages over an input topic. They start at 0, so a share is of the whole's."""
 
     records: float = 0
@@ -89,7 +88,7 @@ class TopicTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
     restamped: float = 0  # of `events`
     missing: dict[str, float] = {}  # of `events`, by feature
     never_had: tuple[str, ...] = ()
-    nameless: float = 0  # of `events`: those whose ids we made up
+    without_id: float = 0  # of `events`: those whose ids we made up
     had_ids: bool = False
     heard_at: int = 0  # the wall clock, in microseconds
 
@@ -102,7 +101,7 @@ class SequencerPosition(Struct, frozen=True, kw_only=True):
     topic_ids: dict[str, str] = {}  # of the inputs, and of the topic that holds this
     reorder_window: int | None = None  # in microseconds, like the stream's time
     stream_time: int | None = None
-    tallies: dict[str, TopicTally] = {}
+    topic_stats: dict[str, TopicStats] = {}
     # Since the site began.
     restamped: int = 0
     dead_letters: dict[str, int] = {}

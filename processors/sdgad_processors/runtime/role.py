@@ -1,30 +1,22 @@
 """One role in one process: the owners of whatever partitions its group assigns to it."""
 
 import asyncio
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Protocol
 
 import structlog
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 from sdgad_processors.runtime import metrics
-from sdgad_processors.runtime.kafka_link import KafkaLink
-from sdgad_processors.runtime.owner import Owner
-from sdgad_processors.runtime.stage import Link, Slice, Stage
-
-OpenStage = Callable[[Link, Sequence[Partition]], Stage]
+from sdgad_processors.runtime.kafka_client import KafkaClient
+from sdgad_processors.runtime.owner import Owner, Standby
+from sdgad_processors.runtime.stage import Slice, Stage, StageClient
 
 log = structlog.get_logger()
-
-
-class Copy(Protocol):
-    failure: BaseException | None
-
-    def stop(self) -> None: ...
 
 
 class Role:
@@ -34,8 +26,8 @@ class Role:
         self.sources = sources
         self.single_owner = name == "sequencer"  # a merge must see every partition
         self.waiting_for: str | None = None
-        self.open_stage: OpenStage
-        self.open_standby: Callable[[int], Copy]  # for a role with a table
+        self.open_stage: Callable[[StageClient, Sequence[Partition]], Stage]
+        self.follow: Callable[[int, threading.Event], None]  # a standby's work, for a table
         self.tidy: Callable[[], None] = lambda: None  # now and then
         self.changed = asyncio.Event()  # an owner has room again, or has failed
         metrics.PARTITIONS.labels(name)
@@ -44,7 +36,7 @@ class Role:
         self._cluster = cluster
         self._owners: list[Owner] | None = None  # none between assignments
         self._leaving: list[Owner] = []  # one that hangs never stops, and must stay in sight
-        self._standbys: list[Copy] = []
+        self._standbys: list[Standby] = []
 
     @property
     def state(self) -> str:
@@ -70,14 +62,14 @@ class Role:
 
     @property
     def failure(self) -> BaseException | None:
-        threads = chain[Owner | Copy](self._owners or (), self._standbys)
+        threads = chain[Owner | Standby](self._owners or (), self._standbys)
         return next((thread.failure for thread in threads if thread.failure), None)
 
     def assign(self, assigned: Sequence[Partition]) -> None:
         """A changelog partition that comes without its source is one to stand by for."""
         partitions = [partition for partition in assigned if partition.topic in self.sources]
         copied = sorted({p.number for p in assigned} - {p.number for p in partitions})
-        self._standbys = [self.open_standby(number) for number in copied]
+        self._standbys = [Standby(f"standby {n}", partial(self.follow, n)) for n in copied]
         notify = partial(asyncio.get_running_loop().call_soon_threadsafe, self.changed.set)
         shares = [partitions] if self.single_owner else [[one] for one in partitions]
         self._owners = [self._own(share, notify) for share in shares if share]
@@ -113,11 +105,11 @@ class Role:
         return Owner(
             name,
             partitions,
-            open_link=partial(KafkaLink, self._cluster, name, self.name == "neighborhoods"),
-            open_stage=lambda link: self.open_stage(link, partitions),
+            open_client=partial(KafkaClient, self._cluster, name, self.name == "neighborhoods"),
+            open_stage=lambda client: self.open_stage(client, partitions),
             notify=notify,
         )
 
 
 def _acknowledged(owners: Sequence[Owner]) -> dict[Partition, int]:
-    return {p: at for owner in owners for p, at in owner.link.acknowledged.items()}
+    return {p: at for owner in owners for p, at in owner.client.acknowledged.items()}

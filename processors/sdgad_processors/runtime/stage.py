@@ -1,7 +1,7 @@
 """The seam between a role's logic and Kafka.
 
 A `Stage` is plain synchronous code that is fed slices and told the time. It reaches Kafka only
-through a `Link`, so the same stages run under Faust and, in tests, with no broker at all.
+through a `StageClient`, so the same stages run under Faust and, in tests, with no broker at all.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,13 +13,8 @@ from numpy.typing import NDArray
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
 
 
-class Disowned(Exception):
+class OwnershipLost(Exception):
     """This owner can commit no more. Whoever is next assigned the partition starts afresh."""
-
-
-def without_frames(error: BaseException) -> BaseException:
-    """The process goes on after `Disowned`, and a traceback would keep its databases open."""
-    return Disowned(*error.args) if isinstance(error, Disowned) else error
 
 
 class Slice(NamedTuple):
@@ -34,17 +29,17 @@ class Slice(NamedTuple):
     asked_at: float  # monotonic seconds
     arrived_at: float
     wall_clock: int  # microseconds since 1970, on arrival
-    marks: Mapping[int, bytes] = {}  # by offset, the kind header of the few records that have one
-    stamps: Sequence[tuple[int, int]] = ()  # each producer's batch: its first offset and timestamp
+    kind_headers: Mapping[int, bytes] = {}  # by offset, of the few records that have one
+    timestamps: Sequence[tuple[int, int]] = ()  # of each producer's batch, by its first offset
 
     def sent(self, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
         """When these records were produced, in milliseconds; without a timestamp, when fetched."""
-        firsts, times = np.array([(-1, self.wall_clock // 1000), *self.stamps]).T
+        firsts, times = np.array([(-1, self.wall_clock // 1000), *self.timestamps]).T
         sent: NDArray[np.int64] = times[np.searchsorted(firsts, offsets, "right") - 1]
         return np.where(sent > 0, sent, times[0])
 
 
-class Link(Protocol):
+class StageClient(Protocol):
     """One owner's connection to Kafka."""
 
     def fence(self) -> None:
@@ -89,7 +84,8 @@ class Stage(Protocol):
         """Takes over from the former owner. Returns the offset to fetch in each partition."""
 
     def wants(self, partition: Partition) -> bool:
-        """Whether there is room for another slice."""
+        """Whether there is room for another slice. The sequencer's lead bounds later stages."""
+        return True
 
     def feed(self, fetched: Slice) -> None: ...
 

@@ -1,7 +1,7 @@
 """Deletes the frames and contexts that have been consumed, since they hold accounts as text."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 
 import structlog
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
@@ -9,11 +9,9 @@ from prometheus_client import Gauge
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
-from sdgad_processors.runtime.background import repeating
 from sdgad_processors.runtime.role import Role
 
-_PAUSE = 5.0  # seconds
-_TIMEOUT = 10.0
+_TIMEOUT = 10.0  # seconds
 _FAILURES_TOLD_FROM = 3  # in a row: an election is no news
 
 FAILING = Gauge(
@@ -32,9 +30,6 @@ class Trimmer:
         self._consumed: dict[Partition, int] = {}
         self._deleted: dict[Partition, int] = {}
         self._failures = {topic: 0 for role in roles for topic in role.sources}
-
-    def in_background(self) -> AbstractContextManager[None]:
-        return repeating("trimming", self.trim, _PAUSE)
 
     def trim(self) -> None:
         """Up to the last call's offsets, so that a position that `status` has just read is held."""

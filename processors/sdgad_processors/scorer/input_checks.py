@@ -1,4 +1,4 @@
-"""What one scorer partition makes of its latest events. Its position carries the findings."""
+"""What one scorer partition makes of its latest events. Its position carries the levels."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import DST, INCOMING, OUTGOING, SRC
 from sdgad_core.monitoring.tolerances import OF_A_SCORER
-from sdgad_processors.runtime.positions import InputLevels, Level
+from sdgad_processors.runtime.positions import InputLevels, RunningMean
 from sdgad_processors.scorer.live_models import LoadedModel
 
 
@@ -38,18 +38,18 @@ class InputChecker:
         counts = batch.contexts["counts"][..., -1]
         self._merged += int(np.count_nonzero(counts[:, SRC, INCOMING] + counts[:, DST, OUTGOING]))
 
-    def findings(self, model: LoadedModel) -> InputLevels:
+    def levels(self, model: LoadedModel) -> InputLevels:
         self._follow(model)
         features = model.expectations.features if model.expectations else ()
-        late, time, *levels = map(Level, self._averages.tolist(), self._latest.tolist())
+        late, time, *means = map(RunningMean, self._averages.tolist(), self._latest.tolist())
         return InputLevels(
             model=model.version,
             batch=self._batch,
             events=self._events,
             late=late,
             time=time,
-            missing=dict(zip(features, levels[: len(features)], strict=True)),
-            shifted=dict(zip(features, levels[len(features) :], strict=True)),
+            missing=dict(zip(features, means[: len(features)], strict=True)),
+            shifted=dict(zip(features, means[len(features) :], strict=True)),
             relied_on=model.expectations.relied_on if model.expectations else {},
             merged=self._merged,
         )

@@ -1,12 +1,12 @@
 """Collects the parts of one scorer partition's batches, and hands them on whole and in order."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.batch import Batch, join
+from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import Layout, Records, Repeat
 from sdgad_io.topics.catalog import Shape
 from sdgad_processors.wire.frames import SLOT, ContextsFrame
@@ -17,12 +17,12 @@ from sdgad_schemas.errors import UserError
 @dataclass
 class _Partial:
     offset: int  # of its first part
-    halves: int = 0
+    updates: int = 0
     parts: dict[int, ContextsFrame] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class JoinedBatch:
+class JoinedBatch(Columnar):
     payload: Payload
     batch: Batch
     former: Records  # [N] of Layout.event: a changed repeat has the features of the copy before it
@@ -32,13 +32,6 @@ class JoinedBatch:
         payload, contexts = self.payload[rows], self.batch.contexts.take(rows, axis=0)
         batch = Batch(payload.events, contexts, self.batch.entries)
         return JoinedBatch(payload, batch, self.former.take(rows))
-
-    @staticmethod
-    def concatenate(parts: Sequence["JoinedBatch"]) -> "JoinedBatch":
-        if len(parts) == 1:
-            return parts[0]
-        payload, batches, former = zip(*(vars(part).values() for part in parts), strict=True)
-        return JoinedBatch(Payload.concatenate(payload), Batch.concatenate(batches), join(former))
 
 
 class BatchJoin:
@@ -58,14 +51,14 @@ class BatchJoin:
         partial = self._partials.setdefault(frame.batch, _Partial(offset))
         if frame.part not in partial.parts:
             partial.parts[frame.part] = frame
-            partial.halves += len(frame.kinds)
+            partial.updates += len(frame.operations)
 
     def take(self, size: int) -> JoinedBatch | None:
         """Whole batches, merged up to `size` events. Under load, more of them are ready."""
         ready = self._ready()
         if not ready:
             return None
-        events = np.cumsum([partial.halves // 2 for partial in ready])
+        events = np.cumsum([partial.updates // len(self._layout.roles) for partial in ready])
         taken = []
         for _ in range(max(1, int(np.searchsorted(events, size, "right")))):
             taken.append(self._join(list(self._partials.pop(self.next_batch).parts.values())))
@@ -81,23 +74,24 @@ class BatchJoin:
             ready.append(partial)
 
     def _join(self, parts: list[ContextsFrame]) -> JoinedBatch:
-        layout = self._layout
+        layout, roles = self._layout, len(self._layout.roles)
         entries = [np.frombuffer(part.entries, layout.entry) for part in parts]
         contexts = join([np.frombuffer(part.contexts, layout.context) for part in parts])
         starts = np.cumsum([0, *map(len, entries[:-1])])
-        contexts["stop"] += np.repeat(starts, [len(part.kinds) for part in parts])
+        contexts["stop"] += np.repeat(starts, [len(part.operations) for part in parts])
         slots = np.frombuffer(b"".join(part.slots for part in parts), SLOT)
         order = np.argsort(slots)
-        if len(order) % 2:
+        if len(order) % roles:
             raise UserError(
                 f"The frames of batch {self.next_batch} are damaged: a half is missing."
             )
-        kinds = np.frombuffer(b"".join(part.kinds for part in parts), np.uint8).take(order[::2])
-        payload = Payload.from_bytes(layout, b"".join(part.payload for part in parts), kinds)
+        operations = np.frombuffer(b"".join(part.operations for part in parts), np.uint8)
+        packed = b"".join(part.payload for part in parts)
+        payload = Payload.from_bytes(layout, packed, operations.take(order[::roles]))
         former = payload.events
         if copies := b"".join(part.former for part in parts):
-            former, rows = former.copy(), slots[contexts["repeat"] == Repeat.CHANGED] // 2
+            former, rows = former.copy(), slots[contexts["repeat"] == Repeat.CHANGED] // roles
             for name in "numeric", "categorical":
                 former[name][rows] = np.frombuffer(copies, layout.entry)[name]
-        batch = Batch(payload.events, contexts.take(order).reshape(-1, 2), join(entries))
+        batch = Batch(payload.events, contexts.take(order).reshape(-1, roles), join(entries))
         return JoinedBatch(payload, batch, former)

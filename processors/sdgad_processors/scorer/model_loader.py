@@ -15,8 +15,8 @@ from sdgad_core.reasons import Cause
 from sdgad_core.scoring.devices import resolve_device
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.site.definition import Site, check_model
-from sdgad_processors.runtime import metrics
-from sdgad_processors.scorer.live_models import LoadedModel, Watch
+from sdgad_processors.scorer import metrics
+from sdgad_processors.scorer.live_models import LoadedModel
 from sdgad_schemas.settings.scoring import ScoringSettings
 
 _WARMING_EVENTS = 8
@@ -31,7 +31,7 @@ class ModelLoader:
         self._device = resolve_device(settings.device)
         self._settings = settings
         # Partitions take turns: side by side, they would trade the GIL at every operation.
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def load(self, bundle: Bundle, site: Site) -> LoadedModel:
         """The model has scored and explained a batch before any event waits for it."""
@@ -39,33 +39,31 @@ class ModelLoader:
         check_model(manifest, site.mapping, site.history)
         threads, half = self._settings.threads, self._settings.half_precision
         scorer = Scorer(bundle, site.layout, self._device, threads, half)
-        trial = Batch.blank(site.layout, _WARMING_EVENTS)
-        if not np.isfinite(scorer.score(trial)).all():
+        blank = Batch.blank(site.layout, _WARMING_EVENTS)
+        if not np.isfinite(scorer.score(blank)).all():
             raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
-        scorer.explain(trial)
+        scorer.explain(blank)
 
-        watch = expectations = None
+        drift = expectations = None
         if manifest.reference:
             reference = Reference.from_dict(manifest.reference)
             drift = Drift(reference, scorer.vocabulary, manifest.threshold)
-            features = manifest.layout.numeric + manifest.layout.categorical
-            watch = Watch(drift, features, manifest.metrics["alert_rate"])
             expectations = Expectations(manifest, scorer.fitted, site.layout)
-            expectations.check(trial.events, np.zeros(expectations.levels))
+            expectations.check(blank.events, np.zeros(expectations.levels))
 
         def score(batch: Batch) -> NDArray[np.float64]:
-            with self._turn, metrics.MODEL_SECONDS.time():
+            with self._lock, metrics.MODEL_SECONDS.time():
                 scores = scorer.score(batch)
-                if watch:
-                    watch.drift.observe(scorer.seen(batch, scores))
+                if drift:
+                    drift.observe(scorer.seen(batch, scores))
                 return scores
 
         def explain(batch: Batch) -> list[list[Cause]]:
-            with self._turn, metrics.MODEL_SECONDS.time():
+            with self._lock, metrics.MODEL_SECONDS.time():
                 return scorer.explain(batch)
 
-        def try_out(batch: Batch) -> NDArray[np.float64]:
-            with self._turn:
+        def score_unmonitored(batch: Batch) -> NDArray[np.float64]:
+            with self._lock:
                 return scorer.score(batch)
 
         log.info("loaded the model", version=manifest.version, device=self._device)
@@ -74,9 +72,9 @@ class ModelLoader:
             manifest.threshold,
             score,
             explain,
-            try_out,
+            score_unmonitored,
             self._device,
-            watch,
-            manifest.tuned_until,
+            manifest,
+            drift,
             expectations,
         )

@@ -12,11 +12,11 @@ from confluent_kafka import KafkaException
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_io.kafka.auth.refusals import Refused
 from sdgad_io.registry import Registry
-from sdgad_processors.runtime import metrics
+from sdgad_processors.scorer import metrics
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
 from sdgad_schemas.errors import UserError
 
-_PAUSE = 0.25  # seconds between looks at the registry
+_PAUSE = 0.25  # seconds between reads of the registry
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 600.0  # seconds after a refusal, doubling
 
 log = structlog.get_logger()
@@ -35,7 +35,7 @@ class RegistryFollower:
         self._due_at, self._backoff = -inf, _FIRST_RETRY
         self._refused = False  # any version, at the last attempt
         self._logged: set[tuple[str, type]] = set()  # a refusal's wording may vary
-        self.serving: LiveModels | None = None
+        self.models: LiveModels | None = None
 
     def refresh(self) -> LiveModels | None:
         """A live version that is refused leaves its place to the one before it.
@@ -48,29 +48,29 @@ class RegistryFollower:
         if self._clock() >= self._due_at:
             self._refused = False
             usable = filter(None, map(self._model, self._registry.succession))
-            if live := next(usable, self.serving and self.serving.live):
+            if live := next(usable, self.models and self.models.live):
                 self._serve(live, self._registry.pointers.shadow)
             else:
                 metrics.MODEL_REFUSED.labels("live").set(self.refuses_all)
             self._due_at = self._clock() + self._backoff if self._refused else inf
             self._backoff = min(2 * self._backoff, _LONGEST_RETRY)
-        return self.serving
+        return self.models
 
     @property
     def refuses_all(self) -> bool:
         """After a `refresh`: the registry has a live model, and none can be used."""
-        return not self.serving and bool(self._registry.pointers.live)
+        return not self.models and bool(self._registry.pointers.live)
 
     @contextmanager
     def in_background(self) -> Iterator[Callable[[], LiveModels]]:
         """Once there is a model, there always is one. It yields the way to the current ones."""
-        first = self.serving
+        first = self.models
         assert first
         over = threading.Event()
         thread = threading.Thread(target=self._follow, args=[over], name="registry", daemon=True)
         thread.start()
         try:
-            yield lambda: self.serving or first
+            yield lambda: self.models or first
         finally:
             over.set()
             thread.join(2)  # longer only if the broker is silent
@@ -85,15 +85,15 @@ class RegistryFollower:
 
     def _serve(self, live: LoadedModel, shadow_version: str | None) -> None:
         shadow = self._model(shadow_version) if shadow_version else None
-        serving = LiveModels(live, None if shadow is live else shadow)
-        if serving != self.serving:
-            self.serving = serving
-            log.info("serving", live=live.version, shadow=serving.shadow and shadow_version)
+        models = LiveModels(live, None if shadow is live else shadow)
+        if models != self.models:
+            self.models = models
+            log.info("serving", live=live.version, shadow=models.shadow and shadow_version)
         metrics.MODEL_REFUSED.labels("live").set(live.version != self._registry.pointers.live)
         metrics.MODEL_REFUSED.labels("shadow").set(bool(shadow_version and not shadow))
 
     def _model(self, version: str) -> LoadedModel | None:
-        for model in self.serving or ():
+        for model in self.models or ():
             if model and model.version == version:
                 return model
         try:

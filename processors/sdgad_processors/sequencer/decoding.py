@@ -6,19 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.events.batch import join
+from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import SECOND, Layout, Records
+from sdgad_core.events.operations import MADE_UP, Operation
 from sdgad_io.kafka.records import WARMING_HEADER, Partition
 from sdgad_io.serializers.event_decoder import Decoder, Reject
 from sdgad_io.site import control_records
 from sdgad_io.values.columns import Fault
-from sdgad_io.values.rows import MADE_UP, Objects, Operation
+from sdgad_io.values.rows import Objects
 from sdgad_processors.runtime.stage import Slice
 from sdgad_processors.wire.payload import Payload
 
 _DECODED_AT_ONCE = 1024  # few enough for their objects to stay in the processor's cache
 
-DETAILS = np.dtype(
+METADATA = np.dtype(
     [
         ("input", "i8"),  # its partition's place among the inputs
         ("offset", "i8"),
@@ -26,7 +27,7 @@ DETAILS = np.dtype(
         ("time", "i8"),
         ("arrived_at", "f8"),
         # It waits for its own time, and says nothing of where its partition's events are.
-        ("apart", "?"),
+        ("out_of_band", "?"),
         ("restamped", "?"),
     ],
     align=True,
@@ -34,29 +35,12 @@ DETAILS = np.dtype(
 
 
 @dataclass(frozen=True)
-class Arrivals:
+class InputRecords(Columnar):
     """Events and requests, with what the sequencer alone needs to know of them."""
 
     payload: Payload
-    details: Records  # [N] of DETAILS
+    metadata: Records  # [N] of METADATA
     values: Objects  # [N] of bytes: the records, since one may yet become a dead letter
-
-    def __len__(self) -> int:
-        return len(self.details)
-
-    def __getitem__(self, rows: NDArray[np.intp]) -> "Arrivals":
-        return Arrivals(self.payload[rows], self.details.take(rows), self.values.take(rows))
-
-    @staticmethod
-    def concatenate(parts: Sequence["Arrivals"]) -> "Arrivals":
-        if len(parts) == 1:
-            return parts[0]
-        payload, details, values = zip(*(vars(part).values() for part in parts), strict=True)
-        return Arrivals(Payload.concatenate(payload), join(details), np.concatenate(values))
-
-    @property
-    def kinds(self) -> NDArray[np.uint8]:
-        return self.payload.kinds % MADE_UP
 
 
 class SliceDecoder:
@@ -69,58 +53,57 @@ class SliceDecoder:
         self._places = {partition: place for place, partition in enumerate(inputs)}
         self._own_topic = own_topic
 
-    def read(self, fetched: Slice) -> tuple[Arrivals | None, list[Reject]]:
+    def read(self, fetched: Slice) -> tuple[InputRecords | None, list[Reject]]:
         """In the order of their offsets."""
         parts, rejects = [], []
         for start in range(0, len(fetched.offsets), _DECODED_AT_ONCE):
             events, refused = self._events(fetched, slice(start, start + _DECODED_AT_ONCE))
             parts.append(events)
             rejects += refused
-        arrivals = Arrivals.concatenate(parts) if parts else None
-        if (
-            arrivals is not None
-            and fetched.marks
-            and control_records.are_heeded(fetched.partition.topic)
-        ):
-            return self._marked(fetched, arrivals, rejects)
-        return arrivals, rejects
+        if not parts:
+            return None, rejects
+        records = InputRecords.concatenate(parts)
+        if fetched.kind_headers and control_records.are_heeded(fetched.partition.topic):
+            return self._heed_headers(fetched, records, rejects)
+        return records, rejects
 
-    def refuse(self, arrivals: Arrivals, faults: Sequence[Fault]) -> list[Reject]:
-        places = arrivals.details[["input", "offset"]].tolist()
+    def refuse(self, records: InputRecords, faults: Sequence[Fault]) -> list[Reject]:
+        places = records.metadata[["input", "offset"]].tolist()
         return [
             Reject(self._inputs[place], offset, value, fault)
-            for (place, offset), value, fault in zip(places, arrivals.values, faults, strict=True)
+            for (place, offset), value, fault in zip(places, records.values, faults, strict=True)
         ]
 
-    def _events(self, fetched: Slice, some: slice) -> tuple[Arrivals, list[Reject]]:
+    def _events(self, fetched: Slice, some: slice) -> tuple[InputRecords, list[Reject]]:
         offsets, values = fetched.offsets[some], fetched.values[some]
         found = self._decoder.decode(fetched.partition, offsets, values, fetched.wall_clock)
-        payload = Payload.of(found.rows, fetched.sent(found.offsets))
-        payload.kinds[found.made_up] += MADE_UP
-        details = self._details(fetched, payload, found.offsets)
-        details["size"], details["restamped"] = found.sizes, found.restamped
+        operations = np.full(len(found.rows), Operation.SCORE, np.uint8)
+        operations[found.made_up] |= MADE_UP
+        payload = Payload.of(found.rows, operations, fetched.sent(found.offsets))
+        metadata = self._metadata(fetched, payload, found.offsets)
+        metadata["size"], metadata["restamped"] = found.sizes, found.restamped
         # An event from a clock that is a little fast counts as arriving when its time has come.
-        lead = (details["time"] - fetched.wall_clock).clip(min=0)
-        details["arrived_at"] += lead / SECOND
-        details["apart"] = found.restamped | (lead > 0)
+        lead = (metadata["time"] - fetched.wall_clock).clip(min=0)
+        metadata["arrived_at"] += lead / SECOND
+        metadata["out_of_band"] = found.restamped | (lead > 0)
         kept = np.fromiter(values, object, len(values))
         if found.rejects:
             kept = kept[np.searchsorted(offsets, found.offsets)]
-        return Arrivals(payload, details, kept), found.rejects
+        return InputRecords(payload, metadata, kept), found.rejects
 
-    def _marked(
-        self, fetched: Slice, events: Arrivals, rejects: list[Reject]
-    ) -> tuple[Arrivals, list[Reject]]:
-        warm = {offset for offset, mark in fetched.marks.items() if mark == WARMING_HEADER[1]}
-        warming = [offset in warm for offset in events.details["offset"].tolist()]
-        events.payload.kinds[warming] += np.uint8(Operation.WARM)
+    def _heed_headers(
+        self, fetched: Slice, events: InputRecords, rejects: list[Reject]
+    ) -> tuple[InputRecords, list[Reject]]:
+        headers = fetched.kind_headers
+        warm = {offset for offset, header in headers.items() if header == WARMING_HEADER[1]}
+        warming = np.isin(events.metadata["offset"], list(warm))
+        events.payload.operations[warming] |= np.uint8(Operation.WARM)
         rejects = [reject._replace(warming=reject.offset in warm) for reject in rejects]
         requests = {
             reject.offset: request
             for reject in rejects
             if not reject.value
-            and (request := control_records.requested(fetched.marks.get(reject.offset, b"")))
-            is not None
+            and (request := control_records.requested(headers.get(reject.offset, b""))) is not None
         }
         if not requests:
             return events, rejects
@@ -131,14 +114,14 @@ class SliceDecoder:
         payload.events["time"] = fetched.wall_clock
         if fetched.partition.topic != self._own_topic:
             payload.events["time"] = np.minimum(1000 * payload.sent, fetched.wall_clock)
-        asked = Arrivals(payload, self._details(fetched, payload, offsets), payload.texts)
-        asked.details["apart"] = True
-        both = Arrivals.concatenate([events, asked])
+        asked = InputRecords(payload, self._metadata(fetched, payload, offsets), payload.texts)
+        asked.metadata["out_of_band"] = True
+        both = InputRecords.concatenate([events, asked])
         others = [reject for reject in rejects if reject.offset not in requests]
-        return both[np.argsort(both.details["offset"])], others
+        return both[np.argsort(both.metadata["offset"])], others
 
-    def _details(self, fetched: Slice, payload: Payload, offsets: NDArray[np.int64]) -> Records:
-        details = np.zeros(len(payload), DETAILS)
-        details["input"], details["offset"] = self._places[fetched.partition], offsets
-        details["time"], details["arrived_at"] = payload.events["time"], fetched.arrived_at
-        return details
+    def _metadata(self, fetched: Slice, payload: Payload, offsets: NDArray[np.int64]) -> Records:
+        metadata = np.zeros(len(payload), METADATA)
+        metadata["input"], metadata["offset"] = self._places[fetched.partition], offsets
+        metadata["time"], metadata["arrived_at"] = payload.events["time"], fetched.arrived_at
+        return metadata

@@ -8,40 +8,40 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import Layout, Records
+from sdgad_core.events.operations import IS_SCORED, MADE_UP
 from sdgad_core.monitoring.tolerances import OF_A_TOPIC
 from sdgad_io.kafka.records import Partition
 from sdgad_io.serializers.event_decoder import Reject
-from sdgad_io.values.rows import MADE_UP, Operation
-from sdgad_processors.runtime.positions import TopicTally
-from sdgad_processors.sequencer.decoding import Arrivals
+from sdgad_processors.runtime.positions import TopicStats
+from sdgad_processors.sequencer.decoding import InputRecords
 
 _NEGLIGIBLE = 1e-4  # a share that is no longer kept
 
 
 class InputStats:
     def __init__(
-        self, stored: Mapping[str, TopicTally], layout: Layout, inputs: Sequence[Partition]
+        self, stored: Mapping[str, TopicStats], layout: Layout, inputs: Sequence[Partition]
     ) -> None:
         self._features = layout.numeric + layout.categorical
         self._places = {partition: place for place, partition in enumerate(inputs)}
         self._names = sorted({partition.topic for partition in inputs})
         self._topic_of = np.array([self._names.index(partition.topic) for partition in inputs])
-        self._topics = {name: tally for name, tally in stored.items() if name in self._names}
+        self._topics = {name: stats for name, stats in stored.items() if name in self._names}
         self._passed: dict[str, list[Records]] = defaultdict(list)  # since the last checkpoint
 
-    def add(self, released: Arrivals, rows: NDArray[np.intp]) -> None:
+    def add(self, released: InputRecords, rows: NDArray[np.intp]) -> None:
         """`rows` are those that go on, in the stream's order."""
-        topics = self._topic_of.take(released.details["input"].take(rows))
-        scored = released.kinds == Operation.SCORE.value
+        topics = self._topic_of.take(released.metadata["input"].take(rows))
+        scored = IS_SCORED[released.payload.operations]
         for topic in np.bincount(topics).nonzero()[0].tolist():
             name, own = self._names[topic], rows[topics == topic]
-            self._passed[name].append(released.details.take(own))
+            self._passed[name].append(released.metadata.take(own))
             if len(own := own[scored.take(own)]):
-                restamped = released.details["restamped"].take(own)
-                made_up = released.payload.kinds.take(own) >= MADE_UP
+                restamped = released.metadata["restamped"].take(own)
+                made_up = released.payload.operations.take(own) >= MADE_UP
                 self._note_events(name, released.payload.events.take(own), restamped, made_up)
 
-    def settle(self, rejects: Sequence[Reject], wall_clock: int) -> dict[str, TopicTally]:
+    def settle(self, rejects: Sequence[Reject], wall_clock: int) -> dict[str, TopicStats]:
         """At a checkpoint, which is when dead letters leave."""
         letters = defaultdict(list)
         for reject in rejects:
@@ -54,10 +54,10 @@ class InputStats:
     def _note_events(
         self, name: str, events: Records, restamped: NDArray[np.bool_], made_up: NDArray[np.bool_]
     ) -> None:
-        tally = self._topics.get(name) or TopicTally(never_had=self._features)
+        stats = self._topics.get(name) or TopicStats(never_had=self._features)
         fading = OF_A_TOPIC.fading(len(events))
         lacking = np.concatenate([np.isnan(events["numeric"]), events["categorical"] == 0], axis=1)
-        missing, never_had = {}, tally.never_had
+        missing, never_had = {}, stats.never_had
         if np.count_nonzero(lacking):
             weights = OF_A_TOPIC.weights(len(events))
             shares = weights @ lacking[-len(weights) :]
@@ -66,19 +66,19 @@ class InputStats:
             absent = np.flatnonzero(lacking.all(axis=0))
             never_had = tuple(self._features[n] for n in absent if self._features[n] in never_had)
         self._topics[name] = replace(
-            tally,
-            missing=_moved(tally.missing, fading, missing),
+            stats,
+            missing=_moved(stats.missing, fading, missing),
             never_had=never_had,
-            restamped=OF_A_TOPIC.average(tally.restamped, restamped),
-            nameless=OF_A_TOPIC.average(tally.nameless, made_up),
-            had_ids=tally.had_ids or not made_up.all(),
-            events=1 - (1 - tally.events) * fading,
+            restamped=OF_A_TOPIC.average(stats.restamped, restamped),
+            without_id=OF_A_TOPIC.average(stats.without_id, made_up),
+            had_ids=stats.had_ids or not made_up.all(),
+            events=1 - (1 - stats.events) * fading,
         )
 
     def _note_records(
         self, name: str, passed: list[Records], letters: list[Reject], wall_clock: int
     ) -> None:
-        tally = self._topics.get(name) or TopicTally(never_had=self._features)
+        stats = self._topics.get(name) or TopicStats(never_had=self._features)
         count = sum(map(len, passed)) + len(letters)
         dead: dict[str, float] = defaultdict(float)
         if letters:
@@ -89,9 +89,9 @@ class InputStats:
                 dead[f"{letter.fault.reason} in {letter.fault.field}"] += weight
         fading = OF_A_TOPIC.fading(count)
         self._topics[name] = replace(
-            tally,
-            dead=_moved(tally.dead, fading, dead),
-            records=1 - (1 - tally.records) * fading,
+            stats,
+            dead=_moved(stats.dead, fading, dead),
+            records=1 - (1 - stats.records) * fading,
             heard_at=wall_clock,
         )
 
@@ -102,8 +102,8 @@ class InputStats:
         """
         places = [[self._places[letter.partition] for letter in letters]]
         offsets = [[letter.offset for letter in letters]]
-        place = np.concatenate(places + [details["input"] for details in passed])
-        offset = np.concatenate(offsets + [details["offset"] for details in passed])
+        place = np.concatenate(places + [metadata["input"] for metadata in passed])
+        offset = np.concatenate(offsets + [metadata["offset"] for metadata in passed])
         order, sizes = np.lexsort((offset, place)), np.bincount(place)
         ages = np.empty(len(order))
         ages[order] = np.cumsum(sizes)[place[order]] - 1 - np.arange(len(order))

@@ -7,22 +7,22 @@ import structlog
 from sdgad_io.kafka.records import Partition
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.positions import InputPosition, SequencerPosition
-from sdgad_processors.runtime.stage import Link
+from sdgad_processors.runtime.stage import StageClient
 from sdgad_schemas.errors import UserError
 
 log = structlog.get_logger()
 
 
-class Resumption:
+class StartOffsets:
     def __init__(
         self,
         config: WorkerConfig,
-        link: Link,
+        client: StageClient,
         stored: SequencerPosition,
         inputs: Sequence[Partition],
     ) -> None:
         self._config = config
-        self._link = link
+        self._client = client
         # A topic that is no longer an input keeps its place, in case it becomes one again.
         self.positions = {Partition(at.topic, at.partition): at for at in stored.inputs}
         self.topic_ids: dict[str, str] = {}
@@ -34,7 +34,7 @@ class Resumption:
     def _notice_recreated(self, former: dict[str, str], inputs: Sequence[Partition]) -> None:
         """Such a topic may already have grown past its position, and look whole."""
         own = self._config.topics.sequencer_positions
-        ids = self._link.topic_ids([own, *{partition.topic for partition in inputs}])
+        ids = self._client.topic_ids([own, *{partition.topic for partition in inputs}])
         if former.get(own) != ids.get(own):  # a mirror elsewhere keeps offsets, but not ids
             former = {}
         self.topic_ids = former | ids
@@ -48,11 +48,11 @@ class Resumption:
             self.positions = {p: at for p, at in self.positions.items() if p.topic != topic}
 
     def _resume(self, partition: Partition) -> InputPosition:
-        start = self._link.start(partition)
+        start = self._client.start(partition)
         at = self.positions.get(partition) or InputPosition(*partition, passed=start)
         if not self._config.worker.skip_lost_input:
             return at
-        if at.passed > self._link.end(partition):
+        if at.passed > self._client.end(partition):
             log.warning("reading a truncated partition from its start", partition=str(partition))
             return InputPosition(*partition, passed=start)
         held = [distance for distance in at.held if at.passed - distance >= start]

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from sdgad_core.events.batch import pairs
 from sdgad_core.events.layout import SECOND, Records
+from sdgad_core.events.operations import IS_SCORED
+from sdgad_core.events.repeats import Ints
 from sdgad_io.kafka.records import Partition
-from sdgad_io.values.rows import Operation
 from sdgad_processors.runtime.stage import Slice
-from sdgad_processors.sequencer.decoding import Arrivals
-
-Ints = NDArray[np.int64]
+from sdgad_processors.sequencer.decoding import InputRecords
 
 SHORTEST, LONGEST = 20_000, 10 * SECOND
 
@@ -45,17 +44,14 @@ class ReorderWindow:
         """A fixed window teaches the next owner nothing."""
         return self.span if self._adapts else SHORTEST
 
-    def observe(self, fetched: Slice, arrivals: Arrivals | None) -> None:
+    def observe(self, fetched: Slice, records: InputRecords | None) -> None:
         """Takes every slice, even an empty one."""
         if not self._adapts:
             return
-        if (
-            arrivals
-            and (
-                counted := (arrivals.kinds == Operation.SCORE) & ~arrivals.details["restamped"]
-            ).any()
-        ):
-            self._learn(fetched, arrivals.payload.events.compress(counted))
+        if records:
+            counted = IS_SCORED[records.payload.operations] & ~records.metadata["restamped"]
+            if counted.any():
+                self._learn(fetched, records.payload.events.compress(counted))
         if fetched.caught_up:
             self._disorder.caught_up_at[fetched.partition] = fetched.asked_at
 

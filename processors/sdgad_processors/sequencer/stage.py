@@ -9,25 +9,25 @@ import structlog
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import SECOND
+from sdgad_core.events.operations import IS_REMEMBERED, IS_SCORED
 from sdgad_io.kafka.records import Outgoing, Partition
 from sdgad_io.serializers import SchemaUnavailable
 from sdgad_io.serializers.event_decoder import Decoder, Reject
 from sdgad_io.site import position_records
 from sdgad_io.site.stream_time import StreamTime
 from sdgad_io.topics.catalog import Shape
-from sdgad_io.values.rows import Operation
 from sdgad_processors.monitoring.traffic import traffic_problems
-from sdgad_processors.runtime import metrics
 from sdgad_processors.runtime.checkpoint import Checkpoints
 from sdgad_processors.runtime.config import WorkerConfig
+from sdgad_processors.runtime.metrics import SKIPPED
 from sdgad_processors.runtime.positions import InputLevels, Position, SequencerPosition
-from sdgad_processors.runtime.stage import Link, Slice
+from sdgad_processors.runtime.stage import Slice, Stage, StageClient
+from sdgad_processors.sequencer import metrics
 from sdgad_processors.sequencer.batching import Batcher
-from sdgad_processors.sequencer.buffer import Buffer
-from sdgad_processors.sequencer.decoding import Arrivals, SliceDecoder
+from sdgad_processors.sequencer.decoding import InputRecords, SliceDecoder
 from sdgad_processors.sequencer.input_stats import InputStats
-from sdgad_processors.sequencer.merge import release
-from sdgad_processors.sequencer.offsets import Resumption
+from sdgad_processors.sequencer.merge import Buffer, release
+from sdgad_processors.sequencer.offsets import StartOffsets
 from sdgad_processors.sequencer.reorder_window import ReorderWindow
 from sdgad_schemas.messages.problems import Problem
 
@@ -39,17 +39,18 @@ _SCHEMA_PAUSE = 1.0  # seconds between attempts on a Schema Registry that is awa
 log = structlog.get_logger()
 
 
-class SequencerStage:
+class SequencerStage(Stage):
     def __init__(
-        self, config: WorkerConfig, shape: Shape, link: Link, inputs: Sequence[Partition]
+        self, config: WorkerConfig, shape: Shape, client: StageClient, inputs: Sequence[Partition]
     ) -> None:
         self._config = config
         self._shape = shape
-        self._link = link
+        self._client = client
         self._inputs = inputs
         topics = config.topics
+        positions = Partition(topics.sequencer_positions, 0)
         self._checkpoints = Checkpoints[SequencerPosition](
-            "sequencer", link, Partition(topics.sequencer_positions, 0), config.checkpoint_interval
+            "sequencer", config.worker, client, positions
         )
         # The next batch that each downstream partition needs. With no position, that is its first.
         self._needed = {Partition(topics.neighborhoods_positions, q): 0 for q in range(shape.state)}
@@ -64,8 +65,7 @@ class SequencerStage:
         self._decode_at = 0.0
         self._outage: str | None = None
         self._wall_clock = 0  # at the last fetch
-        self._committed: SequencerPosition | None = None
-        self._findings: dict[Partition, InputLevels] = {}
+        self._input_levels: dict[Partition, InputLevels] = {}
 
     def recover(self) -> dict[Partition, int]:
         config, settings = self._config, self._config.worker
@@ -78,19 +78,19 @@ class SequencerStage:
         self._window = ReorderWindow(settings.reorder_window_ms, position.reorder_window)
         layout = self._site.layout
         # What was wrong under another mapping says nothing of this one, which may be the cure.
-        tallies = position.tallies if position.site.mapping == self._site.mapping else {}
-        self._tally = InputStats(tallies, layout, self._inputs)
+        stats = position.topic_stats if position.site.mapping == self._site.mapping else {}
+        self._stats = InputStats(stats, layout, self._inputs)
         decoder = Decoder(self._site.mapping, layout, settings, self._site.hashing)
-        self._reader = SliceDecoder(decoder, layout, self._inputs, config.topics.interactions)
+        self._decoder = SliceDecoder(decoder, layout, self._inputs, config.topics.interactions)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
         )
 
-        resumed = Resumption(config, self._link, position, self._inputs)
+        resumed = StartOffsets(config, self._client, position, self._inputs)
         self._positions, self._topic_ids = resumed.positions, resumed.topic_ids
         if resumed.lost:
             self._skipped["lost"] += resumed.lost
-            metrics.SKIPPED.labels("lost").inc(resumed.lost)
+            SKIPPED.labels("lost").inc(resumed.lost)
         capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
         self._buffers = {
             p: Buffer(self._positions[p], capacity, self._window, self._has_spare)
@@ -139,7 +139,7 @@ class SequencerStage:
             topic_ids=self._topic_ids,
             reorder_window=self._window.learnt,
             stream_time=self._time.now,
-            tallies=self._tally.settle(rejects, self._wall_clock),
+            topic_stats=self._stats.settle(rejects, self._wall_clock),
             restamped=self._restamped + self._newly_restamped,
             dead_letters=dict(self._dead),
             skipped=dict(self._skipped),
@@ -151,12 +151,11 @@ class SequencerStage:
         metrics.REORDER_WINDOW.set(self._window.span / SECOND)
         self._frames, self._sizes = [], []
         self._restamped, self._newly_restamped = position.restamped, 0
-        self._committed = position
 
     def problems(self) -> list[Problem]:
         """Those that `status` finds in the positions. Any thread may ask."""
-        findings = list(self._findings.values())
-        return traffic_problems(self._committed, findings) if self._committed else []
+        committed = self._checkpoints.committed
+        return traffic_problems(committed, list(self._input_levels.values())) if committed else []
 
     def _has_spare(self) -> bool:
         return sum(buffer.load for buffer in self._buffers.values()) < _BUFFERED_EVENTS
@@ -166,51 +165,51 @@ class SequencerStage:
             buffer = self._buffers[self._undecoded[0].partition]
             fetched = buffer.unreleased(self._undecoded[0])
             try:
-                arrivals, rejects = self._reader.read(fetched)
+                records, rejects = self._decoder.read(fetched)
             except SchemaUnavailable as outage:
                 if str(outage) != self._outage:
                     log.warning("paused for the Schema Registry", error=str(outage))
                 self._decode_at, self._outage = now + _SCHEMA_PAUSE, str(outage)
             else:
-                self._window.observe(fetched, arrivals)
-                buffer.add(fetched, arrivals, rejects)
+                self._window.observe(fetched, records)
+                buffer.add(fetched, records, rejects)
                 self._undecoded.popleft()
                 self._outage = None
             metrics.PAUSED.set(self._outage is not None)
 
-    def _cut(self, released: Arrivals, turns: NDArray[np.int64], now: float) -> int:
-        taken = self._admit(released, np.argsort(turns, kind="stable"))
-        taken = taken[np.argsort(released.details["time"][taken], kind="stable")]
+    def _cut(self, released: InputRecords, merge_times: NDArray[np.int64], now: float) -> int:
+        taken = self._admit(released, np.argsort(merge_times, kind="stable"))
+        taken = taken[np.argsort(released.metadata["time"][taken], kind="stable")]
         payload = released.payload[taken]
-        self._tally.add(released, taken)
-        self._newly_restamped += int(released.details["restamped"].sum())
-        self._cut_at, topic = now + self._config.batch_wait, self._config.topics.frames
+        self._stats.add(released, taken)
+        self._newly_restamped += int(released.metadata["restamped"].sum())
+        self._cut_at = now + self._config.worker.batch_wait_ms / 1000
+        topic = self._config.topics.frames
         for size, parts in self._batcher.cut(payload, self._batch):
             self._frames += [Outgoing(topic, part, None, q) for q, part in enumerate(parts)]
             self._sizes.append(size)
             self._batch += 1
         return len(released)
 
-    def _admit(self, released: Arrivals, order: NDArray[np.intp]) -> NDArray[np.intp]:
+    def _admit(self, released: InputRecords, order: NDArray[np.intp]) -> NDArray[np.intp]:
         """Moves the stream's time, and refuses the events that are far behind it."""
-        kinds, details = released.kinds, released.details
-        timed = ((kinds == Operation.SCORE) | (kinds == Operation.WARM)) & ~details["restamped"]
-        rows = order[timed[order]]
-        behind = rows[self._time.advance(details["time"][rows]) & (kinds[rows] != Operation.WARM)]
+        operations, metadata = released.payload.operations, released.metadata
+        rows = order[(IS_REMEMBERED[operations] & ~metadata["restamped"])[order]]
+        behind = rows[self._time.advance(metadata["time"][rows]) & IS_SCORED[operations[rows]]]
         if len(behind):
-            faults = self._time.faults(details["time"][behind], self._site.mapping)
-            self._refused += self._reader.refuse(released[behind], faults)
+            faults = self._time.faults(metadata["time"][behind], self._site.mapping)
+            self._refused += self._decoder.refuse(released[behind], faults)
         return np.delete(np.arange(len(released)), behind)
 
     def _credit(self) -> int:
         """How many more batches may be cut. This is what bounds the other roles' memory."""
-        if (latest := self._link.latest(list(self._needed))) is None:
+        if (latest := self._client.latest(list(self._needed))) is None:
             return 0
         for partition, value in latest.items():
             position = position_records.decode(value, Position)
             self._needed[partition] = position.batch
-            if position.findings:
-                self._findings[partition] = position.findings
+            if position.input_levels:
+                self._input_levels[partition] = position.input_levels
         lead = max(self._batch - min(self._needed.values()), 0)
         metrics.BATCHES_AHEAD.set(lead)
         return self._config.worker.max_batches_ahead - lead
@@ -224,7 +223,7 @@ def _count(sizes: list[int], rejects: list[Reject]) -> None:
         if reject.fault:
             metrics.DEAD_LETTERS.labels(reject.fault.reason).inc()
         else:
-            metrics.SKIPPED.labels(reject.skipped_as).inc()
+            SKIPPED.labels(reject.skipped_as).inc()
     if dead := [reject for reject in rejects if reject.fault]:
         at = f"{dead[0].partition}@{dead[0].offset}"
         log.warning("dead letters", count=len(dead), first=at, error=str(dead[0].fault))

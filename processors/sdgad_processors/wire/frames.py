@@ -1,6 +1,6 @@
 """What passes between the roles: a format byte, MessagePack around raw arrays, and a checksum.
 
-A batch travels as one `HalvesFrame` to each state partition, which answers with one
+A batch travels as one `UpdatesFrame` to each state partition, which answers with one
 `ContextsFrame` to the batch's scorer. The events themselves, with the text that alerts need,
 ride through one of those partitions as `payload`, unopened.
 """
@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from sdgad_core.checksums import sealed, unsealed
 from sdgad_core.events.layout import REPEAT_WINDOW, Layout, Repeat
+from sdgad_core.events.operations import MADE_UP, Operation
 from sdgad_core.migrations.categories import from_format_1
-from sdgad_io.values.rows import MADE_UP, Operation
 from sdgad_schemas.errors import UserError
 
 FORMAT_VERSION = 2
@@ -25,10 +25,10 @@ NODE = np.dtype("<i8")
 _Span = Annotated[int, Meta(gt=0, le=2**62)]
 
 
-class HalvesFrame(Struct, array_like=True):
+class UpdatesFrame(Struct, array_like=True):
     batch: int
-    kinds: bytes  # [M] of Kind, with MADE_UP
-    slots: bytes  # [M] of SLOT: 2 × the event's place in the batch, + 1 for its destination
+    operations: bytes  # [M] of Operation, with or without MADE_UP
+    slots: bytes  # [M] of SLOT: each update's place among all of the batch's
     nodes: bytes  # [M] of NODE
     entries: bytes  # [M] of Layout.entry
     payload: bytes
@@ -37,14 +37,14 @@ class HalvesFrame(Struct, array_like=True):
     repeat_window: Annotated[int, Meta(ge=0, le=2**62)] = REPEAT_WINDOW
 
     def fits(self, layout: Layout) -> bool:
-        sizes = len(self.kinds) * NODE.itemsize, len(self.kinds) * layout.entry.itemsize
+        sizes = len(self.operations) * NODE.itemsize, len(self.operations) * layout.entry.itemsize
         return (len(self.nodes), len(self.entries)) == sizes
 
 
 class ContextsFrame(Struct, array_like=True):
     batch: int
     part: int  # the state partition that made it
-    kinds: bytes
+    operations: bytes
     slots: bytes
     contexts: bytes  # [M] of Layout.context
     entries: bytes  # [E] of Layout.entry
@@ -54,7 +54,7 @@ class ContextsFrame(Struct, array_like=True):
     def fits(self, layout: Layout) -> bool:
         """Compiled code follows the contexts into the entries, and checks no bounds."""
         entries, rest = divmod(len(self.entries), layout.entry.itemsize)
-        if rest or len(self.contexts) != len(self.kinds) * layout.context.itemsize:
+        if rest or len(self.contexts) != len(self.operations) * layout.context.itemsize:
             return False
         contexts = np.frombuffer(self.contexts, layout.context)
         changed = np.count_nonzero(contexts["repeat"] == Repeat.CHANGED)
@@ -64,14 +64,14 @@ class ContextsFrame(Struct, array_like=True):
         return not ((stop > entries) | (size > np.minimum(stop, layout.history))).any()
 
 
-Frame = TypeVar("Frame", HalvesFrame, ContextsFrame)
+Frame = TypeVar("Frame", UpdatesFrame, ContextsFrame)
 
-_KINDS = bytes([*Operation, *(kind | MADE_UP for kind in Operation)])
+_KNOWN = bytes([*Operation, *(operation | MADE_UP for operation in Operation)])
 
 _encoder = msgspec.msgpack.Encoder()
 
 
-def encode(frame: HalvesFrame | ContextsFrame) -> bytes:
+def encode(frame: UpdatesFrame | ContextsFrame) -> bytes:
     _encoder.encode_into(frame, value := bytearray([FORMAT_VERSION]), 1)
     return sealed(value)
 
@@ -86,11 +86,11 @@ def decode(value: bytes | None, kind: type[Frame], layout: Layout) -> Frame:
             frame = msgspec.msgpack.decode(unsealed(value or b"")[1:], type=kind)
     except (ValueError, RecursionError) as error:
         raise UserError(f"A frame is damaged: {error}.") from error
-    if unknown := frame.kinds.translate(None, delete=_KINDS):
+    if unknown := frame.operations.translate(None, delete=_KNOWN):
         raise UserError(
             f"A frame holds an event of kind {unknown[0]}, which needs a newer version."
         )
-    if not (len(frame.slots) == len(frame.kinds) * SLOT.itemsize and frame.fits(layout)):
+    if not (len(frame.slots) == len(frame.operations) * SLOT.itemsize and frame.fits(layout)):
         raise UserError("A frame is damaged: its parts do not fit this site's fields.")
     return frame
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sdgad_core.checksums import CHECKSUM_BYTES
 from sdgad_core.errors import ModelError
-from sdgad_core.events.batch import Batch, split
+from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import (
     DAY,
     DST,
@@ -20,7 +20,10 @@ from sdgad_core.events.layout import (
     Layout,
     Repeat,
 )
-from sdgad_core.state import MemoryGraph, advance
+from sdgad_core.events.operations import Operation
+from sdgad_core.events.updates import split
+from sdgad_core.state import MemoryGraph
+from sdgad_core.state.advance import advance
 from sdgad_core.state.records import header, unpack
 from tests.core.state.reference import Reference
 
@@ -55,7 +58,9 @@ def observe(events, history, cuts=(), expiry=None):
 
 
 def first_records(layout, events):
-    return advance(layout, split(layout, events), lambda nodes: [None] * len(nodes), None).records
+    graph = MemoryGraph(layout, repeated=events["id"])
+    graph.observe(events)
+    return graph.records
 
 
 # Few ids, nodes and times, in any order: duplicates, self-loops, crowded instants and late events.
@@ -196,13 +201,12 @@ def test_an_erased_account_knows_none_of_its_former_ids(size):
     layout, graph = layout_with(1), MemoryGraph(layout_with(1), repeated=range(9))
     stream = [(1, A, B, 0), (2, C, B, 1), (3, C, B, 2), (0, B, B, 3)]
     stream += [(4, C, B, 4), (5, C, B, 5), (1, A, B, 6)]
-    halves, erasures = split(layout, events_of(stream)), np.arange(14) // 2 == 3
+    operations = np.full(len(stream), Operation.SCORE, np.uint8)
+    operations[3] = Operation.FORGET
+    updates = split(layout, events_of(stream), operations)
     for start in range(0, 14, size):
-        some = slice(start, start + size)
-        part = halves._make(column[some] for column in halves)
-        found = advance(layout, part, graph._load, graph._recall, erasures=erasures[some])
-        graph._records |= found.records
-        graph._seen |= {row.tobytes()[:16]: row.tobytes() for row in found.seen}
+        part = updates._make(column[start : start + size] for column in updates)
+        found = advance(layout, part, graph)
     assert found.contexts["repeat"][-2:].tolist() == [Repeat.SAME, Repeat.NONE]
 
 

@@ -10,7 +10,7 @@ from faust.stores.rocksdb import Store
 from sdgad_processors.faust_bridge import table_partition
 from sdgad_processors.faust_bridge.table_partition import TablePartition, remove_stale_copies
 from sdgad_processors.faust_bridge.tables import _Options
-from sdgad_processors.runtime.stage import Disowned
+from sdgad_processors.runtime.stage import OwnershipLost
 from sdgad_schemas.errors import UserError
 
 RECORDS = {b"%08d" % n: os.urandom(100) for n in range(2000)}
@@ -65,7 +65,7 @@ def test_damage_that_shows_later_ends_the_owner_and_the_next_starts_empty(store,
         file.seek(50_000)
         file.write(b"damage")
     assert TablePartition(store, 0).applied() == 7
-    with pytest.raises(Disowned):
+    with pytest.raises(OwnershipLost):
         read(TablePartition(store, 0))
     assert TablePartition(store, 0).applied() is None
 

@@ -6,29 +6,29 @@ import pytest
 
 from sdgad_io.kafka.records import Partition
 from sdgad_processors.monitoring import blockages
-from sdgad_processors.monitoring.blockages import LASTING, BlockageWatch
+from sdgad_processors.monitoring.blockages import LASTING, BlockageMonitor
 from sdgad_processors.monitoring.presence import absences
 
 INPUT = Partition("bank", 0)
 ROLES = ("sequencer", "neighborhoods", "scorer")
 
 
-def watching(name, **cluster):
+def monitoring(name, **cluster):
     role = SimpleNamespace(name=name, acknowledged=lambda: {INPUT: 5})
-    return BlockageWatch([role], SimpleNamespace(**cluster), "changelog")
+    return BlockageMonitor([role], SimpleNamespace(**cluster), "changelog")
 
 
 @pytest.mark.parametrize(
     ("opened_at", "lasting"), [([5, 5], True), ([5, 7], False), ([9, 9], False)]
 )
 def test_only_one_transaction_that_stays_open_is_a_problem(opened_at, lasting, monkeypatch):
-    watch = watching(
+    monitor = monitoring(
         "sequencer", start=lambda _: 0, high_watermark=lambda _: 9, stable_end=lambda _: stable
     )
     for look, stable in enumerate(opened_at):  # noqa: B007
-        assert not watch.problems
-        watch.look(look * LASTING)
-    assert [problem.cause for problem in watch.problems] == ["open_transaction"] * lasting
+        assert not monitor.problems
+        monitor.check(look * LASTING)
+    assert [problem.cause for problem in monitor.problems] == ["open_transaction"] * lasting
 
     slept = []
     clock = SimpleNamespace(monotonic=lambda: sum(slept), sleep=slept.append)
@@ -44,9 +44,9 @@ def test_only_one_transaction_that_stays_open_is_a_problem(opened_at, lasting, m
     [({"bank": 5}, []), ({"bank": 6}, ["offset_lost"]), ({"changelog": 1}, ["changelog_cut"])],
 )
 def test_a_worker_sees_what_its_topics_have_lost(starts, causes):
-    watch = watching("neighborhoods", start=lambda partition: starts.get(partition.topic, 0))
-    watch.look(0)
-    assert [problem.cause for problem in watch.problems] == causes
+    monitor = monitoring("neighborhoods", start=lambda partition: starts.get(partition.topic, 0))
+    monitor.check(0)
+    assert [problem.cause for problem in monitor.problems] == causes
 
 
 @pytest.mark.parametrize(

@@ -76,8 +76,8 @@ class Site(Driver):
         """From the positions, as in `status`. The sequencer's metric must say the same."""
         logs = (Partition(self.topics.scorer_positions, r) for r in range(self.shape.scorers))
         last = [self.kafka.stored(log, 0)[-1].value for log in logs]
-        findings = [position_records.decode(value, Position).findings for value in last]
-        problems = traffic_problems(self.position, findings)
+        input_levels = [position_records.decode(value, Position).input_levels for value in last]
+        problems = traffic_problems(self.position, input_levels)
         assert sorted(self.running[SEQUENCER].stage.problems()) == sorted(problems)
         return {(problem.cause, problem.subject): problem.message for problem in problems}
 

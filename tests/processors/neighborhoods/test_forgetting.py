@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
+from sdgad_core.events.operations import Operation
 from sdgad_io.kafka.records import Outgoing
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import hash_words
-from sdgad_io.values.rows import Operation
 from sdgad_processors.neighborhoods import expiry
 from sdgad_schemas.settings.scoring import ScoringSettings
 from tests.processors.driver import NOW, Driver, payment, payments

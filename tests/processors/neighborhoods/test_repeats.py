@@ -46,7 +46,7 @@ def flagging_amounts_over_100(driver):
     def score(batch):
         return np.where(batch.events["numeric"][:, 0] > 100, 0.95, 0.1)
 
-    driver.model = driver.model._replace(score=score, try_out=score)
+    driver.model = driver.model._replace(score=score, score_unmonitored=score)
     return driver
 
 

@@ -8,7 +8,7 @@ import pytest
 from sdgad_processors.runtime.checkpoint import Checkpoints
 from sdgad_schemas.errors import UserError
 from tests.processors.driver import Driver, payments
-from tests.processors.memory_kafka import Crash, MemoryLink, MemoryTable
+from tests.processors.memory_kafka import Crash, MemoryClient, MemoryTable
 from tests.processors.neighborhoods.test_repeats import with_retries
 
 
@@ -78,18 +78,18 @@ def some_schedule_fails(symptom):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_commit_that_reports_no_offset_loses_nothing(seed, monkeypatch):
-    commit, random = MemoryLink.commit, Random(seed)
+    commit, random = MemoryClient.commit, Random(seed)
 
-    def unsure(link, output, position):
-        offset = commit(link, output, position)
+    def unsure(client, output, position):
+        offset = commit(client, output, position)
         return offset if random.random() < 0.5 else None
 
-    monkeypatch.setattr(MemoryLink, "commit", unsure)
+    monkeypatch.setattr(MemoryClient, "commit", unsure)
     stream_through_faults(seed)
 
 
 def test_the_schedules_catch_a_link_that_does_not_fence(monkeypatch):
-    monkeypatch.setattr(MemoryLink, "fence", lambda link: setattr(link, "epoch", 0))
+    monkeypatch.setattr(MemoryClient, "fence", lambda client: setattr(client, "epoch", 0))
     assert some_schedule_fails("scores are repeated")
 
 
@@ -98,7 +98,7 @@ def test_the_schedules_catch_a_disk_that_is_written_before_the_commit(monkeypatc
 
     def disk_first(self, now, position, output, offsets, store=None):
         if store and output:
-            store(len(self._link.kafka.logs[output[0].topic, output[0].partition]) - 1)
+            store(len(self._client.kafka.logs[output[0].topic, output[0].partition]) - 1)
         commit(self, now, position, output, offsets, store)
 
     monkeypatch.setattr(Checkpoints, "commit", disk_first)
@@ -109,9 +109,9 @@ def test_the_schedules_catch_a_commit_that_does_not_await_its_contexts(monkeypat
     commit = Checkpoints.commit
 
     def hasty(self, *arguments, **options):
-        unsent, self._link.unsent = self._link.unsent, []
+        unsent, self._client.unsent = self._client.unsent, []
         commit(self, *arguments, **options)
-        self._link.unsent = unsent
+        self._client.unsent = unsent
 
     monkeypatch.setattr(Checkpoints, "commit", hasty)
     assert some_schedule_fails("scores are lost")

@@ -18,7 +18,7 @@ from sdgad_io.site import position_records
 from sdgad_processors.neighborhoods import seen_blocks
 from sdgad_processors.runtime.positions import Position, SequencerPosition
 from sdgad_processors.wire import frames
-from sdgad_processors.wire.frames import ContextsFrame, HalvesFrame
+from sdgad_processors.wire.frames import ContextsFrame, UpdatesFrame
 from sdgad_schemas.errors import UserError
 from tests.processors.driver import SEQUENCER, Driver, payments
 
@@ -100,8 +100,10 @@ def test_a_damaged_frame(owner, changes):
     assert_refused_or_harmless(driver, owner)
 
 
-@pytest.mark.parametrize(("owner", "kind"), [(NEIGHBORHOODS, HalvesFrame), (SCORER, ContextsFrame)])
-@given(field=st.sampled_from(["kinds", "slots", "entries", "payload"]), cut=st.integers(1, 9))
+@pytest.mark.parametrize(
+    ("owner", "kind"), [(NEIGHBORHOODS, UpdatesFrame), (SCORER, ContextsFrame)]
+)
+@given(field=st.sampled_from(["operations", "slots", "entries", "payload"]), cut=st.integers(1, 9))
 @seeded
 def test_a_frame_whose_parts_do_not_fit_is_refused_despite_its_checksum(owner, kind, field, cut):
     def shorten(value):
@@ -192,7 +194,7 @@ def test_a_context_that_points_outside_its_frame_and_a_new_kind_of_event_are_ref
     frame = frames.decode(value, ContextsFrame, layout)
     for change, message in (
         ({"entries": frame.entries[: -layout.entry.itemsize]}, "do not fit"),
-        ({"kinds": b"\7" * len(frame.kinds)}, "kind 7, which needs a newer version"),
+        ({"operations": b"\7" * len(frame.operations)}, "kind 7, which needs a newer version"),
     ):
         with pytest.raises(UserError, match=message):
             frames.decode(

@@ -28,8 +28,8 @@ def follow(seconds, failures):
 
     follower = RegistryFollower(registry, load, lambda: now)
     while now < seconds:
-        serving, now = follower.refresh(), now + 1
-    return serving.live.version, tries
+        models, now = follower.refresh(), now + 1
+    return models.live.version, tries
 
 
 def test_a_passing_error_costs_seconds():

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
+from sdgad_core.events.operations import Operation
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import hash_words
-from sdgad_io.values.rows import Operation
 from tests.processors.driver import MAPPING, NOW, SEQUENCER, Driver, payment, payments
 from tests.processors.sequencer.test_merge import scatter
 

@@ -6,7 +6,7 @@ import pytest
 from msgspec import msgpack
 
 from sdgad_processors.wire import frames
-from sdgad_processors.wire.frames import HalvesFrame
+from sdgad_processors.wire.frames import UpdatesFrame
 from tests.processors.driver import NOW, SEQUENCER, Driver, payment, payments
 
 OLD = NOW - 86_400
@@ -15,7 +15,7 @@ OLD = NOW - 86_400
 def released(driver):
     """The ids that have left the sequencer, in order."""
     layout, topic = driver.position.site.layout, driver.topics.frames
-    sent = [frames.decode(r.value, HalvesFrame, layout) for r in driver.kafka.records(topic)]
+    sent = [frames.decode(r.value, UpdatesFrame, layout) for r in driver.kafka.records(topic)]
     payload = [
         frame.payload for frame in sorted(sent, key=lambda frame: frame.batch) if frame.payload
     ]

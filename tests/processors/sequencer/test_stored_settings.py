@@ -58,7 +58,7 @@ def test_a_restart_without_settings_changes_nothing_whatever_its_bundle(monkeypa
     site = sequencer(history=8, numeric="amount", **ALL).site(None, SHAPE)
     monkeypatch.setattr(WorkerConfig, "manifest", bundle())
     assert sequencer(1).site(site, SHAPE) == site
-    assert sequencer(1).input_mapping(site, SHAPE, 8) == site.mapping
+    assert sequencer(1).input_mapping(site) == site.mapping
     with pytest.raises(UserError, match="--history 8, not 32"):
         sequencer(1, history=32).site(site, SHAPE)
 

@@ -1,4 +1,4 @@
-"""An owner's `Link` to a real cluster, on confluent-kafka."""
+"""An owner's `StageClient` to a real cluster, on confluent-kafka."""
 
 import threading
 import time
@@ -19,14 +19,14 @@ from sdgad_io.kafka.auth.refusals import Refused, needing, raise_if_denied
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.producer import Sender
 from sdgad_io.kafka.records import Outgoing, Partition, Stored
-from sdgad_processors.runtime.stage import Disowned
+from sdgad_processors.runtime.stage import OwnershipLost
 
 # Also how long a dead owner's open transaction can hide later alerts, if nobody replaces it.
 _TRANSACTION_TIMEOUT_MS = 30_000
-_PATIENCE = 1.0  # seconds between looks at whether to give up
+_POLL = 1.0  # seconds between checks of whether to give up
 
 
-class KafkaLink:
+class KafkaClient:
     def __init__(
         self, cluster: Cluster, transactional_id: str, compress: bool, abandoned: threading.Event
     ) -> None:
@@ -85,7 +85,7 @@ class KafkaLink:
         self._plain.poll(0)
 
     def flush(self) -> None:
-        while "_plain" in vars(self) and self._plain.flush(_PATIENCE):
+        while "_plain" in vars(self) and self._plain.flush(_POLL):
             self._check()
         if self._undelivered:
             raise KafkaException(self._undelivered)
@@ -114,9 +114,9 @@ class KafkaLink:
         for producer in (self._transactional, vars(self).get("_plain")):
             if producer is not None:
                 producer.purge(blocking=False)
-                # A report that is not served holds its callback, and so this link, for ever.
+                # A report that is not served holds its callback, and so this client, for ever.
                 with suppress(KafkaException, Refused):
-                    producer.flush(_PATIENCE)
+                    producer.flush(_POLL)
 
     @cached_property
     def _plain(self) -> Sender:
@@ -127,7 +127,7 @@ class KafkaLink:
     def _finished(self, call: str) -> bool:
         """A transactional call that ran out of time goes on where it was when called again."""
         try:
-            getattr(self._transactional, call)(_PATIENCE)
+            getattr(self._transactional, call)(_POLL)
         except KafkaException as error:
             if error.args[0].retriable():
                 self._transactional.poll(0)  # lets out the log lines that say why
@@ -143,4 +143,4 @@ class KafkaLink:
         self.waited_at = time.monotonic()
         self._cluster.check_access()
         if self._abandoned.is_set():
-            raise Disowned("the partition was given up")
+            raise OwnershipLost("the partition was given up")

@@ -1,0 +1,66 @@
+"""Splitting, frames and the join go by `Layout.roles`, however many they are."""
+
+import numpy as np
+
+from sdgad_core.events.layout import Layout
+from sdgad_core.events.updates import NodeUpdates
+from sdgad_core.state import MemoryGraph
+from sdgad_core.state.advance import advance
+from sdgad_io.topics.catalog import Shape
+from sdgad_processors.scorer.join import BatchJoin
+from sdgad_processors.sequencer.batching import Batcher
+from sdgad_processors.wire import frames
+from sdgad_processors.wire.frames import NODE, ContextsFrame, UpdatesFrame
+from sdgad_processors.wire.payload import Payload
+from tests.core.state.test_neighborhoods import window
+
+
+class WithDevice(Layout):
+    roles = ("src", "dst", "device")
+
+
+LAYOUT, DEVICE = WithDevice(("amount",), ("category",), history=4), 2
+
+
+def payments(count):
+    """Three payers take turns at one shop, on one device."""
+    events = np.zeros(count, LAYOUT.event)
+    events["id"] = events["time"] = np.arange(count)
+    events["src"], events["dst"], events["device"] = 1 + events["id"] % 3, 10, 20
+    return events
+
+
+def answer(frame, part, store):
+    updates = NodeUpdates(
+        np.frombuffer(frame.nodes, NODE),
+        np.frombuffer(frame.entries, LAYOUT.entry),
+        np.frombuffer(frame.operations, np.uint8),
+    )
+    contexts, entries, _ = (array.tobytes() for array in advance(LAYOUT, updates, store))
+    return ContextsFrame(
+        frame.batch, part, frame.operations, frame.slots, contexts, entries, frame.payload
+    )
+
+
+def test_a_further_node_has_the_payers_as_its_counterparties_and_can_make_an_event_late():
+    events = payments(5)
+    events[-1]["src"], events[-1]["dst"], events[-1]["time"] = 7, 8, 2
+    batch = MemoryGraph(LAYOUT).observe(events)
+    seen = window(batch, 3, DEVICE)[["peer", "outgoing"]]
+    assert seen.tolist() == [(1, False), (2, False), (3, False)]
+    assert batch.late.tolist() == [False, False, False, False, True]
+
+
+def test_three_roles_come_through_the_frames_as_from_one_graph():
+    events, shape = payments(20), Shape(3, 1)
+    payload = Payload(events, np.full(20, b"", object), np.zeros(20, np.uint8), events["time"])
+    stores, join = [MemoryGraph(LAYOUT) for _ in range(shape.state)], BatchJoin(LAYOUT, shape, 0)
+    for _, parts in Batcher(LAYOUT, shape.state, 7, 1 << 20).cut(payload, 0):
+        for part, value in enumerate(parts):
+            join.add(answer(frames.decode(value, UpdatesFrame, LAYOUT), part, stores[part]), 0)
+
+    found, expected = join.take(20).batch, MemoryGraph(LAYOUT).observe(events)
+    assert found.contexts.shape == (20, 3)
+    np.testing.assert_allclose(found.contexts["counts"], expected.contexts["counts"])
+    for place in np.ndindex(20, 3):
+        assert window(found, *place).tobytes() == window(expected, *place).tobytes()
