@@ -18,9 +18,9 @@ from sdgad_core.bundle.bundle import Bundle, serialise
 from sdgad_core.bundle.manifest import Manifest, checksum
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import DAY, Layout
-from sdgad_core.inputs.tensors import Selection
-from sdgad_core.model.presets import PRESETS
-from sdgad_core.model.sdgad import SDGAD, blocks
+from sdgad_core.inputs.preparation import Preparation
+from sdgad_core.model.encoders import PRESETS, encoder_named
+from sdgad_core.model.sdgad import SDGAD
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
 
@@ -52,22 +52,9 @@ def bundle_of(model: SDGAD) -> Bundle:
         tuned_on="training",
         metrics={},
         weights_checksum=checksum(weights),
+        columns=model.preparation.columns,
     )
     return Bundle(manifest, weights)
-
-
-def eager(model: SDGAD, device: torch.device) -> Callable[[Batch], object]:
-    """The same network, one torch operation after another."""
-    select = Selection(model.preparation.layout, model.preparation.layout)
-
-    @torch.inference_mode()
-    def score(batch: Batch) -> object:
-        tensors = select(batch, device)
-        parts = (model.preparation(tensors[rows]) for rows in blocks(len(batch), device))
-        likelihoods = torch.cat([model(inputs).log_likelihood.mean(0) for inputs in parts])
-        return model.calibration(likelihoods).cpu().numpy()
-
-    return score
 
 
 def rate(score: Callable[[Batch], object], batches: list[Batch]) -> float:
@@ -86,13 +73,18 @@ def main() -> None:
     parser.add_argument("--half-precision", action="store_true")
     options = parser.parse_args()
 
+    torch.set_num_threads(1)
     preset = PRESETS[options.encoder, options.size]
     layout = Layout(("a", "b", "c", "d"), (), preset.history)
-    events, model = payments(layout), SDGAD(layout, preset.architecture).eval()
-    sample = Selection(layout, layout)(events[:4096], torch.device("cpu"))
-    model.preparation.fit(sample, torch.arange(len(sample)) % 50 == 0)
+    events, with_entries = payments(layout), encoder_named(options.encoder).reads_entries
+    preparation = Preparation.fit(layout, events, np.arange(80, 4096), np.arange(80), with_entries)
+    model = SDGAD(preparation, preset.architecture).eval()
     scorer = Scorer(bundle_of(model), layout, options.device, 1, options.half_precision)
-    plain = eager(model.to(scorer.device), torch.device(scorer.device))
+    model.to(scorer.device)
+
+    def eager(batch: Batch) -> object:
+        """The same inputs, and then the network as one torch operation after another."""
+        return model.score(batch).cpu().numpy()
 
     print(
         f"Events a second on {scorer.device}, one thread; medians of {_PASSES} alternating passes"
@@ -100,7 +92,7 @@ def main() -> None:
     print(f"{'batch':>8}{'sdgad':>12}{'eager':>12}{'ratio':>8}")
     for size in 40, 256, 2048, 16_384:
         batches = [events[at : at + size] for at in range(0, len(events), size)[:_MAX_CALLS]]
-        passes = [(rate(scorer.score, batches), rate(plain, batches)) for _ in range(_PASSES)]
+        passes = [(rate(scorer.score, batches), rate(eager, batches)) for _ in range(_PASSES)]
         ours, theirs = map(statistics.median, zip(*passes, strict=True))
         ratio = statistics.median(a / b for a, b in passes)
         print(f"{size:>8,}{ours:>12,.0f}{theirs:>12,.0f}{ratio:>8.1f}")

@@ -4,14 +4,11 @@ from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
 from msgspec import structs
 from numpy.typing import NDArray
 
 from benchmarks.detection.replay import batches_at
 from sdgad_core.events.batch import Batch
-from sdgad_core.inputs import Inputs, Preparation
-from sdgad_core.inputs.tensors import Selection
 from sdgad_io.datasets.source import EventSource
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
@@ -48,8 +45,9 @@ class Trees:
     ) -> None:
         import lightgbm
 
-        self._preparation = _preparation(source, mapping, settings)
-        self._select = Selection(self._preparation.layout, source.layout)
+        # The default model's own inputs. They are fixed before the first step, so one is enough.
+        one_step, scoring = structs.replace(settings, steps=1), ScoringSettings(device="cpu")
+        self._preparation = fit(source, mapping, one_step, scoring).preparation(source.layout)
         labels = next(source.chunks(len(source))).labels
         random = np.random.default_rng(settings.seed)
         training, validation = (
@@ -67,7 +65,7 @@ class Trees:
             _grow(training, validation, leaves, weight, settings.seed)
             for leaves, weight in product(_LEAVES, _ANOMALY_WEIGHTS)
         ]
-        _, self._booster, self.chosen = max(trials, key=lambda trial: trial.merit)
+        _, self._booster, self.chosen = max(trials, key=lambda trial: trial.score)
 
     def score(self, batch: Batch) -> Floats:
         rounds = int(self.chosen["rounds"])
@@ -75,20 +73,9 @@ class Trees:
         return np.asarray(self._booster.predict(columns, num_iteration=rounds, num_threads=1))
 
     def _columns(self, batch: Batch) -> NDArray[np.float32]:
-        return flatten(self._preparation(self._select(batch, torch.device("cpu"))))
-
-
-def flatten(inputs: Inputs) -> NDArray[np.float32]:
-    """[N, columns]: all that the compact encoder reads."""
-    return torch.cat([*inputs.event, *inputs.context], -1).numpy()
-
-
-def _preparation(
-    source: EventSource, mapping: InputMapping, settings: TrainingSettings
-) -> Preparation:
-    """The default model's own. It is fixed before the first step, so one step is enough."""
-    bundle = fit(source, mapping, structs.replace(settings, steps=1), ScoringSettings(device="cpu"))
-    return bundle.build().preparation
+        """[N, columns]: all that the compact encoder reads."""
+        event, context, *_ = self._preparation(batch)
+        return np.hstack([*event.transpose(1, 2, 0), *context.transpose(1, 2, 0)])
 
 
 def _sample(
@@ -102,7 +89,7 @@ def _sample(
 
 
 class _Trial(NamedTuple):
-    merit: float
+    score: float
     booster: "lightgbm.Booster"
     chosen: dict[str, float]
 
@@ -114,7 +101,7 @@ def _grow(
     anomaly_weight: float,
     seed: int,
 ) -> _Trial:
-    """Stops by the merit that picks SDGAD's checkpoint."""
+    """Stops by the score that picks SDGAD's checkpoint."""
     import lightgbm
 
     choices = {"num_leaves": leaves, "scale_pos_weight": anomaly_weight}
@@ -124,8 +111,8 @@ def _grow(
     for done in range(1, _MAX_ROUNDS + 1):
         booster.update()
         auroc, ap = (found[2] for found in booster.eval_valid())
-        if (merit := ValidationScore(auroc, ap, anomalies).total) > best:
-            best, rounds = merit, done
+        if (score := ValidationScore(auroc, ap, anomalies).total) > best:
+            best, rounds = score, done
         elif done - rounds >= _PATIENCE:
             break
     return _Trial(best, booster, {**choices, "rounds": rounds})

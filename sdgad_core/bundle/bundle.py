@@ -1,6 +1,6 @@
 """A trained model as data: a JSON manifest and safetensors weights. Loading one runs no code.
 
-Only building the network needs torch, so roles and commands that just move bundles do without it.
+Only using the model needs numba or torch, so whatever just moves bundles does without them.
 """
 
 import json
@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import safetensors.numpy
 
 from sdgad_core.bundle.manifest import (
@@ -21,13 +22,20 @@ from sdgad_core.bundle.manifest import (
     read_manifest_text,
     read_verified,
 )
-from sdgad_core.bundle.weight_checks import check_values
 from sdgad_core.durable import write_durably
 from sdgad_core.errors import ModelError
+from sdgad_core.events.layout import Layout
 from sdgad_core.inputs.fitted import Fitted, Weights
+from sdgad_core.migrations.input_columns import unlisted_columns
 
 if TYPE_CHECKING:
+    from sdgad_core.inputs.preparation import Preparation
     from sdgad_core.model.sdgad import SDGAD
+
+# By how a weight's name ends.
+_WHOLE = (".hashes", ".ranks")
+_DOUBLE = (".center", ".scale", ".boundary", ".turns")
+_DIVISORS = (".scale", ".deviation")
 
 
 @dataclass(frozen=True)
@@ -62,25 +70,35 @@ class Bundle:
         """The weights by name. Within the block, one that is missing or misshapen is refused."""
         try:
             weights = safetensors.numpy.load(self.weights)
-            check_values(weights)
+            _check_values(weights)
             yield {**weights, **self._respelt_vocabulary}
         except (LookupError, ValueError, safetensors.SafetensorError) as error:
             raise self._misfit() from error
 
-    def build(self) -> "SDGAD":
+    def preparation(self, stored: Layout) -> "Preparation":
+        """The model's inputs, for batches of this layout."""
+        from sdgad_core.inputs.preparation import Preparation
+
+        layout, encoder = self.manifest.layout, self.manifest.architecture.encoder
+        columns = self.manifest.columns or unlisted_columns(layout, encoder)
+        with self.arrays() as weights:
+            return Preparation.of(weights, layout, columns, stored)
+
+    def build(self, stored: Layout | None = None) -> "SDGAD":
         """A network of the caller's own, on the CPU, ready to score."""
         import torch
 
         from sdgad_core.model.sdgad import SDGAD
 
+        parts = self.preparation(stored or self.manifest.layout), self.manifest.architecture
+        with torch.device("meta"):  # which holds no values: a manifest can claim gigabytes
+            shapes = {name: value.shape for name, value in SDGAD(*parts).state_dict().items()}
         with self.arrays() as weights:
-            if sum(array.size for array in weights.values()) < _parameters(self.manifest):
-                raise ValueError("The architecture claims more weights than there are.")
-        model = SDGAD(self.manifest.layout, self.manifest.architecture)
-        try:
-            model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        except RuntimeError as error:
-            raise self._misfit() from error
+            state = {name: torch.tensor(array) for name, array in of_network(weights).items()}
+        if {name: value.shape for name, value in state.items()} != shapes:
+            raise self._misfit()
+        model = SDGAD(*parts)
+        model.load_state_dict(state)
         return model.eval().requires_grad_(False)
 
     @cached_property
@@ -102,26 +120,24 @@ class Bundle:
 
 
 def serialise(model: "SDGAD") -> bytes:
-    import safetensors.torch
-
-    state = model.state_dict()
-    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in state.items()})
+    state = {name: value.cpu().contiguous().numpy() for name, value in model.state_dict().items()}
+    return safetensors.numpy.save({**model.preparation.weights(), **state})
 
 
-def _parameters(manifest: Manifest) -> int:
-    """Of its encoder and flow, counted without making them: a manifest can claim gigabytes."""
-    import torch
+def of_network(weights: Weights) -> Weights:
+    """Without the inputs' constants."""
+    return {name: array for name, array in weights.items() if not name.startswith("preparation.")}
 
-    from sdgad_core.inputs import Preparation
-    from sdgad_core.model.encoders import encoder_named
-    from sdgad_core.model.flow import Flow
 
-    sizes, widths = manifest.architecture, Preparation(manifest.layout, detailed=False).widths
-    with torch.device("meta"):
-        encoder = encoder_named(sizes.encoder)(widths, sizes)
-        flow = Flow(sizes.members, 2 * sizes.width, sizes.couplings)
-    assert isinstance(encoder, torch.nn.Module)
-    return sum(each.numel() for part in (encoder, flow) for each in part.parameters())
+def _check_values(weights: Weights) -> None:
+    for name, array in weights.items():
+        kind = "int64" if name.endswith(_WHOLE) else "float32"
+        if array.dtype != ("float64" if name.endswith(_DOUBLE) else kind):
+            raise ValueError(f"{name} is of type {array.dtype}")
+        # A column's range is open until it is fitted.
+        usable = ~np.isnan(array) if name.endswith(".ends") else np.isfinite(array)
+        if not usable.all() or (name.endswith(_DIVISORS) and not (array > 0).all()):
+            raise ValueError(f"{name} holds a value that training cannot give")
 
 
 def _is_foreign(directory: Path) -> bool:

@@ -6,39 +6,53 @@ import stat
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, get_type_hints
 
-from sdgad_core.bundle.manifest_checks import wrong_field
+import msgspec
+
 from sdgad_core.errors import ModelError
-from sdgad_core.events.layout import REPEAT_WINDOW, Layout
+from sdgad_core.events.layout import Layout
+from sdgad_core.inputs.fitted import InputColumns
 from sdgad_core.model.architecture import Architecture
 
 FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_BUNDLE_BYTES = 256 << 20  # the manifest and the weights together
+MAX_HISTORY, MAX_NUMERIC, MAX_CATEGORICAL = 256, 256, 64
+
+_MAX_DEPTH = 4  # of the fields that may hold any JSON
+_CURVE = ["thresholds", "alerts", "judged", "caught"]
+_FIGURES = {"events", "labelled", "positives", "alert_rate"}
+
+Whole = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+Number = Whole | float  # a whole number stays one, since the manifest's text names the model
 
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    """The annotations say what a stored one may hold. A checksum shows only that it is whole."""
+
     format_version: int = FORMAT_VERSION
     layout: Layout  # the features that the model uses, its L, and the expiry it was trained under
     architecture: Architecture
     mapping: dict[str, Any]
-    threshold: float
-    threshold_rule: str = "value"  # or best_f1, near_best_f1, precision or alert_rate
-    threshold_target: float | None = None  # the value, precision or alert rate asked for
-    split: tuple[float, float, float]
-    seed: int
+    threshold: Number
+    threshold_rule: Literal["value", "best_f1", "near_best_f1", "precision", "alert_rate"] = "value"
+    threshold_target: Number | None = None  # the value, precision or alert rate asked for
+    split: tuple[Number, Number, Number]
+    seed: Whole
     training: dict[str, Any] = field(default_factory=dict)  # the objective and the labels used
     tuned_on: str  # the part that chose the checkpoint and the threshold, and gave the metrics
-    tuned_until: int | None = None  # the time of its newest event, in microseconds
-    metrics: dict[str, float]  # without those that the part's labels cannot give
-    weights_checksum: str
+    tuned_until: Whole | None = None  # the time of its newest event, in microseconds
+    metrics: dict[str, Number]  # without those that the part's labels cannot give
+    # It becomes part of a file's name.
+    weights_checksum: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
     # What other thresholds flag in that part, so that another can be chosen without the data.
-    curve: dict[str, list[float]] = field(default_factory=dict, repr=False)
+    curve: dict[str, list[Number]] = field(default_factory=dict, repr=False)
     # How that part's scores and features were spread: what drift is measured against.
-    reference: dict[str, Any] = field(default_factory=dict, repr=False)
+    reference: dict[str, list[Number]] = field(default_factory=dict, repr=False)
+    columns: InputColumns | None = field(default=None, repr=False)  # format 1 lists none
 
     @cached_property
     def version(self) -> str:
@@ -60,6 +74,8 @@ class Manifest:
         content = asdict(self)
         if self.format_version == 1:
             del content["layout"]["repeat_window"]
+        if not self.columns:
+            del content["columns"]
         return content
 
     @classmethod
@@ -78,23 +94,32 @@ class Manifest:
                 raise ModelError(f"{MANIFEST_FILE} is damaged: it does not match its checksum")
             # NaN and lone surrogates can be read, but neither written back nor printed.
             json.dumps(content, allow_nan=False, ensure_ascii=False).encode()
-            if name := wrong_field(content):
-                raise ModelError(f"{MANIFEST_FILE} is damaged: its {name} is not a model's")
-            layout = content.pop("layout")
-            return cls(
-                layout=Layout(
-                    tuple(layout["numeric"]),
-                    tuple(layout["categorical"]),
-                    layout["history"],
-                    layout["expiry"],
-                    layout.get("repeat_window", REPEAT_WINDOW),
-                ),
-                architecture=_architecture(content.pop("architecture")),
-                split=tuple(content.pop("split")),
-                **content,
-            )
+            manifest = cls(**{name: _field(name, value) for name, value in content.items()})
+            if name := manifest._unusable_field():
+                raise _damaged(name)
+            return manifest
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise ModelError(f"{MANIFEST_FILE} is damaged: it is not a whole manifest") from error
+
+    def _unusable_field(self) -> str | None:
+        """What types cannot say: limits, and the sizes that fields must share."""
+        layout = self.layout
+        usable = {
+            "layout": 1 <= layout.history <= MAX_HISTORY
+            and len(set(layout.numeric)) == len(layout.numeric) <= MAX_NUMERIC
+            and len(set(layout.categorical)) == len(layout.categorical) <= MAX_CATEGORICAL
+            and max(abs(layout.expiry or 0), abs(layout.repeat_window)) < 2**63,
+            "mapping": _depth(self.mapping) <= _MAX_DEPTH,
+            "training": _depth(self.training) <= _MAX_DEPTH,
+            # A model that was tuned has the figures that summaries and drift start from.
+            "metrics": not (self.curve or self.reference) or self.metrics.keys() >= _FIGURES,
+            "curve": not self.curve or _is_curve(self.curve),
+            "reference": not self.reference or _is_reference(self.reference, layout),
+        }
+        return next((name for name, fits in usable.items() if not fits), None)
+
+
+_TYPES = get_type_hints(Manifest, include_extras=True)
 
 
 def read_manifest(directory: Path) -> Manifest:
@@ -137,12 +162,40 @@ def _content_checksum(content: dict[str, Any]) -> str:
     return checksum(json.dumps(content).encode())
 
 
-def _architecture(stored: dict[str, Any]) -> Architecture:
+def _field(name: str, stored: Any) -> Any:
     try:
-        return Architecture(**stored)
+        if name == "architecture":  # which checks itself, as the settings can get it wrong too
+            return Architecture(**stored)
+        return msgspec.convert(stored, _TYPES[name])
+    except msgspec.ValidationError:
+        raise _damaged(name) from None
     except ModelError as problem:
         clause = str(problem).removeprefix("The model's ").removesuffix(".")
         raise ModelError(f"{MANIFEST_FILE} is damaged: in its architecture, {clause}") from None
+
+
+def _damaged(name: str) -> ModelError:
+    return ModelError(f"{MANIFEST_FILE} is damaged: its {name} is not a model's")
+
+
+def _depth(value: Any) -> int:
+    members = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(_depth, members), default=0) if isinstance(members, list) else 0
+
+
+def _is_curve(curve: dict[str, list[float]]) -> bool:
+    if list(curve) != _CURVE or len({len(column) for column in curve.values()}) > 1:
+        return False
+    alerts, counts = curve["alerts"], (count for name in _CURVE[1:] for count in curve[name])
+    return bool(alerts and alerts[-1] > 0 and min(counts) >= 0)
+
+
+def _is_reference(reference: dict[str, list[float]], layout: Layout) -> bool:
+    edges, numbers = len(reference.get("edges", ())), len(layout.numeric)
+    features = numbers + len(layout.categorical)
+    sizes = {"edges": edges, "scores": edges + 1, "lowest": numbers, "highest": numbers}
+    sizes |= dict.fromkeys(["missing", "unseen", *reference.keys() & {"lacking"}], features)
+    return {name: len(column) for name, column in reference.items()} == sizes
 
 
 def _check_size(name: str, size: int, most: int) -> None:

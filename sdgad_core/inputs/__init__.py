@@ -1,6 +1,6 @@
-"""The model's inputs, computed in torch from raw contexts."""
+"""The model's inputs, from a batch's raw records: the same code for training and for any device.
 
-from sdgad_core.inputs.preparation import Preparation
-from sdgad_core.inputs.shapes import Inputs, Topology, Widths
-
-__all__ = ["Inputs", "Preparation", "Topology", "Widths"]
+Each family of inputs has a file, with its columns' names beside the loop that fills them. A bundle
+lists its columns by name, so one can be added at any time. A column's meaning must never change,
+nor a constant that it is made with: that would change what every trained model's weights mean.
+"""

@@ -1,47 +1,117 @@
 """How busy an endpoint is at each horizon, how old it is, and the rhythm of its interactions."""
 
-import torch
+import numpy as np
+from numpy import float32
 
-from sdgad_core.inputs.constants import FEW, LOOKS_BACK, PAUSE
-from sdgad_core.inputs.history import History, log_seconds, seconds
-from sdgad_core.inputs.shapes import Columns, Summary
+from sdgad_core.compiling import vectorised
+from sdgad_core.events.layout import SECOND
+from sdgad_core.inputs.family import Family, numbered
+from sdgad_core.inputs.fitted import Fitted
+from sdgad_core.inputs.windows import (
+    NEVER,
+    EventBlock,
+    Flags,
+    Ints,
+    Singles,
+    Spans,
+    int64,
+    log1p,
+    seconds,
+    since,
+)
+
+PAUSE = 1799  # seconds: a gap of half an hour ends a session
+_LOOKS_BACK = (1, 2, 3, 4, 8, 16, 32)
+_HORIZONS = ("5min", "hour", "day", "week", "month", "ever")  # those of a context's counts
+# Under a logarithm, this is where a decayed count fades into "none". It also absorbs denormals.
+_FEW = 0.1
+
+# Counts, ages and gaps are logarithms.
+CONTEXT = (
+    *(f"{direction}_{horizon}" for horizon in _HORIZONS for direction in ("received", "sent")),
+    "known",
+    "life",
+    *(f"age_{back}" for back in _LOOKS_BACK),  # of the newest entry, and of those further back
+    "since_sent",
+    "since_received",
+    "last_was_sent",
+    "share_sent",
+    "gap_before_last",
+    "last_gap",
+    "usual_gap",
+    "gap_deviation",  # not the standard deviation, whose square root magnifies rounding near 0
+    "longest_gap",
+    "simultaneous",  # the share of gaps that are 0
+    "pauses",
+)
+_AT = numbered(CONTEXT)
 
 
-def summary(history: History) -> Summary:
-    events, past, present = history.events, history.past, history.present
-    # Each entry but the newest is followed by a gap. The newest adds a 0, so none is ever empty.
-    followed = torch.cat([present[:-1], torch.zeros_like(present[:1])])
-    lengths = seconds(past.time.diff(dim=0, append=past.time[-1:])).mul_(followed)
-    gaps = log_seconds(lengths)
-    pairs = (history.size - 1).clamp_(min=1)
-    usual_gap = gaps.sum(0) / pairs
-    context = {
-        "velocity": (events.counts + FEW).log_(),
-        "known": present[-1],
-        "life": log_seconds(seconds(events.time - events.first_seen)),
-        "ages": history.age_at([-back for back in LOOKS_BACK if back <= len(present)]),
-        "since_sent": history.since(history.outgoing),
-        "since_received": history.since(history.incoming),
-        "last_was_sent": history.outgoing[-1],
-        "share_sent": history.share(history.outgoing),
-        "last_gaps": gaps[-3:-1],
-        "usual_gap": usual_gap,
-        # Not the standard deviation, whose square root magnifies rounding near 0.
-        "gap_deviation": (gaps - usual_gap).abs_().mul_(followed).sum(0) / pairs,
-        "longest_gap": gaps.amax(0),
-        "simultaneous": (followed - gaps.sign()).sum(0) / pairs,
-        # Not by the logarithm, whose last bit differs between devices.
-        "pauses": (lengths >= PAUSE).sum(0) / pairs,
-    }
-    return Summary({}, context)
+def _summarise(block: EventBlock, fitted: Fitted, out: Singles) -> None:
+    counts, entries = block.contexts["counts"].T.reshape(-1, *out.shape[1:]), block.entries
+    np.log(counts + float32(_FEW), out=out[_AT.received_5min : _AT.sent_ever + 1])
+    life = block.windows.now - block.contexts["first_seen"].T.copy()
+    _fill(out, block.windows, life, entries.gaps, entries.log_gaps, entries.outgoing)
 
 
-def entries(history: History) -> Columns:
-    """Durations are about -1 for an instant, 0 for ten minutes and 1 for a week."""
-    gaps = history.past.time.diff(dim=0, append=history.events.time.expand(1, 2, -1))
-    return {
-        "present": history.present,
-        "outgoing": history.outgoing,
-        "age": log_seconds(history.ages) / 6.5 - 1,
-        "gap": log_seconds(seconds(gaps)) / 6.5 - 1,
-    }
+@vectorised
+def _fill(
+    out: Singles, windows: Spans, life: Ints, gaps: Singles, log_gaps: Singles, outgoing: Flags
+) -> None:
+    firsts, stops, now, time = windows
+    for role, n in np.ndindex(stops.shape):
+        first, stop = int64(firsts[role, n]), int64(stops[role, n])
+        size = stop - first
+        sent, last_sent, last_received = 0, -1, -1
+        for entry in range(first, stop):
+            sent += outgoing[entry]
+            last_sent = max(last_sent, entry if outgoing[entry] else -1)
+            last_received = max(last_received, -1 if outgoing[entry] else entry)
+
+        pairs, between = max(size - 1, 1), range(first, stop - 1)
+        simultaneous = pauses = 0
+        total, deviation, longest = 0.0, 0.0, float32(0)
+        for entry in between:
+            total, longest = total + log_gaps[entry], max(longest, gaps[entry])
+            simultaneous += gaps[entry] == 0
+            pauses += gaps[entry] >= float32(PAUSE)
+        mean = total / pairs
+        for entry in between:
+            deviation += abs(log_gaps[entry] - mean)
+
+        out[_AT.known, role, n] = size > 0
+        out[_AT.life, role, n] = log1p(max(float32(life[role, n]), float32(0)) / float32(SECOND))
+        for place, back in enumerate(_LOOKS_BACK):
+            entry = stop - back if back <= size else -1
+            out[_AT.age_1 + place, role, n] = since(now[n], time, entry)
+        out[_AT.since_sent, role, n] = since(now[n], time, last_sent)
+        out[_AT.since_received, role, n] = since(now[n], time, last_received)
+        out[_AT.last_was_sent, role, n] = last_sent > last_received
+        out[_AT.share_sent, role, n] = sent / max(size, 1)
+        out[_AT.gap_before_last, role, n] = log_gaps[stop - 3] if size > 2 else 0
+        out[_AT.last_gap, role, n] = log_gaps[stop - 2] if size > 1 else 0
+        out[_AT.usual_gap, role, n] = mean
+        out[_AT.gap_deviation, role, n] = deviation / pairs
+        out[_AT.longest_gap, role, n] = log1p(longest)
+        out[_AT.simultaneous, role, n] = simultaneous / pairs
+        out[_AT.pauses, role, n] = pauses / pairs
+
+
+def _duration(length: Singles) -> Singles:
+    """About -1 for an instant, 0 for ten minutes and 1 for a week."""
+    return np.log(length + 1) / 6.5 - 1
+
+
+FAMILY = Family(
+    _summarise,
+    context=CONTEXT,
+    entries={
+        "present": lambda block, _: block.present,
+        "outgoing": lambda block, _: block.past(block.entries.outgoing),
+        "age": lambda block, _: _duration(seconds(block.ages).clip(0, NEVER)),
+        # To the next entry or, from the newest, to the event.
+        "gap": lambda block, _: _duration(seconds(-np.diff(block.ages, axis=0, append=0))),
+    },
+    min_history={f"age_{back}": back for back in _LOOKS_BACK}
+    | {"last_gap": 2, "gap_before_last": 3},
+)

@@ -1,42 +1,54 @@
-"""The time of an event, against everyone's week and against the endpoint's own day."""
+"""The time of an event, against the whole population's week and against the endpoint's own day."""
 
-import math
+import numpy as np
+from numpy import float32
 
-import torch
-from torch import Tensor, nn
-
+from sdgad_core.compiling import vectorised
 from sdgad_core.events.layout import DAY, HOUR, SECOND
-from sdgad_core.inputs.constants import SESSION, WEEK
-from sdgad_core.inputs.history import History
-from sdgad_core.inputs.shapes import Summary
+from sdgad_core.inputs.family import Family, numbered
+from sdgad_core.inputs.fitted import WEEK, Fitted
+from sdgad_core.inputs.windows import EventBlock, Ints, Singles, Spans, age, int64
 
+SESSION = 3 * 3600  # seconds; younger entries share the event's hour whatever the habit
 _PRIOR_EVENTS = 15.0  # draws an hour with little evidence toward the average
 
+EVENT = ("time_of_day_sine", "time_of_day_cosine", "traffic", "usual_hour")
+_AT = numbered(EVENT)
 
-class ClockInputs(nn.Module):
-    traffic: Tensor  # [WEEK]: the log ratio of each hour's events to those expected
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("traffic", torch.zeros(WEEK))
+def fit(times: Ints) -> Singles:
+    """An hour of the week that training never covered is an average one, not a quiet one."""
+    hours = times // HOUR
+    first, span = hours.min(), np.ptp(hours) + 1
+    covered = span // WEEK + ((np.arange(WEEK) - first) % WEEK < span % WEEK)
+    counts = np.stack([np.bincount(hours % WEEK, minlength=WEEK), covered * len(hours) / span])
+    found, expected = counts + np.roll(counts, 1, 1) + np.roll(counts, -1, 1) + _PRIOR_EVENTS
+    return np.log(found / expected).astype(float32)
 
-    def fit(self, times: Tensor) -> None:
-        """An hour of the week that training never covered is an average one, not a quiet one."""
-        hours = times // HOUR
-        first, span = hours.amin(), hours.amax() - hours.amin() + 1
-        covered = span // WEEK + ((torch.arange(WEEK).to(hours) - first) % WEEK < span % WEEK)
-        counts = torch.stack([(hours % WEEK).bincount(minlength=WEEK), covered * len(hours) / span])
-        found, expected = counts + counts.roll(1, 1) + counts.roll(-1, 1) + _PRIOR_EVENTS
-        self.traffic = (found / expected).log()
 
-    def forward(self, history: History) -> Summary:
-        time = history.events.time
-        angle = time % DAY * (2 * math.pi / DAY)
-        earlier = (history.ages - SESSION).relu_().sign_().mul_(history.present)
-        alike = (history.ages * (SECOND / DAY)).frac_().mul_(2 * math.pi).cos_().mul_(earlier)
-        event = {
-            "time_of_day": torch.stack([angle.sin(), angle.cos()])[:, None],
-            "traffic": self.traffic[time // HOUR % WEEK],
-            "usual_hour": alike.sum(0) / (earlier.sum(0) + 1),
-        }
-        return Summary(event, {})
+def _summarise(block: EventBlock, fitted: Fitted, out: Singles) -> None:
+    _fill(out, block.windows, fitted.traffic)
+
+
+@vectorised
+def _fill(out: Singles, windows: Spans, traffic: Singles) -> None:
+    firsts, stops, now, time = windows
+    for n in range(len(now)):
+        angle = float32(now[n] % DAY) * float32(2 * np.pi / DAY)
+        sine, cosine, usual = np.sin(angle), np.cos(angle), traffic[now[n] // HOUR % WEEK]
+        for role in range(len(stops)):
+            earlier, alike = 0, 0.0
+            for entry in range(int64(firsts[role, n]), int64(stops[role, n])):
+                elapsed = age(now[n] - time[entry])
+                if elapsed <= SESSION:
+                    break
+                days = elapsed * float32(SECOND / DAY)
+                earlier += 1
+                alike += np.cos((days - np.floor(days)) * float32(2 * np.pi))
+            out[_AT.time_of_day_sine, role, n] = sine
+            out[_AT.time_of_day_cosine, role, n] = cosine
+            out[_AT.traffic, role, n] = usual
+            out[_AT.usual_hour, role, n] = alike / (earlier + 1)
+
+
+FAMILY = Family(_summarise, EVENT)

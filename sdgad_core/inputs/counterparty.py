@@ -1,63 +1,108 @@
-"""Whether and when the endpoints have met, and how their circles of peers look and overlap."""
+"""Whether and when payer and payee have met, and how their circles of peers look and overlap."""
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from sdgad_core.inputs.constants import CIRCLE, LOW_BITS
-from sdgad_core.inputs.history import History, log_seconds
-from sdgad_core.inputs.shapes import Columns, Summary
+from sdgad_core.compiling import compiled, vectorised
+from sdgad_core.inputs.family import Family, numbered
+from sdgad_core.inputs.fitted import Fitted
+from sdgad_core.inputs.windows import EventBlock, Flags, Ints, Singles, Spans, int64, log1p, since
 
+_CIRCLE = 12  # the newest entries whose peers are all compared with each other
+# 31 bits of a hash tell a few dozen peers apart, and leave -1 free to stand for no entry.
+_LOW_BITS = 2**31 - 1
 
-def summary(history: History) -> Summary:
-    nodes, present = history.events.nodes, history.present
-    met = _met(history)
-    by_direction = torch.stack([met * history.outgoing, met * history.incoming])
-    back = torch.arange(len(met), 0, -1, device=met.device)[:, None, None]
-
-    peers = _short_peers(history)
-    repeats = _equal(peers[:-1], peers[1:]) * present[:-1]
-    circle, within = peers[-CIRCLE:], present[-CIRCLE:]
-    own, shared = _occurrences(circle, circle), _occurrences(circle, circle.flip(1))
-    event = {
-        "met": met.amax(0),
-        "meetings": by_direction.sum(1).log1p_(),
-        "since_meeting": history.since(by_direction),
-        "since_first_meeting": log_seconds((history.ages * met).amax(0)),
-        "share_met": history.share(met),
-        "met_last": met[-1],
-        "met_lately": (met / back).amax(0),
-        "shared_peers": shared.sign_().mul_(within).sum(0).log1p_(),
-        "to_itself": nodes == nodes.flip(0),
-    }
-    context = {
-        "distinct_peers": (within / own).sum(0) / history.size.clamp(1, CIRCLE),
-        "repeated_peers": repeats.sum(0) / (history.size - 1).clamp_(min=1),
-    }
-    return Summary(event, context)
+# Counts and ages are logarithms.
+EVENT = (
+    "met",
+    "sent_to_other",
+    "received_from_other",
+    "since_sent_to_other",
+    "since_received_from_other",
+    "since_first_meeting",
+    "share_met",
+    "met_last",
+    "met_lately",  # 1 / k, where they last met k entries back
+    "shared_peers",
+    "to_itself",
+)
+CONTEXT = ("distinct_peers", "repeated_peers")
+_AT = numbered(EVENT + CONTEXT)
 
 
-def entries(history: History) -> Columns:
-    peers = _short_peers(history)
-    return {
-        "met": _met(history),
-        "in_own_history": _occurrences(peers, peers).log_(),
-        "in_other_history": _occurrences(peers, peers.flip(1)).log1p_(),
-    }
+def _summarise(block: EventBlock, fitted: Fitted, out: Singles) -> None:
+    _fill(out, block.windows, block.nodes, block.entries.peer, block.entries.outgoing)
 
 
-def _met(history: History) -> Tensor:
-    return _equal(history.past.peer, history.events.nodes.flip(0)) * history.present
+@vectorised
+def _fill(out: Singles, windows: Spans, nodes: Ints, peer: Ints, outgoing: Flags) -> None:
+    firsts, stops, now, time = windows
+    distinct, shared = _circles(windows, peer)
+    for role, n in np.ndindex(2, len(now)):
+        first, stop, other = int64(firsts[role, n]), int64(stops[role, n]), nodes[1 - role, n]
+        size = stop - first
+        sent = received = repeats = 0
+        oldest, last_sent, last_received = stop, -1, -1
+        for entry in range(first, stop):
+            met = peer[entry] == other
+            to, back = met & outgoing[entry], met & ~outgoing[entry]
+            sent, received = sent + to, received + back
+            oldest = min(oldest, entry if met else oldest)
+            last_sent = max(last_sent, entry if to else -1)
+            last_received = max(last_received, entry if back else -1)
+        for entry in range(first, stop - 1):
+            repeats += (peer[entry] ^ peer[entry + 1]) & _LOW_BITS == 0
+
+        last = max(last_sent, last_received)
+        lately = 1 / (stop - last) if last >= 0 else 0.0
+        out[_AT.met, role, n] = last >= 0
+        out[_AT.sent_to_other, role, n] = log1p(sent)
+        out[_AT.received_from_other, role, n] = log1p(received)
+        out[_AT.since_sent_to_other, role, n] = since(now[n], time, last_sent)
+        out[_AT.since_received_from_other, role, n] = since(now[n], time, last_received)
+        out[_AT.since_first_meeting, role, n] = since(now[n], time, oldest) if last >= 0 else 0
+        out[_AT.share_met, role, n] = (sent + received) / max(size, 1)
+        out[_AT.met_last, role, n] = lately == 1
+        out[_AT.met_lately, role, n] = lately
+        out[_AT.shared_peers, role, n] = log1p(shared[role, n])
+        out[_AT.to_itself, role, n] = nodes[role, n] == other
+        out[_AT.distinct_peers, role, n] = distinct[role, n] / min(max(size, 1), _CIRCLE)
+        out[_AT.repeated_peers, role, n] = repeats / max(size - 1, 1)
 
 
-def _short_peers(history: History) -> Tensor:
-    """31 bits of a hash tell a few dozen peers apart, and leave -1 free to stand for no entry."""
-    return (history.past.peer.int() & LOW_BITS) | (history.present.int() - 1)
+@compiled
+def _circles(windows: Spans, peer: Ints) -> tuple[Ints, Ints]:
+    """Of each endpoint's newest peers: how many differ, and how many the other's include."""
+    firsts, stops, now, _ = windows
+    circles = np.full((2, _CIRCLE, len(now)), -1, np.int32)
+    for role, n in np.ndindex(2, len(now)):
+        stop = int64(stops[role, n])
+        for back in range(min(stop - firsts[role, n], _CIRCLE)):
+            circles[role, back, n] = peer[stop - 1 - back] & _LOW_BITS
+    distinct, shared = np.zeros((2, len(now)), np.int32), np.zeros((2, len(now)), np.int32)
+    for role, back in np.ndindex(2, _CIRCLE):
+        for n in range(len(now)):
+            one, again, theirs = circles[role, back, n], False, False
+            for place in range(_CIRCLE):
+                again |= (place < back) & (circles[role, place, n] == one)
+                theirs |= circles[1 - role, place, n] == one
+            distinct[role, n] += (one >= 0) & (not again)
+            shared[role, n] += (one >= 0) & theirs
+    return distinct, shared
 
 
-def _occurrences(peers: Tensor, among: Tensor) -> Tensor:
-    return _equal(among[:, None], peers).sum(0, dtype=peers.dtype).float()
+def _occurrences(block: EventBlock, in_own: bool) -> Ints:
+    """How often each entry's peer is in its own history, or in the other endpoint's."""
+    peers = np.where(block.present, block.past(block.entries.peer) & _LOW_BITS, -1).astype(np.int32)
+    return sum((peers == one for one in (peers if in_own else peers[:, ::-1])), np.int16(0))
 
 
-def _equal(left: Tensor, right: Tensor) -> Tensor:
-    """Comparing into the operands' type is vectorised; comparing into booleans is not."""
-    return torch.eq(left, right, out=left.new_empty(0))
+FAMILY = Family(
+    _summarise,
+    EVENT,
+    CONTEXT,
+    entries={
+        "met": lambda block, _: block.past(block.entries.peer) == block.nodes[::-1],
+        "in_own_history": lambda block, _: np.log(_occurrences(block, in_own=True)),
+        "in_other_history": lambda block, _: np.log1p(_occurrences(block, in_own=False)),
+    },
+)

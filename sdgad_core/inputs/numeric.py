@@ -1,74 +1,127 @@
-"""Numeric features: each value against everyone's, and against the endpoint's usual."""
+"""Numeric features: each value against the whole population's, and against the endpoint's usual.
 
-import torch
-from torch import Tensor, nn
+It works on asinh of each number, as contexts do: that is logarithmic, signed and fine at 0.
+"""
 
-from sdgad_core.inputs.constants import LARGEST, LIMIT, RECENT, RESOLUTION
-from sdgad_core.inputs.history import History
-from sdgad_core.inputs.shapes import Columns, Summary
+from math import copysign, hypot, isnan, log, sqrt
 
+import numpy as np
+from numpy import float32
 
-class NumericInputs(nn.Module):
-    """Works on asinh of each number, as contexts do: it is logarithmic, signed and fine at 0."""
+from sdgad_core.compiling import compiled
+from sdgad_core.inputs.family import Family, numbered
+from sdgad_core.inputs.fitted import Fitted
+from sdgad_core.inputs.windows import Doubles, EventBlock, Singles, Spans, int64
 
-    center: Tensor
-    scale: Tensor
+_LIMIT = 5.0  # standard deviations
+_RECENT = 4  # entries
+_LARGEST = 1e19  # whose square a float32 holds
+# A past value is good to one part in 1e7. No divisor is a smaller share of it than this,
+# so that its last bit cannot move a score.
+_RESOLUTION = 1 / 16
 
-    def __init__(self, features: int) -> None:
-        super().__init__()
-        self.register_buffer("center", torch.zeros(features, dtype=torch.float64))
-        self.register_buffer("scale", torch.ones(features, dtype=torch.float64))
-
-    def fit(self, values: Tensor) -> None:
-        """`values` is [F, N]. A constant or wholly missing feature gets a scale of 1."""
-        values = values.T.asinh()
-        self.center = values.nanmean(0).nan_to_num()
-        deviation = (values - self.center).square().nanmean(0).sqrt()
-        self.scale = deviation.where(deviation > 1e-9 * self.center.abs() + 1e-18, 1.0)
-
-    def forward(self, history: History) -> Summary:
-        events, past, present = history.events, history.past.numeric, history.present
-        center, scale = self.center[:, None, None], self.scale[:, None, None]
-        coarse = scale.hypot(center * RESOLUTION)
-        value = events.numeric[:, None].asinh()  # [F, 1, N]
-        usual, spread = events.mean, events.spread.double()  # [F, 2, N]
-        # Adding in quadrature is flat at a spread of 0, where a square root leaves the most noise.
-        leeway = spread.hypot(coarse / 4)
-        recent = self._standardised(past[:, -RECENT:]).mul_(present[-RECENT:])
-        # An absent entry becomes NaN, as a missing value is, and neither can be the highest.
-        highest = (past / present * present).nan_to_num_(-torch.inf).amax(1, keepdim=True)
-        event = {
-            "value": _bounded((value - center) / scale),
-            "against_usual": _bounded((value - usual) / leeway / 2),
-            "missing": value.isnan(),
-        }
-        context = {
-            "usual": _bounded((usual - center) / coarse),
-            "leeway": _bounded((leeway / coarse).log()),
-            "no_usual": usual.isnan(),
-            "last_value": recent[:, -1],
-            "recent_values": recent.sum(1) / history.size.clamp(1, RECENT),
-            "highest_value": self._standardised(highest)[:, 0] * present[-1],
-        }
-        return Summary(event, context)
-
-    def entries(self, history: History) -> Columns:
-        return {"value": self._standardised(history.past.numeric)}
-
-    def _standardised(self, values: Tensor) -> Tensor:
-        """Of [F, entries, 2, N]."""
-        center = self.center[:, None, None, None]
-        coarse = self.scale[:, None, None, None].hypot(center * RESOLUTION)
-        return _bounded(_asinh(values).sub_(center.float()).div_(coarse.float()))
+EVENT = ("value", "against_usual", "missing")
+CONTEXT = ("usual", "leeway", "no_usual", "last_value", "recent_values", "highest_value")
+_AT = numbered(EVENT + CONTEXT)
 
 
-def _asinh(values: Tensor) -> Tensor:
-    """On a CPU, torch's own takes one value at a time."""
-    size = values.abs().clamp_(max=LARGEST)
-    square = size.square()
-    return (square / (square + 1).sqrt_().add_(1)).add_(size).log1p_().copysign_(values)
+def fit(values: Doubles) -> tuple[Doubles, Doubles]:
+    """Centers and scales of [F, N]. A constant or wholly missing feature gets a scale of 1."""
+    values, known = np.arcsinh(values, order="C"), (~np.isnan(values)).sum(1).clip(1)
+    center = np.nansum(values, 1) / known
+    deviation = np.sqrt(np.nansum((values - center[:, None]) ** 2, 1) / known)
+    return center, np.where(deviation > 1e-9 * np.abs(center) + 1e-18, deviation, 1.0)
 
 
-def _bounded(standardised: Tensor) -> Tensor:
+def _summarise(block: EventBlock, fitted: Fitted, out: Singles) -> None:
+    _fill(
+        out.reshape(len(_AT), len(fitted.center), *out.shape[1:]),
+        block.windows,
+        np.arcsinh(block.features("numeric", block.events["numeric"])),
+        block.features("numeric", block.contexts["mean"]),
+        block.features("numeric", block.contexts["spread"]),
+        block.entries.numeric,
+        block.entries.standardised,
+        fitted,
+    )
+
+
+@compiled
+def _fill(
+    out: Singles,
+    windows: Spans,
+    values: Doubles,
+    means: Doubles,
+    spreads: Singles,
+    past: Singles,
+    standardised: Singles,
+    fitted: Fitted,
+) -> None:
+    firsts, stops, now, _ = windows
+    for f, role in np.ndindex(len(values), len(stops)):
+        center, scale = float(fitted.center[f]), float(fitted.scale[f])
+        coarse = hypot(scale, center * _RESOLUTION)
+        for n in range(len(now)):
+            value, usual = values[f, n], means[f, role, n]
+            # In quadrature, it is flat at a spread of 0, where a square root leaves the most noise.
+            leeway = sqrt(np.float64(spreads[f, role, n]) ** 2 + (coarse / 4) ** 2)
+            out[_AT.value, f, role, n] = _bounded((value - center) / scale)
+            out[_AT.against_usual, f, role, n] = _bounded((value - usual) / leeway / 2)
+            out[_AT.missing, f, role, n] = isnan(value)
+            out[_AT.usual, f, role, n] = _bounded((usual - center) / coarse)
+            out[_AT.leeway, f, role, n] = _bounded(np.log(float32(leeway / coarse)))
+            out[_AT.no_usual, f, role, n] = isnan(usual)
+
+        highest, of_highest = float32(np.nan), float32(0)
+        for n in range(len(now)):
+            first, stop = int64(firsts[role, n]), int64(stops[role, n])
+            if first == stop:
+                continue
+            recent, total = max(first, stop - _RECENT), 0.0
+            for entry in range(recent, stop):
+                if isnan(standardised[f, entry]):
+                    standardised[f, entry] = _standardised(past[f, entry], center, coarse)
+                total += standardised[f, entry]
+            top = float32(-np.inf)
+            for entry in range(first, stop):
+                top = past[f, entry] if past[f, entry] > top else top  # never a missing value
+            if top != highest:
+                highest, of_highest = top, _standardised(top, center, coarse)
+            out[_AT.last_value, f, role, n] = standardised[f, stop - 1]
+            out[_AT.recent_values, f, role, n] = total / (stop - recent)
+            out[_AT.highest_value, f, role, n] = of_highest
+
+
+@compiled
+def _all_standardised(past: Singles, fitted: Fitted) -> Singles:
+    """Of [F, L, roles, N]."""
+    out = np.empty_like(past)
+    for f in range(len(past)):
+        center, values, found = fitted.center[f], past[f].ravel(), out[f].ravel()
+        coarse = hypot(fitted.scale[f], center * _RESOLUTION)
+        for place, value in enumerate(values):
+            found[place] = _standardised(value, center, coarse)
+    return out
+
+
+@compiled
+def _standardised(past: float32, center: float, coarse: float) -> float32:
+    """Its asinh is good to float32's precision, like a past value, and quicker than libm's."""
+    if isnan(past):
+        return float32(0)
+    size = min(abs(float(past)), _LARGEST)
+    asinh = copysign(size if size < 1e-4 else log(size + sqrt(size * size + 1)), past)
+    return float32(_bounded((asinh - center) / coarse))
+
+
+@compiled
+def _bounded(value: float) -> float:
     """A missing value becomes an average one."""
-    return standardised.clamp_(-LIMIT, LIMIT).nan_to_num_()
+    return 0.0 if isnan(value) else min(max(value, -_LIMIT), _LIMIT)
+
+
+def _past_values(block: EventBlock, fitted: Fitted) -> Singles:
+    return _all_standardised(block.past(block.entries.numeric), fitted)
+
+
+FAMILY = Family(_summarise, EVENT, CONTEXT, {"value": _past_values}, per_feature="numeric")

@@ -1,7 +1,9 @@
 """Standardises columns by what training saw."""
 
-import torch
-from torch import Tensor, nn
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 PIECES = 2
 
@@ -9,7 +11,7 @@ PIECES = 2
 _MIN_DEVIATION = 0.3
 
 
-class Scaling(nn.Module):
+class Scaling(NamedTuple):
     """Each column is cut at its median into two pieces, and each piece is held to its range.
 
     With the cut, one layer can weigh low and high values differently, as a tree does. The range
@@ -17,30 +19,22 @@ class Scaling(nn.Module):
     untrained weights. Neither may carry a score off to where the network has never been.
     """
 
-    ends: Tensor  # [PIECES + 1, columns, 2, 1]
-    mean: Tensor  # [PIECES, columns, 2, 1]
-    deviation: Tensor
+    ends: NDArray[np.float32]  # [PIECES + 1, columns, roles, 1]
+    mean: NDArray[np.float32]  # [PIECES, columns, roles, 1]
+    deviation: NDArray[np.float32]
 
-    def __init__(self, columns: int) -> None:
-        super().__init__()
-        ends = torch.tensor([-torch.inf, 0, torch.inf]).view(-1, 1, 1, 1)
-        self.register_buffer("ends", ends.repeat(1, columns, 2, 1))
-        self.register_buffer("mean", torch.zeros(PIECES, columns, 2, 1))
-        self.register_buffer("deviation", torch.ones(PIECES, columns, 2, 1))
+    @classmethod
+    def fit(cls, values: NDArray[np.float32]) -> "Scaling":
+        """Of [columns, roles, N]. Payers and payees may be unlike, so each has its own."""
+        ends = np.stack([np.sort(column)[:, [0, column.shape[-1] // 2, -1]] for column in values])
+        ends = np.moveaxis(ends, -1, 0)[..., None].copy()
+        pieces = values.clip(ends[:-1], ends[1:])
+        deviation = np.stack([piece.std(-1, keepdims=True) for piece in pieces])
+        return cls(ends, pieces.mean(-1, keepdims=True), deviation.clip(_MIN_DEVIATION))
 
-    def fit(self, values: Tensor) -> None:
-        """`values` is [2, N, columns]. Payers and payees may be unlike, so each has its own."""
-        ordered = values.movedim(-1, 0).sort().values
-        self.ends = (
-            ordered[..., [0, ordered.shape[-1] // 2, -1]].movedim(-1, 0)[..., None].contiguous()
-        )
-        deviation, self.mean = torch.std_mean(self._cut(values), -1, correction=0, keepdim=True)
-        self.deviation = deviation.clamp(min=_MIN_DEVIATION)
-
-    def forward(self, values: Tensor) -> Tensor:
-        """[2, N, PIECES * columns], with each column contiguous in memory."""
-        pieces = self._cut(values).sub_(self.mean).div_(self.deviation)
-        return pieces.flatten(end_dim=1).movedim(0, -1)
-
-    def _cut(self, values: Tensor) -> Tensor:
-        return values.movedim(-1, 0).clamp_min(self.ends[:-1]).clamp_max_(self.ends[1:])
+    def __call__(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """From [columns, roles, N] to [PIECES * columns, roles, N]."""
+        pieces = values.clip(self.ends[:-1], self.ends[1:])
+        pieces -= self.mean
+        pieces /= self.deviation
+        return pieces.reshape(-1, *values.shape[1:])

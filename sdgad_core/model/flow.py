@@ -9,7 +9,19 @@ import torch
 from torch import Tensor, nn
 
 from sdgad_core.model.architecture import MAX_LOG_SCALE
-from sdgad_core.model.stacked import StackedLinear
+
+
+class StackedLinear(nn.Module):
+    """One layer for each member, in one call: [members, inputs, N] to [members, outputs, N]."""
+
+    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        self.weight = nn.Parameter(torch.empty(members, outputs, inputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(members, outputs, 1).uniform_(-bound, bound))
+
+    def forward(self, points: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, self.weight, points)
 
 
 class Coupling(nn.Module):
@@ -28,16 +40,9 @@ class Coupling(nn.Module):
 
     def forward(self, fixed: Tensor, moved: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The new halves, and the log of each scale."""
-        log_scale, shift = self._affine(fixed)
-        return torch.addcmul(shift, moved, log_scale.exp()), fixed, log_scale
-
-    def inverse(self, moved: Tensor, fixed: Tensor) -> tuple[Tensor, Tensor]:
-        log_scale, shift = self._affine(fixed)
-        return fixed, (moved - shift) / log_scale.exp()
-
-    def _affine(self, fixed: Tensor) -> tuple[Tensor, Tensor]:
         raw, shift = self.output(self.hidden(fixed).relu_()).chunk(2, 1)
-        return MAX_LOG_SCALE * raw.tanh(), shift
+        log_scale = MAX_LOG_SCALE * raw.tanh()
+        return torch.addcmul(shift, moved, log_scale.exp()), fixed, log_scale
 
 
 class Flow(nn.Module):
@@ -55,13 +60,6 @@ class Flow(nn.Module):
             first, second, log_scale = coupling(first, second)
             log_scales = log_scales + log_scale
         return torch.cat([first, second], 1), log_scales.sum(1, dtype=torch.float64)
-
-    def inverse(self, latent: Tensor) -> Tensor:
-        first, second = latent.chunk(2, 1)
-        for coupling in reversed(self.couplings):
-            assert isinstance(coupling, Coupling)
-            first, second = coupling.inverse(first, second)
-        return torch.cat([first, second], 1)
 
     def log_likelihood(self, points: Tensor) -> Tensor:
         """log p(x) per dimension. It is summed in float64, so that close events do not tie."""

@@ -1,22 +1,20 @@
 """SDGAD: residual encoding, a projection, and the density of normal events."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from sdgad_core.events.layout import Layout
-from sdgad_core.inputs import Inputs, Preparation
-from sdgad_core.inputs.tensors import TensorBatch
+from sdgad_core.events.batch import Batch
+from sdgad_core.inputs.preparation import Inputs, Preparation
 from sdgad_core.model.architecture import Architecture
 from sdgad_core.model.calibration import Calibration
 from sdgad_core.model.encoders import encoder_named
-from sdgad_core.model.flow import Flow
-from sdgad_core.model.stacked import StackedLinear
+from sdgad_core.model.flow import Flow, StackedLinear
 
-# Events in one pass: few enough to stay in a CPU's cache, many enough to fill a GPU.
-_CPU_BLOCK, _GPU_BLOCK = 1024, 16_384
+# Events in one pass, by device: few enough to stay in a CPU's cache, many enough to fill a GPU.
+BLOCKS = {"cpu": 1024, "cuda": 16_384}
 
 
 class Outputs(NamedTuple):
@@ -29,20 +27,21 @@ class Outputs(NamedTuple):
 
 
 class SDGAD(nn.Module):
-    """Its members share their inputs and no weights. Their mean log-likelihood is the model's."""
+    """Its members share their inputs and no weights. Their mean log-likelihood is the model's.
 
-    def __init__(self, layout: Layout, architecture: Architecture) -> None:
+    The host prepares the inputs, so only the network moves to a device.
+    """
+
+    def __init__(self, preparation: Preparation, architecture: Architecture) -> None:
         super().__init__()
-        self.architecture = architecture
+        self.preparation, self.architecture = preparation, architecture
         members, dimensions = architecture.members, 2 * architecture.width
-        encoder = encoder_named(architecture.encoder)
-        self.preparation = Preparation(layout, detailed=encoder.reads_entries)
-        self.encoder = encoder(self.preparation.widths, architecture)
+        self.encoder = encoder_named(architecture.encoder)(preparation.widths, architecture)
         self.projection = StackedLinear(members, dimensions, dimensions)
         self.flow = Flow(members, dimensions, architecture.couplings)
         self.calibration = Calibration()
 
-    def forward(self, inputs: Inputs, noise: float = 0.0) -> Outputs:
+    def forward(self, inputs: Inputs[Tensor], noise: float = 0.0) -> Outputs:
         """In training, `noise` blurs what the flow sees.
 
         The encoder can squeeze normal events onto a surface, where the density has no limit and
@@ -56,15 +55,20 @@ class SDGAD(nn.Module):
         return Outputs(residual, projected, self.flow.log_likelihood(points))
 
     @torch.inference_mode()
-    def log_likelihood(self, batch: TensorBatch) -> Tensor:
+    def log_likelihood(self, batch: Batch) -> Tensor:
         """For a batch of any size but 0, in bounded memory."""
-        parts = (self.preparation(batch[rows]) for rows in blocks(len(batch), batch.device))
-        return torch.cat([self.forward(inputs).log_likelihood.mean(0) for inputs in parts])
+        device = self.projection.weight.device
+        blocks = self.preparation.in_blocks(batch, BLOCKS[device.type])
+        return torch.cat([self(to_device(each, device)).log_likelihood.mean(0) for each in blocks])
 
-    def score(self, batch: TensorBatch) -> Tensor:
+    def score(self, batch: Batch) -> Tensor:
         return self.calibration.forward(self.log_likelihood(batch))
 
+    @torch.inference_mode()
+    def score_inputs(self, inputs: Inputs[Tensor]) -> Tensor:
+        """It never touches the host, so a CUDA graph can record it."""
+        return self.calibration.forward(self(inputs).log_likelihood.mean(0))
 
-def blocks(events: int, device: torch.device) -> Iterator[slice]:
-    size = _GPU_BLOCK if device.type == "cuda" else _CPU_BLOCK
-    return (slice(start, start + size) for start in range(0, events, size))
+
+def to_device(inputs: Inputs[NDArray[Any]], device: torch.device) -> Inputs[Tensor]:
+    return Inputs._make(torch.from_numpy(array).to(device) for array in inputs)

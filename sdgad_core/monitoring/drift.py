@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sdgad_core.decision import decide
 
 Floats = NDArray[np.float64]
+Hashes = NDArray[np.int64]
 
 RECENT_EVENTS = 50_000  # an event's weight falls to 1/e after this many more
 
@@ -22,7 +23,7 @@ class ScoredEvents(NamedTuple):
 
     scores: Floats  # [N]
     numeric: Floats  # [F, N]
-    categorical: NDArray[np.int64]  # [C, N]
+    categorical: Hashes  # [C, N]
 
 
 class Shares(NamedTuple):
@@ -49,19 +50,19 @@ class Binning:
             np.nan_to_num(np.fmax.reduce(numeric, axis=1)).tolist(),
         )
 
-    def measure(self, seen: ScoredEvents, vocabulary: NDArray[np.int64], weights: Floats) -> Shares:
+    def measure(self, scored: ScoredEvents, vocabulary: Hashes, weights: Floats) -> Shares:
         """`vocabulary` is [C, V], ascending. The weights add up to 1."""
-        scores, numeric, categorical = seen
+        scores, numeric, categorical = scored
         outside = np.less(numeric.T, self.lowest) | np.greater(numeric.T, self.highest)
-        strange = np.empty(categorical.shape, bool)
+        unknown = np.empty(categorical.shape, bool)
         for feature, (known, values) in enumerate(zip(vocabulary, categorical, strict=True)):
             nearest = known.take(np.searchsorted(known, values), mode="clip")
-            strange[feature] = (nearest != values) & (values != 0)
+            unknown[feature] = (nearest != values) & (values != 0)
         bins = np.searchsorted(self.edges, scores)
         return Shares(
             np.bincount(bins, weights, len(self.edges) + 1).astype(np.float64),
             np.concatenate([np.isnan(numeric), categorical == 0]) @ weights,
-            np.concatenate([outside.T, strange]) @ weights,
+            np.concatenate([outside.T, unknown]) @ weights,
         )
 
 
@@ -69,7 +70,7 @@ class Binning:
 class Reference:
     """The part that a model was tuned on."""
 
-    yardstick: Binning
+    binning: Binning
     shares: Shares
     # [F + C]: the share of the training part that lacked each. Format 1 did not record it.
     lacking: Floats | None = None
@@ -81,10 +82,10 @@ class Reference:
 
     @classmethod
     def of(
-        cls, seen: ScoredEvents, weights: Floats, trained_on: Floats, vocabulary: NDArray[np.int64]
+        cls, scored: ScoredEvents, weights: Floats, trained_on: Floats, vocabulary: Hashes
     ) -> "Reference":
-        yardstick = Binning.fit(seen.scores, weights, trained_on)
-        return cls(yardstick, yardstick.measure(seen, vocabulary, weights / weights.sum()))
+        binning = Binning.fit(scored.scores, weights, trained_on)
+        return cls(binning, binning.measure(scored, vocabulary, weights / weights.sum()))
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Reference":
@@ -95,15 +96,13 @@ class Reference:
     def to_dict(self) -> dict[str, Any]:
         shares = self.shares._asdict() | {"lacking": self.lacking}
         recorded = {name: x.round(8).tolist() for name, x in shares.items() if x is not None}
-        return asdict(self.yardstick) | recorded
+        return asdict(self.binning) | recorded
 
 
 class Drift:
     """The same shares over recent events, as a moving average."""
 
-    def __init__(
-        self, reference: Reference, vocabulary: NDArray[np.int64], threshold: float
-    ) -> None:
+    def __init__(self, reference: Reference, vocabulary: Hashes, threshold: float) -> None:
         self.reference = reference
         self.recent = reference.shares
         self.alert_rate = 0.0
@@ -111,14 +110,15 @@ class Drift:
         self._vocabulary = vocabulary
         self._threshold = threshold
 
-    def observe(self, seen: ScoredEvents) -> None:
-        size = len(seen.scores)
+    def observe(self, scored: ScoredEvents) -> None:
+        size = len(scored.scores)
         self.events = self.events * np.exp(-size / RECENT_EVENTS) + size
-        say = size / self.events
-        found = self.reference.yardstick.measure(seen, self._vocabulary, np.full(size, 1 / size))
+        weight = size / self.events
+        found = self.reference.binning.measure(scored, self._vocabulary, np.full(size, 1 / size))
         pairs = zip(self.recent, found, strict=True)
-        self.recent = Shares._make(old + say * (new - old) for old, new in pairs)
-        self.alert_rate += say * (np.mean(decide(seen.scores, self._threshold)) - self.alert_rate)
+        self.recent = Shares._make(old + weight * (new - old) for old, new in pairs)
+        flagged = np.mean(decide(scored.scores, self._threshold))
+        self.alert_rate += weight * (flagged - self.alert_rate)
 
     @property
     def psi(self) -> float:

@@ -66,7 +66,7 @@ class Expectations:
         """[N]: which events' scores are degraded. It moves `levels`, in place, event by event."""
         # As copies, they have one type whatever the batch, so nothing is compiled in mid-stream.
         times, numeric = events["time"].copy(), events["numeric"].copy()
-        return _check(times, numeric, events["categorical"].copy(), levels, *self._usual)
+        return _check(times, numeric, events["categorical"].copy(), levels, self._usual)
 
 
 @compiled
@@ -75,19 +75,13 @@ def _check(
     numeric: Floats,
     categorical: NDArray[np.int64],
     levels: Floats,
-    columns: NDArray[np.intp],
-    usually_missing: Floats,
-    missing_limit: Floats,
-    shift_limit: Floats,
-    center: Floats,
-    vocabulary: NDArray[np.int64],
-    usual_time: int,
-    time_limit: int,
+    usual: _Usual,
 ) -> NDArray[np.bool_]:
     """What training never saw marks an event by itself. The rest does so while it is rife."""
+    columns, usually_missing, missing_limit, shift_limit, center, vocabulary = usual[:6]
     degraded, features = np.zeros(len(times), np.bool_), len(columns)
     for row in range(len(times)):
-        degraded[row] = abs(times[row] - usual_time) > time_limit
+        degraded[row] = abs(times[row] - usual.time) > usual.time_limit
         levels[0] += _RATE * (degraded[row] / MOST - levels[0])
         for feature in range(features):
             if feature < len(center):

@@ -3,12 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.bundle.bundle import Bundle
-from sdgad_core.bundle.weight_checks import check_compact
+from sdgad_core.bundle.bundle import Bundle, of_network
 from sdgad_core.errors import ModelError
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import Layout
-from sdgad_core.inputs.fitted import Fitted
 from sdgad_core.monitoring.drift import ScoredEvents
 from sdgad_core.reasons import Cause, Explainer, PopulationStats
 from sdgad_core.reasons.explainer import Score
@@ -33,26 +31,24 @@ class Scorer:
         manifest = bundle.manifest
         self.device = resolve_device(device)
         self._numeric, self._categorical = places = layout.places_of(manifest.layout)
-        with bundle.arrays() as weights:
-            fitted = Fitted.of(weights, manifest.layout)
-        compact = manifest.architecture.encoder == "compact"
-        if compact and self.device == "cpu" and not half_precision:
+        preparation, architecture = bundle.preparation(layout), manifest.architecture
+        self.fitted, self.vocabulary = preparation.fitted, preparation.fitted.hashes
+        if architecture.encoder == "compact" and self.device == "cpu" and not half_precision:
             with bundle.arrays() as weights, np.errstate(all="ignore"):
-                check_compact(weights, manifest.architecture)
-                self._score: Score = CompiledModel(manifest, weights, layout, threads).score
+                model = CompiledModel(preparation, architecture, of_network(weights), threads)
+            self._score: Score = model.score
         else:
             from sdgad_core.scoring.torch_scoring import in_torch  # which loads torch
 
-            self._score = in_torch(bundle, layout, self.device, threads, half_precision)
-        if self.device == "cpu":
+            self._score = in_torch(bundle.build(layout), self.device, threads, half_precision)
+        if self.device == "cpu":  # this also loads the compiled loops
             with np.errstate(all="ignore"):
-                trial = self._score(Batch.blank(layout, 1))
-            if not np.isfinite(trial).all():
+                blank = self._score(Batch.blank(layout, 1))
+            if not np.isfinite(blank).all():
                 raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
         self._explainer = Explainer(
-            manifest.layout.history, PopulationStats.of(manifest, fitted, *places)
+            manifest.layout.history, PopulationStats.of(manifest, self.fitted, *places)
         )
-        self.fitted, self.vocabulary = fitted, fitted.hashes
 
     def score(self, batch: Batch) -> NDArray[np.float64]:
         """[N] in [0, 1]; higher is more anomalous."""

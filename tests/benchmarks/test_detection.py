@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from benchmarks.detection.__main__ import main
 from benchmarks.detection.measuring import perform, thinned
-from benchmarks.detection.replay import replay
+from benchmarks.detection.replay import batches_at
 from benchmarks.detection.runs import Figures, Result, Run, Store, Variant
 from benchmarks.detection.sets import load
 from benchmarks.detection.suites import SUITES, plan
@@ -88,11 +88,11 @@ def test_first_seeds_come_first_and_suites_share_runs():
 
 def test_every_variant_of_the_paper_builds_something_else():
     variants = {v.name: v for suite in SUITES.values() for v in suite.variants if v.settings}
-    recipes = {
+    built = {
         recipe_for(TrainingSettings(**variant.settings), Layout((), (), 32))
         for variant in variants.values()
     }
-    assert len(recipes) == len(variants)
+    assert len(built) == len(variants)
 
 
 def test_training_sees_a_share_of_the_older_labels_and_none_of_the_test_part():
@@ -108,7 +108,7 @@ def test_types_and_replayed_events_line_up_with_the_source(data):
     events, labels, *_ = next(source.chunks(len(source)))
     assert np.array_equal(labels == 1, types != "")
     positions = np.array([0, 4095, 4096, 5049])
-    replayed = np.concatenate([batch.events["id"] for batch in replay(source, positions)])
+    replayed = np.concatenate([batch.events["id"] for batch in batches_at(source, positions)])
     assert np.array_equal(replayed, events["id"][positions])
 
 

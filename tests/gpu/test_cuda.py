@@ -10,12 +10,11 @@ import torch
 from sdgad_core.bundle.bundle import Bundle, serialise
 from sdgad_core.bundle.manifest import Manifest, checksum
 from sdgad_core.events.layout import DAY, Layout
-from sdgad_core.inputs.tensors import Selection
-from sdgad_core.model.encoders import ENCODERS
-from sdgad_core.model.encoders.walks import WalkSampler
+from sdgad_core.inputs.preparation import Preparation
+from sdgad_core.model.encoders import ENCODERS, PRESETS
+from sdgad_core.model.encoders.cawn import WalkSampler
 from sdgad_core.model.losses import Objective
-from sdgad_core.model.presets import PRESETS
-from sdgad_core.model.sdgad import SDGAD
+from sdgad_core.model.sdgad import SDGAD, to_device
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
 
@@ -56,34 +55,31 @@ def batch(layout):
 
 def prepared(architecture, layout, batch, device):
     torch.manual_seed(0)
-    model, tensors = (
-        SDGAD(layout, architecture).to(device),
-        Selection(layout, layout)(batch, device),
-    )
-    model.preparation.fit(tensors, torch.arange(SIZE, device=device) >= SIZE - ANOMALIES)
-    return model.eval(), tensors
+    classes = np.split(np.arange(SIZE), [SIZE - ANOMALIES])
+    with_entries = ENCODERS[architecture.encoder].reads_entries
+    preparation = Preparation.fit(layout, batch, *classes, with_entries)
+    return SDGAD(preparation, architecture).to(device).eval()
 
 
-def loss_of(model, tensors, step=0, noise=0.0):
+def loss_of(model, batch, device, step=0, noise=0.0):
     """Of every anomaly, and of normal events from the whole month, others at each step."""
-    places = torch.arange(SIZE, device=tensors.device)
-    rows = torch.cat([places[step % 16 : -ANOMALIES : 16], places[-ANOMALIES:]])
-    outputs = model(model.preparation(tensors[rows]), noise)
+    rows = np.r_[step % 16 : SIZE - ANOMALIES : 16, SIZE - ANOMALIES : SIZE]
+    outputs = model(to_device(model.preparation(batch[rows]), device), noise)
     return Objective()(outputs.rows(slice(-ANOMALIES)), outputs.rows(slice(-ANOMALIES, None)))
 
 
 @pytest.fixture(scope="module")
 def bundle(architecture, layout, batch):
     """Trained on the GPU."""
-    model, tensors = prepared(architecture, layout, batch, CUDA)
+    model = prepared(architecture, layout, batch, CUDA)
     optimiser = torch.optim.AdamW(model.parameters(), 3e-3, fused=True)
     model.train()
     for step in range(100):
         optimiser.zero_grad()
-        loss_of(model, tensors, step, noise=0.1).backward()
+        loss_of(model, batch, CUDA, step, noise=0.1).backward()
         optimiser.step()
     model.eval()
-    model.calibration.fit(model.log_likelihood(tensors[:-ANOMALIES]), alpha=0.01)
+    model.calibration.fit(model.log_likelihood(batch[:-ANOMALIES]), alpha=0.01)
     weights = serialise(model)
     manifest = Manifest(
         layout=layout,
@@ -95,6 +91,7 @@ def bundle(architecture, layout, batch):
         tuned_on="training",
         metrics={},
         weights_checksum=checksum(weights),
+        columns=model.preparation.columns,
     )
     return Bundle(manifest, weights)
 
@@ -125,18 +122,11 @@ def test_threads_share_a_scorer(bundle, layout, batch):
     np.testing.assert_allclose(np.concatenate(list(parts)), expected, rtol=0, atol=1e-4)
 
 
-def test_scaling_and_vocabulary_agree(architecture, layout, batch):
-    found, expected = (
-        prepared(architecture, layout, batch, device)[0].state_dict() for device in (CUDA, CPU)
-    )
-    torch.testing.assert_close(found, expected, rtol=0, atol=1e-4, check_device=False)
-
-
 def test_gradients_agree(architecture, layout, batch):
-    model, tensors = prepared(architecture, layout, batch, CPU)
+    model = prepared(architecture, layout, batch, CPU)
     moved = copy.deepcopy(model).to(CUDA)
-    loss_of(model, tensors).backward()
-    loss_of(moved, Selection(layout, layout)(batch, CUDA)).backward()
+    loss_of(model, batch, CPU).backward()
+    loss_of(moved, batch, CUDA).backward()
     for found, expected in zip(moved.parameters(), model.parameters(), strict=True):
         torch.testing.assert_close(found.grad.cpu(), expected.grad, rtol=1e-4, atol=1e-4)
 

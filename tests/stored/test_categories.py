@@ -69,5 +69,5 @@ def test_a_model_that_learnt_floats_scores_as_it_did(stored, expected, tmp_path)
     for spellings in floats, codes:
         scores = model.score(payments.assign(category=payments["category"].map(spellings)))
         assert scores["score"].tolist() == pytest.approx(recorded["scores"], abs=1e-5)
-    in_torch = Bundle.load(tmp_path / "floats").build().preparation.categorical.vocabulary()
+    in_torch = Bundle.load(tmp_path / "floats").build().preparation.fitted.hashes
     assert np.isin(hash_words(list(map(str, codes.values()))), in_torch).all()

@@ -121,6 +121,6 @@ def test_a_running_scorer_keeps_its_model_beside_a_newer_registry(cluster, versi
     warned = threading.Event()
     monkeypatch.setattr(registry_follower.log, "warning", lambda *_, **__: warned.set())
     write_again(cluster, "pointers", format_version=2, live=versions[0])
-    with follower.in_background() as serving:
+    with follower.in_background() as models:
         assert warned.wait(30)
-        assert serving().live.version == versions[1]
+        assert models().live.version == versions[1]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from sdgad_core.inputs import Inputs, Widths
+from sdgad_core.inputs.preparation import Inputs, Widths
 from sdgad_core.model.architecture import Architecture
 from sdgad_core.model.encoders.protocol import Embeddings
 
@@ -26,8 +26,8 @@ class CompactEncoder(nn.Module):
         bound = hidden**-0.5
         self.output = nn.Parameter(torch.empty(members, 2 * width, hidden).uniform_(-bound, bound))
 
-    def forward(self, inputs: Inputs) -> Embeddings:
-        event, histories = (block.permute(2, 0, 1).flatten(end_dim=1) for block in inputs[:2])
+    def forward(self, inputs: Inputs[Tensor]) -> Embeddings:
+        event, histories = inputs.event.flatten(end_dim=1), inputs.context.flatten(end_dim=1)
         if self.training:
             # Anomalies are few, and histories are detailed enough to learn each of them by heart.
             histories = histories * self._mask(histories)

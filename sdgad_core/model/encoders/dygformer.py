@@ -4,15 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from sdgad_core.inputs import Widths
+from sdgad_core.inputs.preparation import Widths
 from sdgad_core.model.architecture import Architecture
 from sdgad_core.model.encoders.sequences import (
     SequenceEncoder,
     Sequences,
+    TimeEncoding,
     occurrences,
     weighted_mean,
 )
-from sdgad_core.model.encoders.time_encoding import TimeEncoding
 from sdgad_core.model.encoders.transformer import PreNormBlock
 
 _CHANNELS = 4

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from sdgad_core.inputs import Inputs, Widths
+from sdgad_core.inputs.preparation import Inputs, Widths
 from sdgad_core.model.architecture import Architecture
 
 
@@ -26,4 +26,4 @@ class Encoder(Protocol):
 
     def __init__(self, widths: Widths, architecture: Architecture) -> None: ...
 
-    def __call__(self, inputs: Inputs, /) -> Embeddings: ...
+    def __call__(self, inputs: Inputs[Tensor], /) -> Embeddings: ...

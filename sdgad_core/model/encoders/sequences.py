@@ -1,5 +1,6 @@
 """Each endpoint's neighborhood as the sequence of Eq. 3, for the encoders that attend over it."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from sdgad_core.inputs import Inputs
+from sdgad_core.events.layout import SECOND
+from sdgad_core.inputs.preparation import Inputs
 from sdgad_core.model.architecture import Architecture
 from sdgad_core.model.encoders.protocol import Embeddings
 
@@ -32,14 +34,13 @@ class Sequences(NamedTuple):
     seeds: Tensor  # [N]
 
     @classmethod
-    def of(cls, inputs: Inputs, rows: slice = slice(None)) -> "Sequences":
-        topology = inputs.topology
-        peers, ages, present, entries = (
-            tensor[:, :, rows].movedim(0, 2)
-            for tensor in (topology.peers, topology.ages, topology.present, inputs.entries)
+    def of(cls, inputs: Inputs[Tensor], rows: slice = slice(None)) -> "Sequences":
+        inputs = Inputs._make(tensor[..., rows] for tensor in inputs)
+        peers, ages, present = (
+            x.movedim(0, 2) for x in (inputs.peers, inputs.ages, inputs.present)
         )
-        nodes, context = topology.nodes[:, rows, None], inputs.context[:, rows, None]
-        event = inputs.event[:, rows, None]
+        event, context = (x.movedim(0, 2)[:, :, None] for x in (inputs.event, inputs.context))
+        nodes, entries = inputs.nodes[..., None], inputs.entries.permute(2, 3, 1, 0)
         length = peers.shape[-1]
 
         edge_features = pad(entries, (0, event.shape[-1], 0, 2))
@@ -52,7 +53,7 @@ class Sequences(NamedTuple):
             node_features=pad(torch.cat([context, context.flip(0)], 2), (0, 0, length, 0)),
             edge_features=edge_features,
             present=views,
-            seeds=topology.id[rows],
+            seeds=inputs.id,
         )
 
 
@@ -80,8 +81,8 @@ class SequenceEncoder(nn.Module, ABC):
         super().__init__()
         self.architecture = architecture
 
-    def forward(self, inputs: Inputs) -> Embeddings:
-        length, _, events = inputs.topology.present.shape
+    def forward(self, inputs: Inputs[Tensor]) -> Embeddings:
+        length, _, events = inputs.present.shape
         places, sizes = length + 2, self.architecture
         cells = places * (sizes.hidden + sizes.heads * places)
         size = max((_GPU_CELLS if inputs.event.is_cuda else _CPU_CELLS) // cells, 1)
@@ -92,3 +93,24 @@ class SequenceEncoder(nn.Module, ABC):
     @abstractmethod
     def embed(self, sequences: Sequences) -> Tensor:
         """[view, 2, N, width]"""
+
+
+class TimeEncoding(nn.Module):
+    """cos(ωt + φ) of an age (Xu et al., 2020), with ω from 1 down to 10⁻⁹ radians a second.
+
+    Only φ is learned. The gradient of ω grows with t, and would drown all others under clipping.
+    """
+
+    turns: Tensor  # in a microsecond
+
+    def __init__(self, frequencies: int) -> None:
+        super().__init__()
+        radians = torch.logspace(0, -9, frequencies, dtype=torch.float64)
+        self.register_buffer("turns", radians / (2 * math.pi * SECOND))
+        self.phase = nn.Parameter(torch.zeros(frequencies))
+
+    def forward(self, ages: Tensor) -> Tensor:
+        """From [...] microseconds to [..., frequencies]."""
+        # Whole turns go in float64: in float32, the angle of a year is good to two radians.
+        fraction = (ages.double()[..., None] * self.turns).frac_().float()
+        return (2 * math.pi * fraction + self.phase).cos()

@@ -3,10 +3,15 @@
 import torch
 from torch import Tensor, nn
 
-from sdgad_core.inputs import Widths
+from sdgad_core.inputs.preparation import Widths
 from sdgad_core.model.architecture import Architecture
-from sdgad_core.model.encoders.sequences import EVENT, SELF, SequenceEncoder, Sequences
-from sdgad_core.model.encoders.time_encoding import TimeEncoding
+from sdgad_core.model.encoders.sequences import (
+    EVENT,
+    SELF,
+    SequenceEncoder,
+    Sequences,
+    TimeEncoding,
+)
 from sdgad_core.model.encoders.transformer import PostNormBlock
 
 # Enough for the longest history that the settings allow. Deeper places would share the last.

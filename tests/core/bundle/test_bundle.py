@@ -13,7 +13,7 @@ from sdgad_core.bundle.manifest import FORMAT_VERSION, MANIFEST_FILE, read_manif
 from sdgad_core.errors import ModelError
 from sdgad_core.model.sdgad import SDGAD
 from sdgad_core.scoring.scorer import Scorer
-from tests.core.traffic import LAYOUT, bundle_of, tensors_of, traffic, untrained
+from tests.core.traffic import LAYOUT, batch_of, bundle_of, traffic, untrained
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_bundle_round_trips(tmp_path):
     assert loaded == bundle
     assert loaded.manifest.version == bundle.manifest.version
     assert list(loaded.manifest.mapping["numeric"]) == ["fee", "amount"]
-    batch = tensors_of(traffic(100)[0])
+    batch = batch_of(traffic(100)[0])
     assert torch.equal(loaded.build().score(batch), model.score(batch))
 
 
@@ -97,7 +97,8 @@ def test_a_newer_format_is_not_called_damage(tmp_path):
     ],
 )
 def test_weights_of_another_shape_are_refused(saved, use, layout, architecture):
-    other = SDGAD(replace(LAYOUT, **layout), replace(saved.manifest.architecture, **architecture))
+    preparation = untrained(replace(LAYOUT, **layout)).preparation
+    other = SDGAD(preparation, replace(saved.manifest.architecture, **architecture))
     with pytest.raises(ModelError, match="do not fit"):
         use(Bundle(saved.manifest, serialise(other)))
 

@@ -14,7 +14,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sdgad_core.bundle import manifest_checks
+from sdgad_core.bundle import manifest as manifests
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import MANIFEST_FILE, MAX_BUNDLE_BYTES, checksum
 from sdgad_core.errors import ModelError
@@ -51,10 +51,10 @@ def sound(encoder):
     """With every field that training gives it."""
     model, scores = untrained(encoder=encoder), np.array([0.1, 0.2, 0.9])
     seen = ScoredEvents(scores, EVENTS["numeric"][:3].T, EVENTS["categorical"][:3].T)
-    vocabulary = model.preparation.categorical.vocabulary()
+    vocabulary = model.preparation.fitted.hashes
     reference = Reference.of(seen, np.ones(3), seen.numeric, vocabulary)
-    judged = Judged("validation", scores, np.float32([0, 0, 1]), np.ones(3), 1, reference)
-    return package(model, judged, InputMapping(**NAMES), TrainingSettings(), {"anomalies": 1})
+    scored = Judged("validation", scores, np.float32([0, 0, 1]), np.ones(3), 1, reference)
+    return package(model, scored, InputMapping(**NAMES), TrainingSettings(), {"anomalies": 1})
 
 
 def content_of(bundle, weights=None):
@@ -183,7 +183,13 @@ def test_any_weights_give_only_clear_errors(folder, encoder, change, data):
         ("architecture", {"width": 17}, "do not fit"),
         ("layout", {"history": 257}, "its layout is not"),
         ("layout", {"numeric": list(map(str, range(257)))}, "its layout is not"),
+        ("layout", {"expiry": 10**400}, "its layout is not"),
         ("curve", {"alerts": []}, "its curve is not"),
+        ("metrics", {"ap": True}, "its metrics is not"),
+        ("reference", {"edges": []}, "its reference is not"),
+        ("training", {"steps": [[[[1]]]]}, "its training is not"),
+        ("columns", {"event": "met"}, "its columns is not"),
+        ("columns", {"event": ["met"]}, "do not fit"),
     ],
 )
 def test_a_false_claim_is_named(folder, part, change, problem):
@@ -195,7 +201,7 @@ def test_a_false_claim_is_named(folder, part, change, problem):
 
 
 def test_a_manifest_may_claim_as_many_features_as_a_mapping():
-    assert (manifest_checks.MAX_NUMERIC, manifest_checks.MAX_CATEGORICAL) == (
+    assert (manifests.MAX_NUMERIC, manifests.MAX_CATEGORICAL) == (
         MAX_NUMERIC,
         MAX_CATEGORICAL,
     )

@@ -13,18 +13,23 @@ from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.events.layout import DAY, SECOND
 from sdgad_core.model.architecture import Architecture
-from sdgad_core.model.encoders import ENCODERS, sequences
-from sdgad_core.model.encoders.cawn import WalkReader, anonymise
+from sdgad_core.model.encoders import ENCODERS, PRESETS, sequences
+from sdgad_core.model.encoders.cawn import WalkReader, WalkSampler, anonymise
 from sdgad_core.model.encoders.dygformer import patches
-from sdgad_core.model.encoders.sequences import SELF, occurrences
-from sdgad_core.model.encoders.time_encoding import TimeEncoding
+from sdgad_core.model.encoders.sequences import SELF, TimeEncoding, occurrences
 from sdgad_core.model.encoders.transformer import Attention
-from sdgad_core.model.encoders.walks import WalkSampler
-from sdgad_core.model.presets import PRESETS
 from sdgad_core.model.sdgad import SDGAD
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
-from tests.core.traffic import LAYOUT, bundle_of, tensors_of, traffic, untrained
+from tests.core.traffic import (
+    LAYOUT,
+    batch_of,
+    bundle_of,
+    model_inputs,
+    prepared,
+    traffic,
+    untrained,
+)
 
 SEQUENCE_ENCODERS = ("tcl", "dygformer", "cawn")
 ARCHITECTURES = {
@@ -41,13 +46,12 @@ EVENTS, LABELS = traffic(200, seed=1)
 
 def built(architecture, layout=LAYOUT):
     torch.manual_seed(0)
-    model = SDGAD(layout, architecture)
-    model.preparation.fit(tensors_of(EVENTS, layout), torch.from_numpy(LABELS == 1))
-    return model.eval()
+    with_entries = ENCODERS[architecture.encoder].reads_entries
+    return SDGAD(prepared(EVENTS, LABELS == 1, layout, with_entries), architecture).eval()
 
 
 def inputs_of(model, events=EVENTS):
-    return model.preparation(tensors_of(events, model.preparation.layout))
+    return model_inputs(model, batch_of(events, model.preparation.layout))
 
 
 def embed(model, inputs):
@@ -70,10 +74,10 @@ def name(request):
 
 
 def test_neither_batch_mates_nor_their_order_move_an_embedding(model):
-    batch = tensors_of(EVENTS)
-    whole = embed(model, model.preparation(batch))
-    for rows in (slice(1), slice(150, 151), slice(90, 107), torch.randperm(len(batch))):
-        assert_same(embed(model, model.preparation(batch[rows])), whole[:, :, rows])
+    batch = batch_of(EVENTS)
+    whole = embed(model, model_inputs(model, batch))
+    for rows in (slice(1), slice(150, 151), slice(90, 107), torch.randperm(len(batch)).numpy()):
+        assert_same(embed(model, model_inputs(model, batch[rows])), whole[:, :, rows])
 
 
 def test_passes_join_in_order(name, monkeypatch):
@@ -86,14 +90,13 @@ def test_passes_join_in_order(name, monkeypatch):
 def test_what_fills_a_short_history_is_ignored(name):
     model = built(ARCHITECTURES[name])
     inputs = inputs_of(model)
-    topology = inputs.topology
-    absent = topology.present == 0
+    absent = inputs.present == 0
     assert absent.all(0).any()
-    for peers, age in ((topology.nodes.flip(0), -(2**62)), (topology.peers[-1], 2**62)):
-        filled = topology._replace(
-            peers=peers.where(absent, topology.peers), ages=topology.ages.masked_fill(absent, age)
+    for peers, age in ((inputs.nodes.flip(0), -(2**62)), (inputs.peers[-1], 2**62)):
+        filled = inputs._replace(
+            peers=peers.where(absent, inputs.peers), ages=inputs.ages.masked_fill(absent, age)
         )
-        assert torch.equal(embed(model, inputs._replace(topology=filled)), embed(model, inputs))
+        assert torch.equal(embed(model, filled), embed(model, inputs))
 
 
 def test_more_padding_changes_nothing(name):
@@ -101,12 +104,10 @@ def test_more_padding_changes_nothing(name):
     inputs = inputs_of(model)
 
     def longer(tensor):
-        return torch.cat([torch.zeros_like(tensor[:5]), tensor])
+        return torch.cat([torch.zeros_like(tensor[..., :5, :, :]), tensor], -3)
 
-    topology = inputs.topology._replace(
-        **{field: longer(getattr(inputs.topology, field)) for field in ("peers", "ages", "present")}
-    )
-    padded = inputs._replace(entries=longer(inputs.entries), topology=topology)
+    fields = ("entries", "peers", "ages", "present")
+    padded = inputs._replace(**{field: longer(getattr(inputs, field)) for field in fields})
     assert_same(embed(model, padded), embed(model, inputs))
 
 
@@ -150,7 +151,7 @@ def test_accounts_are_anonymous(name):
 def test_only_cawn_draws_on_the_events_id(encoder):
     model = built(ARCHITECTURES[encoder])
     inputs = inputs_of(model)
-    others = inputs._replace(topology=inputs.topology._replace(id=inputs.topology.id + 1))
+    others = inputs._replace(id=inputs.id + 1)
     assert torch.equal(embed(model, others), embed(model, inputs)) == (encoder != "cawn")
 
 
@@ -163,7 +164,7 @@ def test_a_saved_bundle_scores_alike_on_a_longer_stored_history(encoder, tmp_pat
     own = Scorer(bundle_of(model), LAYOUT).score(MemoryGraph(LAYOUT).observe(EVENTS))
     np.testing.assert_allclose(scores, own, rtol=0, atol=1e-9)
     if encoder != "compact":  # which is scored by other code: see test_compiled_model.py
-        np.testing.assert_allclose(scores, model.score(tensors_of(EVENTS)), rtol=0, atol=1e-9)
+        np.testing.assert_allclose(scores, model.score(batch_of(EVENTS)), rtol=0, atol=1e-9)
 
 
 def test_self_payments_and_late_events_centuries_apart_embed_soundly(model):

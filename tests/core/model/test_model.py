@@ -6,7 +6,7 @@ import torch
 from sdgad_core.errors import ModelError
 from sdgad_core.model.encoders import ENCODERS, encoder_named
 from sdgad_core.model.losses import Objective
-from tests.core.traffic import tensors_of, traffic, untrained
+from tests.core.traffic import batch_of, model_inputs, traffic, untrained
 
 
 @pytest.fixture(params=ENCODERS)
@@ -16,7 +16,7 @@ def model(request):
 
 @pytest.fixture
 def inputs(model):
-    return model.preparation(tensors_of(traffic(200, seed=1)[0]))
+    return model_inputs(model, batch_of(traffic(200, seed=1)[0]))
 
 
 def test_gradients_reach_every_parameter(model, inputs):
@@ -43,7 +43,7 @@ def test_the_residual_joins_both_endpoints_differences(model, inputs):
 def test_an_event_takes_nothing_from_its_batch_mates(model, inputs):
     blocks = [block.requires_grad_() for block in inputs[:3] if block.numel()]
     for gradient in torch.autograd.grad(model(inputs).log_likelihood[:, 150].sum(), blocks):
-        reached = gradient.movedim(-2, 0).flatten(1).any(1)
+        reached = gradient.movedim(-1, 0).flatten(1).any(1)
         assert reached.nonzero().flatten().tolist() == [150]
 
 

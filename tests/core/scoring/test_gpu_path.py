@@ -10,10 +10,9 @@ from torch.utils._pytree import tree_leaves
 from sdgad_core.errors import ModelError
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.layout import Layout
-from sdgad_core.inputs.tensors import Selection
 from sdgad_core.model.encoders import ENCODERS
+from sdgad_core.model.sdgad import to_device
 from sdgad_core.scoring.gpu import Runner
-from sdgad_core.scoring.gpu.staging import Staging
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
 from tests.core.traffic import CPU, LAYOUT, bundle_of, traffic, untrained
@@ -27,10 +26,11 @@ def batch_of(size, layout=LAYOUT):
 
 
 @pytest.mark.parametrize(("wanted", "stored"), [(LAYOUT, LAYOUT), (LAYOUT, WIDER), (BARE, BARE)])
-def test_padded_blocks_of_raw_bytes_give_the_plain_scores(wanted, stored):
-    model, select, batch = untrained(wanted), Selection(wanted, stored), batch_of(300, stored)
-    expected = model.score(select(batch, CPU)).numpy()
-    runner = Runner(stored, select, model.score, CPU, sizes=(4, 16, 64))
+@pytest.mark.parametrize("encoder", ["compact", "cawn"])
+def test_padded_blocks_give_the_plain_scores(wanted, stored, encoder):
+    model, batch = bundle_of(untrained(wanted, encoder)).build(stored), batch_of(300, stored)
+    expected = model.score(batch).numpy()
+    runner = Runner(model.preparation, model.score_inputs, CPU, sizes=(4, 16, 64))
     for rows in (slice(None), slice(1), slice(200, 265), slice(290, 295), slice(100, 228)):
         np.testing.assert_allclose(runner.score(batch[rows]), expected[rows], rtol=0, atol=1e-6)
     # Strided, and with far more entries than its events need.
@@ -39,19 +39,18 @@ def test_padded_blocks_of_raw_bytes_give_the_plain_scores(wanted, stored):
 
 
 def test_running_out_of_memory_halves_the_block_and_loses_no_score():
-    model, select, batch = untrained(), Selection(LAYOUT, LAYOUT), batch_of(300)
-    room, calls = [40], []
+    model, batch = untrained(), batch_of(300)
+    room = [40]
 
-    def score(tensors):
-        calls.append(len(tensors))
-        if len(tensors) > room[0]:
+    def score(inputs):
+        if len(inputs.id) > room[0]:
             raise torch.OutOfMemoryError
-        return model.score(tensors)
+        return model.score_inputs(inputs)
 
-    runner = Runner(LAYOUT, select, score, CPU, sizes=(4, 16, 64))
+    runner = Runner(model.preparation, score, CPU, sizes=(4, 16, 64))
     assert runner.sizes == (4, 16, 32)
     room[0] = 8
-    expected = model.score(select(batch, CPU)).numpy()
+    expected = model.score(batch).numpy()
     np.testing.assert_allclose(runner.score(batch), expected, rtol=0, atol=1e-6)
     assert runner.sizes == (4, 8)
     room[0] = 0
@@ -82,12 +81,12 @@ def test_a_block_neither_reads_the_device_nor_copies_from_the_host(encoder):
     """Either would break a CUDA graph. A meta tensor has no values, so reading one raises."""
     meta, on_host = torch.device("meta"), torch.arange(2)
     model = untrained(encoder=encoder).to(meta)
-    staging = Staging(WIDER, Selection(LAYOUT, WIDER), 16, meta)
+    inputs = to_device(model.preparation(batch_of(16)), meta)
     with NoListsOrArrays(), NoHostTensors():
-        assert model.score(staging.tensors()).shape == (16,)
+        assert model.score_inputs(inputs).shape == (16,)
         for index in ([0, 2], on_host):
             with pytest.raises(AssertionError):
-                staging.tensors().events.time[index]
+                inputs.id[index]
 
 
 @pytest.mark.parametrize("encoder", ENCODERS)

@@ -3,13 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from threadpoolctl import threadpool_info
 
 from sdgad_core.errors import ModelError
 from sdgad_core.events.layout import Layout
-from sdgad_core.scoring import devices
-from sdgad_core.scoring.devices import resolve_device
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
 from tests.core.traffic import LAYOUT, bundle_of, traffic, untrained
@@ -76,32 +73,3 @@ def test_threads_share_a_scorer(bundle):
         together = list(pool.map(scorer.score, batches))
     assert threadpool_info() == before
     np.testing.assert_array_equal(together, list(map(scorer.score, batches)))
-
-
-@pytest.fixture
-def gpus(monkeypatch):
-    def install(count):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
-        monkeypatch.setattr(devices, "_has_driver", lambda: True)
-
-    return install
-
-
-@pytest.mark.parametrize(
-    ("count", "name", "device"),
-    [(0, "auto", "cpu"), (2, "auto", "cuda:0"), (2, "cpu", "cpu"), (2, "cuda:1", "cuda:1")],
-)
-def test_a_name_resolves_to_a_device(gpus, count, name, device):
-    gpus(count)
-    assert resolve_device(name) == device
-
-
-@pytest.mark.parametrize(
-    ("count", "name", "message"),
-    [(0, "cuda", "finds no CUDA GPU"), (2, "cuda:2", "finds 2 CUDA GPUs"), (1, "tpu", "'tpu'")],
-)
-def test_an_absent_device_is_refused(gpus, count, name, message):
-    gpus(count)
-    with pytest.raises(ModelError, match=message):
-        resolve_device(name)

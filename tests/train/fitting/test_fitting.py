@@ -18,9 +18,9 @@ from sdgad_train.evaluation import backtest
 from sdgad_train.evaluation.file_scores import score_events
 from sdgad_train.evaluation.metrics import ValidationScore, measure
 from sdgad_train.fitting import fit as fitting
-from sdgad_train.fitting import search
+from sdgad_train.fitting import hyperparameter_search
 from sdgad_train.fitting.fit import fit
-from sdgad_train.fitting.optimizer import Learnt, Schedule
+from sdgad_train.fitting.training_loop import Schedule, TrainedModel
 from tests.core.traffic import LAYOUT, traffic
 
 SIZE, VALIDATION, TEST = 4000, slice(2000, 3000), slice(3000, None)
@@ -132,10 +132,10 @@ def test_the_test_part_influences_nothing():
 
 def test_scaling_and_vocabulary_come_from_the_training_part():
     events, labels = traffic(SIZE)
-    expected = train(events, labels).build().preparation.state_dict()
+    expected = train(events, labels).build().preparation.weights()
     events["numeric"][VALIDATION], events["categorical"][VALIDATION] = 1e30, 99
-    found = train(events, labels).build().preparation.state_dict()
-    assert all(found[name].equal(expected[name]) for name in expected)
+    found = train(events, labels).build().preparation.weights()
+    assert all(np.array_equal(found[name], expected[name]) for name in expected)
 
 
 def test_a_capped_sample_still_describes_the_whole_part(monkeypatch):
@@ -187,11 +187,11 @@ def test_without_a_known_anomaly_it_learns_from_corruptions_and_keeps_to_a_budge
 
 @pytest.mark.parametrize(("auroc", "share"), [(0.89, 0.6), (0.8, 0)])
 def test_corruptions_join_labels_only_if_alone_they_do_nearly_as_well(monkeypatch, auroc, share):
-    def descend(model, lessons, exam, objective, schedule, advance):
+    def trained(model, training, validation, objective, schedule, advance):
         found = auroc if schedule.corruption == 1 else 0.9 - model.architecture.dropout / 100
-        return Learnt(model.eval(), 1, ValidationScore(found, 0, 40))
+        return TrainedModel(model.eval(), 1, schedule.corruption, ValidationScore(found, 0, 40))
 
-    monkeypatch.setattr(search, "descend", descend)
+    monkeypatch.setattr(hyperparameter_search, "train", trained)
     manifest = train(*traffic(SIZE)).manifest
     assert (manifest.training["corruption"], manifest.architecture.dropout) == (share, 0.2)
 

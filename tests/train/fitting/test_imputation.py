@@ -26,7 +26,7 @@ def train(shown, declined=np.nan, steps=120):
     return fit(source, InputMapping(), settings, SCORING)
 
 
-def judged(bundle):
+def on_truth(bundle):
     scores = score_events(ArraySource(LAYOUT, EVENTS, TRUTH), bundle, SCORING, SIZE)
     return measure(scores[TEST], TRUTH[TEST], bundle.manifest.threshold)
 
@@ -34,19 +34,21 @@ def judged(bundle):
 def test_beside_a_fair_sample_of_labels_the_unlabelled_are_not_taken_for_honest():
     bundle = train(EVENTS["src"] % 5 < 2)
     assert not bundle.manifest.training["unlabelled_as_normal"]
-    assert judged(bundle).ap > 0.8
+    assert on_truth(bundle).ap > 0.8
 
 
 def test_beside_cleared_suspects_the_unlabelled_are_taken_for_honest():
     bundle = train(FRAUD | (np.quantile(AMOUNT, 0.9) < AMOUNT))
     assert bundle.manifest.training["unlabelled_as_normal"]
-    assert judged(bundle).f1 > 0.7
+    assert on_truth(bundle).f1 > 0.7
 
 
 def test_where_normal_events_are_seldom_labelled_the_threshold_allows_for_the_rest():
     bundle = train((FRAUD & (LUCK < 0.8)) | (LUCK < 0.03))
     assert bundle.manifest.training["estimated"]
-    assert bundle.manifest.metrics["precision"] == pytest.approx(judged(bundle).precision, abs=0.15)
+    assert bundle.manifest.metrics["precision"] == pytest.approx(
+        on_truth(bundle).precision, abs=0.15
+    )
 
 
 def test_young_chargebacks_do_not_flatter_the_figures():
@@ -84,6 +86,6 @@ def test_labels_of_both_kinds_count_even_if_validation_has_none():
 )
 def test_a_model_learns_from_what_was_declined_and_says_that_its_figures_are_estimates(declined):
     bundle = train(~declined, declined)
-    assert judged(bundle).ap > 0.8
+    assert on_truth(bundle).ap > 0.8
     assert bundle.manifest.training["estimated"] == declined[3000:4500].sum()
     assert any("figures are estimates" in line for line in threshold_lines(bundle.manifest))

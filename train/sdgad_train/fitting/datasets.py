@@ -1,55 +1,113 @@
-"""What descent learns from and is judged on, as inputs on the training device."""
+"""What the network learns from and is validated on, as inputs on the training device."""
 
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from sdgad_core.errors import ModelError
-from sdgad_core.inputs import Inputs, Preparation
-from sdgad_core.inputs.tensors import TensorBatch
-from sdgad_core.model.sdgad import SDGAD, blocks
+from sdgad_core.events.batch import Batch
+from sdgad_core.inputs.preparation import Inputs, Preparation
+from sdgad_core.model.encoders import encoder_named
+from sdgad_core.model.sdgad import BLOCKS, SDGAD, to_device
 from sdgad_train.evaluation.metrics import Floats, Labels, ValidationScore, ranking_quality
+from sdgad_train.fitting.examples import Examples, Positions
+from sdgad_train.fitting.hyperparameters import Hyperparameters
+
+_VALIDATION_NORMALS = 40_000
 
 
-class Prepared:
-    """Summaries are computed once. Entries would take L times the memory, so they never are."""
+@dataclass(frozen=True)
+class InputDataset:
+    """The inputs of some events of a batch, by their places in `rows`."""
 
-    def __init__(self, preparation: Preparation, batch: TensorBatch) -> None:
-        self.preparation = preparation
-        self.batch = batch
-        self._inputs = None
-        if not preparation.detailed:
-            parts = [preparation(batch[rows]) for rows in blocks(len(batch), batch.device)]
-            self._inputs = Inputs.concatenate(parts)
+    preparation: Preparation
+    batch: Batch
+    rows: Positions
+    device: torch.device
+    cache: list[Tensor] | None = None  # with events first, so that each one's inputs lie together
 
-    def __getitem__(self, rows: slice | Tensor) -> Inputs:
-        if self._inputs is None:
-            return self.preparation.forward(self.batch[rows])
-        return self._inputs.rows(rows)
+    def __getitem__(self, places: Positions) -> Inputs[Tensor]:
+        if self.cache is None:
+            return to_device(self.preparation(self.batch[self.rows[places]]), self.device)
+        on_device = torch.from_numpy(places).to(self.device)
+        return Inputs._make(each.index_select(0, on_device).movedim(0, -1) for each in self.cache)
+
+    def blocks(self, places: Positions | None = None) -> list[Positions]:
+        """These places, or all, in passes of a size that suits the device."""
+        places = np.arange(len(self.rows)) if places is None else places
+        size = BLOCKS[self.device.type]
+        return np.split(places, range(size, len(places), size))
+
+    def cached(self) -> "InputDataset":
+        """Summaries are computed once. Entries would take L times the memory, so they never are."""
+        if self.preparation.columns.entries:
+            return self
+        first = self[np.zeros(1, np.intp)]
+        cache = [each.new_empty(len(self.rows), *each.shape[:-1]) for each in first]
+        for places in self.blocks():
+            for whole, part in zip(cache, self[places], strict=True):
+                whole[places[0] : places[-1] + 1] = part.movedim(-1, 0)
+        return replace(self, cache=cache)
 
 
 class TrainingSet(NamedTuple):
-    """Each class is rows of `prepared`. Either kind of anomaly may have none."""
+    """Each class is places in `inputs`. Either kind of anomaly may have none."""
 
-    prepared: Prepared
-    normal: Tensor
-    anomalous: Tensor
-    corrupted: Tensor
-    log_odds: Tensor | None = None  # a teacher's, for every row
+    inputs: InputDataset
+    normal: Positions
+    anomalous: Positions
+    corrupted: Positions
+    log_odds: Tensor | None = None  # a teacher's, for every place
+
+    @classmethod
+    def of(
+        cls,
+        examples: Examples,
+        labels: Labels,
+        hyperparameters: Hyperparameters,
+        device: torch.device,
+        random: np.random.Generator,
+    ) -> "TrainingSet":
+        """An estimated label is drawn by its chance. No likely or declined event is normal."""
+        batch, labels = examples.batch, labels[examples.training_rows]
+        drawn = random.random(len(labels)) < labels
+        normal = np.flatnonzero((labels < 0.5) & ~drawn & ~examples.training.declined)
+        anomalous = np.flatnonzero(drawn)
+        rows = np.r_[normal, anomalous, examples.validation_rows.stop : len(batch)]
+        entries = encoder_named(hyperparameters.architecture.encoder).reads_entries
+        preparation = Preparation.fit(hyperparameters.layout, batch, normal, anomalous, entries)
+        inputs = InputDataset(preparation, batch, rows, device).cached()
+        places, real = np.arange(len(rows)), len(normal) + len(anomalous)
+        return cls(inputs, places[: len(normal)], places[len(normal) : real], places[real:])
 
 
 class ValidationSet(NamedTuple):
     """Held-out events of both classes."""
 
-    prepared: Prepared
+    inputs: InputDataset
     labels: Labels
     weights: Floats
 
+    @classmethod
+    def of(cls, examples: Examples, labels: Labels, like: InputDataset) -> "ValidationSet | None":
+        """It is scored at every checkpoint, so it has only some of the normal events."""
+        labels = labels[examples.validation_rows]
+        normal, kept = np.flatnonzero(labels == 0), labels > 0
+        if not (len(normal) and kept.any()):
+            return None
+        stride = len(normal) // _VALIDATION_NORMALS + 1
+        kept[normal[::stride]] = True
+        weights = examples.validation.weights * np.where(labels == 0, stride, 1)
+        rows = examples.validation_rows.start + np.flatnonzero(kept)
+        return cls(replace(like, rows=rows, cache=None).cached(), labels[kept], weights[kept])
+
     @torch.inference_mode()
-    def merit(self, model: SDGAD) -> ValidationScore:
-        parts = blocks(len(self.labels), self.prepared.batch.device)
-        found = torch.cat([model(self.prepared[rows]).log_likelihood.mean(0) for rows in parts])
+    def score(self, model: SDGAD) -> ValidationScore:
+        outputs = (model(self.inputs[places]) for places in self.inputs.blocks())
+        found = torch.cat([each.log_likelihood.mean(0) for each in outputs])
         auroc, ap = ranking_quality(-finite(found).cpu().numpy(), self.labels, self.weights)
         return ValidationScore(auroc, ap, anomalies=int(self.labels.sum()))
 

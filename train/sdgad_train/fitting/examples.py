@@ -1,6 +1,6 @@
 """Events with their contexts, sampled so that memory does not grow with the file."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,6 @@ from sdgad_io.datasets.source import EventSource, first_chunks
 from sdgad_io.progress import Progress
 from sdgad_train.evaluation.metrics import Floats, Labels, Mask, estimated
 from sdgad_train.evaluation.outcomes import Outcomes
-
-if TYPE_CHECKING:  # backtests use this module, and run without torch
-    from sdgad_core.inputs.tensors import TensorBatch
-
 
 _MAX_EXAMPLES = 200_000
 _MAX_BYTES = 400_000_000
@@ -51,17 +47,18 @@ class Sample(NamedTuple):
 class Examples(NamedTuple):
     """The batch has the training sample, then that of validation, and then the corruptions."""
 
-    batch: "TensorBatch"
+    batch: Batch
     training: Sample
     validation: Sample
 
     @property
-    def learnt(self) -> slice:
+    def training_rows(self) -> slice:
         return slice(0, len(self.training.positions))
 
     @property
-    def held_out(self) -> slice:
-        return slice(self.learnt.stop, self.learnt.stop + len(self.validation.positions))
+    def validation_rows(self) -> slice:
+        start = len(self.training.positions)
+        return slice(start, start + len(self.validation.positions))
 
 
 def few_normals(normals: float, unlabelled: float) -> bool:

@@ -1,14 +1,14 @@
 """From a file's events to a bundle. The test part influences nothing."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import structlog
 import torch
-from numpy.typing import NDArray
 
 from sdgad_core.bundle.bundle import Bundle
-from sdgad_core.inputs.tensors import Selection, TensorBatch
+from sdgad_core.events.layout import Records
 from sdgad_core.monitoring.drift import Reference, ScoredEvents
 from sdgad_core.scoring.devices import resolve_device
 from sdgad_io.datasets.source import EventSource
@@ -17,20 +17,32 @@ from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.training import TrainingSettings
-from sdgad_train.evaluation.metrics import Labels, estimated
+from sdgad_train.evaluation.metrics import Floats, Labels, estimated
 from sdgad_train.evaluation.outcomes import Outcomes, read_outcomes
 from sdgad_train.evaluation.split import Parts, divide
-from sdgad_train.fitting.attempts import attempt, preferred
 from sdgad_train.fitting.corruptions import corrupt
-from sdgad_train.fitting.datasets import finite
+from sdgad_train.fitting.datasets import TrainingSet, ValidationSet, finite
 from sdgad_train.fitting.examples import Examples, Sample, capacity, collect, draw, read_events
+from sdgad_train.fitting.hyperparameter_search import search
 from sdgad_train.fitting.hyperparameters import Hyperparameters, recipe_for
-from sdgad_train.fitting.imputation import Imputer
+from sdgad_train.fitting.imputation import Imputer, Labelling
 from sdgad_train.fitting.packaging import Judged, package
+from sdgad_train.fitting.training_loop import TrainedModel
 
 _EXAMPLES_PER_CORRUPTION = 4  # at capacity
+# Few labels cannot show a small lead, so the first labelling stands unless another has this much.
+_CLEAR_LEAD = 0.01
 
 log = structlog.get_logger()
+
+
+class _Candidate(NamedTuple):
+    """The best model for one way to fill in the missing labels."""
+
+    labelling: Labelling
+    trained: TrainedModel
+    normals: int
+    anomalies: int
 
 
 def fit(
@@ -48,67 +60,69 @@ def fit(
     """
     # Mistakes in the settings surface before the long work.
     device = torch.device(resolve_device(scoring.device))
-    recipe = recipe_for(settings, source.layout)
+    hyperparameters = recipe_for(settings, source.layout)
     torch.set_num_threads(scoring.threads)
 
     random, limit = np.random.default_rng(settings.seed), capacity(source.layout)
     parts = parts or divide(len(source), settings.split)
     outcomes = outcomes or read_outcomes(source, parts.validation.stop)
     training, validation = (draw(outcomes, part, limit, random) for part in parts[:2])
-    _check(training, recipe, mapping.label)
+    _check(training, hyperparameters, mapping.label)
 
     normal = read_events(source, training.positions[training.normal])
-    count = min(2 * len(normal), limit // _EXAMPLES_PER_CORRUPTION) * recipe.corrupts
+    count = min(2 * len(normal), limit // _EXAMPLES_PER_CORRUPTION) * hyperparameters.corrupts
     positions = np.concatenate([training.positions, validation.positions])
-    collected = collect(source, positions, corrupt(normal, count, random), progress)
-    batch = Selection(recipe.layout, source.layout)(collected, device)
-    del collected
+    batch = collect(source, positions, corrupt(normal, count, random), progress)
     examples = Examples(batch, training, validation)
-    attempts = [
-        attempt(examples, reading, recipe, settings, random, progress)
-        for reading in Imputer(examples, recipe.layout, settings.seed).readings()
-    ]
-    best = preferred(attempts)
-    (model, steps, merit), corruption = best.found
-    taught, measured = best.reading
 
-    part, sample, rows = "validation", validation, examples.held_out
-    if not merit and (best.anomalies or not np.any(taught[rows] == 0)):
+    def candidate(labelling: Labelling) -> _Candidate:
+        data = TrainingSet.of(examples, labelling.targets, hyperparameters, device, random)
+        held_out = ValidationSet.of(examples, labelling.targets, like=data.inputs)
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            torch.manual_seed(settings.seed)
+            trained = search(hyperparameters, data, held_out, settings.steps, progress)
+        return _Candidate(labelling, trained, len(data.normal), len(data.anomalous))
+
+    labellings = Imputer(examples, hyperparameters.layout, settings.seed).labellings()
+    candidates = [candidate(labelling) for labelling in labellings]
+    totals = [score.total if (score := each.trained.score) else 0 for each in candidates]
+    totals[0] += _CLEAR_LEAD
+    best = candidates[np.argmax(totals)]
+    (targets, measured), model = best.labelling, best.trained.model
+
+    part, sample, rows = "validation", validation, examples.validation_rows
+    if not best.trained.score and (best.anomalies or not np.any(targets[rows] == 0)):
         log.warning(
             "The validation part lacks anomalies or normal events, so the training part sets the "
             "threshold, and the bundle's metrics are optimistic. Move --split to mend this."
         )
-        part, sample, rows = "training", training, examples.learnt
-    events, labels = batch[rows], _without_young(measured[rows])
-    likelihoods = finite(model.log_likelihood(events))
-    usual = torch.from_numpy(taught[rows] < 0.5).to(device)
-    model.calibration.fit(likelihoods[usual], recipe.objective.alpha)
+        part, sample, rows = "training", training, examples.training_rows
+    events, labels = batch.events[rows], _without_young(measured[rows])
+    likelihoods = finite(model.log_likelihood(batch[rows]))
+    usual = torch.from_numpy(targets[rows] < 0.5).to(device)
+    model.calibration.fit(likelihoods[usual], hyperparameters.objective.alpha)
     scores = model.calibration(likelihoods).cpu().numpy()
     notes = {
         "objective": settings.objective,
         "normals": best.normals,
-        "unlabelled_as_normal": bool(np.any(taught[examples.learnt][training.unlabelled] == 0)),
+        "unlabelled_as_normal": bool(np.any(targets[np.flatnonzero(training.unlabelled)] == 0)),
         "estimated": round(sample.weights[estimated(labels)].sum()),
         "anomalies": best.anomalies,
-        "corruption": corruption,
-        "steps": steps,
+        "corruption": best.trained.corruption,
+        "steps": best.trained.steps,
     }
-    reference = Reference.of(
-        ScoredEvents(
-            scores, events.events.numeric.cpu().numpy(), events.events.categorical.cpu().numpy()
-        ),
-        sample.weights,
-        trained_on=batch.events.numeric[:, examples.learnt].cpu().numpy(),
-        vocabulary=model.preparation.categorical.vocabulary(),
-    )
-    reference = replace(reference, lacking=_lacking(batch, training))
-    until = int(events.events.time.max())
+    trained_on = batch.events[examples.training_rows]
+    scored = ScoredEvents(scores, events["numeric"].T, events["categorical"].T)
+    vocabulary = model.preparation.fitted.hashes
+    reference = Reference.of(scored, sample.weights, trained_on["numeric"].T, vocabulary)
+    reference = replace(reference, lacking=_lacking(trained_on, training.weights))
+    until = int(events["time"].max())
     alerted = None if outcomes.alerted is None else outcomes.alerted[sample.positions]
-    judged = Judged(part, scores, labels, sample.weights, until, reference, alerted)
-    return package(model, judged, mapping, settings, notes)
+    tuning = Judged(part, scores, labels, sample.weights, until, reference, alerted)
+    return package(model, tuning, mapping, settings, notes)
 
 
-def _check(training: Sample, recipe: Hyperparameters, label: str) -> None:
+def _check(training: Sample, hyperparameters: Hyperparameters, label: str) -> None:
     events, anomalies = training.weights.sum(), training.weights[training.labels == 1].sum()
     if not training.normal.any():
         if declined := training.weights[training.declined].sum():
@@ -120,7 +134,7 @@ def _check(training: Sample, recipe: Hyperparameters, label: str) -> None:
             f"Training needs normal events, but of the {events:,.0f} events in the training part, "
             f"{label!r} is 1 for {anomalies:,.0f}. Check --label and --split."
         )
-    if not (anomalies or recipe.corrupts):
+    if not (anomalies or hyperparameters.corrupts):
         raise UserError(
             f"--objective paper needs anomalies, but {label!r} is 1 for none of the "
             f"{events:,.0f} events in the training part. The default objective can do without."
@@ -135,7 +149,6 @@ def _without_young(labels: Labels) -> Labels:
     return labels
 
 
-def _lacking(batch: TensorBatch, training: Sample) -> NDArray[np.float64]:
-    missing = torch.cat([batch.events.numeric.isnan(), batch.events.categorical == 0])
-    weights = training.weights.astype(np.float64) / training.weights.sum()
-    return np.asarray(missing[:, : len(weights)].cpu().numpy() @ weights)
+def _lacking(events: Records, weights: Floats) -> Floats:
+    missing = np.hstack([np.isnan(events["numeric"]), events["categorical"] == 0])
+    return np.asarray(np.average(missing, 0, weights))

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from sdgad_core.events.layout import Layout
 from sdgad_core.model.architecture import Architecture
-from sdgad_core.model.encoders import encoder_named
+from sdgad_core.model.encoders import PRESETS, encoder_named
 from sdgad_core.model.losses import Objective
-from sdgad_core.model.presets import PRESETS
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.training import TrainingSettings
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from sdgad_core.events.layout import Layout
-from sdgad_core.inputs import Preparation
+from sdgad_core.inputs.preparation import Preparation
 from sdgad_train.evaluation.metrics import (
     SUREST,
     UNLIKELIEST,
@@ -17,6 +17,7 @@ from sdgad_train.evaluation.metrics import (
     ValidationScore,
     ranking_quality,
 )
+from sdgad_train.fitting.datasets import InputDataset
 from sdgad_train.fitting.examples import Examples, Positions
 from sdgad_train.fitting.teacher import Classes, Teacher
 
@@ -29,10 +30,10 @@ _COMMON = 0.1  # a share below which a weak teacher is a likelier cause of that 
 _PRIOR_ROUNDS = 200
 
 
-class Reading(NamedTuple):
+class Labelling(NamedTuple):
     """Each has an item for every example. A label between 0 and 1 is a chance."""
 
-    taught: Labels  # what the model learns from, and is examined on
+    targets: Labels  # what the model learns from, and is validated on
     measured: Labels  # what sets its threshold, and gives its figures
 
 
@@ -42,33 +43,33 @@ class Imputer:
     layout: Layout
     seed: int
 
-    def readings(self) -> list[Reading]:
+    def labellings(self) -> list[Labelling]:
         """For validation to choose among, the preferred one first."""
         samples = self.examples.training, self.examples.validation
         labels = np.concatenate([sample.labels for sample in samples])
         unlabelled = np.concatenate([sample.unlabelled for sample in samples])
-        taught = np.where(np.concatenate([sample.normal for sample in samples]), 0, labels)
+        targets = np.where(np.concatenate([sample.normal for sample in samples]), 0, labels)
         declined, teacher = np.flatnonzero(np.isnan(labels) & ~unlabelled), None
         if self.examples.training.mostly_unlabelled and (split := self._split(labels)):
-            teacher, taught = self._teacher(*split), labels.copy()
+            teacher, targets = self._teacher(*split), labels.copy()
             if self._unlabelled_is_honest(teacher, split, unlabelled):
-                teacher, taught[unlabelled], labels[unlabelled] = None, 0, UNLIKELIEST
+                teacher, targets[unlabelled], labels[unlabelled] = None, 0, UNLIKELIEST
         if len(declined):
-            labels[declined] = taught[declined] = self._chances_of(declined, taught)
-        plain = Reading(taught, labels)
+            labels[declined] = targets[declined] = self._chances_of(declined, targets)
+        plain = Labelling(targets, labels)
         return [self._filled(plain, teacher, unlabelled), plain] if teacher else [plain]
 
-    def _filled(self, plain: Reading, teacher: Teacher, unlabelled: Mask) -> Reading:
-        """The teacher labels the rest. The model is still examined on real labels alone."""
-        rows, size = np.flatnonzero(unlabelled), self.examples.learnt.stop
-        filled = plain.taught.copy()
+    def _filled(self, plain: Labelling, teacher: Teacher, unlabelled: Mask) -> Labelling:
+        """The teacher labels the rest. The model is still validated on real labels alone."""
+        rows, size = np.flatnonzero(unlabelled), self.examples.training_rows.stop
+        filled = plain.targets.copy()
         filled[rows] = _with_own_prior(teacher.likelihood_ratios(rows))
         # Where fraud is labelled far more readily than the rest, its share there misleads.
         weights = self._weights
         known, guessed = (np.average(filled[r], weights=weights[r]) for r in (~unlabelled, rows))
         skewed = known > _SKEWED * guessed and known > _COMMON
         measured = filled if skewed else plain.measured
-        return Reading(np.append(filled[:size], plain.taught[size:]), measured)
+        return Labelling(np.append(filled[:size], plain.targets[size:]), measured)
 
     def _unlabelled_is_honest(
         self, teacher: Teacher, split: tuple[Classes, Classes], unlabelled: Mask
@@ -79,18 +80,18 @@ class Imputer:
         unlabelled as normal. Both rank the held-out anomalies against the labelled normals, and
         against the unlabelled, and the higher sum wins.
         """
-        (lessons, exam), rows = split, np.flatnonzero(unlabelled)
-        earlier = _spaced(rows[rows < exam.rows.min()], _MOST // 2)
-        later = _spaced(rows[rows > exam.rows.min()], _MOST // 2)
-        compared = Classes(exam.normal, later if len(later) else earlier)
-        if abs(_merit(teacher, compared).auroc - 0.5) < _ALIKE:
+        (training, validation), rows = split, np.flatnonzero(unlabelled)
+        earlier = _spaced(rows[rows < validation.rows.min()], _MOST // 2)
+        later = _spaced(rows[rows > validation.rows.min()], _MOST // 2)
+        compared = Classes(validation.normal, later if len(later) else earlier)
+        if abs(_score(teacher, compared).auroc - 0.5) < _ALIKE:
             return False
         rival = self._teacher(
-            lessons._replace(normal=np.append(lessons.normal, earlier)),
-            exam._replace(normal=np.append(exam.normal, later)),
+            training._replace(normal=np.append(training.normal, earlier)),
+            validation._replace(normal=np.append(validation.normal, later)),
         )
-        exams = exam, exam._replace(normal=compared.anomalous)
-        return sum(_merit(rival, each).total - _merit(teacher, each).total for each in exams) > 0
+        both = validation, validation._replace(normal=compared.anomalous)
+        return sum(_score(rival, each).total - _score(teacher, each).total for each in both) > 0
 
     def _chances_of(self, rows: Positions, labels: Labels) -> Floats:
         """Those that look most like the fraud that got through count most.
@@ -100,11 +101,11 @@ class Imputer:
         """
         if not (split := self._split(labels)):
             return np.full(len(rows), _DECLINED_FRAUD)
-        teacher, exam, weights = self._teacher(*split), split[1], self._weights
+        teacher, validation, weights = self._teacher(*split), split[1], self._weights
         prior_odds = weights[labels >= 0.5].sum() / weights[labels < 0.5].sum()
         odds = teacher.likelihood_ratios(rows) * prior_odds
         chances = odds / (1 + odds)
-        trust = _merit(teacher, exam, prior_odds).ap
+        trust = _score(teacher, validation, prior_odds).ap
         mean = trust * chances.mean() + (1 - trust) * max(_DECLINED_FRAUD, chances.mean())
         return np.asarray(chances * mean / chances.mean()).clip(1 - SUREST, SUREST)
 
@@ -115,23 +116,21 @@ class Imputer:
     def _split(self, labels: Labels) -> tuple[Classes, Classes] | None:
         """Where validation starts or, if it has too few labels, before the last third of them."""
         classes = np.flatnonzero(labels == 0), np.flatnonzero(labels >= 0.5)
-        size = self.examples.learnt.stop
+        size = self.examples.training_rows.stop
         thirds = (rows[2 * len(rows) // 3] for rows in classes if len(rows))
         for start in size, min([size, *thirds]):
-            lessons = Classes(*(_spaced(rows[rows < start], _MOST) for rows in classes))
-            exam = Classes(*(_spaced(rows[rows >= start], _MOST) for rows in classes))
-            if min(map(len, (*lessons, *exam))) >= _FEWEST:
-                return lessons, exam
+            training = Classes(*(_spaced(rows[rows < start], _MOST) for rows in classes))
+            validation = Classes(*(_spaced(rows[rows >= start], _MOST) for rows in classes))
+            if min(map(len, (*training, *validation))) >= _FEWEST:
+                return training, validation
         return None
 
-    def _teacher(self, lessons: Classes, exam: Classes) -> Teacher:
+    def _teacher(self, training: Classes, validation: Classes) -> Teacher:
+        """It has inputs of its own: a category's risk must know only the labels it trains on."""
         batch = self.examples.batch
-        preparation = Preparation(self.layout, detailed=False).to(batch.device)
-        anomalous = torch.from_numpy(lessons.labels == 1).to(batch.device)
-        preparation.fit(batch[torch.from_numpy(lessons.rows).to(batch.device)], anomalous)
-        return Teacher(
-            lambda rows: preparation(batch[rows.to(batch.device)]), self.seed, lessons, exam
-        )
+        preparation = Preparation.fit(self.layout, batch, *training)
+        inputs = InputDataset(preparation, batch, np.arange(len(batch)), torch.device("cpu"))
+        return Teacher(inputs, self.seed, training, validation)
 
 
 def _with_own_prior(likelihood_ratios: Floats) -> Floats:
@@ -143,12 +142,12 @@ def _with_own_prior(likelihood_ratios: Floats) -> Floats:
     return chances
 
 
-def _merit(teacher: Teacher, exam: Classes, prior_odds: float | None = None) -> ValidationScore:
+def _score(teacher: Teacher, held_out: Classes, prior_odds: float | None = None) -> ValidationScore:
     """As if anomalies were that common."""
-    weight = prior_odds / exam.odds if prior_odds else 1
-    weights = np.where(exam.labels == 1, weight, 1.0)
-    found = ranking_quality(teacher.log_odds(exam.rows), exam.labels, weights)
-    return ValidationScore(*found, anomalies=len(exam.anomalous))
+    weight = prior_odds / held_out.odds if prior_odds else 1
+    weights = np.where(held_out.labels == 1, weight, 1.0)
+    found = ranking_quality(teacher.log_odds(held_out.rows), held_out.labels, weights)
+    return ValidationScore(*found, anomalies=len(held_out.anomalous))
 
 
 def _spaced(rows: Positions, most: int) -> Positions:

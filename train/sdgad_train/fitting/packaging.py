@@ -35,7 +35,7 @@ class Judged(NamedTuple):
 
 def package(
     model: SDGAD,
-    judged: Judged,
+    scored: Judged,
     mapping: InputMapping,
     settings: TrainingSettings,
     notes: dict[str, Any] | None = None,
@@ -44,7 +44,7 @@ def package(
 
     `notes` say how the model was trained, and must be fit for JSON.
     """
-    part, scores, labels, weights, until, reference, alerted = judged
+    part, scores, labels, weights, until, reference, alerted = scored
     curve = Curve.of(scores, labels, weights).compact()
     try:
         choice = curve.choose(settings)
@@ -75,6 +75,7 @@ def package(
         weights_checksum=checksum(serialised),
         curve=curve.to_dict(),
         reference=reference.to_dict() if reference else {},
+        columns=model.preparation.columns,
         **recorded(curve, choice, ranking),
     )
     return Bundle(manifest, serialised)

@@ -1,6 +1,5 @@
 """Boosted trees on the model's inputs. They serve only in training: no bundle holds them."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from sdgad_core.inputs import Inputs
 from sdgad_core.inputs.scaling import PIECES
 from sdgad_train.evaluation.metrics import Floats, Labels
-from sdgad_train.fitting.datasets import TrainingSet
+from sdgad_train.fitting.datasets import InputDataset, TrainingSet
 from sdgad_train.fitting.examples import Positions
 
 _PER_CLASS = 40_000
-_BLOCK = 1024
 # Trees that are imitated on the rows that they learnt from must not know those by heart.
 _SMOOTH = {
     "max_iter": 100,
@@ -29,7 +26,7 @@ _SMOOTH = {
     "max_bins": 63,
     "early_stopping": False,
 }
-_EXAMINED = {
+_EARLY_STOPPING = {
     "max_iter": 400,
     "learning_rate": 0.08,
     "max_leaf_nodes": 8,
@@ -42,7 +39,7 @@ _EXAMINED = {
 
 
 class Classes(NamedTuple):
-    """Rows of a batch."""
+    """Places in a dataset."""
 
     normal: Positions
     anomalous: Positions
@@ -61,25 +58,26 @@ class Classes(NamedTuple):
 
 
 class Teacher:
-    """With an exam, it learns for as long as it gains there."""
+    """With a validation set, it learns for as long as it gains there."""
 
     def __init__(
-        self, inputs: Callable[[Tensor], Inputs], seed: int, lessons: Classes, exam: Classes | None
+        self, inputs: InputDataset, seed: int, training: Classes, validation: Classes | None
     ) -> None:
-        self._inputs, self._prior_odds = inputs, lessons.odds
-        settings = _EXAMINED if exam else _SMOOTH
+        self._inputs, self._prior_odds = inputs, training.odds
+        settings, held_out = _SMOOTH, {}
+        if validation:
+            settings = _EARLY_STOPPING
+            held_out = {"X_val": self._columns(validation.rows), "y_val": validation.labels}
         self._trees = HistGradientBoostingClassifier(**settings, random_state=seed % 2**32)
-        held_out = {"X_val": self._columns(exam.rows), "y_val": exam.labels} if exam else {}
-        columns = self._columns(lessons.rows)
         # Scikit-learn would take every core, the scorers' too.
         with threadpool_limits(1, "openmp"):
-            self._trees.fit(columns, lessons.labels, **held_out)
+            self._trees.fit(self._columns(training.rows), training.labels, **held_out)
 
     def log_odds(self, rows: Positions) -> Floats:
-        """Of an anomaly, among events with the lessons' share of them."""
+        """Of an anomaly, among events with the training set's share of them."""
+        blocks = map(self._columns, self._inputs.blocks(rows))
         with threadpool_limits(1, "openmp"):
-            found = [self._trees.decision_function(self._columns(part)) for part in _blocks(rows)]
-        return np.concatenate(found)
+            return np.concatenate([self._trees.decision_function(block) for block in blocks])
 
     def likelihood_ratios(self, rows: Positions) -> Floats:
         return np.exp(self.log_odds(rows)) / self._prior_odds
@@ -87,21 +85,17 @@ class Teacher:
     def _columns(self, rows: Positions) -> NDArray[np.float32]:
         """[N, columns]. Trees make their own cuts, so each input's pieces are joined again."""
         found = []
-        for part in _blocks(rows):
-            event, context, *_ = self._inputs(torch.from_numpy(part))
-            joined = [torch.stack(side.chunk(PIECES, 1)).sum(0) for side in (*event, *context)]
-            found.append(torch.cat(joined, 1).cpu().numpy())
+        for places in self._inputs.blocks(rows):
+            event, context, *_ = self._inputs[places]
+            endpoints = (*event.unbind(1), *context.unbind(1))
+            joined = [torch.stack(columns.chunk(PIECES)).sum(0) for columns in endpoints]
+            found.append(torch.cat(joined).T.contiguous().cpu().numpy())
         return np.concatenate(found)
 
 
-def log_odds(lessons: TrainingSet) -> Tensor:
-    """That each row of `lessons.prepared` is an anomaly, up to a constant. Torch's seed decides."""
-    prepared, classes = lessons.prepared, (lessons.normal.cpu(), lessons.anomalous.cpu())
-    drawn = Classes(*(rows[torch.randperm(len(rows))[:_PER_CLASS]].numpy() for rows in classes))
-    teacher = Teacher(prepared.__getitem__, int(torch.randint(2**31, ())), drawn, exam=None)
-    found = teacher.log_odds(np.arange(len(prepared.batch)))
-    return torch.from_numpy(found).to(prepared.batch.device)
-
-
-def _blocks(rows: Positions) -> list[Positions]:
-    return np.array_split(rows, len(rows) // _BLOCK + 1)
+def log_odds(training: TrainingSet) -> Tensor:
+    """That each of the set's events is an anomaly, up to a constant. Torch's seed decides."""
+    inputs, classes = training.inputs, (training.normal, training.anomalous)
+    drawn = Classes(*(rows[torch.randperm(len(rows))[:_PER_CLASS].numpy()] for rows in classes))
+    teacher = Teacher(inputs, int(torch.randint(2**31, ())), drawn, validation=None)
+    return torch.from_numpy(teacher.log_odds(np.arange(len(inputs.rows)))).to(inputs.device)

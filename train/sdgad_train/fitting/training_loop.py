@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from sdgad_core.model.losses import Objective, distillation_loss
 from sdgad_core.model.sdgad import SDGAD
@@ -35,21 +35,22 @@ class Schedule:
         return step >= max(3 * best_step, 600)
 
 
-class Learnt(NamedTuple):
+class TrainedModel(NamedTuple):
     model: SDGAD
     steps: int
-    merit: ValidationScore | None
+    corruption: float  # as in its schedule
+    score: ValidationScore | None
 
 
-def descend(
+def train(
     model: SDGAD,
-    lessons: TrainingSet,
-    exam: ValidationSet | None,
+    training: TrainingSet,
+    validation: ValidationSet | None,
     objective: Objective,
     schedule: Schedule,
     advance: Callable[[int], None],
-) -> Learnt:
-    """The best checkpoint of `model`'s moving average or, with no exam, the last."""
+) -> TrainedModel:
+    """The best checkpoint of `model`'s moving average or, with no validation set, the last."""
     optimiser = torch.optim.AdamW(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
@@ -57,20 +58,21 @@ def descend(
     parameters, means = list(model.parameters()), list(average.parameters())
     corrupted = round(schedule.corruption * schedule.anomalies)
     quotas = (
-        (lessons.normal, schedule.normals),
-        (lessons.anomalous, schedule.anomalies - corrupted),
-        (lessons.corrupted, corrupted),
+        (training.normal, schedule.normals),
+        (training.anomalous, schedule.anomalies - corrupted),
+        (training.corrupted, corrupted),
     )
-    best, checkpoints = Learnt(average, schedule.steps, None), schedule.checkpoints
+    best = TrainedModel(average, schedule.steps, schedule.corruption, None)
+    checkpoints = schedule.checkpoints
 
     for step in range(1, schedule.steps + 1):
-        rows = torch.cat([_pick(rows, count) for rows, count in quotas if count])
-        outputs = model(lessons.prepared[rows], schedule.noise)
+        rows = np.concatenate([of[torch.randint(len(of), (n,)).numpy()] for of, n in quotas if n])
+        outputs = model(training.inputs[rows], schedule.noise)
         loss = objective(
             outputs.rows(slice(schedule.normals)), outputs.rows(slice(schedule.normals, None))
         )
-        if lessons.log_odds is not None:
-            gap = distillation_loss(outputs.log_likelihood, lessons.log_odds[rows])
+        if training.log_odds is not None:
+            gap = distillation_loss(outputs.log_likelihood, training.log_odds[rows])
             loss = loss + objective.distillation * gap
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
@@ -81,15 +83,11 @@ def descend(
             mean.lerp_(parameter.detach(), 5 / (step + 4))
         advance(1)
 
-        if exam and step in checkpoints:
-            merit = exam.merit(average)
-            if not best.merit or merit.total > best.merit.total:
-                best = Learnt(copy.deepcopy(average), step, merit)
+        if validation and step in checkpoints:
+            score = validation.score(average)
+            if not best.score or score.total > best.score.total:
+                best = TrainedModel(copy.deepcopy(average), step, schedule.corruption, score)
             elif schedule.is_stale(step, best.steps):
                 advance(schedule.steps - step)
                 break
     return best
-
-
-def _pick(rows: Tensor, count: int) -> Tensor:
-    return rows[torch.randint(len(rows), (count,), device=rows.device)]

@@ -1,48 +1,59 @@
-"""The trained network from raw columns to scores, with its linear steps multiplied out.
+"""The default model's network in NumPy and compiled loops, for scoring on a CPU without torch.
 
-Events run along the last axis. Each step names the torch module that it stands for.
+The torch modules define the network, and are what training and a GPU run. They take some hundreds
+of operations however small the batch, and torch alone takes half a gigabyte. Here the linear steps
+are multiplied out, and each step names the module that it stands for. Tests hold the two forms to
+the same scores. Events run along the last axis.
 """
 
 import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from sdgad_core.compiling import compiled
+from sdgad_core.events.batch import Batch
 from sdgad_core.inputs.fitted import Weights
+from sdgad_core.inputs.preparation import Preparation
 from sdgad_core.model.architecture import MAX_LOG_SCALE, Architecture
 
 Singles = NDArray[np.float32]
+
+_TURN = threading.Lock()  # the process has one BLAS, and one setting for its threads
 
 
 class _Pieces(NamedTuple):
     """`Scaling`, with an item for each input of the encoder."""
 
-    row: NDArray[np.intp]  # in the raw columns
+    row: NDArray[np.intp]  # in a summary whose first two axes are joined
     low: Singles
     high: Singles
     mean: Singles
     deviation: Singles
 
     @classmethod
-    def of(cls, weights: Weights, kind: str, first_row: int) -> "_Pieces":
-        ends, mean, deviation = (
-            weights[f"preparation.{kind}_scaling.{name}"] for name in ("ends", "mean", "deviation")
-        )
-        rows = first_row + np.tile(np.arange(mean[0].size), len(mean))
-        return cls(rows, *(each.ravel() for each in (ends[:-1], ends[1:], mean, deviation)))
+    def of(cls, preparation: Preparation, kind: str) -> "_Pieces":
+        ends, mean, deviation = preparation.scalings[kind]
+        pieces, _, roles, _ = mean.shape
+        rows = np.stack([preparation.rows[kind][:, None] * roles + np.arange(roles)] * pieces)
+        return cls._make(each.ravel() for each in (rows, ends[:-1], ends[1:], mean, deviation))
 
 
-class Network:
-    def __init__(self, architecture: Architecture, weights: Weights) -> None:
+class CompiledModel:
+    def __init__(
+        self, preparation: Preparation, architecture: Architecture, weights: Weights, threads: int
+    ) -> None:
+        """Raises `KeyError` or `ValueError` for weights that are not this architecture's."""
+
         def layer(name: str) -> tuple[Singles, Singles]:
             return weights[f"{name}.weight"], weights[f"{name}.bias"]
 
-        event = _Pieces.of(weights, "event", 0)
-        context = _Pieces.of(weights, "context", event.row.max() + 1)
+        event, context = _Pieces.of(preparation, "event"), _Pieces.of(preparation, "context")
+        _check_shapes(weights, architecture, len(event.row), len(context.row))
         pieces = _Pieces._make(np.append(event[n], context[n]) for n in range(len(event)))
-        self._rows = pieces.row.max() + 1
 
         # A piece that training never saw vary is constant, and so joins the bias. Many are.
         varies, events = pieces.low < pieces.high, len(event.row)
@@ -63,14 +74,14 @@ class Network:
             (*layer(f"flow.couplings.{n}.hidden"), *layer(f"flow.couplings.{n}.output"))
             for n in range(architecture.couplings)
         ]
-        surplus = f"flow.couplings.{architecture.couplings}.hidden.weight" in weights
-        if surplus or not len(own) == len(bias) == len(added):  # `_activate` checks no index
-            raise ValueError("The weights are not those of this architecture.")
         self._boundary, self._scale = weights["calibration.boundary"], weights["calibration.scale"]
+        self._summaries, self._threads = preparation.summaries, threads
+        self._blas = ThreadpoolController().select(user_api="blas")
 
-    def score(self, columns: Singles) -> NDArray[np.float64]:
-        """`columns` is [the event's and then the context's, 2, N]."""
-        log_likelihood = self._flow(self._encode(columns.reshape(self._rows, columns.shape[-1])))
+    def score(self, batch: Batch) -> NDArray[np.float64]:
+        with _TURN, self._blas.limit(limits=self._threads):
+            blocks = (block.reshape(-1, block.shape[-1]) for block in self._summaries(batch))
+            log_likelihood = np.concatenate([self._flow(self._encode(rows)) for rows in blocks])
         scores: NDArray[np.float64] = np.arctan2(self._scale, log_likelihood - self._boundary)
         return scores / math.pi
 
@@ -97,6 +108,27 @@ class Network:
             log_scales += log_scale
         mean: NDArray[np.float64] = _log_density(fixed, moved, log_scales) / (members * dimensions)
         return mean - math.log(2 * math.pi) / 2
+
+
+def _check_shapes(weights: Weights, architecture: Architecture, event: int, context: int) -> None:
+    """Torch checks the shapes of what it loads, but compiled loops check no index."""
+    members, half, hidden = architecture.members, architecture.width, architecture.hidden
+    shapes = {
+        "encoder.own.weight": (members * hidden, context),
+        "encoder.own.bias": (members * hidden,),
+        "encoder.event.weight": (members * hidden, event + context),
+        "encoder.output": (members, 2 * half, hidden),
+        "calibration.boundary": (),
+        "calibration.scale": (),
+    }
+    layers = {"projection": 2 * half}
+    for n in range(architecture.couplings):
+        layers |= {f"flow.couplings.{n}.hidden": half, f"flow.couplings.{n}.output": 2 * half}
+    for name, columns in layers.items():
+        shapes[f"{name}.weight"] = (members, 2 * half, columns)
+        shapes[f"{name}.bias"] = (members, 2 * half, 1)
+    if {name: array.shape for name, array in weights.items()} != shapes:
+        raise ValueError("The weights are not those of this architecture.")
 
 
 @compiled
