@@ -52,7 +52,7 @@ def payments(table: pa.Table) -> pa.Table:
     return table.select(["id", "src", "dst", "time", "amount", "category"])
 
 
-def hold_round(site: Site, worker: Worker, steps: int) -> str:
+def run_round(site: Site, worker: Worker, steps: int) -> str:
     """As `sdgad trainer --once`. Returns the live version, once the worker scores with it."""
     config = TrainerConfig(
         site.cluster.settings,
@@ -63,7 +63,7 @@ def hold_round(site: Site, worker: Worker, steps: int) -> str:
         TrainingSettings(steps=steps),
         ScoringSettings(device="cpu"),
     )
-    Trainer(config, lambda line: click.echo(line, err=True)).run_once()
+    Trainer(config, lambda line: click.echo(line, err=True), once=True).run()
     live = Registry(site.cluster).pointers.live
     assert live, "there is no first model"
     wait_until(lambda: live in worker.log, "the swap")
@@ -87,7 +87,7 @@ def run(site: Site, table: pa.Table, declined: float, steps: int) -> pa.Table:
         labels = table.select(["id", "label", "labeled_at"]).filter(charged_back & ~sent)
         site.send(site.topics.labels, labels.to_pylist())
         sent = charged_back
-        hold_round(site, worker, steps)
+        run_round(site, worker, steps)
         if start == _ROUNDS[0]:
             site.run("model", "pull", "--out", "frozen")
         arriving = payments(table.filter((day >= start) & (day < stop)))

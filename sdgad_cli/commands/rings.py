@@ -8,7 +8,7 @@ import msgspec
 from sdgad_cli.options import PATH, with_settings
 from sdgad_cli.output.progress import progress_bars
 from sdgad_cli.output.ring_table import ring_table
-from sdgad_cli.signals import stop_anywhere
+from sdgad_cli.signals import exit_on_signal
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.kafka import KafkaSettings
@@ -44,18 +44,19 @@ def rings(
     service: ServiceSettings,
 ) -> None:
     """Find fraud rings in FILE, best first. Without one, follow the stream and publish them."""
+
+    def print_json(ring: object) -> None:
+        if as_json:
+            click.echo(msgspec.json.encode(ring).decode())
+
     if file is None:
         if report:
             raise UserError("--report needs a FILE.")
-        from sdgad_processors.rings.service import RingService, RingServiceConfig
-
-        def show(ring: object) -> None:
-            if as_json:
-                click.echo(msgspec.json.encode(ring).decode())
+        from sdgad_processors.rings.service import RingService
 
         if not once:
-            stop_anywhere()
-        RingService(RingServiceConfig(kafka, service, settings, mapping, scoring), show).run(once)
+            exit_on_signal()
+        RingService(kafka, service, settings, mapping, scoring, once, print_json).run()
         return
     if once:
         raise UserError("--once is for the service, which takes no FILE.")
@@ -67,11 +68,10 @@ def rings(
         check_page(report, reads=file)
     with progress_bars() as progress:
         found = rings_in(file, mapping.resolve().for_files(), settings, files, scoring, progress)
-    listed = [sighting.ring for sighting in found]
-    if as_json:
-        for ring in listed:
-            click.echo(msgspec.json.encode(ring).decode())
-    else:
+    listed = [detection.ring for detection in found]
+    for ring in listed:
+        print_json(ring)
+    if not as_json:
         click.echo("\n".join(ring_table(listed)) if listed else "No rings.")
     if report:
         from sdgad_cli.output.ring_page import ring_page

@@ -3,7 +3,7 @@
 import click
 
 from sdgad_cli.options import with_settings
-from sdgad_cli.signals import stop_anywhere
+from sdgad_cli.signals import exit_on_signal
 from sdgad_schemas.settings.kafka import KafkaSettings, RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
@@ -41,7 +41,7 @@ def trainer(
 ) -> None:
     """Archive events and labels, retrain, and let a better model take over."""
     if not once:
-        stop_anywhere()
+        exit_on_signal()
 
     import structlog
 
@@ -51,7 +51,4 @@ def trainer(
 
     from sdgad_train.trainer.service import Trainer
 
-    if once:
-        Trainer(config, click.echo, reread).run_once()
-    else:
-        Trainer(config, structlog.get_logger().info, reread).serve()
+    Trainer(config, click.echo if once else structlog.get_logger().info, once, reread).run()

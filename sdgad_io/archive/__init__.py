@@ -1,1 +1,1 @@
-"""The trainer's own copy of the topics, as Parquet, which outlives Kafka's retention."""
+"""A service's own copy of the topics, as Parquet, which outlives Kafka's retention."""

@@ -4,7 +4,7 @@ A request covers the account's events that were sent before it. Both the request
 ids are kept as hashes, for good, and are durable before any row goes: so a crash only delays it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +13,11 @@ import structlog
 
 from sdgad_core.events.batch import pairs
 from sdgad_core.events.repeats import Flags, Ints
-from sdgad_io.archive.index import NAMES, Name
-from sdgad_io.archive.shared_ids import owners
+from sdgad_io.archive.decoding import Kinds
+from sdgad_io.archive.index import TOPIC_TABLES, TableName
+from sdgad_io.archive.shared_ids import match_events
 from sdgad_io.archive.store import Archive
-from sdgad_io.archive.tables import TIME, hashes, microseconds, payees
+from sdgad_io.archive.tables import TIME, hashes, microseconds, values, with_origin
 from sdgad_io.kafka.records import Stored
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import Account, Hashing
@@ -24,7 +25,7 @@ from sdgad_io.values.hashing import Account, Hashing
 _ORIGIN = [("offset", pa.int64()), ("sent_at", TIME)]
 _REQUESTS = pa.schema([("node", pa.int64()), ("log", pa.string()), *_ORIGIN])
 _ERASED = pa.schema([("event", pa.int64()), ("time", TIME), *_ORIGIN])
-_JUDGED_BY = {
+_COLUMNS_READ = {
     "interactions": ["id", "src", "dst", "time", "log", "offset", "sent_at"],
     "labels": ["id", "sent_at"],
     "alerts": ["id", "time"],
@@ -33,24 +34,11 @@ _JUDGED_BY = {
 log = structlog.get_logger()
 
 
-def requests_in(records: Sequence[Stored], kinds: Mapping[int, bytes], bipartite: bool) -> pa.Table:
-    """Their nodes and offsets. `kinds` has the records' kind headers, by offset."""
-    asked = [
-        (node, record.offset)
-        for record in (records if kinds else ())
-        if not record.value
-        and isinstance(account := control_records.requested(kinds.get(record.offset, b"")), Account)
-        for node in set(Hashing.of(bipartite).nodes(account))
-    ]
-    nodes, offsets = np.array(asked, np.int64).reshape(-1, 2).T
-    return pa.table({"node": nodes, "offset": offsets})
-
-
 class Erasures:
     """An archive has one at a time."""
 
     def __init__(self, archive: Archive) -> None:
-        self._archive = archive
+        self._archive, self._hashing = archive, Hashing.of(archive.index.mapping.bipartite)
         self.inherited: list[str] = []  # the logs that are an earlier site's
         self._requests = pa.concat_tables([_REQUESTS.empty_table(), *archive.scan("requests")])
         self._erased = pa.concat_tables([_ERASED.empty_table(), *archive.scan("erased")])
@@ -65,54 +53,63 @@ class Erasures:
         times = microseconds(requests["sent_at"]).tolist()
         return dict(zip(requests["node"].to_pylist(), times, strict=True))
 
-    def note(self, parts: Sequence[pa.Table]) -> None:
-        """Takes requests, with their origins. One that is read again changes nothing."""
-        if not any(parts):
+    def requests_in(self, records: Sequence[Stored], kinds: Kinds, log_name: str) -> pa.Table:
+        empty = (record.offset for record in records if not record.value) if kinds else ()
+        asked = [
+            (node, offset)
+            for offset in empty
+            if isinstance(account := control_records.requested(kinds.get(offset, b"")), Account)
+            for node in set(self._hashing.nodes(account))
+        ]
+        nodes, offsets = np.array(asked, np.int64).reshape(-1, 2).T
+        return with_origin(pa.table({"node": nodes, "offset": offsets}), log_name, records)
+
+    def add(self, requests: Sequence[pa.Table]) -> None:
+        """One that is read again changes nothing."""
+        if not any(requests):
             return
-        asked = pa.concat_tables(part.select(_REQUESTS.names) for part in parts)
+        asked = pa.concat_tables(requests).select(_REQUESTS.names)
         if new := asked.join(self._requests, ["node", "log", "offset"], join_type="left anti"):
-            self._archive.append("requests", [new], {})
+            self._archive.append("requests", [new])
             self._requests = pa.concat_tables([self._requests, new])
 
-    def screen(self, table: Name, rows: pa.Table) -> pa.Table:
+    def filter(self, table: TableName, rows: pa.Table) -> pa.Table:
         """Those that may be archived."""
-        return rows.filter(~self._condemn(table, rows)) if self._requests else rows
+        return rows.filter(~self._to_erase(table, rows)) if self._requests else rows
 
-    def carry_out(self) -> None:
+    def apply(self) -> None:
         """One pass serves every new request, and rewrites only the files that they touch."""
         archive = self._archive
         if archive.index.carried_out == len(self._requests) + len(self._erased):
             return
-        removed = dict.fromkeys(NAMES, 0)
-        for table in NAMES:
+        removed = dict.fromkeys(TOPIC_TABLES, 0)
+        for table in TOPIC_TABLES:
             for segment in archive.segments(table):
-                doomed = self._condemn(table, archive.read(segment, _JUDGED_BY[table]))
-                if doomed.any():
-                    archive.rewrite(segment, archive.read(segment).filter(~doomed))
-                    removed[table] += int(doomed.sum())
+                erase = self._to_erase(table, archive.read(segment, _COLUMNS_READ[table]))
+                archive.remove(segment, erase)
+                removed[table] += int(erase.sum())
         archive.commit(carried_out=len(self._requests) + len(self._erased))
         log.info("erased", **removed)
 
-    def _condemn(self, table: Name, rows: pa.Table) -> Flags:
-        return self._condemn_events(rows) if table == "interactions" else self._orphans(table, rows)
-
-    def _condemn_events(self, rows: pa.Table) -> Flags:
-        """Remembers those that must go."""
-        nodes = np.append(hashes(rows["src"]), payees(rows, self._archive.index.mapping.bipartite))
-        doomed = np.zeros(len(rows), bool)
+    def _to_erase(self, table: TableName, rows: pa.Table) -> Flags:
+        """It remembers the events among them."""
+        if table != "interactions":
+            return self._of_erased_events(table, rows)
+        nodes = np.append(hashes(rows["src"]), self._hashing.payees(values(rows["dst"]).tolist()))
+        erase = np.zeros(len(rows), bool)
         if not len(ends := np.flatnonzero(np.isin(nodes, self._requests["node"].to_numpy()))):
-            return doomed
+            return erase
         named = ends % len(rows)
         events = rows.take(named)
         events = events.append_column("event", pa.array(hashes(events["id"])))
         # An event that is read again goes again, whatever its producer's clock said.
         known = np.isin(_keys(events), _keys(self._erased))
         gone = known | self._precede(events, nodes[ends])
-        doomed[named[gone]] = True
+        erase[named[gone]] = True
         if new := events.filter(gone & ~known).select(_ERASED.names):
-            self._archive.append("erased", [new], {})
+            self._archive.append("erased", [new])
             self._erased = pa.concat_tables([self._erased, new])
-        return doomed
+        return erase
 
     def _precede(self, events: pa.Table, nodes: Ints) -> Flags:
         """By offset within a request's own partition, and by Kafka's timestamps in the others.
@@ -132,21 +129,21 @@ class Erasures:
         earlier = pc.or_(earlier, pc.and_(inherited, pc.less(met["time"], met["sent_at_asked"])))
         return np.isin(np.arange(len(events)), met["row"].filter(earlier).to_numpy())
 
-    def _orphans(self, table: Name, rows: pa.Table) -> Flags:
-        """The labels or alerts of erased events. An event that stays may have the same id."""
+    def _of_erased_events(self, table: TableName, rows: pa.Table) -> Flags:
+        """For labels or alerts. An event that stays may have the same id."""
         ids, erased = hashes(rows["id"]), self._erased["event"].to_numpy()
-        doomed = np.isin(ids, erased)
-        if doomed.any():
-            clock, words = _JUDGED_BY[table][1], rows["id"].filter(doomed).combine_chunks()
-            event_ids, event_times = [erased], [microseconds(self._erased[clock])]
-            for events in self._archive.scan("interactions", ["id", clock]):
+        erase = np.isin(ids, erased)
+        if erase.any():
+            column, words = _COLUMNS_READ[table][1], rows["id"].filter(erase).combine_chunks()
+            event_ids, event_times = [erased], [microseconds(self._erased[column])]
+            for events in self._archive.scan("interactions", ["id", column]):
                 staying = events.filter(pc.is_in(events["id"], words))
                 event_ids.append(hashes(staying["id"]))
-                event_times.append(microseconds(staying[clock]))
-            times = microseconds(rows[clock])[doomed]
-            about = owners(ids[doomed], times, *map(np.concatenate, (event_ids, event_times)))
-            doomed[doomed.copy()] = about < len(erased)
-        return doomed
+                event_times.append(microseconds(staying[column]))
+            times = microseconds(rows[column])[erase]
+            about = match_events(ids[erase], times, *map(np.concatenate, (event_ids, event_times)))
+            erase[erase.copy()] = about < len(erased)
+        return erase
 
 
 def _keys(events: pa.Table) -> Ints:

@@ -1,5 +1,6 @@
 """The one file that says what the archive holds. Replacing it is the archive's commit."""
 
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sdgad_core.durable import write_durably
+from sdgad_io.kafka.records import Partition
 from sdgad_io.values.parsing import EARLIEST
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
@@ -16,15 +18,20 @@ FORMAT_VERSION = 2
 INDEX_FILE = "index.json"
 RESTORE = "Restore the whole folder from a backup, or move it away to start from what Kafka holds."
 
-Name = Literal["interactions", "labels", "alerts", "requests", "erased"]
-NAMES: tuple[Name, ...] = ("interactions", "labels", "alerts")  # the copies of topics
-TABLES: tuple[Name, ...] = (*NAMES, "requests", "erased")  # and the memory of erasures
+Offsets = dict[Partition, int]
+TableName = Literal["interactions", "labels", "alerts", "requests", "erased"]
+TOPIC_TABLES: tuple[TableName, ...] = ("interactions", "labels", "alerts")
+TABLES: tuple[TableName, ...] = (
+    *TOPIC_TABLES,
+    "requests",
+    "erased",
+)  # the last two record erasures
 
 
 class Segment(Struct, frozen=True):
     """One Parquet file. Its times are of the column that retention goes by."""
 
-    table: Name
+    table: TableName
     number: int
     rows: int
     oldest: int
@@ -35,8 +42,8 @@ class Segment(Struct, frozen=True):
         return f"{self.table}/{self.number:010}.parquet"
 
 
-class Log(Struct, frozen=True):
-    """One life of a partition, within which an offset names one record."""
+class PartitionLog(Struct, frozen=True):
+    """One life of a partition, in which an offset names one record. A new topic starts another."""
 
     name: str
     topic_id: str | None
@@ -50,15 +57,15 @@ class LastRound(Struct, frozen=True):
     labels: int = 0  # `Index.labels`, then
 
 
-class _Versioned(Struct, frozen=True, kw_only=True):
+class _IndexVersion(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
 
 
-class Index(_Versioned, frozen=True, kw_only=True):
+class Index(_IndexVersion, frozen=True, kw_only=True):
     mapping: InputMapping
     segments: tuple[Segment, ...] = ()  # each table's in the order of their rows' arrival
     written: int = 0  # segments, ever: the next one's number
-    logs: dict[str, Log] = {}  # each partition's present one
+    logs: dict[str, PartitionLog] = {}  # each partition's present one
     offsets: dict[str, int] = {}  # the next to archive, by log
     superseded: dict[str, int] = {}  # likewise: rows from these offsets on are being removed
     labels: int = 0  # ever archived, on their own or in an interaction
@@ -75,7 +82,7 @@ class Index(_Versioned, frozen=True, kw_only=True):
         path = folder / INDEX_FILE
         try:
             text = path.read_bytes()
-            found = msgspec.json.decode(text, type=_Versioned).format_version
+            found = msgspec.json.decode(text, type=_IndexVersion).format_version
             if found not in range(1, FORMAT_VERSION + 1):
                 raise UserError(f"{path} has format {found}; this version reads {FORMAT_VERSION}.")
             index = msgspec.json.decode(text, type=cls)
@@ -89,3 +96,29 @@ class Index(_Versioned, frozen=True, kw_only=True):
 
     def write(self, folder: Path) -> None:
         write_durably(folder / INDEX_FILE, msgspec.json.encode(self))
+
+    def log(self, partition: Partition) -> PartitionLog:
+        return self.logs[str(partition)]
+
+    def offset(self, partition: Partition) -> int:
+        """The next to archive."""
+        return self.offsets[self.log(partition).name]
+
+    def identify(self, partition: Partition, topic_id: str | None, end: int) -> PartitionLog:
+        """A broker may have no topic ids, or gain them. Then only a shrunken log is a new one."""
+        known = self.logs.get(str(partition))
+        if known is None and (name := f"{topic_id}:{partition.number}") in self.offsets:
+            known = PartitionLog(name, topic_id)  # as format 1 named them
+        if (
+            known
+            and self.offsets[known.name] <= end
+            and len({known.topic_id, topic_id} - {None}) < 2
+        ):
+            return replace(known, topic_id=topic_id or known.topic_id)
+        first = first_log_name(partition)
+        names = (f"{first}:{n}" if n else first for n in count())
+        return PartitionLog(next(n for n in names if n not in self.offsets), topic_id, overlap=end)
+
+
+def first_log_name(partition: Partition) -> str:
+    return f"{partition.topic}:{partition.number}"

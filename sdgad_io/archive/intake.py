@@ -1,23 +1,21 @@
-"""Copies topics into an archive, each record once. The trainer and the ring service both use it."""
+"""Copies a site's topics into an archive, each record once."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import structlog
 from confluent_kafka import KafkaException
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from sdgad_io.archive import tables
-from sdgad_io.archive.clocks import Clocks
-from sdgad_io.archive.erasure import Erasures, requests_in
-from sdgad_io.archive.fetching import Fetched, fetch
-from sdgad_io.archive.index import Log, Name
-from sdgad_io.archive.logs import log_of
+from sdgad_io.archive.decoding import DecodedRows, Decoders, Kinds, fetch
+from sdgad_io.archive.erasure import Erasures
+from sdgad_io.archive.index import Index, Offsets, TableName
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
 from sdgad_io.archive.upgrade import recall_requests
 from sdgad_io.kafka.cluster import Cluster
@@ -25,199 +23,229 @@ from sdgad_io.kafka.records import WARMING_HEADER, Partition, Stored
 from sdgad_io.serializers.event_decoder import Reject
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.site import control_records
+from sdgad_io.site.stream_time import RECENT, StreamTime
 from sdgad_io.topics.catalog import Topics, require_inputs
+from sdgad_schemas.settings.inputs import InputSettings
+from sdgad_schemas.settings.labels import LabelSettings
 
 _MAX_PENDING_BYTES = 64 << 20
-
-Offsets = dict[Partition, int]
 
 log = structlog.get_logger()
 
 
-class DecodedRows(NamedTuple):
-    table: pa.Table
-    rejects: list[Reject]
-    restamped: ArrayLike = ()  # the rows that bear their arrival time, which moves no clock
-
-
-Decode = Callable[[Partition, Sequence[Stored]], DecodedRows]
-
-
 @dataclass
-class Portion:
+class IntakeBatch:
     """What becomes durable at once."""
 
-    tables: list[pa.Table] = field(default_factory=list)
-    requests: list[pa.Table] = field(default_factory=list)
+    table: TableName
+    parts: list[pa.Table] = field(default_factory=list)
+    requests: list[pa.Table] = field(default_factory=list)  # to forget accounts
     rejects: list[Reject] = field(default_factory=list)
     offsets: Offsets = field(default_factory=dict)  # the next to read
     missed: int = 0  # offsets that Kafka removed before they were read
-    _records: int = 0
+    bad_outcomes: int = 0
     _size: int = 0
 
     @property
     def rows(self) -> int:
-        return sum(map(len, self.tables))
+        return sum(map(len, self.parts))
+
+    @property
+    def malformed(self) -> list[Reject]:
+        return [reject for reject in self.rejects if reject.fault]
 
     @property
     def full(self) -> bool:
-        return self._records >= SEGMENT_ROWS or self._size >= _MAX_PENDING_BYTES
+        return self.rows + len(self.rejects) >= SEGMENT_ROWS or self._size >= _MAX_PENDING_BYTES
 
-    def add(self, rows: DecodedRows) -> None:
-        self.tables.append(rows.table)
-        self.rejects += rows.rejects
-        self._records += len(rows.table) + len(rows.rejects)
-        self._size += rows.table.nbytes + sum(len(reject.value) for reject in rows.rejects)
+    def add(self, rows: pa.Table, rejects: list[Reject], bad_outcomes: int) -> None:
+        self.parts.append(rows)
+        self.rejects += rejects
+        self.bad_outcomes += bad_outcomes
+        self._size += rows.nbytes + sum(len(reject.value) for reject in rejects)
 
 
 class Intake:
-    """After an error, make another."""
+    """It copies events and, with `labelling`, labels and alerts. After an error, make another."""
 
-    def __init__(self, cluster: Cluster, archive: Archive, pulse: Liveness) -> None:
-        self._cluster, self._archive, self._pulse = cluster, archive, pulse
+    def __init__(
+        self,
+        cluster: Cluster,
+        archive: Archive,
+        liveness: Liveness,
+        inputs: InputSettings,
+        labelling: LabelSettings | None = None,
+    ) -> None:
+        self._cluster, self._archive, self._liveness = cluster, archive, liveness
+        self._topics, self._labelling = Topics.of(cluster.settings), labelling
+        self._decoders = Decoders(archive.index.mapping, inputs, labelling, self._topics.labels)
         self.erasures = Erasures(archive)
         self._advance()
 
-    def measure(self, counts: Mapping[str, int]) -> Offsets:
-        """Where these topics end now. A new partition gets its offset before it is read."""
-        cluster, archive = self._cluster, self._archive
-        partitions = [Partition(topic, n) for topic, count in counts.items() for n in range(count)]
-        ids = cluster.topic_ids(list(counts))
+    def end_offsets(self) -> Offsets:
+        """Where its topics end now. One of them is the lasting copy of the requests to forget."""
+        topics, ends = self._topics, {}
+        # Labels and alerts are bounded first, so that no event of theirs is left on its topic.
+        if self._labelling:
+            ends = self._end_offsets(topics.label_inputs, "--label-topics", topics.alerts)
+        return ends | self._end_offsets(topics.inputs, "--input-topics", topics.erasures)
+
+    def catch_up(
+        self, ends: Offsets, dead_lettered: Offsets | None = None, reread: bool = False
+    ) -> Iterator[IntakeBatch]:
+        """Archives all before `ends`, and yields each batch once it is durable.
+
+        Bad labels are given from the offsets in `dead_lettered`, even where the good ones are
+        archived already. With `reread`, the events and labels that Kafka holds are archived anew.
+        """
+        archive, decoders = self._archive, self._decoders
+        labels = {p: end for p, end in ends.items() if p.topic in self._topics.label_inputs}
+        alerts = {p: end for p, end in ends.items() if p.topic == self._topics.alerts}
+        events = {p: end for p, end in ends.items() if p not in labels and p not in alerts}
+        if reread:
+            archive.rewind({p: self._cluster.start(p) for p in labels | events})
+        yield from self._copy_events(events)
+        decode_labels = partial(decoders.labels, as_of=archive.newest)
+        yield from self._copy("labels", labels, decode_labels, dead_lettered)
+        yield from self._copy("alerts", alerts, decoders.alerts)
+        self._liveness.caught_up()
+
+    def _end_offsets(self, inputs: Sequence[str], flag: str, ours: str) -> Offsets:
+        """A new partition gets its offset in the index before it is read."""
+        cluster, index = self._cluster, self._archive.index
+        counts = cluster.partition_counts()
+        require_inputs(counts, inputs, flag)
+        names = [name for name in (*inputs, ours) if name in counts]
+        partitions = [Partition(name, n) for name in names for n in range(counts[name])]
+        ids = cluster.topic_ids(names)
         try:
             ends = cluster.stable_ends(partitions)
         except KafkaException:  # one by one, each waits for its leader
             ends = {partition: cluster.stable_end(partition) for partition in partitions}
-        index = archive.index
-        logs = {p: log_of(index, p, ids.get(p.topic), ends[p]) for p in partitions}
+        logs = {p: index.identify(p, ids.get(p.topic), ends[p]) for p in partitions}
         if changed := {str(p): it for p, it in logs.items() if it != index.logs.get(str(p))}:
             new = {
                 it.name: cluster.start(p) for p, it in logs.items() if it.name not in index.offsets
             }
-            archive.commit(logs=index.logs | changed, offsets=index.offsets | new)
+            self._archive.commit(logs=index.logs | changed, offsets=index.offsets | new)
         return {partition: ends[partition] for partition in partitions}
 
-    def measure_inputs(self) -> Offsets:
-        """The same for the site's inputs, and for its lasting copy of the requests to forget."""
-        topics, counts = Topics.of(self._cluster.settings), self._cluster.partition_counts()
-        require_inputs(counts, topics.inputs, "--input-topics")
-        names = (*topics.inputs, topics.erasures)
-        return self.measure({name: counts[name] for name in names if name in counts})
-
-    def log(self, partition: Partition) -> Log:
-        return self._archive.index.logs[str(partition)]
-
-    def offset(self, partition: Partition) -> int:
-        """The next to archive."""
-        return self._archive.index.offsets[self.log(partition).name]
-
-    def rewind(self, partitions: Sequence[Partition]) -> None:
-        """So that all that Kafka holds of them is archived anew."""
-        self._archive.rewind({self.log(p).name: self._cluster.start(p) for p in partitions})
-
-    def copy_events(self, ends: Offsets, decode: Decode) -> Iterator[Portion]:
-        """As `copy`, less the events that the sequencer finds too old, and the forgotten ones."""
-        archive, topics = self._archive, Topics.of(self._cluster.settings)
-        others = (p for p in ends if p.topic not in (topics.interactions, topics.erasures))
-        self.erasures.inherited = [self.log(partition).name for partition in others]
+    def _copy_events(self, ends: Offsets) -> Iterator[IntakeBatch]:
+        """Less those that the sequencer finds too old, and the forgotten ones."""
+        archive, ours = self._archive, (self._topics.interactions, self._topics.erasures)
+        self.erasures.inherited = [archive.index.log(p).name for p in ends if p.topic not in ours]
         if archive.index.requests_unread:
-            recall_requests(self._cluster, archive, self.erasures, ends, self._pulse.advance)
-        clocks = Clocks(archive.index)
+            recall_requests(self._cluster, archive, self.erasures, ends, self._liveness.advance)
         # Requests first, so that little is written only to be erased.
-        ends = dict(
-            sorted(ends.items(), key=lambda end: not control_records.are_heeded(end[0].topic))
-        )
-        yield from self.copy("interactions", ends, decode, clocks=clocks)
+        order = sorted(ends, key=lambda partition: not control_records.are_heeded(partition.topic))
+        ends = {partition: ends[partition] for partition in order}
+        yield from self._copy("interactions", ends, self._decoders.interactions)
+        self.erasures.apply()
+
+    def _copy(
+        self,
+        table: TableName,
+        ends: Offsets,
+        decode: Callable[[Partition, Sequence[Stored]], DecodedRows],
+        dead_lettered: Offsets | None = None,
+    ) -> Iterator[IntakeBatch]:
+        archive = self._archive
+        batch, clocks = IntakeBatch(table), PartitionClocks(archive.index)
+        for partition, end in ends.items():
+            rows_from = archive.index.offset(partition)
+            rejects_from = dead_lettered[partition] if dead_lettered else rows_from
+            if (start := min(rows_from, rejects_from)) >= end:
+                continue
+            batch.missed += self._missed(partition)
+            mirrored, log_name = self._mirrored(table, partition), archive.index.log(partition).name
+            for records, kinds in fetch(self._cluster, partition, start, end):
+                decoded = self._liveness.when_schemas_come(partial(decode, partition, records))
+                rows, rejects = decoded.rows, decoded.rejects
+                if table == "interactions":
+                    rows, rejects = clocks.reject_old(partition, decoded, kinds)
+                    batch.requests.append(self.erasures.requests_in(records, kinds, log_name))
+                if records[0].offset < rows_from:
+                    rows = rows.filter(pc.field("offset") >= rows_from)
+                if len(mirrored):
+                    rows = rows.filter(~tables.among(tables.fingerprints(rows), mirrored))
+                rejects = [reject for reject in rejects if reject.offset >= rejects_from]
+                batch.add(
+                    tables.with_origin(rows, log_name, records), rejects, decoded.bad_outcomes
+                )
+                batch.offsets[partition] = records[-1].offset + 1
+                self._advance()
+                if batch.full:
+                    yield self._flush(batch, clocks)
+                    batch = IntakeBatch(table)
+            batch.offsets[partition] = end
+        if batch.offsets:
+            yield self._flush(batch, clocks)
         if clocks.tails:
             archive.commit(recent=clocks.merged(), tails={})
-        self.erasures.carry_out()
 
-    def copy(
-        self,
-        table: Name,
-        ends: Offsets,
-        decode: Decode,
-        told: Offsets | None = None,
-        clocks: Clocks | None = None,
-    ) -> Iterator[Portion]:
-        """Yields each portion once it is durable.
+    def _flush(self, batch: IntakeBatch, clocks: "PartitionClocks") -> IntakeBatch:
+        self.erasures.add(batch.requests)
+        if batch.parts:
+            batch.parts = [self.erasures.filter(batch.table, pa.concat_tables(batch.parts))]
+        index = self._archive.index
+        reached = {index.log(p).name: max(at, index.offset(p)) for p, at in batch.offsets.items()}
+        offsets = index.offsets | reached
+        self._archive.append(batch.table, batch.parts, offsets=offsets, tails=dict(clocks.tails))
+        if bad := batch.malformed:
+            at = f"{bad[0].partition}@{bad[0].offset}"
+            log.warning(f"bad {batch.table}", count=len(bad), first=at, error=str(bad[0].fault))
+        return batch
 
-        Rejects are given from the offsets in `told`, even where the rows are archived already.
-        """
-        portion = Portion()
-        for partition, end in ends.items():
-            archived = self.offset(partition)
-            untold = told[partition] if told else archived
-            if (start := min(archived, untold)) >= end:
-                continue
-            portion.missed += self._missed(partition)
-            held, name = self._held(table, partition), self.log(partition).name
-            for fetched in fetch(self._cluster, partition, start, end):
-                records = fetched.records
-                decoded = self._pulse.when_schemas_come(partial(decode, partition, records))
-                if clocks:
-                    decoded = _timely(decoded, partition, fetched, clocks)
-                    requests = requests_in(*fetched, self._archive.index.mapping.bipartite)
-                    portion.requests.append(tables.with_origin(requests, name, records))
-                rows, rejects, _ = decoded
-                if records[0].offset < archived:
-                    rows = rows.filter(pc.field("offset") >= archived)
-                if len(held):
-                    found = tables.fingerprints(rows)
-                    rows = rows.filter(held.take(held.searchsorted(found), mode="clip") != found)
-                rejects = [reject for reject in rejects if reject.offset >= untold]
-                portion.add(DecodedRows(tables.with_origin(rows, name, records), rejects))
-                portion.offsets[partition] = records[-1].offset + 1
-                self._advance()
-                if portion.full:
-                    yield self._flush(table, portion, clocks)
-                    portion = Portion()
-            portion.offsets[partition] = end
-        if portion.offsets:
-            yield self._flush(table, portion, clocks)
-
-    def _flush(self, table: Name, portion: Portion, clocks: Clocks | None) -> Portion:
-        self.erasures.note(portion.requests)
-        if portion.tables:
-            portion.tables = [self.erasures.screen(table, pa.concat_tables(portion.tables))]
-        reached = {self.log(p).name: max(at, self.offset(p)) for p, at in portion.offsets.items()}
-        tails = clocks.tails if clocks else self._archive.index.tails
-        self._archive.append(table, portion.tables, reached, tails=dict(tails))
-        return portion
-
-    def _held(self, table: Name, partition: Partition) -> NDArray[np.int64]:
+    def _mirrored(self, table: TableName, partition: Partition) -> NDArray[np.int64]:
         """The fingerprints of rows that may come again, as from a mirror on another cluster."""
-        found = [np.empty(0, np.int64)]
-        if self.offset(partition) < self.log(partition).overlap:
+        archive, found = self._archive, [np.empty(0, np.int64)]
+        if archive.index.offset(partition) < archive.index.log(partition).overlap:
             ours = tables.came_from(partition)
-            for segment in self._archive.segments(table):
-                if self._archive.read(segment, ["topic", "partition"]).filter(ours):
-                    found.append(tables.fingerprints(self._archive.read(segment).filter(ours)))
+            for segment in archive.segments(table):
+                if archive.read(segment, ["topic", "partition"]).filter(ours):
+                    found.append(tables.fingerprints(archive.read(segment).filter(ours)))
         return np.sort(np.concatenate(found))
 
     def _missed(self, partition: Partition) -> int:
         """Stopping would bring nothing back, and would lose more."""
-        if missed := max(self._cluster.start(partition) - self.offset(partition), 0):
-            log.error(
-                "Kafka removed records before they were archived",
-                partition=str(partition),
-                offsets=missed,
-            )
+        if missed := max(self._cluster.start(partition) - self._archive.index.offset(partition), 0):
+            message = "Kafka removed records before they were archived"
+            log.error(message, partition=str(partition), offsets=missed)
         return missed
 
     def _advance(self) -> None:
-        self._pulse.rows = sum(segment.rows for segment in self._archive.index.segments)
-        self._pulse.advance()
+        self._liveness.rows = sum(segment.rows for segment in self._archive.index.segments)
+        self._liveness.advance()
 
 
-def _timely(
-    rows: DecodedRows, partition: Partition, fetched: Fetched, clocks: Clocks
-) -> DecodedRows:
-    timed = np.delete(np.arange(len(rows.table)), np.array(rows.restamped, np.intp))
-    offsets = rows.table["offset"].to_numpy()[timed]
-    warming = [offset for offset, kind in fetched.kinds.items() if kind == WARMING_HEADER[1]]
-    times = tables.microseconds(rows.table["time"])[timed]
-    if not (faults := clocks.advance(partition, times, np.isin(offsets, warming))):
-        return rows
-    behind = [Reject(partition, int(offsets[row]), b"", fault) for row, fault in faults.items()]
-    timely = np.delete(np.arange(len(rows.table)), timed[list(faults)])
-    return DecodedRows(rows.table.take(timely), rows.rejects + behind)
+class PartitionClocks:
+    """The stream's time, for a reader that takes one partition after another.
+
+    The sequencer merges a backlog, and so finds none of it behind. Here each partition has a clock
+    of its own during a catch-up, which starts from the stream's as of the last complete one.
+    """
+
+    def __init__(self, index: Index) -> None:
+        self.tails = dict(index.tails)  # to be committed with the offsets that they reach
+        self._recent, self._mapping = index.recent, index.mapping
+
+    def reject_old(
+        self, partition: Partition, decoded: DecodedRows, kinds: Kinds
+    ) -> tuple[pa.Table, list[Reject]]:
+        """Takes a partition's next events, and moves those too far behind to their rejects."""
+        rows, tail, clock = decoded.rows, self.tails.get(str(partition), ()), StreamTime()
+        timed = np.delete(np.arange(len(rows)), np.array(decoded.restamped, np.intp))
+        offsets, times = rows["offset"].to_numpy()[timed], tables.microseconds(rows["time"])[timed]
+        clock.advance(np.sort(np.array((*self._recent, *tail)[-RECENT:], np.int64)))
+        behind = clock.advance(times)
+        self.tails[str(partition)] = (*tail, *times[~behind][-RECENT:].tolist())[-RECENT:]
+        behind &= ~np.isin(offsets, [at for at, kind in kinds.items() if kind == WARMING_HEADER[1]])
+        if not behind.any():
+            return rows, decoded.rejects
+        faults = zip(offsets[behind], clock.faults(times[behind], self._mapping), strict=True)
+        old = [Reject(partition, int(offset), b"", fault) for offset, fault in faults]
+        return rows.take(np.delete(np.arange(len(rows)), timed[behind])), decoded.rejects + old
+
+    def merged(self) -> tuple[int, ...]:
+        """The stream's latest times, once every partition has been read."""
+        return (*self._recent, *sorted(chain(*self.tails.values())))[-RECENT:]

@@ -1,37 +1,32 @@
 """Events that share an id: repeats, ids that are used again, and the row numbers of two files."""
 
-from collections.abc import Iterator
-
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from sdgad_core.events.batch import pairs
-from sdgad_core.events.repeats import NONE, Ints
+from sdgad_core.events.repeats import NONE, Ints, find_copies
 from sdgad_io.archive.store import Archive
-from sdgad_io.archive.tables import hashes, microseconds
+from sdgad_io.archive.tables import among, hashes, microseconds
 
-SHARER = np.dtype(
+_SHARING = np.dtype(
     [(name, np.int64) for name in ("row", "id", "pair", "time", "sent_at")] + [("made_up", bool)]
 )
 
 
-def sharers(archive: Archive) -> NDArray[np.void]:
+def events_sharing_ids(archive: Archive) -> NDArray[np.void]:
     """Each event whose id another has, in the order in which they were sent.
 
     A row counts the events in the archive's own order. Only the ids are all in memory at once.
     """
-    ids = np.empty(archive.rows("interactions"), np.int64)
-    for rows, table in placed(archive, ["id"]):
-        ids[rows] = hashes(table["id"])
+    ids = archive.column("interactions", "id")
     ranked = np.sort(ids)
     shared = np.unique(ranked[1:][ranked[1:] == ranked[:-1]])
     del ranked
-    parts = [np.empty(0, SHARER)]
+    parts = [np.empty(0, _SHARING)]
     columns = ["src", "dst", "time", "sent_at", "made_up"]
-    for rows, table in placed(archive, columns) if len(shared) else ():
-        at = np.flatnonzero(shared.take(shared.searchsorted(ids[rows]), mode="clip") == ids[rows])
-        table, part = table.take(at), np.empty(len(at), SHARER)
+    for rows, table in archive.scan_numbered("interactions", columns) if len(shared) else ():
+        at = np.flatnonzero(among(ids[rows], shared))
+        table, part = table.take(at), np.empty(len(at), _SHARING)
         part["row"], part["id"] = rows.start + at, ids[rows][at]
         part["pair"] = pairs(hashes(table["src"]), hashes(table["dst"]))
         part["time"], part["sent_at"] = microseconds(table["time"]), microseconds(table["sent_at"])
@@ -42,14 +37,22 @@ def sharers(archive: Archive) -> NDArray[np.void]:
     return found[np.argsort(found["sent_at"], kind="stable")]
 
 
-def placed(archive: Archive, columns: list[str] | None = None) -> Iterator[tuple[slice, pa.Table]]:
-    """Each segment of events, with the rows that it holds."""
-    start = 0
-    for table in archive.scan("interactions", columns):
-        yield slice(start, start := start + len(table)), table
+def drop_repeats(archive: Archive, id_lifetime: int) -> None:
+    """For a reader of windows, since one may hold a repeat without its first copy.
+
+    The archive must reach `id_lifetime` further back than the windows that are still open.
+    """
+    found = events_sharing_ids(archive)
+    found = found[np.argsort(found["time"], kind="stable")]
+    ids, ends, times, made_up = (found[name].copy() for name in ("id", "pair", "time", "made_up"))
+    first, _ = find_copies(ids, ends, times, id_lifetime, made_up)
+    repeats, start = np.zeros(archive.rows("interactions"), bool), 0
+    repeats[found["row"][first != NONE]] = True
+    for segment in archive.segments("interactions"):
+        archive.remove(segment, repeats[start : (start := start + segment.rows)])
 
 
-def owners(ids: Ints, times: Ints, event_ids: Ints, event_times: Ints) -> Ints:
+def match_events(ids: Ints, times: Ints, event_ids: Ints, event_times: Ints) -> Ints:
     """The event that each label or alert is about: the last with its id by then, or the first.
 
     `NONE` where no event has the id.

@@ -6,29 +6,32 @@ they were read. The next start removes the files, and reads the records again.
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from sdgad_core.durable import write_durably
 from sdgad_io.archive.index import (
     INDEX_FILE,
-    NAMES,
     RESTORE,
     TABLES,
+    TOPIC_TABLES,
     Index,
     LastRound,
-    Name,
+    Offsets,
     Segment,
+    TableName,
 )
-from sdgad_io.archive.tables import CLOCKS, microseconds
+from sdgad_io.archive.tables import RETENTION_COLUMNS, TIME, hashes, microseconds
 from sdgad_io.values.parsing import EARLIEST
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
@@ -68,10 +71,10 @@ class Archive:
                     "To start another from what Kafka still holds, set --data-dir."
                 )
 
-    def segments(self, table: Name) -> list[Segment]:
+    def segments(self, table: TableName) -> list[Segment]:
         return [segment for segment in self.index.segments if segment.table == table]
 
-    def rows(self, table: Name) -> int:
+    def rows(self, table: TableName) -> int:
         return sum(segment.rows for segment in self.segments(table))
 
     @property
@@ -87,14 +90,30 @@ class Archive:
         except (OSError, pa.ArrowException) as error:
             raise UserError(f"Cannot read {path}: {error}. {RESTORE}") from error
 
-    def scan(self, table: Name, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    def scan(self, table: TableName, columns: list[str] | None = None) -> Iterator[pa.Table]:
         """In the order of arrival."""
         return (self.read(segment, columns) for segment in self.segments(table))
 
-    def append(
-        self, table: Name, parts: Sequence[pa.Table], offsets: Mapping[str, int], **changes: Any
-    ) -> None:
-        """The rows, the offsets that follow them and any other changes become durable together."""
+    def scan_numbered(
+        self, table: TableName, columns: list[str] | None = None
+    ) -> Iterator[tuple[slice, pa.Table]]:
+        """Each segment with its rows' numbers in the whole table."""
+        start = 0
+        for part in self.scan(table, columns):
+            yield slice(start, start := start + len(part)), part
+
+    def column(self, table: TableName, name: str) -> NDArray[np.int64]:
+        """A whole table's times in microseconds, or its ids as hashes."""
+        values = np.empty(self.rows(table), np.int64)
+        for rows, part in self.scan_numbered(table, [name]):
+            values[rows] = (microseconds if part[name].type == TIME else hashes)(part[name])
+        return values
+
+    def times(self, segment: Segment) -> NDArray[np.int64]:
+        return microseconds(self.read(segment, ["time"])["time"])
+
+    def append(self, table: TableName, parts: Sequence[pa.Table], **changes: Any) -> None:
+        """The rows become durable together with changes to the index, such as their offsets."""
         parts = [part for part in parts if len(part)]
         labels = sum(
             pc.count(part["label"]).as_py() for part in parts if "label" in part.column_names
@@ -105,28 +124,23 @@ class Archive:
         segments = [segment for segment in self.index.segments if segment not in merged]
         if parts:
             segments.append(self._write(table, pa.concat_tables([*map(self.read, merged), *parts])))
-        self.commit(
-            segments=tuple(segments),
-            offsets=self.index.offsets | dict(offsets),
-            labels=self.index.labels + labels,
-            **changes,
-        )
+        self.commit(segments=tuple(segments), labels=self.index.labels + labels, **changes)
 
-    def rewrite(self, segment: Segment, rows: pa.Table | None) -> None:
+    def rewrite(self, segment: Segment, rows: pa.Table) -> None:
         """Puts these rows, if there are any, in the segment's place."""
         segments = list(self.index.segments)
         place = segments.index(segment)
         segments[place : place + 1] = [self._write(segment.table, rows)] if rows else []
         self.commit(segments=tuple(segments))
 
-    def rewind(self, offsets: Mapping[str, int]) -> None:
+    def remove(self, segment: Segment, rows: NDArray[np.bool_]) -> None:
+        if rows.any():
+            self.rewrite(segment, self.read(segment).filter(~rows))
+
+    def rewind(self, offsets: Offsets) -> None:
         """Forgets the rows from these offsets on, and the stream's time, to read them again."""
-        self.commit(
-            offsets=self.index.offsets | dict(offsets),
-            superseded=dict(offsets),
-            recent=(),
-            tails={},
-        )
+        starts = {self.index.log(partition).name: at for partition, at in offsets.items()}
+        self.commit(offsets=self.index.offsets | starts, superseded=starts, recent=(), tails={})
         self._drop_superseded()
 
     def note_round(self, at: float) -> None:
@@ -134,25 +148,22 @@ class Archive:
 
     def note_sweep(self, until: int, keep_from: int) -> None:
         """Also drops the events that no later window needs."""
-        spent = {s for s in self.segments("interactions") if s.newest < keep_from}
-        self.commit(
-            swept_until=until, segments=tuple(s for s in self.index.segments if s not in spent)
+        kept = tuple(
+            s for s in self.index.segments if s.table != "interactions" or s.newest >= keep_from
         )
+        self.commit(swept_until=until, segments=kept)
         for segment in self.segments("interactions"):
             if segment.oldest < keep_from:
-                rows = self.read(segment)
-                self.rewrite(segment, rows.filter(microseconds(rows["time"]) >= keep_from))
+                self.remove(segment, self.times(segment) < keep_from)
 
     def _drop_superseded(self) -> None:
         if not (starts := self.index.superseded):
             return
-        keys, offsets = pa.array(starts.keys()), pa.array(starts.values())
-        for segment in (s for s in self.index.segments if s.table in NAMES):
-            rows = self.read(segment)
-            ends = offsets.take(pc.index_in(rows["log"], keys))
-            kept = rows.filter(pc.fill_null(pc.less(rows["offset"], ends), True))
-            if len(kept) < len(rows):
-                self.rewrite(segment, kept)
+        logs, offsets = pa.array(starts.keys()), pa.array(starts.values())
+        for segment in (s for s in self.index.segments if s.table in TOPIC_TABLES):
+            rows = self.read(segment, ["log", "offset"])
+            later = pc.greater_equal(rows["offset"], offsets.take(pc.index_in(rows["log"], logs)))
+            self.remove(segment, pc.fill_null(later, False).to_numpy())
         self.commit(superseded={})
 
     def _check_files(self, index: Index | None) -> None:
@@ -173,9 +184,9 @@ class Archive:
         paths = (path for name in TABLES for path in self.folder.glob(f"{name}/*"))
         return {path for path in paths if _OWN_FILE.fullmatch(path.name)}
 
-    def _write(self, table: Name, rows: pa.Table) -> Segment:
-        times = pc.min_max(pc.fill_null(rows[CLOCKS[table]].cast(pa.int64()), EARLIEST)).as_py()
-        segment = Segment(table, self._written, len(rows), times["min"], times["max"])
+    def _write(self, table: TableName, rows: pa.Table) -> Segment:
+        times = pc.fill_null(rows[RETENTION_COLUMNS[table]].cast(pa.int64()), EARLIEST).to_numpy()
+        segment = Segment(table, self._written, len(rows), int(times.min()), int(times.max()))
         self._written += 1
         content = pa.BufferOutputStream()
         pq.write_table(rows, content, compression="zstd", write_page_checksum=True)

@@ -10,34 +10,34 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from sdgad_core.events.layout import Layout, Records
-from sdgad_io.archive.index import Name
+from sdgad_io.archive.index import TableName
 from sdgad_io.kafka.records import Partition, Stored
 from sdgad_io.serializers.label_decoder import Labels
 from sdgad_io.values.columns import to_rows
-from sdgad_io.values.hashing import Hashing, hash_words
+from sdgad_io.values.hashing import hash_words
 from sdgad_io.values.rows import Rows
 from sdgad_schemas.settings.mapping import InputMapping
 
 TIME = pa.timestamp("us", "UTC")
 # The column that retention goes by. A label's `as_of` is the newest event's time when it came.
-CLOCKS: dict[Name, str] = {
+RETENTION_COLUMNS: dict[TableName, str] = {
     "interactions": "time",
     "labels": "as_of",
     "alerts": "time",
     "requests": "sent_at",
     "erased": "sent_at",
 }
-_TELLING = ("id", "src", "dst", "time", "label", "labeled_at", "offset")
+_IDENTIFYING = ("id", "src", "dst", "time", "label", "labeled_at", "offset")
 
 
 def interactions(
     rows: Rows,
     labels: ArrayLike,
+    declined: ArrayLike,
     made_up: ArrayLike,
     layout: Layout,
     partition: Partition,
     offsets: ArrayLike,
-    declined: ArrayLike = np.nan,
 ) -> pa.Table:
     columns = {
         "id": _text(rows.ids),
@@ -47,12 +47,12 @@ def interactions(
         "label": _numbers(labels).cast(pa.int8()),
     }
     # In the order of their names, since the mapping's own order may change.
-    for name, values in sorted(zip(layout.numeric, rows.events["numeric"].T, strict=True)):
-        columns[f"numeric.{name}"] = _numbers(values)
+    for name, numbers in sorted(zip(layout.numeric, rows.events["numeric"].T, strict=True)):
+        columns[f"numeric.{name}"] = _numbers(numbers)
     for name, words in sorted(zip(layout.categorical, rows.categories.T, strict=True)):
         columns[f"categorical.{name}"] = pa.array(words, pa.string(), mask=words == "")
-    stopped = _numbers(np.broadcast_to(declined, len(rows))).cast(pa.bool_())
-    table = _from(partition, offsets, columns).append_column("declined", stopped)
+    table = _from(partition, offsets, columns)
+    table = table.append_column("declined", _numbers(declined).cast(pa.bool_()))
     return table.append_column("made_up", pa.array(made_up, pa.bool_()))
 
 
@@ -99,7 +99,7 @@ def came_from(partition: Partition) -> pc.Expression:
 
 def fingerprints(table: pa.Table) -> NDArray[np.int64]:
     """Equal for two readings of one record."""
-    columns = (table[name] for name in _TELLING if name in table.column_names)
+    columns = (table[name] for name in _IDENTIFYING if name in table.column_names)
     words = (column.cast(pa.int64()) if column.type == TIME else column for column in columns)
     texts = (pc.fill_null(column.cast(pa.string()), "") for column in words)
     return hashes(pc.binary_join_element_wise(*texts, "\n"))
@@ -113,38 +113,34 @@ def to_events(table: pa.Table, layout: Layout, bipartite: bool) -> Records:
         numeric={name: f"numeric.{name}" for name in layout.numeric},
         categorical={name: f"categorical.{name}" for name in layout.categorical},
     )
-    columns = {field: _values(table[field]).tolist() for field in mapping.fields}
+    columns = {field: values(table[field]).tolist() for field in mapping.fields}
     return to_rows(columns, mapping, layout, str)[0].events
 
 
 def hashes(words: pa.ChunkedArray) -> NDArray[np.int64]:
-    return hash_words(_values(words).tolist())
+    return hash_words(values(words).tolist())
 
 
-def payees(table: pa.Table, bipartite: bool) -> NDArray[np.int64]:
-    return Hashing.of(bipartite).payees(_values(table["dst"]).tolist())
+def among(found: NDArray[np.int64], ascending: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """As `np.isin`, without sorting the second, which must not be empty, at each call."""
+    return np.asarray(ascending.take(ascending.searchsorted(found), mode="clip") == found)
 
 
 def microseconds(column: pa.ChunkedArray) -> NDArray[np.int64]:
-    return _values(column)
+    return values(column)
 
 
 def label_values(table: pa.Table, column: str = "label") -> NDArray[np.float32]:
-    return _values(table[column].cast(pa.float32()))
+    return values(table[column].cast(pa.float32()))
 
 
-def versions(table: pa.Table) -> NDArray[np.str_]:
-    """Each alert's model, empty where it is unknown."""
-    return _values(table["model"]).astype(str)
-
-
-def _values(column: pa.ChunkedArray) -> NDArray[Any]:
+def values(column: pa.ChunkedArray) -> NDArray[Any]:
+    """Times are in microseconds, and missing text is empty."""
     if column.type == TIME:
         column = column.cast(pa.int64())
     elif column.type == pa.string():
         column = pc.fill_null(column, "")
-    values: NDArray[Any] = column.to_numpy()
-    return values
+    return np.asarray(column.to_numpy())
 
 
 def _from(partition: Partition, offsets: ArrayLike, columns: dict[str, pa.Array]) -> pa.Table:
@@ -161,6 +157,6 @@ def _text(words: ArrayLike) -> pa.Array:
     return pa.array(words, pa.string())
 
 
-def _numbers(values: ArrayLike) -> pa.Array:
+def _numbers(numbers: ArrayLike) -> pa.Array:
     """NaN becomes null."""
-    return pa.array(np.array(values, np.float64), from_pandas=True)
+    return pa.array(np.array(numbers, np.float64), from_pandas=True)

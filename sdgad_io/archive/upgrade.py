@@ -1,7 +1,7 @@
 """Brings a format 1 archive up to date: its files as it is opened, and the rest from Kafka."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdgad_io.archive import tables
-from sdgad_io.archive.erasure import Erasures, requests_in
-from sdgad_io.archive.fetching import fetch
-from sdgad_io.archive.index import Name
-from sdgad_io.archive.logs import first_log
+from sdgad_io.archive.decoding import fetch
+from sdgad_io.archive.erasure import Erasures
+from sdgad_io.archive.index import Offsets, TableName, first_log_name
 from sdgad_io.archive.store import Archive
 from sdgad_io.kafka.cluster import NO_TOPIC_ID, Cluster
 from sdgad_io.kafka.records import Partition
@@ -39,29 +38,27 @@ def recall_requests(
     cluster: Cluster,
     archive: Archive,
     erasures: Erasures,
-    ends: Mapping[Partition, int],
+    ends: Offsets,
     advance: Callable[[], None],
 ) -> None:
     """Notes the requests to forget that were passed over, as far as the inputs still hold them."""
     requests = []
-    for partition in (
-        partition for partition in ends if control_records.are_heeded(partition.topic)
-    ):
-        log = archive.index.logs[str(partition)].name
-        for fetched in fetch(cluster, partition, cluster.start(partition), ends[partition]):
-            if found := requests_in(*fetched, archive.index.mapping.bipartite):
-                requests.append(tables.with_origin(found, log, fetched.records))
+    for partition in (p for p in ends if control_records.are_heeded(p.topic)):
+        log_name = archive.index.log(partition).name
+        for records, kinds in fetch(cluster, partition, cluster.start(partition), ends[partition]):
+            if found := erasures.requests_in(records, kinds, log_name):
+                requests.append(found)
             advance()
     if requests:
         _learn_timestamps(cluster, archive, ends, advance)
-        erasures.note(requests)
+        erasures.add(requests)
     archive.commit(requests_unread=False)
 
 
-def _completed(table: Name, rows: pa.Table) -> pa.Table:
+def _completed(table: TableName, rows: pa.Table) -> pa.Table:
     """A row's own time stands in for its record's timestamp, and no id is known to be made up."""
     number = rows["partition"].cast(pa.string())
-    logs = pc.binary_join_element_wise(rows["topic"], number, ":")  # as `first_log` names them
+    logs = pc.binary_join_element_wise(rows["topic"], number, ":")  # as `first_log_name` names them
     if "log" in rows.column_names:
         logs = pc.if_else(pc.starts_with(rows["log"], NO_TOPIC_ID), logs, rows["log"])
         rows = rows.drop_columns("log")
@@ -89,10 +86,10 @@ def _tails(archive: Archive) -> dict[str, tuple[int, ...]]:
 
 
 def _learn_timestamps(
-    cluster: Cluster, archive: Archive, ends: Mapping[Partition, int], advance: Callable[[], None]
+    cluster: Cluster, archive: Archive, ends: Offsets, advance: Callable[[], None]
 ) -> None:
     """Only they tell which of an account's events came after its request, and so must stay."""
-    logs = {p: pa.array([archive.index.logs[str(p)].name, first_log(p)]) for p in ends}
+    logs = {p: pa.array([archive.index.log(p).name, first_log_name(p)]) for p in ends}
     for segment in archive.segments("interactions"):
         rows = archive.read(segment)
         offsets, sent_at = rows["offset"].to_numpy(), tables.microseconds(rows["sent_at"]).copy()

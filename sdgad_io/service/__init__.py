@@ -1,1 +1,1 @@
-"""What long-running processes share: health endpoints, liveness and the data folder's lock."""
+"""What long-running processes share: the service loop, health, and the data folder's lock."""

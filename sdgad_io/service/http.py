@@ -48,7 +48,7 @@ async def serve_http(
 
 
 @contextmanager
-def serve_http_aside(settings: ServiceSettings, health: Callable[[], Health]) -> Iterator[None]:
+def serve_http_in_thread(settings: ServiceSettings, health: Callable[[], Health]) -> Iterator[None]:
     """The same on a thread of its own, for a process without an event loop."""
     loop, server = asyncio.new_event_loop(), serve_http(settings, health)
     loop.run_until_complete(server.__aenter__())

@@ -11,7 +11,7 @@ from sdgad_io.kafka.records import Partition
 from sdgad_io.site import trainer_heartbeat
 from sdgad_io.site.definition import find_site
 from sdgad_io.site.trainer_heartbeat import trainer_problem
-from sdgad_train.trainer import intake
+from sdgad_train.trainer import consumer_group
 from tests.core.rings.graphs import DAY, START, background, clique, names, records
 from tests.kafka.harness.commands import command, objects
 from tests.kafka.harness.site import Worker, wait_until
@@ -24,16 +24,16 @@ LARGE, SMALL, LATER = names("x", range(10)), names("y", range(9)), names("z", ra
 _HELD_UP = """
 import sys, threading
 from sdgad_cli.main import main
-from sdgad_io import pulse
 from sdgad_io.archive.intake import Intake
+from sdgad_io.service import liveness
 
-def copy_events(self, ends, decode):
-    self._pulse.state, pulse._PATIENCE, self._pulse.pause = "held up", 2, 0
+def catch_up(self, ends, *_):
+    self._liveness.state, liveness._TIMEOUT, self._liveness.pause = "held up", 2, 0
     if sys.argv[1] == "hangs":
         threading.Event().wait()
     list(self._cluster.read(next(iter(ends)), 0, 1))
 
-Intake.copy_events = copy_events
+Intake.catch_up = catch_up
 main(sys.argv[2:])
 """
 
@@ -85,7 +85,7 @@ def test_repeats_wrong_clocks_and_forgotten_accounts_leave_no_trace(site, tmp_pa
     swept = "sdgad_rings_window_end_timestamp_seconds"
     wait_until(lambda: rings.metric(swept) == START + 8 * DAY, "the last closed window")
     assert list(rings_on(site).values()) == expected[0]
-    wait_until(lambda: f"has {len(clean):,} events; 81 are" in trainer.log, "it to take stock")
+    wait_until(lambda: f"has {len(clean):,} events; 81 are" in trainer.log, "its report")
 
     site.send(topic, [p | {"time": p["time"] / 1000} for p in clean[:20]], partition=1)
     refused = "sdgad_trainer_rejected_total"
@@ -122,11 +122,11 @@ def test_repeats_wrong_clocks_and_forgotten_accounts_leave_no_trace(site, tmp_pa
 
 def test_a_trainer_that_works_and_never_catches_up_is_behind(site, tmp_path, monkeypatch):
     assert trainer_problem(site.cluster) is None
-    monkeypatch.setattr(intake, "_LONGEST_ROUND", -60)
-    close = intake.TrainerIntake.close
-    monkeypatch.setattr(intake.TrainerIntake, "close", lambda self, stopped: close(self))
+    monkeypatch.setattr(consumer_group, "_LONGEST_ROUND", -60)
+    close = consumer_group.TrainerGroup.close
+    monkeypatch.setattr(consumer_group.TrainerGroup, "close", lambda self, _: close(self, False))
     command(site, "trainer", "--once", "--src", "src", "--data-dir", tmp_path)
-    assert wait_until(lambda: problem_after(site, hours=0), "its sign") == "trainer_behind"
+    assert wait_until(lambda: problem_after(site, hours=0), "its heartbeat") == "trainer_behind"
 
 
 @pytest.mark.parametrize("service", ["trainer", "rings"])

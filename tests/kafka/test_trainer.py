@@ -47,7 +47,7 @@ def run_once(site, steps=150, alert_rate=None, **settings):
         TrainingSettings(steps=steps, alert_rate=alert_rate),
         ScoringSettings(device="cpu"),
     )
-    Trainer(config, said.append).run_once()
+    Trainer(config, said.append, once=True).run()
     return said[-1]
 
 
@@ -127,7 +127,7 @@ def test_the_service_retrains_after_enough_labels_and_on_its_schedule(site, even
 
     wait_until(lambda: decisions() == 1, "the first round")
     site.send(site.topics.interactions, events[15_000:16_999])
-    wait_until(lambda: "has 16,999 events" in trainer.log, "it to take stock")
+    wait_until(lambda: "has 16,999 events" in trainer.log, "its report")
     wait_until(lambda: trainer.states["trainer"] == "idle", "it to rest")
     assert decisions() == 1
     site.send(site.topics.interactions, events[16_999:17_000])

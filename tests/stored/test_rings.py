@@ -5,8 +5,8 @@ import json
 import msgspec
 
 from sdgad_processors.rings.from_file import rings_in
-from sdgad_processors.rings.ledger import Ledger
 from sdgad_processors.rings.topic import decode
+from sdgad_processors.rings.tracking import RingTracker
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.rings import RingSettings
 from tests.core.rings.graphs import background, clique, names, records
@@ -24,5 +24,5 @@ def test_it_opens_whole_and_keeps_its_id_as_it_grows(stored, tmp_path):
     ring = decode(value := (stored / "ring.json").read_bytes(), "ring.json")
     assert msgspec.to_builtins(ring).items() >= json.loads(value).items()
     grown = rings_in(ring_payments(tmp_path, members=10), RING_MAPPING, RingSettings())
-    (news,) = Ledger([ring]).enter(grown)
-    assert news.ring.id == ring.id != grown[0].ring.id
+    (changed,) = RingTracker([ring]).update(grown)
+    assert changed.ring.id == ring.id != grown[0].ring.id

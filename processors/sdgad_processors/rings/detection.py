@@ -1,4 +1,4 @@
-"""Sweeps one window, and words each group as a ring with its evidence."""
+"""Sweeps one window, and describes each group as a ring with its evidence."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Detection(NamedTuple):
     links: Nodes  # [3, E]: payer, payee and payments. Accounts count from members to merchants.
 
 
-def sight(
+def detect_rings(
     events: pa.Table, window: Window, bipartite: bool, rings: RingSettings, scoring: ScoringSettings
 ) -> list[Detection]:
     """Best first, whatever the order of the events."""

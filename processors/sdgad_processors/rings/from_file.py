@@ -1,4 +1,4 @@
-"""A file's rings, by the same archive, windows and ledger as the service's."""
+"""A file's rings, by the same archive, windows and tracker as the service's."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +9,7 @@ import structlog
 
 from sdgad_core.scoring.devices import resolve_device
 from sdgad_io.archive import tables
+from sdgad_io.archive.shared_ids import drop_repeats
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
 from sdgad_io.datasets.sorting import scratch_folder
 from sdgad_io.files.reading import FileReader, NoEvents
@@ -17,9 +18,8 @@ from sdgad_io.progress import Progress, silent
 from sdgad_io.site.layouts import resolve_layout
 from sdgad_io.values.columns import layout_of
 from sdgad_io.values.parsing import EARLIEST
-from sdgad_processors.rings.detection import Detection, sight
-from sdgad_processors.rings.ledger import Ledger
-from sdgad_processors.rings.repeats import drop_repeats
+from sdgad_processors.rings.detection import Detection, detect_rings
+from sdgad_processors.rings.tracking import RingTracker
 from sdgad_processors.rings.windows import Window, events_in, windows_after
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping
@@ -39,7 +39,7 @@ def rings_in(
 ) -> list[Detection]:
     """Each in its last version, best first."""
     resolve_device(scoring.device)  # a wrong one is refused before the file is read
-    ledger, rings = Ledger(), dict[str, Detection]()
+    tracker, rings = RingTracker(), dict[str, Detection]()
     with scratch_folder() as folder:
         archive = Archive(folder, mapping)
         try:
@@ -51,8 +51,8 @@ def rings_in(
         advance = progress("Sweeping windows", len(windows))
         for window in windows:
             events = events_in(archive, window, settings.ring_max_events)
-            sightings = sight(events, window, mapping.bipartite, settings, scoring)
-            rings |= {news.ring.id: news for news in ledger.enter(sightings)}
+            detections = detect_rings(events, window, mapping.bipartite, settings, scoring)
+            rings |= {found.ring.id: found for found in tracker.update(detections)}
             advance(1)
     return sorted(rings.values(), key=lambda found: (-found.ring.score, found.ring.id))
 
@@ -63,13 +63,13 @@ def _fill(archive: Archive, reader: FileReader, progress: Progress) -> None:
         size = len(part.rows)
         unknown, made_up = np.full(size, np.nan), np.full(size, not reader.has_ids)
         table = tables.interactions(
-            part.rows, unknown, made_up, layout, Partition("", 0), part.positions
+            part.rows, unknown, unknown, made_up, layout, Partition("", 0), part.positions
         )
         pending.append(table.append_column("sent_at", pa.repeat(pa.scalar(0, tables.TIME), size)))
         if sum(map(len, pending)) >= SEGMENT_ROWS:
-            archive.append("interactions", pending, {})
+            archive.append("interactions", pending)
             pending = []
-    archive.append("interactions", pending, {})
+    archive.append("interactions", pending)
 
 
 def _windows(archive: Archive, settings: RingSettings) -> Iterator[Window]:

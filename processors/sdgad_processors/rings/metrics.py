@@ -1,6 +1,10 @@
 """What the ring service's `/metrics` shows."""
 
+import structlog
 from prometheus_client import Counter, Gauge
+
+from sdgad_io.archive.intake import IntakeBatch
+from sdgad_io.archive.tables import microseconds
 
 EVENTS = Counter("sdgad_rings_events", "Events read.")
 LATE = Counter("sdgad_rings_events_late", "Those that came after a window of theirs had closed.")
@@ -14,3 +18,13 @@ SWEEP_SECONDS = Gauge("sdgad_rings_sweep_seconds", "What the last window took.")
 for _counter, _labels in (PUBLISHED, ("high", "low")), (WINDOWS, ("swept", "too_large")):
     for _label in _labels:
         _counter.labels(_label)
+
+log = structlog.get_logger()
+
+
+def count(batch: IntakeBatch, swept_until: int) -> None:
+    EVENTS.inc(batch.rows)
+    BAD.inc(len(batch.malformed))
+    if late := sum(int((microseconds(part["time"]) < swept_until).sum()) for part in batch.parts):
+        LATE.inc(late)
+        log.warning("events came after a window of theirs had closed", count=late)

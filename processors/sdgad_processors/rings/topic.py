@@ -1,7 +1,6 @@
-"""`PREFIX.rings`, which is compacted, and is itself the ledger's memory."""
+"""`PREFIX.rings`, which is compacted, and is itself the service's memory of the rings."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -9,69 +8,66 @@ from msgspec.structs import replace
 from sdgad_io.kafka.cluster import Cluster, header
 from sdgad_io.kafka.records import Headers, Outgoing, Partition
 from sdgad_io.kafka.transactions import Transactions, as_the_only
+from sdgad_io.topics.catalog import Topics
 from sdgad_io.values.hashing import Hashes, Hashing, hash_words
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.rings import RING_SCHEMA_VERSION, Ring
 
 # The time of the last request to forget one of a ring's accounts that it already reflects. An
 # account's later events are a new history, and a ring of those stays, even when the disk is lost.
-_HEEDED_HEADER = "sdgad-heeded"
-
-
-class _Published(NamedTuple):
-    ring: Ring
-    heeded: int
+_ERASED_UNTIL_HEADER = "sdgad-heeded"
 
 
 class RingTopic:
     """Making one fences any other ring service of this site, and then reads the topic."""
 
-    def __init__(self, cluster: Cluster, topic: str, group: str, bipartite: bool) -> None:
-        self._topic, self._bipartite = topic, bipartite
+    def __init__(self, cluster: Cluster, group: str, bipartite: bool) -> None:
+        self._topic, self._bipartite = Topics.of(cluster.settings).rings, bipartite
         self._transactions = Transactions(cluster, group)
         self._requests: Mapping[int, int] = {}
-        partition = Partition(topic, 0)
+        partition = Partition(self._topic, 0)
         read = cluster.messages(partition, 0, cluster.high_watermark(partition))
         latest = {message.key(): message for messages in read for message in messages}
-        self._published: dict[str, _Published] = {}
+        self.rings: dict[str, Ring] = {}
+        self._erased_until: dict[str, int] = {}
         for message in latest.values():
             if value := message.value():
                 ring = decode(value, f"{partition}@{message.offset()}")
-                heeded = header(message, _HEEDED_HEADER)
-                self._published[ring.id] = _Published(ring, int(heeded) if heeded.isdigit() else 0)
-
-    @property
-    def rings(self) -> list[Ring]:
-        return [published.ring for published in self._published.values()]
+                until = header(message, _ERASED_UNTIL_HEADER)
+                self.rings[ring.id] = ring
+                self._erased_until[ring.id] = int(until) if until.isdigit() else 0
 
     def publish(self, rings: Sequence[Ring], withdrawn: Sequence[str] = ()) -> None:
         """In one transaction."""
         if not (rings or withdrawn):
             return
-        news = [_Published(ring, max(self._asked(ring).values(), default=0)) for ring in rings]
+        erased_until = {r.id: max(self._requests_for(r).values(), default=0) for r in rings}
         with as_the_only("ring service"), self._transactions.open(self._topic) as producer:
-            for ring, heeded in news:
-                headers: Headers | None = {_HEEDED_HEADER: str(heeded)} if heeded else None
+            for ring in rings:
+                until = erased_until[ring.id]
+                headers: Headers | None = {_ERASED_UNTIL_HEADER: str(until)} if until else None
                 value = msgspec.json.encode(ring)
                 producer.send(Outgoing(self._topic, value, ring.id.encode(), 0, headers))
             for id_ in withdrawn:
                 producer.send(Outgoing(self._topic, None, id_.encode(), 0))
-        self._published |= {published.ring.id: published for published in news}
+        self.rings |= {ring.id: ring for ring in rings}
+        self._erased_until |= erased_until
         for id_ in withdrawn:
-            del self._published[id_]
+            del self.rings[id_], self._erased_until[id_]
 
     def forget(self, requests: Mapping[int, int], fewest_members: int) -> None:
         """`requests` says when each node was last asked for. A ring left too small is withdrawn."""
         self._requests, changed = requests, []
-        for ring, heeded in self._published.values():
-            if gone := {account for account, at in self._asked(ring).items() if at > heeded}:
+        for ring in self.rings.values():
+            until = self._erased_until[ring.id]
+            if gone := {account for account, at in self._requests_for(ring).items() if at > until}:
                 changed.append(_without(ring, gone))
         self.publish(
             [ring for ring in changed if len(ring.members) >= fewest_members],
             [ring.id for ring in changed if len(ring.members) < fewest_members],
         )
 
-    def _asked(self, ring: Ring) -> dict[tuple[str, str], int]:
+    def _requests_for(self, ring: Ring) -> dict[tuple[str, str], int]:
         """The time of the request for each of its accounts that has one, by field and name."""
         payees = Hashing.of(self._bipartite).payees
         sides: list[tuple[str, Callable[[Sequence[str]], Hashes]]]
@@ -100,13 +96,13 @@ def _without(ring: Ring, gone: set[tuple[str, str]]) -> Ring:
     )
 
 
-class _Versioned(msgspec.Struct):
+class _RingVersion(msgspec.Struct):
     schema_version: int
 
 
 def decode(value: bytes, place: str) -> Ring:
     try:
-        found = msgspec.json.decode(value, type=_Versioned).schema_version
+        found = msgspec.json.decode(value, type=_RingVersion).schema_version
         if found != RING_SCHEMA_VERSION:
             raise UserError(
                 f"{place} has format {found}; this version reads {RING_SCHEMA_VERSION}."

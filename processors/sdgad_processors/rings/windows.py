@@ -13,7 +13,7 @@ from sdgad_io.values.parsing import EARLIEST, iso_time
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.rings import Windows
 
-_WITNESSES = 10  # events at or after a window's end, for it to be closed
+_QUORUM = 10  # events at or after a window's end, for it to be closed
 
 
 class Window(NamedTuple):
@@ -24,7 +24,7 @@ class Window(NamedTuple):
         return f"the window from {iso_time(self.start)} to {iso_time(self.end)}"
 
 
-class TooLarge(UserError):
+class WindowTooLarge(UserError):
     pass
 
 
@@ -40,18 +40,17 @@ def windows_after(archive: Archive, windows: Windows, after: int) -> Iterator[Wi
 
 def closed_windows(archive: Archive, windows: Windows, after: int) -> Iterator[Window]:
     """Of those, the ones that event time has passed."""
-    settled = _settled_time(archive)
-    return takewhile(lambda window: window.end <= settled, windows_after(archive, windows, after))
+    watermark = _watermark(archive)
+    return takewhile(lambda window: window.end <= watermark, windows_after(archive, windows, after))
 
 
-def _settled_time(archive: Archive) -> int:
+def _watermark(archive: Archive) -> int:
     """How far event time has come. A few events that are dated far ahead do not move it."""
     latest = np.empty(0, np.int64)
     for segment in sorted(archive.segments("interactions"), key=lambda segment: -segment.newest):
-        if len(latest) < _WITNESSES or segment.newest > latest[0]:
-            times = microseconds(archive.read(segment, ["time"])["time"])
-            latest = np.sort(np.append(latest, times))[-_WITNESSES:]
-    return int(latest[0]) if len(latest) == _WITNESSES else EARLIEST
+        if len(latest) < _QUORUM or segment.newest > latest[0]:
+            latest = np.sort(np.append(latest, archive.times(segment)))[-_QUORUM:]
+    return int(latest[0]) if len(latest) == _QUORUM else EARLIEST
 
 
 def events_in(archive: Archive, window: Window, most: int) -> pa.Table:
@@ -64,7 +63,7 @@ def events_in(archive: Archive, window: Window, most: int) -> pa.Table:
             times = microseconds(rows["time"])
             parts.append(rows.filter((times >= window.start) & (times < window.end)))
             if (size := size + len(parts[-1])) > most:
-                raise TooLarge(
+                raise WindowTooLarge(
                     f"There are more than {most:,} events in {window}. Set a shorter "
                     "--ring-window or, given the memory, a larger --ring-max-events."
                 )
@@ -73,11 +72,7 @@ def events_in(archive: Archive, window: Window, most: int) -> pa.Table:
 
 def _first_from(archive: Archive, start: int) -> int:
     """The time of the first event from `start` on. There must be one."""
-    first = None
-    for segment in sorted(archive.segments("interactions"), key=lambda segment: segment.oldest):
-        if segment.newest >= start and (first is None or segment.oldest < first):
-            times = microseconds(archive.read(segment, ["time"])["time"])
-            found = int(times[times >= start].min())
-            first = found if first is None else min(first, found)
-    assert first is not None
-    return first
+    segments = [segment for segment in archive.segments("interactions") if segment.newest >= start]
+    straddling = (archive.times(segment) for segment in segments if segment.oldest < start)
+    firsts = [int(times[times >= start].min()) for times in straddling]
+    return min(firsts + [segment.oldest for segment in segments if segment.oldest >= start])

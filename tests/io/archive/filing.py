@@ -7,6 +7,8 @@ from functools import partial
 import pyarrow.parquet as pq
 
 from sdgad_core.events.layout import DAY
+from sdgad_io.archive.decoding import Decoders
+from sdgad_io.archive.intake import IntakeBatch
 from sdgad_io.archive.snapshot import snapshot
 from sdgad_io.archive.tables import with_origin
 from sdgad_io.archive.upgrade import open_archive
@@ -15,7 +17,7 @@ from sdgad_io.values.columns import layout_of
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping
-from sdgad_train.trainer.decoders import Decoders
+from sdgad_train.trainer import metrics
 
 MAPPING = InputMapping(time_unit="d", numeric={"amount": "amount"}, categorical={"kind": "kind"})
 PARTITION = Partition("topic", 0)
@@ -32,9 +34,9 @@ def stored(records, timestamp=0):
 
 class Filing:
     def __init__(self, folder, mapping=MAPPING, labels_topic="ours", **labelling):
-        self.archive, self.mapping = open_archive(folder, mapping), mapping
+        self.archive = open_archive(folder, mapping)
         self.layout = layout_of(mapping, 4)
-        self.decoders = Decoders(mapping, LabelSettings(**labelling), InputSettings(), labels_topic)
+        self.decoders = Decoders(mapping, InputSettings(), LabelSettings(**labelling), labels_topic)
 
     def events(self, *records, timestamp=0):
         return self._file("interactions", self.decoders.interactions, stored(records, timestamp))
@@ -52,7 +54,7 @@ class Filing:
     @contextmanager
     def snapshot(self, maturity_days=None):
         maturity = None if maturity_days is None else maturity_days * DAY
-        with snapshot(self.archive, self.layout, self.mapping.bipartite, maturity) as data:
+        with snapshot(self.archive, self.layout, maturity) as data:
             yield data
 
     def standing(self, maturity_days=None):
@@ -61,9 +63,11 @@ class Filing:
             return "".join({0: "0", 1: "1"}.get(label, "-") for label in data.labels.tolist())
 
     def _file(self, table, decode, records):
-        rows = decode(PARTITION, records)
-        self.archive.append(table, [with_origin(rows.table, "log", records)], {})
-        return [str(reject.fault) for reject in rows.rejects]
+        decoded, batch = decode(PARTITION, records), IntakeBatch(table)
+        batch.add(with_origin(decoded.rows, "log", records), decoded.rejects, decoded.bad_outcomes)
+        self.archive.append(table, batch.parts)
+        metrics.count(batch)
+        return [str(reject.fault) for reject in batch.rejects]
 
 
 def as_format_1(folder, ids):

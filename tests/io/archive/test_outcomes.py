@@ -29,6 +29,6 @@ def test_a_payment_has_the_model_and_score_of_its_first_alert(filing):
     filing.alerts(alert("d", 4) | {"model": "later", "score": 0.5}, alert("z", 1))
     filing.alerts(alert("d", 3) | {"model": "v1", "score": 0.9}, alert("b", 1) | {"score": []})
     with filing.snapshot() as data:
-        assert data.alerts.places.tolist() == [1, 3]
+        assert data.alerts.positions.tolist() == [1, 3]
         assert data.alerts.models.tolist() == ["", "v1"]
         assert_array_equal(data.alerts.scores, [np.nan, 0.9])

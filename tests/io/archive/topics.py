@@ -1,4 +1,4 @@
-"""Topics in memory, and the intake that both services share, without its group's offsets."""
+"""Topics in memory, and an intake that reads them."""
 
 import json
 from collections import defaultdict
@@ -13,7 +13,9 @@ from sdgad_io.kafka.records import KIND_HEADER, Partition
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import Account
+from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.labels import LabelSettings
 
 OURS, THEIRS = Partition("sdgad.interactions", 0), Partition("payments", 0)
 LABELS, ALERTS = Partition("sdgad.labels", 0), Partition("sdgad.alerts", 0)
@@ -67,15 +69,10 @@ class Topics:
 
 def catch_up(topics, filing, reread=False):
     """Returns the reasons for which events were rejected."""
-    intake, decoders = Intake(topics, filing.archive, Liveness("test", 0, print)), filing.decoders
-    labels, alerts = (intake.measure({partition.topic: 1}) for partition in (LABELS, ALERTS))
-    events = intake.measure_inputs()
-    if reread:
-        intake.rewind([*labels, *events])
-    portions = list(intake.copy_events(events, decoders.interactions))
-    list(intake.copy("labels", labels, partial(decoders.labels, as_of=filing.archive.newest)))
-    list(intake.copy("alerts", alerts, decoders.alerts))
-    return [r.fault.reason for portion in portions for r in portion.rejects if r.fault]
+    liveness = Liveness("test", 0, print)
+    intake = Intake(topics, filing.archive, liveness, InputSettings(), LabelSettings())
+    batches = intake.catch_up(intake.end_offsets(), reread=reread)
+    return [r.fault.reason for b in batches if b.table == "interactions" for r in b.malformed]
 
 
 class Crash(BaseException):

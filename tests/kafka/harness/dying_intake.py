@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from sdgad_io.archive import store
+from sdgad_io.archive.intake import Intake
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.producer import Sender
 from sdgad_io.service.liveness import Liveness
@@ -17,8 +18,7 @@ from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping
-from sdgad_train.trainer.decoders import Decoders
-from sdgad_train.trainer.intake import TrainerIntake
+from sdgad_train.trainer.consumer_group import TrainerGroup
 
 if __name__ == "__main__":
     broker, prefix, folder, fatal = sys.argv[1:]
@@ -42,9 +42,10 @@ if __name__ == "__main__":
         producer.flush()
 
     cluster = Cluster(KafkaSettings(brokers=(broker,), prefix=prefix))
-    archive = store.Archive(Path(folder), mapping := InputMapping())
+    archive = store.Archive(Path(folder), InputMapping())
     os.replace, Sender.send = mortal(os.replace), mortal(send)
-    TrainerIntake._commit = mortal(TrainerIntake._commit)
+    TrainerGroup._commit = mortal(TrainerGroup._commit)
     store._MERGED_AT_ONCE = 2
-    decoders = Decoders(mapping, LabelSettings(), InputSettings(), "")
-    TrainerIntake(cluster, archive, decoders, Liveness("trainer", 0, print)).catch_up()
+    liveness = Liveness("trainer", 0, print)
+    intake = Intake(cluster, archive, liveness, InputSettings(), LabelSettings())
+    list(TrainerGroup(cluster, archive, liveness).catch_up(intake))

@@ -4,11 +4,12 @@ import pytest
 from prometheus_client import REGISTRY
 
 from sdgad_core.events.layout import SECOND
+from sdgad_io.archive.intake import Intake
+from sdgad_io.archive.shared_ids import drop_repeats
 from sdgad_io.archive.store import Archive
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from sdgad_io.service.liveness import Liveness
-from sdgad_processors.rings.intake import RingIntake
-from sdgad_processors.rings.repeats import drop_repeats
+from sdgad_processors.rings import metrics
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.mapping import InputMapping
 from tests.core.rings.graphs import DAY, START
@@ -29,7 +30,9 @@ def catch_up(archive, times, end=None, **fields):
     topics.send(OURS, *({"src": "a", "dst": "b", "time": time} | fields for time in times))
     if end:
         topics.stable_ends = lambda partitions: dict.fromkeys(partitions, 0) | {OURS: end}
-    RingIntake(topics, archive, InputSettings(), Liveness("rings", 0, print)).catch_up()
+    intake = Intake(topics, archive, Liveness("rings", 0, print), InputSettings())
+    for batch in intake.catch_up(intake.end_offsets()):
+        metrics.count(batch, archive.index.swept_until)
     return offsets(archive)
 
 

@@ -11,7 +11,7 @@ from sdgad_io.datasets.labels import NO_VERDICTS, Relabelled
 from sdgad_io.datasets.source import ArraySource
 from sdgad_train.evaluation.metrics import estimated
 from sdgad_train.evaluation.thresholds import Curve
-from sdgad_train.trainer.declines import estimate
+from sdgad_train.trainer.declines import impute_declined
 from sdgad_train.trainer.live_quality import live_quality
 
 LAYOUT, SIZE, MATURITY = Layout((), (), history=1), 20_000, 10 * DAY
@@ -38,13 +38,13 @@ def site(stopped, said=np.nan, maturity=MATURITY, flagged=FLAGGED, scores=SCORES
     events["time"] = np.arange(SIZE) * HOUR
     chargebacks = ArraySource(LAYOUT, events, np.where(FRAUD & ~stopped, 1, np.nan), said)
     source = Relabelled(chargebacks, NO_VERDICTS, maturity)
-    chunk, places = next(source.chunks(SIZE)), np.flatnonzero(flagged)
-    alerts = Alerts(places, scores[places], np.full(len(places), "v"))
+    chunk, positions = next(source.chunks(SIZE)), np.flatnonzero(flagged)
+    alerts = Alerts(positions, scores[positions], np.full(len(positions), "v"))
     return Snapshot(source, events["time"], chunk.labels, chunk.declined, alerts)
 
 
 def read(data, model=RATED, maturity=MATURITY):
-    return estimate(data, maturity, lambda version: model)
+    return impute_declined(data, maturity, lambda version: model)
 
 
 POLICIES = {

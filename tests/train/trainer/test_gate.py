@@ -1,51 +1,35 @@
-"""The window, the gate and live quality, on events whose two features are two models' scores."""
+"""The gate, on events whose two features are two models' scores."""
 
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
-from structlog.testing import capture_logs
 
-from sdgad_core.events.layout import DAY, HOUR, Layout
-from sdgad_io.archive.snapshot import Alerts, Snapshot
-from sdgad_io.datasets.source import ArraySource
+from sdgad_core.events.layout import HOUR
 from sdgad_io.registry.wording import decision_line
 from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_train.evaluation.metrics import ranking_quality
-from sdgad_train.trainer.gate import Contender, Gate, Ranking
-from sdgad_train.trainer.live_quality import live_quality
-from sdgad_train.trainer.window import Waiting, divide_window
+from sdgad_train.trainer.gate import ComparedModel, Gate, Ranking
+from sdgad_train.trainer.window import NotReady
+from tests.train.trainer.snapshots import LABELS, SIZE, hourly
 
-LAYOUT = Layout(("candidate", "live"), (), history=2)
-SIZE = 2000
-LABELS = np.float32(np.arange(SIZE) % 50 == 0)
 NOISE = np.random.default_rng(0).random((2, SIZE)) / 2
 GOOD, BLIND = NOISE[0] + LABELS / 2, NOISE[1]
 
 
-def hourly(labels, candidate=0, live=0, alerted=False, declined=np.nan):
-    events = np.zeros(len(labels), LAYOUT.event)
-    events["time"] = np.arange(len(labels)) * HOUR
-    events["numeric"][:, 0], events["numeric"][:, 1] = candidate, live
-    places = np.flatnonzero(np.broadcast_to(alerted, len(labels)))
-    alerts = Alerts(places, np.full(len(places), np.nan), np.full(len(places), ""))
-    source, declined = ArraySource(LAYOUT, events, labels), np.full(len(labels), declined, "f4")
-    return Snapshot(source, events["time"], np.float32(labels), declined, alerts)
-
-
-def contender(column, fitted_on, **training):
+def model(column, fitted_on, **training):
     until = (fitted_on - 1) * HOUR
     manifest = SimpleNamespace(version="v", threshold=0.5, tuned_until=until, training=training)
-    return Contender(manifest, SimpleNamespace(score=lambda b: b.events["numeric"][:, column]))
+    return ComparedModel(manifest, SimpleNamespace(score=lambda b: b.events["numeric"][:, column]))
 
 
 def judge(
     candidate, live, labels=LABELS, live_fitted_on=0, maturity=0, declined=np.nan, **settings
 ):
     data = hourly(labels, candidate, 0 if live is None else live, declined=declined)
-    rival = None if live is None else contender(1, live_fitted_on)
-    return Gate(data, TrainerSettings(**settings), maturity).judge(contender(0, 1000), rival, 0)
+    rival = None if live is None else model(1, live_fitted_on)
+    return Gate(data, TrainerSettings(**settings), maturity).judge(model(0, 1000), rival, 0)
 
 
 def test_a_better_candidate_passes_with_its_figures():
@@ -83,7 +67,7 @@ def test_what_either_model_was_fitted_on_is_left_out():
     remembered = np.where(np.arange(SIZE) < 1500, GOOD, BLIND)
     decision = judge(GOOD, remembered, live_fitted_on=1500)
     assert (decision.events, decision.comparison.live_ap < 0.1) == (500, True)
-    with pytest.raises(Waiting, match=r"10 positive labels.*there are 441 and 9"):
+    with pytest.raises(NotReady, match=r"10 positive labels.*there are 441 and 9"):
         judge(GOOD, remembered, live_fitted_on=1550)
 
 
@@ -132,8 +116,8 @@ def test_only_a_live_model_that_learnt_from_fraud_has_its_unrated_alerts_presume
     anomalies, outcome
 ):
     data = hourly(np.where(CAUGHT, np.nan, NEW), FORGETFUL, LIVE, alerted=CAUGHT, declined=CAUGHT)
-    live = contender(1, 0, anomalies=anomalies)
-    assert Gate(data, TrainerSettings(), 0).judge(contender(0, 1000), live, 0).outcome == outcome
+    live = model(1, 0, anomalies=anomalies)
+    assert Gate(data, TrainerSettings(), 0).judge(model(0, 1000), live, 0).outcome == outcome
 
 
 def test_neither_model_gains_by_its_order_among_the_doubtful():
@@ -162,57 +146,5 @@ def test_beside_declines_young_chargebacks_do_not_count():
 def test_beside_labelled_normals_the_unlabelled_count_as_they_did_in_training(as_normal):
     labels = np.where(np.arange(SIZE) % 100 < 20, LABELS, np.nan)
     gate = Gate(hourly(labels, GOOD + LABELS * np.isnan(labels)), TrainerSettings(), None)
-    decision = gate.judge(contender(0, 1000, unlabelled_as_normal=as_normal), None, 0)
+    decision = gate.judge(model(0, 1000, unlabelled_as_normal=as_normal), None, 0)
     assert (decision.unlabelled_as_normal, decision.ap == 1) == (as_normal, not as_normal)
-
-
-def parts_of(labels, maturing=True, **settings):
-    settings = TrainerSettings(**{"min_positives": 1} | settings)
-    return divide_window(
-        hourly(labels), settings, (0.5, 0.25, 0.25), 20 * DAY if maturing else None
-    )
-
-
-def test_the_window_slides_and_its_split_counts_the_normal_events():
-    labels = np.array([0] * 100 + [1] + [0] * 40 + [np.nan] * 59 + [1])
-    assert parts_of(labels, window="100h") == (range(100, 121), range(121, 131), range(131, 201))
-
-
-def test_too_little_data_says_what_is_lacking():
-    with pytest.raises(Waiting, match=r"100 positive labels.*last 10d hold 4, among 241 events"):
-        parts_of(LABELS, window="10d", min_positives=100)
-    chargebacks = np.where(LABELS, 1, np.nan)
-    with pytest.raises(Waiting, match=r"normal events: .* labelled normal or mature$"):
-        parts_of(chargebacks)
-    with pytest.raises(Waiting, match="unless --window is longer than --maturity"):
-        parts_of(chargebacks, window="20d")
-    assert parts_of(chargebacks, maturing=False).test == range(1463, SIZE)
-    with pytest.raises(Waiting, match=r"older positive labels: of the 10 .* only 0 come before"):
-        parts_of([0] * 100 + [1] * 10, min_positives=10)
-
-
-def test_chargebacks_after_a_labelled_history_without_maturity_are_used_or_remarked_on():
-    chargebacks = np.where(LABELS, 1, np.nan)
-    with capture_logs() as logs:
-        assert parts_of([*LABELS[:500], *chargebacks], False, window="365d").validation.start > 1000
-        assert not logs
-        parts_of([*LABELS, *chargebacks[:1000]], False, window="365d")
-    assert "With --maturity" in logs[0]["event"]
-
-
-def test_live_quality_leaves_out_what_precedes_the_first_alert_and_what_is_too_young():
-    labels = [1, 1, 1, 0, 0, 1, 1, np.nan, 1, 0, np.nan]
-    alerts = [0, 0, 1, 1, 0, 0, 0, 1, 1, 0, 1]
-    data = hourly(labels, alerted=np.array(alerts, bool))
-
-    def quality(data, span=DAY, maturity=4 * HOUR):
-        return live_quality(data, np.zeros(len(data.labels), bool), span, maturity)
-
-    assert (quality(data).precision.value, quality(data).recall.value) == (1 / 2, 1 / 3)
-    assert quality(data, span=2 * HOUR).recall.value == 0
-    assert quality(data, maturity=None).precision == (2 / 4, 3 / 4)
-    assert quality(hourly(labels)) is None
-    chargebacks = hourly([1, np.nan, 1], alerted=np.array([1, 1, 0], bool))
-    assert "precision unknown (at least 50.0%), recall 50.0%" in str(
-        quality(chargebacks, maturity=None)
-    )

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sdgad_core.events.layout import Layout
 from sdgad_io.archive.index import Index
 from sdgad_io.registry import Registry
+from sdgad_io.service.loop import Setup
 from sdgad_io.site import layouts
 from sdgad_io.site.definition import find_site
 from sdgad_io.site.stored_settings import StoredSettings
@@ -20,19 +19,6 @@ from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.evaluation.split import divide
-
-
-class Fields(NamedTuple):
-    """What the site's workers keep, or will keep, and where the events and labels are."""
-
-    mapping: InputMapping
-    layout: Layout
-    kafka: KafkaSettings
-    labelling: LabelSettings
-
-    @property
-    def history(self) -> int:
-        return self.layout.history
 
 
 @dataclass(frozen=True)
@@ -57,7 +43,7 @@ class TrainerConfig:
     def folder(self) -> Path:
         return Path(self.trainer.data_dir, f"{self.kafka.prefix}-archive")
 
-    def fields(self, registry: Registry) -> Fields | None:
+    def find_setup(self, registry: Registry) -> Setup | None:
         """The settings over the site's or, before there is one, over what would found it."""
         remembered = StoredSettings(registry.cluster)
         kafka, labelling = remembered.under(self.kafka), remembered.under(self.labelling)
@@ -67,7 +53,7 @@ class TrainerConfig:
             site.check(mapping, site.history, site.shape)
             scoring = replace(self.scoring, history=site.history)
             layout = layouts.resolve_layout(mapping, scoring, site.layout)
-            return Fields(mapping, layout, site.under(kafka), labelling)
+            return Setup(site.under(kafka), mapping, layout, labelling)
         registry.refresh()
         layout = layouts.DEFAULT
         if live := next(registry.live_bundles(), None):
@@ -79,5 +65,6 @@ class TrainerConfig:
         else:
             return None
         mapping = given.resolve(default)
-        layout = layouts.resolve_layout(mapping, self.scoring, layout)
-        return Fields(mapping, layout, kafka, labelling)
+        return Setup(
+            kafka, mapping, layouts.resolve_layout(mapping, self.scoring, layout), labelling
+        )

@@ -14,44 +14,37 @@ from sdgad_io.archive.snapshot import Alerts, Snapshot
 from sdgad_train.evaluation.metrics import SUREST, UNLIKELIEST, Floats, Mask
 from sdgad_train.evaluation.thresholds import curve_of
 from sdgad_train.fitting.examples import Positions
-from sdgad_train.trainer.window import settled
+from sdgad_train.trainer.window import mature_until
 
 # Users change what they do, so each stretch of alerts is judged alone.
 _STRETCH = 200  # expected frauds
 _UNRATED_STRETCH = 50  # alerts
 _FEWEST = 20  # expected frauds, to measure a share on
-_LEEWAY = 3  # fraud comes in episodes, so a third of what is due may be all there is
+_TOLERANCE = 3  # fraud comes in episodes, so a third of what is due may be all there is
 # A curve is a little optimistic, since its events chose the checkpoint, and most at its low end.
 _NEARLY_ALL, _MOST = 0.95, 0.85
 
 Manifests = Callable[[str], Manifest | None]
 
 
-class Estimate(NamedTuple):
+class ImputedLabels(NamedTuple):
     data: Snapshot  # a payment that may have been declined has its chance of fraud as its label
     doubtful: Mask  # [N]: no label has come, and nothing shows that one could have
 
 
-class Ratings(NamedTuple):
-    """Of each alert, by the curve of the model that raised it; NaN where it has no labels."""
-
-    chances: Floats  # of fraud
-    depths: Floats  # of the fraud that the model flags, the share that scores higher
-
-
-def estimate(data: Snapshot, maturity: int | None, manifest_of: Manifests) -> Estimate:
+def impute_declined(data: Snapshot, maturity: int | None, manifest_of: Manifests) -> ImputedLabels:
     """Where there is no chance to give, the payment is left unlabelled and marked as declined."""
-    labels, declined, places = data.labels.copy(), data.declined.copy(), data.alerts.places
+    labels, declined, positions = data.labels.copy(), data.declined.copy(), data.alerts.positions
     silent, fraud = data.source.matured | np.isnan(labels), labels == 1
     chances, depths = _rate(data.alerts, manifest_of)
     doubtful = (declined == 1) & silent
-    labels[places] = np.where(doubtful[places], chances, labels[places])
-    unsure = np.isnan(declined[places]) & (places < settled(data, maturity))
+    labels[positions] = np.where(doubtful[positions], chances, labels[positions])
+    unsure = np.isnan(declined[positions]) & (positions < mature_until(data, maturity))
 
     rated = np.flatnonzero(unsure & ~np.isnan(chances))
     for rows in _stretches(rated, chances[rated].sum() / _STRETCH):
         rows = rows[np.argsort(depths[rows], kind="stable")]
-        at, chance = places[rows], chances[rows]
+        at, chance = positions[rows], chances[rows]
         share = _let_through(chance, depths[rows], fraud[at])
         hidden = silent[at] & (share < 1)
         # Bayes: it was fraud and declined, given that it was not both fraud and let through.
@@ -59,15 +52,15 @@ def estimate(data: Snapshot, maturity: int | None, manifest_of: Manifests) -> Es
         doubtful[at] = hidden if fraud[at].sum() >= _MOST * chance.sum() else silent[at]
 
     # With no precision to expect, only alerts that are hardly ever charged back give a sign.
-    unrated = places[unsure & np.isnan(chances)]
+    unrated = positions[unsure & np.isnan(chances)]
     for at in _stretches(unrated, len(unrated) / _UNRATED_STRETCH):
-        mute = at[silent[at]]
-        doubtful[mute] = True
+        unlabelled = at[silent[at]]
+        doubtful[unlabelled] = True
         if 2 * fraud[at].mean() <= fraud[at[0] : at[-1] + 1].mean():
-            labels[mute], declined[mute] = np.nan, 1
+            labels[unlabelled], declined[unlabelled] = np.nan, 1
         else:
-            labels[mute[labels[mute] == 0]] = UNLIKELIEST
-    return Estimate(data._replace(labels=labels, declined=declined), doubtful)
+            labels[unlabelled[labels[unlabelled] == 0]] = UNLIKELIEST
+    return ImputedLabels(data._replace(labels=labels, declined=declined), doubtful)
 
 
 def _let_through(chances: Floats, depths: Floats, fraud: Mask) -> Floats:
@@ -82,7 +75,7 @@ def _let_through(chances: Floats, depths: Floats, fraud: Mask) -> Floats:
     due = np.minimum(expected[-1] - expected, found * (1 - depths) / np.maximum(depths, 1e-3))
     if len(telling := np.flatnonzero(due >= _FEWEST)):
         nearest = telling[np.searchsorted(telling, np.arange(len(due))).clip(max=len(telling) - 1)]
-        shares = np.minimum(shares, _LEEWAY * (found[-1] - found[nearest]) / due[nearest])
+        shares = np.minimum(shares, _TOLERANCE * (found[-1] - found[nearest]) / due[nearest])
     return np.where(shares >= _NEARLY_ALL, 1, shares)
 
 
@@ -90,14 +83,18 @@ def _stretches(rows: Positions, count: float) -> list[Positions]:
     return np.array_split(rows, max(int(count), 1)) if len(rows) else []
 
 
-def _rate(alerts: Alerts, manifest_of: Manifests) -> Ratings:
-    ratings = Ratings(*np.full((2, len(alerts.places)), np.nan))
-    versions, raisers = np.unique(alerts.models, return_inverse=True)
+def _rate(alerts: Alerts, manifest_of: Manifests) -> tuple[Floats, Floats]:
+    """Each alert's chance of fraud and its depth, by its model's curve; NaN if that has no labels.
+
+    The depth is the share that scores higher, of the fraud that the model flags.
+    """
+    chances, depths = np.full((2, len(alerts.positions)), np.nan)
+    versions, raised_by = np.unique(alerts.models, return_inverse=True)
     for number, version in enumerate(versions.tolist()):
         if (manifest := manifest_of(version)) and manifest.curve and manifest.metrics["positives"]:
-            rows, curve = (raisers == number) & ~np.isnan(alerts.scores), curve_of(manifest)
+            rows, curve = (raised_by == number) & ~np.isnan(alerts.scores), curve_of(manifest)
             scores = alerts.scores[rows]
-            ratings.chances[rows] = curve.chances(scores).clip(1 - SUREST, SUREST)
+            chances[rows] = curve.chances(scores).clip(1 - SUREST, SUREST)
             above = curve.caught_above(np.append(scores, manifest.threshold))
-            ratings.depths[rows] = np.minimum(above[:-1] / max(above[-1], 1), 1)
-    return ratings
+            depths[rows] = np.minimum(above[:-1] / max(above[-1], 1), 1)
+    return chances, depths

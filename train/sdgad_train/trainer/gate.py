@@ -15,30 +15,35 @@ from sdgad_io.values.parsing import iso_time, moment
 from sdgad_schemas.messages.registry import Comparison, Decision
 from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_train.evaluation.backtest import newest_batches
-from sdgad_train.evaluation.metrics import Floats, Labels, estimated
+from sdgad_train.evaluation.metrics import Floats, Labels, Mask, estimated
 from sdgad_train.evaluation.summary import percent
-from sdgad_train.trainer.window import Waiting, settled, with_unlabelled
+from sdgad_train.trainer.window import NotReady, mature_until, with_unlabelled
 
 CONFIDENCE = 0.95
 
 _RESAMPLINGS = 1000
 
 
-class Contender(NamedTuple):
+class ComparedModel(NamedTuple):
     manifest: Manifest
     scorer: Scorer
 
 
-@dataclass(frozen=True)
-class HoldoutWindow:
+class HoldoutWindow(NamedTuple):
     """The events from position `start` to the newest."""
 
     start: int
-    readings: list[Labels]  # of what the labels leave open; NaN where an event does not count
+    labels: Labels  # NaN where an event does not count
+    undecided: Mask  # declined, with no chance of fraud to go by; their labels say honest
     doubtful: int  # payments that may have been declined
+    unlabelled_as_normal: bool
 
-    def __len__(self) -> int:
-        return len(self.readings[0])
+    @property
+    def scenarios(self) -> list[Labels]:
+        """The undecided as all honest, and as all fraud. A candidate must win in each."""
+        if self.undecided.any():
+            return [self.labels, np.where(self.undecided, 1, self.labels)]
+        return [self.labels]
 
 
 @dataclass(frozen=True)
@@ -56,79 +61,83 @@ class Gate:
         for manifest in (live, candidate):
             if manifest and manifest.tuned_until is not None:
                 start = max(start, int(np.searchsorted(times, manifest.tuned_until, "right")))
-        window = self._read(start, live, candidate)
-        labels = window.readings[0]
-        normals, positives = np.sum(labels == 0), np.nansum(labels)
+        window = self._label(start, live, candidate)
+        normals, positives = np.sum(window.labels == 0), np.nansum(window.labels)
 
         since = iso_time(int(times[max(start - 1, 0)]))
         needed = self.settings.gate_min_positives
         if live and (positives < needed or not normals):
-            raise Waiting(
+            raise NotReady(
                 f"normal events and {needed:,} positive labels (--gate-min-positives) to compare "
                 f"with model {live.version} on: after {since}, where neither was fitted, there are "
                 f"{normals:,} and {positives:,.0f}"
             )
-        if not len(labels):
-            raise Waiting(f"events after {since}, to measure a candidate's alert rate on")
+        if not len(window.labels):
+            raise NotReady(f"events after {since}, to measure a candidate's alert rate on")
         return window
 
-    def _read(self, start: int, live: Manifest | None, candidate: Manifest | None) -> HoldoutWindow:
-        """Without maturity, the unlabelled count as they did in the candidate's training."""
+    def _label(
+        self, start: int, live: Manifest | None, candidate: Manifest | None
+    ) -> HoldoutWindow:
         labels = self.data.labels[start:].copy()
-        unknown = (self.data.declined[start:] == 1) & np.isnan(labels)
+        unlabelled = np.isnan(labels)
+        undecided = unlabelled & (self.data.declined[start:] == 1)
+
+        # 1. Without maturity, the unlabelled are normal if they were in the candidate's training,
+        # or if nothing else is.
         as_trained = not candidate or candidate.training.get("unlabelled_as_normal")
+        as_normal = np.zeros_like(unlabelled)
         if self.maturity is None and (as_trained or not (labels == 0).any()):
-            labels[with_unlabelled(labels) & ~unknown] = 0
-        young = max(settled(self.data, self.maturity) - start, 0)
-        if (unknown | estimated(labels)).any() and (labels[:young] == 0).any():
-            # The young chargebacks are only the fraud that the live model missed.
-            labels[young:], unknown[young:] = np.nan, False
-        doubtful = int(np.sum(unknown | estimated(labels)))
+            as_normal = with_unlabelled(labels) & unlabelled & ~undecided
+        labels[as_normal] = 0
+
+        # 2. Beside declines, young chargebacks are only the fraud that the live model missed.
+        doubtful = undecided | estimated(labels)
+        young = max(mature_until(self.data, self.maturity) - start, 0)
+        if doubtful.any() and (labels[:young] == 0).any():
+            labels[young:], undecided[young:], doubtful[young:] = np.nan, False, False
+
+        # 3. If the live model has never seen fraud, no candidate must match its alerts to pass.
         if live and live.training.get("anomalies") == 0:
-            # It has never seen fraud, so no candidate must match its alerts to pass.
-            unknown &= ~self.data.alerted[start:]
-        extremes = [0, 1] if unknown.any() else [0]
-        return HoldoutWindow(
-            start, [np.where(unknown, label, labels) for label in extremes], doubtful
-        )
+            undecided &= ~self.data.alerted[start:]
+        labels[undecided] = 0
+        return HoldoutWindow(start, labels, undecided, int(doubtful.sum()), bool(as_normal.any()))
 
     def judge(
-        self, candidate: Contender, live: Contender | None, start: int, rate_from: int = 0
+        self, candidate: ComparedModel, live: ComparedModel | None, start: int, rate_from: int = 0
     ) -> Decision:
         """The outcome is `passed` or `rejected`. Alert rates count from position `rate_from`."""
         window = self.window(start, live and live.manifest, candidate.manifest)
-        models = [candidate, live] if live else [candidate]
-        scores = np.empty((len(models), len(window)))
-        for places, _, batch in newest_batches(self.data.source, len(window), self.progress):
+        models, labels = [candidate, live] if live else [candidate], window.labels
+        scores = np.empty((len(models), len(labels)))
+        for places, _, batch in newest_batches(self.data.source, len(labels), self.progress):
             scores[:, places] = [model.scorer.score(batch) for model in models]
 
         thresholds = np.array([[model.manifest.threshold] for model in models])
         flagged = decide(scores[:, max(rate_from - window.start, 0) :], thresholds)
         rates = flagged.mean(axis=1).tolist()
-        labels, ap, comparison = window.readings[0], None, None
+        ap, comparison = None, None
         if np.nansum(labels) and (labels == 0).any():
-            fair = (_even_handed(each, scores[0]) for each in window.readings)
-            readings = [[Ranking(found, each) for found in scores] for each in fair]
-            hardest = min(readings, key=lambda rankings: rankings[0].ap() - rankings[-1].ap())
+            scenarios = (_unbiased(scenario, scores[0]) for scenario in window.scenarios)
+            rankings = [[Ranking(each, scenario) for each in scores] for scenario in scenarios]
+            hardest = min(rankings, key=lambda pair: pair[0].ap() - pair[-1].ap())
             ap = hardest[0].ap()
             if live:
                 comparison = Comparison(
                     live=live.manifest.version,
                     live_ap=hardest[1].ap(),
                     live_alert_rate=rates[1],
-                    confidence=min(confidence(*rankings) for rankings in readings),
+                    confidence=min(confidence(*pair) for pair in rankings),
                 )
-        own = self.data.labels[window.start :]
-        stopped = self.data.declined[window.start :] == 1
         passed, reason = self._rule(ap, rates[0], comparison)
         return Decision(
             outcome="passed" if passed else "rejected",
             reason=reason,
             window_start=moment(int(self.data.times[window.start])),
             window_end=moment(int(self.data.times[-1])),
-            events=len(window),
+            events=len(labels),
             positives=int(np.sum(labels == 1)),
-            unlabelled_as_normal=bool(np.any(np.isnan(own) & ~stopped & (labels == 0))),
+            unlabelled_as_normal=window.unlabelled_as_normal,
             doubtful=window.doubtful,
             ap=ap,
             alert_rate=rates[0],
@@ -139,11 +148,8 @@ class Gate:
         settings, flags = self.settings, f"it flags {rate:.2%} of events"
         if against and ap is not None:
             versus = f"its AP is {ap:.4f} against the live model's {against.live_ap:.4f}"
-            if ap <= against.live_ap + settings.gate_margin:
-                return (
-                    False,
-                    f"{versus}, and it must win by {settings.gate_margin:g} (--gate-margin)",
-                )
+            if ap <= against.live_ap + (margin := settings.gate_margin):
+                return False, f"{versus}, and it must win by {margin:g} (--gate-margin)"
             if against.confidence < CONFIDENCE:
                 return False, (
                     f"{versus}, but it is ahead in only {against.confidence:.1%} of resamplings of "
@@ -158,7 +164,7 @@ class Gate:
         return True, flags if against else f"there is no live model, and {flags}"
 
 
-def _even_handed(labels: Labels, candidate: Floats) -> Labels:
+def _unbiased(labels: Labels, candidate: Floats) -> Labels:
     """Chances come from the live model's scores, so its own order would always seem the best.
 
     The candidate gets an equal say in which doubtful payments are the likelier, but none in how

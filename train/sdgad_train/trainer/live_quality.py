@@ -7,7 +7,7 @@ import numpy as np
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.values.parsing import iso_time
 from sdgad_train.evaluation.metrics import Mask
-from sdgad_train.trainer.window import settled
+from sdgad_train.trainer.window import mature_until
 
 _KNOWN = 0.01  # the widest bounds that pass for one figure
 
@@ -28,7 +28,7 @@ class Bounds(NamedTuple):
         return "unknown" + f" (at least {self.low:.1%})" * (self.low > 0)
 
 
-class Quality(NamedTuple):
+class LiveQuality(NamedTuple):
     since: int
     until: int
     caught: int
@@ -56,12 +56,14 @@ class Quality(NamedTuple):
         ) + f" {doubtful:,} payments without a label may have been declined." * bool(doubtful)
 
 
-def live_quality(data: Snapshot, doubtful: Mask, span: int, maturity: int | None) -> Quality | None:
+def live_quality(
+    data: Snapshot, doubtful: Mask, span: int, maturity: int | None
+) -> LiveQuality | None:
     """Over the newest `span` that has matured: after it, fraud has its label sooner than the rest.
 
     Nothing before the first alert counts, since no model may have been scoring then.
     """
-    stop, alerted = settled(data, maturity), data.alerted
+    stop, alerted = mature_until(data, maturity), data.alerted
     if maturity is not None:  # young events count for as long as each has its label
         stop += int(np.append(np.isnan(data.labels[stop:]) & ~doubtful[stop:], True).argmax())
     if not alerted[:stop].any():
@@ -70,7 +72,7 @@ def live_quality(data: Snapshot, doubtful: Mask, span: int, maturity: int | None
     start = max(int(np.searchsorted(data.times, until - span)), int(alerted.argmax()))
     alerted, doubtful = alerted[start:stop], doubtful[start:stop]
     labels = np.where(doubtful, np.nan, data.labels[start:stop])
-    return Quality(
+    return LiveQuality(
         int(data.times[start]),
         until,
         caught=int(np.sum(alerted & (labels == 1))),

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.progress import Progress
 from sdgad_io.registry import Edit, Registry, edit
+from sdgad_io.service.loop import Setup
 from sdgad_io.site.definition import check_model
 from sdgad_io.values.parsing import iso_time, since_epoch
 from sdgad_schemas.errors import UserError
@@ -24,18 +24,13 @@ from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.evaluation.outcomes import Outcomes
 from sdgad_train.evaluation.split import Parts
 from sdgad_train.fitting.fit import fit
-from sdgad_train.trainer.config import Fields, TrainerConfig
-from sdgad_train.trainer.gate import Contender, Gate
-from sdgad_train.trainer.window import Waiting, divide_window
+from sdgad_train.trainer.config import TrainerConfig
+from sdgad_train.trainer.gate import ComparedModel, Gate
+from sdgad_train.trainer.window import NotReady, divide_window
 
 
-class Failed(UserError):
+class TrainingFailed(UserError):
     """Training gave no candidate. `--once` stops with this, and the service goes on."""
-
-
-class Verdict(NamedTuple):
-    version: str
-    decision: Decision
 
 
 def shadow_on_trial(config: TrainerConfig, registry: Registry) -> bool:
@@ -48,36 +43,37 @@ def shadow_on_trial(config: TrainerConfig, registry: Registry) -> bool:
 class Round:
     config: TrainerConfig
     registry: Registry
-    fields: Fields
+    setup: Setup
     data: Snapshot
     progress: Progress
 
     def plan(self) -> Parts:
-        """Raises `Waiting` now, where the gate would after the training."""
-        config, maturity = self.config, self.config.labelling.mature_after()
-        parts = divide_window(self.data, config.trainer, config.training.split, maturity)
+        """Raises `NotReady` now, where the gate would after the training."""
+        gate = self._gate
+        parts = divide_window(self.data, gate.settings, self.config.training.split, gate.maturity)
         live = self._live()
-        self._gate.window(parts.test.start, live and live.manifest)
+        gate.window(parts.test.start, live and live.manifest)
         return parts
 
     def train(self, parts: Parts) -> Bundle:
-        source, mapping, config = self.data.source, self.fields.mapping, self.config
+        source, mapping, config = self.data.source, self.setup.mapping, self.config
         outcomes = Outcomes(self.data.labels, self.data.declined == 1, self.data.alerted)
         live = self._live()
         settings = _keeping_budget(config.training, live.manifest) if live else config.training
         try:
             return fit(source, mapping, settings, config.scoring, self.progress, parts, outcomes)
         except (UserError, ModelError) as error:
-            raise Failed(str(error)) from error
+            raise TrainingFailed(str(error)) from error
 
-    def judge(self, candidate: Bundle, parts: Parts) -> Verdict:
+    def judge(self, candidate: Bundle, parts: Parts) -> tuple[str, Decision]:
+        """Returns the version, and the decision that the registry now has for it."""
         version, live = candidate.manifest.version, self._live()
         # The same data gives the same model, which must not undo its own rollback.
         known = self.registry.entries.get(version)
         earlier = {decision.outcome for decision in known.decisions} if known else set()
         if version in self.registry.succession or earlier & {"promoted", "shadowed"}:
-            raise Waiting(f"new events or labels: those archived give model {version} again")
-        decision = self._gate.judge(self._contender(candidate), live, parts.test.start)
+            raise NotReady(f"new events or labels: those archived give model {version} again")
+        decision = self._gate.judge(self._load(candidate), live, parts.test.start)
         promotion = self.config.trainer.promotion
         # A shadow scores beside a live model, so the first model cannot be one.
         success: Outcome = "shadowed" if promotion == "shadow" and live else "promoted"
@@ -89,19 +85,19 @@ class Round:
             lambda draft: draft.add(candidate, "trainer", keep),
         )
 
-    def judge_shadow(self) -> Verdict:
+    def judge_shadow(self) -> tuple[str, Decision]:
         """The same gate on all that has come since, with the alert rate of its time as shadow."""
         live, version = self._live(), self.registry.pointers.shadow or ""
         entry = self.registry.entries.get(version)
         if not (entry and entry.outcome == "shadowed"):
-            raise Waiting(f"shadow {version}, which was set by hand, to be promoted or turned off")
+            raise NotReady(f"shadow {version}, which was set by hand, to be promoted or turned off")
         since, times = since_epoch(entry.decisions[-1].window_end), self.data.times
         if times[-1] < (until := since + self.config.trainer.periods().shadow):
-            raise Waiting(f"events up to {iso_time(until)}, to end the trial of shadow {version}")
+            raise NotReady(f"events up to {iso_time(until)}, to end the trial of shadow {version}")
         try:
-            shadow = self._contender(self.registry.bundle(version))
+            shadow = self._load(self.registry.bundle(version))
         except ModelError as error:
-            raise Waiting(
+            raise NotReady(
                 f"shadow {version} to be turned off, as it is unusable ({error})"
             ) from error
         decision = self._gate.judge(shadow, live, 0, int(np.searchsorted(times, since, "right")))
@@ -119,10 +115,10 @@ class Round:
 
     def _conclude(
         self, version: str, decision: Decision, success: Outcome, prepare: Callable[[Edit], None]
-    ) -> Verdict:
+    ) -> tuple[str, Decision]:
         judged_under = self.registry.pointers
 
-        def change(draft: Edit) -> Verdict:
+        def change(draft: Edit) -> Decision:
             final = decision
             if decision.outcome == "passed" and draft.pointers != judged_under:
                 reason = f"{decision.reason}, but the models in use were changed meanwhile"
@@ -135,25 +131,25 @@ class Round:
                 draft.promote(version)
             elif final.outcome == "shadowed":
                 draft.shadow(version)
-            return Verdict(version, final)
+            return final
 
-        return edit(self.registry, change)
+        return version, edit(self.registry, change)
 
-    def _live(self) -> Contender | None:
+    def _live(self) -> ComparedModel | None:
         """The model that scorers are using."""
         self.registry.refresh()
         for bundle in self.registry.live_bundles():
             with suppress(ModelError):
-                return self._contender(bundle)
+                return self._load(bundle)
         return None
 
-    def _contender(self, bundle: Bundle) -> Contender:
-        check_model(bundle.manifest, self.fields.mapping, self.fields.history)
+    def _load(self, bundle: Bundle) -> ComparedModel:
+        check_model(bundle.manifest, self.setup.mapping, self.setup.layout.history)
         scoring = self.config.scoring
         scorer = Scorer(
-            bundle, self.fields.layout, scoring.device, scoring.threads, scoring.half_precision
+            bundle, self.setup.layout, scoring.device, scoring.threads, scoring.half_precision
         )
-        return Contender(bundle.manifest, scorer)
+        return ComparedModel(bundle.manifest, scorer)
 
 
 def _keeping_budget(settings: TrainingSettings, live: Manifest) -> TrainingSettings:

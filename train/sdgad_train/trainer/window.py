@@ -12,7 +12,7 @@ from sdgad_train.fitting.examples import few_normals
 log = structlog.get_logger()
 
 
-class Waiting(Exception):
+class NotReady(Exception):
     """There is too little to go on. The text completes "waiting for"."""
 
 
@@ -34,13 +34,13 @@ def divide_window(
         normal = widened
     normals = np.flatnonzero(normal)
     if positives < wanted:
-        raise Waiting(
+        raise NotReady(
             f"{wanted:,} positive labels (--min-positives): the last {settings.window} hold "
             f"{positives:,}, among {len(labels):,} events"
         )
     if len(normals) <= positives:
         never = maturity is not None and maturity >= span
-        raise Waiting(
+        raise NotReady(
             f"normal events: the last {settings.window} hold {positives:,} positive labels, "
             f"and only {len(normals):,} events that are labelled normal or mature"
             + "; none can mature there, unless --window is longer than --maturity"
@@ -50,7 +50,7 @@ def divide_window(
     _, validation, test = divide(len(normals), split)
     first, second = np.append(normals, len(labels))[[validation.start, test.start]].tolist()
     if 2 * (learnable := round(chances[:second].sum(dtype=float))) < wanted:
-        raise Waiting(
+        raise NotReady(
             f"older positive labels: of the {positives:,} in the last {settings.window}, only "
             f"{learnable:,} come before the gate's part, and half of --min-positives must"
         )
@@ -70,7 +70,7 @@ def with_unlabelled(labels: Labels) -> Mask:
     return np.asarray(unlabelled | (labels == 0))
 
 
-def settled(data: Snapshot, maturity: int | None) -> int:
+def mature_until(data: Snapshot, maturity: int | None) -> int:
     """The position before which events have had the time to get a label."""
     if maturity is None:
         return labelled_until(data.labels)

@@ -1,10 +1,10 @@
-"""When two sightings are one ring, and when it has changed."""
+"""When two detections are one ring, and when it has changed."""
 
 import pytest
 from msgspec.structs import replace
 
 from sdgad_processors.rings.detection import Detection
-from sdgad_processors.rings.ledger import Ledger
+from sdgad_processors.rings.tracking import RingTracker
 from sdgad_schemas.messages.rings import Ring
 
 LATER = {"first_time": "2024-03-01T00:00:00Z", "last_time": "2024-03-02T00:00:00Z"}
@@ -35,5 +35,5 @@ KNOWN = Ring(
 )
 def test_what_is_news(members, changes, published_as):
     ring = replace(KNOWN, id="other", members=list(members), **changes)
-    news = Ledger([KNOWN]).enter([Detection(ring, None)])
-    assert [found.ring.id for found in news] == [published_as] * bool(published_as)
+    changed = RingTracker([KNOWN]).update([Detection(ring, None)])
+    assert [found.ring.id for found in changed] == [published_as] * bool(published_as)

@@ -10,29 +10,29 @@ from sdgad_processors.rings.detection import Detection
 from sdgad_schemas.messages.rings import Ring
 
 
-class Ledger:
+class RingTracker:
     def __init__(self, rings: Iterable[Ring] = ()) -> None:
         self._rings: dict[str, Ring] = {}
-        self._homes = defaultdict[str, set[str]](set)  # an account's rings
+        self._rings_of = defaultdict[str, set[str]](set)  # by account
         for ring in rings:
             self._keep(ring)
 
-    def enter(self, sightings: Sequence[Detection]) -> list[Detection]:
+    def update(self, detections: Sequence[Detection]) -> list[Detection]:
         """Takes one window's, best first. Returns those that are new or have changed."""
-        news, seen = [], set()
-        for sighting in sightings:
-            ring = sighting.ring
+        changed, seen = [], set()
+        for detection in detections:
+            ring = detection.ring
             if known := self._match(ring):
                 ring = replace(ring, id=known.id)
-            if ring.id not in seen and (not known or _is_news(ring, known)):
+            if ring.id not in seen and (not known or _has_changed(ring, known)):
                 self._keep(ring)
-                news.append(sighting._replace(ring=ring))
+                changed.append(detection._replace(ring=ring))
             seen.add(ring.id)
-        return news
+        return changed
 
     def _match(self, ring: Ring) -> Ring | None:
         """Of those that it may be, the one that shares most members."""
-        shared = Counter(id_ for member in ring.members for id_ in self._homes.get(member, ()))
+        shared = Counter(id_ for member in ring.members for id_ in self._rings_of.get(member, ()))
         for id_ in sorted(shared, key=lambda id_: (-shared[id_], id_)):
             if _is_same(ring, self._rings[id_], shared[id_]):
                 return self._rings[id_]
@@ -40,10 +40,10 @@ class Ledger:
 
     def _keep(self, ring: Ring) -> None:
         for member in former.members if (former := self._rings.get(ring.id)) else ():
-            self._homes[member].discard(ring.id)
+            self._rings_of[member].discard(ring.id)
         self._rings[ring.id] = ring
         for member in ring.members:
-            self._homes[member].add(ring.id)
+            self._rings_of[member].add(ring.id)
 
 
 def _is_same(ring: Ring, known: Ring, shared: int) -> bool:
@@ -53,8 +53,8 @@ def _is_same(ring: Ring, known: Ring, shared: int) -> bool:
     return 2 * shared >= min(len(ring.members), len(known.members))
 
 
-def _is_news(ring: Ring, known: Ring) -> bool:
-    """That a ring fades as the window moves on is no news."""
+def _has_changed(ring: Ring, known: Ring) -> bool:
+    """That a ring fades as the window moves on is no change."""
     if ring.priority != known.priority:
         return ring.priority == "high"
     no_smaller = len(ring.members) >= len(known.members)
