@@ -56,8 +56,8 @@ def main(events: int) -> None:
             site.topics.labels, rows(file, {"id": "id", "label": "label", "labeled_at": "time"})
         )
 
-        measure(site, "Archiving, and taking stock", "--min-positives", str(events))
-        measure(site, "A round: taking stock, training and the gate")
+        measure(site, "Archiving it all, and reading it back", "--min-positives", str(events))
+        measure(site, "A round: reading, training and the gate")
         size = sum(path.stat().st_size for path in Path(folder).glob("sdgad-data/**/*.parquet"))
     click.echo(f"{events:,} events of {accounts:,} accounts; the archive has {size / 1e6:,.0f} MB")
 

@@ -75,7 +75,7 @@ def find(table):
         return [found.ring for found in rings_in(file, InputMapping(), RingSettings())]
 
 
-def tally(found, planted):
+def count_matches(found, planted):
     """Structure alone calls as many rings high as the sweep does: the most surprising."""
 
     def matches(ring, members):
@@ -108,7 +108,7 @@ def main(folder, sets, seeds):
             for seed in map(int, seeds.split(",")):
                 random = np.random.default_rng(seed)
                 both, planted = plant(table, random, *shape, CASES[name] is AT_MERCHANTS)
-                runs.append(tally(find(both), planted))
+                runs.append(count_matches(find(both), planted))
             means = ", ".join(
                 f"{key} {mean:.2f}" for key, mean in pd.DataFrame(runs).mean().items()
             )
