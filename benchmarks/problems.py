@@ -25,7 +25,8 @@ from numpy.typing import NDArray
 from benchmarks.detection.sets import SETS
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import DAY, Records
-from sdgad_io.files import EventFile, read_messages
+from sdgad_io.files.event_file import EventFile
+from sdgad_io.files.messages import read_messages
 from sdgad_io.site import position_records
 from sdgad_io.values.columns import layout_of
 from sdgad_io.values.parsing import iso_time

@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 import psutil
 
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import ProducerRecord
 from tests.kafka.harness.brokers import brokers
 from tests.kafka.harness.site import ROLES, Site, sdgad, wait_until
 
@@ -64,7 +64,7 @@ def soak(site, flags, seconds, rate):
     while (elapsed := time.monotonic() - began) < seconds:
         part, due = int(_PARTS * elapsed / seconds), int(elapsed * rate) - sent
         for value in payments(random, sent, due):
-            producer.send(Outgoing(site.topics.interactions, value, None, 0))
+            producer.send(ProducerRecord(site.topics.interactions, value, None, 0))
         sent += due
         producer.poll(0)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from sdgad_cli.main import main
-from sdgad_schemas.settings.sources import GROUPS, Setting, describe
+from sdgad_schemas.settings.loading import GROUPS, Setting, describe
 
 PAGE = Path(__file__).parents[1] / "docs/reference/settings.md"
 _MARKER = "<!-- `python -m scripts.settings_page` writes the rest. -->\n"

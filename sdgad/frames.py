@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sdgad_io.files.formats.arrow_tables import InMemory
-from sdgad_io.files.formats.table import loosely
+from sdgad_io.files.formats.table import normalize_name
 from sdgad_schemas.errors import UserError
 
 
@@ -14,8 +14,8 @@ def table_of(name: str, frame: pd.DataFrame, texts: Collection[str]) -> InMemory
     """`texts` are the fields that hold ids or categories."""
     if not isinstance(frame, pd.DataFrame):
         raise UserError(f"{name} must be a pandas DataFrame; found {type(frame).__name__}.")
-    texts = set(map(loosely, texts))
-    arrays = [_array(column, loosely(str(key)) in texts) for key, column in frame.items()]
+    texts = set(map(normalize_name, texts))
+    arrays = [_array(column, normalize_name(str(key)) in texts) for key, column in frame.items()]
     return InMemory(name, pa.table(arrays, names=list(map(str, frame.columns))))
 
 

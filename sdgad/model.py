@@ -12,9 +12,9 @@ from msgspec import Struct
 from sdgad_core.errors import ModelError
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.labels import LabelSettings
+from sdgad_schemas.settings.loading import SettingsLoader, describe, refuse_unknown
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_schemas.settings.sources import Sources, describe, refuse_unknown
 from sdgad_schemas.settings.training import TrainingSettings
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Model:
         import pandas as pd
 
         from sdgad_core.decision import decide
-        from sdgad_train.evaluation.file_scores import score_events
+        from sdgad_train.evaluation.backtest import score_events
 
         with _as_error():
             given, scoring = _load(settings, MappingSettings, ScoringSettings)
@@ -92,10 +92,10 @@ def train(events: "DataFrame", *, labels: "DataFrame | None" = None, **settings:
         if labels is not None:
             listed = table_of("labels", labels, labelling.spellings(dataset.mapping)["id"])
         with dataset.for_training(listed, labelling) as (data, mapping):
-            for doubt in data.doubts:
+            for doubt in data.warnings:
                 warnings.warn(doubt, stacklevel=2)
             bundle = fit(data.source, mapping, training, scoring)
-    return Model(bundle, [*data.remarks, *training_lines(bundle.manifest, training)])
+    return Model(bundle, [*data.notes, *training_lines(bundle.manifest, training)])
 
 
 def load(directory: str | PathLike[str]) -> Model:
@@ -123,7 +123,7 @@ def _load(keywords: dict[str, Any], *groups: type[Struct]) -> list[Any]:
     refuse_unknown(keywords, [setting.key for setting in describe(*groups)], "among the keywords")
     # NumPy's numbers and a DataFrame's `columns` become plain ones.
     plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in keywords.items()}
-    return list(map(Sources(plain, environ={}).load, groups))
+    return list(map(SettingsLoader(plain, environ={}).load, groups))
 
 
 def _dataset(

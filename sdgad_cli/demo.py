@@ -18,7 +18,9 @@ import numpy as np
 from sdgad_cli.output.alert_table import AlertTable, decode_alert
 from sdgad_cli.output.progress import progress_bars
 from sdgad_cli.output.ring_table import ring_table
-from sdgad_io.files import EventFile, read_messages, write_table
+from sdgad_io.files.event_file import EventFile
+from sdgad_io.files.messages import read_messages
+from sdgad_io.files.writing import write_table
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.site.layouts import resolve_layout
 from sdgad_io.topics.embedded_broker import embedded_broker

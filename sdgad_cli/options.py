@@ -12,8 +12,8 @@ from msgspec import Struct, inspect
 
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.loading import Setting, SettingsLoader, describe
 from sdgad_schemas.settings.service import LogSettings
-from sdgad_schemas.settings.sources import Setting, Sources, describe
 
 Command = Callable[..., None]
 
@@ -44,7 +44,7 @@ def settings_options(command: Command) -> Command:
         from sdgad_cli.output.logs import configure_logs
 
         flags = {setting.key: arguments.pop(setting.key) for setting in settings}
-        loader = Sources(flags, os.environ, config)
+        loader = SettingsLoader(flags, os.environ, config)
         configure_logs(loader.load(LogSettings).log_level)
         loaded = {name: loader.load(group) for name, group in groups.items()}
         with _kafka_errors() if KafkaSettings in groups.values() else nullcontext():
@@ -55,10 +55,6 @@ def settings_options(command: Command) -> Command:
     for setting in reversed(settings):
         result = _option(setting)(result)
     return result
-
-
-def with_settings(**_: type[Struct]) -> Callable[[Command], Command]:
-    return settings_options
 
 
 @contextmanager
@@ -73,7 +69,7 @@ def _kafka_errors() -> Iterator[None]:
 
 def _option(setting: Setting) -> Callable[[Command], Command]:
     """No flag has a default of its own, so that variables and the TOML file get their turn."""
-    text, kind = setting.description, setting.shape
+    text, kind = setting.description, setting.type_info
     if isinstance(kind, inspect.BoolType):
         return click.option(f"{setting.flag}/--no-{setting.flag[2:]}", default=None, help=text)
     if setting.default not in (None, ()):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_io.datasets.source import ArraySource, EventChunk
-from sdgad_io.files import EventFile
+from sdgad_io.files.event_file import EventFile
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping

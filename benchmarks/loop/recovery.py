@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.loop.recovery_tables import NEW_KIND, tables
-from sdgad_io.files import write_table
+from sdgad_io.files.writing import write_table
 from sdgad_io.registry import Registry
 from sdgad_schemas.settings.kafka import RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
@@ -25,8 +25,7 @@ from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.synthetic import simulate_with_kinds
-from sdgad_train.synthetic.payments import DAY
-from sdgad_train.synthetic.population import DAYS
+from sdgad_train.synthetic.population import DAY, DAYS
 from sdgad_train.trainer.config import TrainerConfig
 from sdgad_train.trainer.service import Trainer
 from tests.kafka.harness.site import Site, Worker, apache_kafka, backtest, wait_until

@@ -9,7 +9,7 @@ import click
 import pandas as pd
 
 from benchmarks.reasons.alerts import judged_alerts, simulated, trained
-from benchmarks.reasons.stories import PATTERNS
+from benchmarks.reasons.planted_causes import PATTERNS
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_schemas.settings.training import TrainingSettings
 
@@ -35,10 +35,12 @@ def main(seeds: str, events: int, rings: int, models: Path | None) -> None:
         runs[seed] = judged_alerts(*simulated(events, rings, seed + _UNSEEN), bundle)
 
     alerts = pd.concat(runs.values())
-    groups = {str(story): alerts[alerts.story == story] for story in PATTERNS}
-    groups["all fraud"] = alerts[alerts.story != "honest"]
-    groups |= {f"all fraud, seed {seed}": run[run.story != "honest"] for seed, run in runs.items()}
-    groups["honest payments"] = alerts[alerts.story == "honest"]
+    groups = {str(scenario): alerts[alerts.scenario == scenario] for scenario in PATTERNS}
+    groups["all fraud"] = alerts[alerts.scenario != "honest"]
+    groups |= {
+        f"all fraud, seed {seed}": run[run.scenario != "honest"] for seed, run in runs.items()
+    }
+    groups["honest payments"] = alerts[alerts.scenario == "honest"]
     click.echo(f"| {' | '.join(_HEADS)} |\n{'|---' * len(_HEADS)}|")
     for name, group in groups.items():
         if len(group):
@@ -46,7 +48,7 @@ def main(seeds: str, events: int, rings: int, models: Path | None) -> None:
 
 
 def _shares(alerts: pd.DataFrame) -> list[str]:
-    planted = (alerts.story != "honest").all()
+    planted = (alerts.scenario != "honest").all()
     named = [f"{alerts[column].mean():.1%}" if planted else "" for column in ("cause", "pattern")]
     ordinary = alerts.ordinary.sum() / max(alerts.reasons.sum(), 1)
     return [*named, f"{(alerts.reasons == 0).mean():.1%}", f"{ordinary:.1%}"]

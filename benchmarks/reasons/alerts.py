@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.reasons.hindsight import Hindsight
-from benchmarks.reasons.stories import PATTERNS, PER_PAYMENT, claim
+from benchmarks.reasons.planted_causes import PATTERNS, PER_PAYMENT, claim
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.decision import decide
 from sdgad_core.scoring.scorer import Scorer
@@ -39,15 +39,15 @@ def judged_alerts(payments: pd.DataFrame, rows: Rows, bundle: Bundle) -> pd.Data
     flagged = np.flatnonzero(decide(scorer.score(batch), bundle.manifest.threshold))
     reasons = reasons_for(scorer.explain(batch[flagged]), rows[flagged], MAPPING, LAYOUT)
     hindsight, alerts = Hindsight(payments), []
-    for row, story, why in zip(flagged, payments.kind[flagged], reasons, strict=True):
+    for row, scenario, why in zip(flagged, payments.kind[flagged], reasons, strict=True):
         claims = [claim(reason) for reason in why]
-        pattern = not PATTERNS.get(story, set()).isdisjoint(claims[:1])
+        pattern = not PATTERNS.get(scenario, set()).isdisjoint(claims[:1])
         alerts.append(
             {
-                "story": story if story in PATTERNS else "honest",
+                "scenario": scenario if scenario in PATTERNS else "honest",
                 "claims": claims,
                 "pattern": pattern,
-                "cause": pattern or not PER_PAYMENT.get(story, set()).isdisjoint(claims[:1]),
+                "cause": pattern or not PER_PAYMENT.get(scenario, set()).isdisjoint(claims[:1]),
                 "reasons": len(why),
                 "ordinary": sum(hindsight.is_ordinary(row, reason) for reason in why),
             }

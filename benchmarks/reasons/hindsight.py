@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchmarks.reasons.stories import claim
+from benchmarks.reasons.planted_causes import claim
 from sdgad_schemas.messages.events import Reason
 
 Floats = NDArray[np.float64]

@@ -35,7 +35,7 @@ CASES = {
 def read(name, folder):
     file, mapping, _, settings = SETS[name]
     reader = FileReader(folder / file, mapping, settings, labelled=False, ids=False)
-    rows = [part.rows for part in reader.parts(layout_of(mapping, 1), silent)]
+    rows = [part.rows for part in reader.parse(layout_of(mapping, 1), silent)]
     table = pd.DataFrame(np.concatenate([r.endpoints for r in rows]), columns=["src", "dst"])
     return table.assign(time=np.concatenate([r.events["time"] for r in rows]) / 1e6)
 

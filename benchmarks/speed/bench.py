@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import click
 import psutil
 
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import ProducerRecord
 from tests.kafka.harness.site import Site, apache_kafka
 
 Figures = dict[str, float]
@@ -84,7 +84,7 @@ class Bench:
     def publish(self, site: Site, records: Sequence[tuple[bytes, bytes]]) -> str:
         topic, producer = site.environment["SDGAD_INPUT_TOPICS"], site.cluster.producer()
         for key, value in records:
-            producer.send(Outgoing(topic, value, key))
+            producer.send(ProducerRecord(topic, value, key))
         assert producer.flush(600) == 0
         return topic
 

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sdgad_core.bundle.manifest import read_manifest
-from sdgad_io.files import read_messages, write_table
+from sdgad_io.files.messages import read_messages
+from sdgad_io.files.writing import write_table
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_train.synthetic import simulate

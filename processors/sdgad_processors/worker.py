@@ -22,9 +22,9 @@ from sdgad_io.registry import Registry
 from sdgad_io.service.http import Health, serve_http
 from sdgad_io.service.locks import exclusive
 from sdgad_io.site.definition import Site, find_site, sequenced_topics, visible_site
-from sdgad_io.site.erasure_log import erasure_topics, inherit_erasures
+from sdgad_io.site.erasure import erasure_topics, inherit_erasures
 from sdgad_io.site.stored_settings import StoredSettings
-from sdgad_io.topics.catalog import find_shape, require_inputs
+from sdgad_io.topics.checks import check_worker_topics, require_inputs
 from sdgad_io.values.parsing import iso_time
 from sdgad_processors.faust_bridge.app import RoleApp
 from sdgad_processors.faust_bridge.table_partition import (
@@ -74,7 +74,7 @@ class Worker:
         if config.worker.role != "neighborhoods":  # which has no use for them
             config = self._with_remembered(config)
         self._config = config
-        self._shape = find_shape(
+        self._shape = check_worker_topics(
             self._cluster, config.worker.role, bool(config.worker.emit_scores), bool(self._pinned)
         )
         if config.worker.role in (None, "scorer"):
@@ -135,13 +135,13 @@ class Worker:
     def _with_remembered(self, given: WorkerConfig) -> WorkerConfig:
         """The inputs stay as given: `WorkerConfig.site` settles them, at each takeover."""
         self._remembered = remembered = StoredSettings(self._cluster)
-        kafka, site = remembered.under(given.kafka), visible_site(self._cluster)
-        named = structs.replace(site, erasure_topics=()).under(kafka) if site else kafka
+        kafka, site = remembered.fill(given.kafka), visible_site(self._cluster)
+        named = structs.replace(site, erasure_topics=()).fill(kafka) if site else kafka
         self._cluster.settings = named  # the topics without which it must not start
         # Whatever the clocks say, this worker is newer than the settings that it finds.
         started_at = max([given.started_at, *(site.given_at.values() if site else ())]) + 1
         return replace(
-            given, kafka=kafka, worker=remembered.under(given.worker), started_at=started_at
+            given, kafka=kafka, worker=remembered.fill(given.worker), started_at=started_at
         )
 
     async def _stop_after(self, job: Awaitable[None]) -> None:

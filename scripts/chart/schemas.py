@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from sdgad_schemas.settings.sources import GROUPS, describe
+from sdgad_schemas.settings.loading import GROUPS, describe
 
 Schema = dict[str, Any]
 
@@ -86,7 +86,7 @@ def definitions() -> dict[str, Schema]:
     return {
         "settings": closed(
             {
-                s.key: {"description": s.description} | or_null(_of(s.shape))
+                s.key: {"description": s.description} | or_null(_of(s.type_info))
                 for s in settings
                 if not s.is_secret
             }

@@ -7,7 +7,7 @@ import click
 
 from sdgad_cli.options import json_option, settings_options
 from sdgad_cli.output.alert_table import AlertTable, decode_alert
-from sdgad_schemas.settings.durations import microseconds
+from sdgad_schemas.durations import microseconds
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 
@@ -38,7 +38,7 @@ def alerts(
 
     period = None if fold is None else microseconds("--fold", fold, brief=True)
     cluster = connect(kafka, inputs=False)
-    polls = follow(cluster, [Topics.of(cluster.settings).alerts], from_start=not new)
+    polls = follow(cluster, [Topics(cluster.settings).alerts], from_start=not new)
     table = AlertTable()
     with suppress(KeyboardInterrupt):
         if period:

@@ -54,16 +54,16 @@ def evaluate(
 ) -> None:
     """Measure a model on the test part of FILE: its newest events."""
     from sdgad_cli.datasets import open_dataset
-    from sdgad_io.files import check_page
-    from sdgad_io.files.reading import Extra
+    from sdgad_io.files.reading import ExtraField
+    from sdgad_io.files.writing import check_html
     from sdgad_train.evaluation.split import divide
 
     if part.split:
         divide(0, part.split)
     if report:
-        check_page(report, reads=file)
-    extras = [Extra("--baseline", baseline, numeric=True)] if baseline is not None else []
-    extras += [Extra("--by", by, numeric=False)] if by is not None else []
+        check_html(report, reads=file)
+    extras = [ExtraField("--baseline", baseline, numeric=True)] if baseline is not None else []
+    extras += [ExtraField("--by", by, numeric=False)] if by is not None else []
     with (
         open_dataset(file, given, files, scoring, model) as dataset,
         dataset.labelled(
@@ -72,18 +72,18 @@ def evaluate(
     ):
         from sdgad_cli.output.evaluation import as_lines, as_object
         from sdgad_core.bundle.bundle import Bundle
-        from sdgad_train.evaluation.evaluate import assess
+        from sdgad_train.evaluation.evaluate import evaluate_model
         from sdgad_train.report import write_report
 
         mapping, progress = dataset.mapping, dataset.progress
-        found = assess(data, mapping, Bundle.load(model), scoring, part.split, progress)
+        found = evaluate_model(data, mapping, Bundle.load(model), scoring, part.split, progress)
 
     if as_json:
-        for doubt in (*data.doubts, *found.doubts):
+        for doubt in (*data.warnings, *found.warnings):
             click.echo(doubt, err=True)
-        click.echo(json.dumps(as_object(found, data.tally)))
+        click.echo(json.dumps(as_object(found, data.counts)))
     else:
-        say([*data.remarks, *found.doubts, *as_lines(found, by)])
+        say([*data.notes, *found.warnings, *as_lines(found, by)])
     if report:
-        write_report(report, found.trial)
+        write_report(report, found.report_data)
         click.echo(f"Wrote the report to {report}.", err=as_json)

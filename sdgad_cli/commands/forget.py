@@ -21,9 +21,9 @@ def forget(
 ) -> None:
     """Erase accounts from the workers, the trainer and the ring service, through any rebuild."""
     from sdgad_io.kafka.cluster import Cluster
-    from sdgad_io.site import erasure_log
+    from sdgad_io.site import erasure
 
-    count = erasure_log.forget(Cluster(kafka), accounts, side)
+    count = erasure.forget(Cluster(kafka), accounts, side)
     click.echo(
         f"Asked the workers to erase {count:,} account{'s' * (count > 1)}, after the events that "
         "are already waiting. The inputs, alerts and dead letters keep their copies until "

@@ -52,7 +52,7 @@ def inject(
     files: FileSettings,
 ) -> None:
     """Add labelled anomalies to FILE: copies with another time, payee or both."""
-    from sdgad_io.files import check_output, write_table
+    from sdgad_io.files.writing import check_output, write_table
     from sdgad_train.evaluation.split import divide
     from sdgad_train.synthetic import injection
     from sdgad_train.synthetic.injected_file import read_original, with_copies

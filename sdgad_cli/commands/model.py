@@ -16,7 +16,7 @@ from sdgad_schemas.settings.kafka import KafkaSettings, RegistrySettings
 
 if TYPE_CHECKING:
     from sdgad_core.bundle.bundle import Bundle
-    from sdgad_io.registry import Edit, Registry
+    from sdgad_io.registry import Registry, RegistryEdit
 
 _ROW = "{:<14}{:<10}{:<18}{:<9}{:<10}{:>8}{:>9}{:>12}"
 
@@ -71,7 +71,7 @@ def push(
             raise
         unfit = problem
 
-    def change(draft: "Edit") -> bool:
+    def change(draft: "RegistryEdit") -> bool:
         draft.add(bundle, "push", settings.keep_models)
         if promote or (promote is None and not draft.pointers.live):
             draft.promote(version)
@@ -127,7 +127,7 @@ def shadow(version: str | None, off: bool, kafka: KafkaSettings) -> None:
     if chosen:
         _check_fits(registry, registry.bundle(chosen))
     edit(registry, lambda draft: draft.shadow(chosen))
-    topic = Topics.of(registry.cluster.settings).shadow_scores
+    topic = Topics(registry.cluster.settings).shadow_scores
     click.echo(f"Model {chosen} is the shadow, on {topic}." if chosen else "There is no shadow.")
 
 
@@ -139,7 +139,7 @@ def rollback(kafka: KafkaSettings) -> None:
 
     registry = _open(kafka)
 
-    def change(draft: "Edit") -> tuple[str | None, str]:
+    def change(draft: "RegistryEdit") -> tuple[str | None, str]:
         left, live = draft.pointers.live, draft.roll_back()
         _check_fits(registry, registry.bundle(live))
         return left, live

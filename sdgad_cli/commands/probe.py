@@ -21,5 +21,5 @@ def probe(timeout_s: float, kafka: KafkaSettings) -> None:
     from sdgad_io.kafka.cluster import Cluster
     from sdgad_processors.monitoring import probe
 
-    proof, seconds = probe.probe(Cluster(kafka), timeout_s)
-    click.echo(f"Model {proof.model} gave the probe {proof.score:.4f}, after {seconds:.2f} s.")
+    result, seconds = probe.probe(Cluster(kafka), timeout_s)
+    click.echo(f"Model {result.model} gave the probe {result.score:.4f}, after {seconds:.2f} s.")

@@ -45,7 +45,7 @@ def replay(
 ) -> None:
     """Publish FILE's events to PREFIX.interactions, in time order."""
     from sdgad_core.bundle.manifest import read_manifest
-    from sdgad_io.files import read_messages
+    from sdgad_io.files.messages import read_messages
     from sdgad_io.kafka.cluster import Cluster
     from sdgad_io.site.definition import visible_site
     from sdgad_io.topics.checks import require_topics
@@ -53,7 +53,7 @@ def replay(
     from sdgad_io.topics.publishing import publish_events
 
     default = InputMapping.from_dict(read_manifest(model).mapping) if model else InputMapping()
-    cluster, topic = Cluster(kafka), Topics.of(kafka).interactions
+    cluster, topic = Cluster(kafka), Topics(kafka).interactions
     require_topics(cluster, [topic])
     may_lack = []
     if site := visible_site(cluster):  # a record may lack its features, so a file of records may

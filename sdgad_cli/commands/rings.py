@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from sdgad_cli.options import PATH, with_settings
+from sdgad_cli.options import PATH, settings_options
 from sdgad_cli.output.progress import progress_bars
 from sdgad_cli.output.ring_table import ring_table
 from sdgad_cli.signals import exit_on_signal
@@ -23,14 +23,7 @@ from sdgad_schemas.settings.service import ServiceSettings
 @click.option("--json", "as_json", is_flag=True, help="Print one ring a line.")
 @click.option("--report", type=PATH, metavar="FILE.html", help="Write a page that draws each ring.")
 @click.option("--once", is_flag=True, help="Without FILE: catch up, publish and exit.")
-@with_settings(
-    settings=RingSettings,
-    mapping=MappingSettings,
-    files=FileSettings,
-    scoring=ScoringSettings,
-    kafka=KafkaSettings,
-    service=ServiceSettings,
-)
+@settings_options
 def rings(
     file: Path | None,
     as_json: bool,
@@ -61,11 +54,11 @@ def rings(
     if once:
         raise UserError("--once is for the service, which takes no FILE.")
 
-    from sdgad_io.files import check_page, write_page
+    from sdgad_io.files.writing import check_html, write_html
     from sdgad_processors.rings.from_file import rings_in
 
     if report:
-        check_page(report, reads=file)
+        check_html(report, reads=file)
     with progress_bars() as progress:
         found = rings_in(file, mapping.resolve().for_files(), settings, files, scoring, progress)
     listed = [detection.ring for detection in found]
@@ -76,5 +69,5 @@ def rings(
     if report:
         from sdgad_cli.output.ring_page import ring_page
 
-        write_page(ring_page(file.name, found), report)
+        write_html(ring_page(file.name, found), report)
         click.echo(f"Wrote the report to {report}.", err=as_json)

@@ -34,7 +34,7 @@ def score(
 ) -> None:
     """Write id,score,flagged for each event in FILE, in its row order."""
     from sdgad_cli.datasets import open_dataset
-    from sdgad_io.files import check_output, write_scores
+    from sdgad_io.files.writing import check_output, write_scores
 
     check_output(out, reads=file)
     with (
@@ -42,7 +42,7 @@ def score(
         dataset.unlabelled() as events,
     ):
         from sdgad_core.bundle.bundle import Bundle
-        from sdgad_train.evaluation.file_scores import score_events
+        from sdgad_train.evaluation.backtest import score_events
 
         bundle = Bundle.load(model)
         scores = score_events(events, bundle, scoring, batch_size, dataset.progress)

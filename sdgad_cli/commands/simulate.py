@@ -8,7 +8,7 @@ import click
 from sdgad_cli.options import table_option
 from sdgad_cli.output.progress import progress_bars
 from sdgad_cli.output.text import suggest
-from sdgad_schemas.settings.durations import microseconds
+from sdgad_schemas.durations import microseconds
 
 _share_option = partial(click.option, metavar="SHARE", type=click.FloatRange(0, 1), default=0.0)
 
@@ -40,17 +40,17 @@ def simulate(
     **shares: float,
 ) -> None:
     """Write labelled synthetic payments, about 1% of them fraud."""
-    from sdgad_io.files import check_output, write_table
+    from sdgad_io.files.writing import check_output, write_table
     from sdgad_train import synthetic
 
     check_output(out)
     delay = microseconds("--max-delay", max_delay, brief=True, zero=True) / 1e6
-    mess = synthetic.Mess(max_delay=delay, **shares)
+    rates = synthetic.FaultRates(max_delay=delay, **shares)
     with progress_bars() as progress:
         progress("Simulating", None)
         payments = synthetic.simulate(events, accounts, seed, rings)
-        if mess != synthetic.Mess():
-            payments = synthetic.mess_up(payments, mess, seed).select(payments.column_names)
+        if rates != synthetic.FaultRates():
+            payments = synthetic.deliver(payments, rates, seed).select(payments.column_names)
         write_table(payments, out, progress)
     repeats = f" and {len(payments) - events:,} repeats" if len(payments) > events else ""
     click.echo(f"Wrote {events:,} payments{repeats} to {out}.")

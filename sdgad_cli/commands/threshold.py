@@ -10,8 +10,8 @@ import click
 from sdgad_cli.options import model_option
 from sdgad_cli.output.text import say
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.sources import Sources
-from sdgad_schemas.settings.thresholds import ThresholdSettings
+from sdgad_schemas.settings.loading import SettingsLoader
+from sdgad_schemas.settings.training import ThresholdSettings
 
 if TYPE_CHECKING:
     from sdgad_train.evaluation.thresholds import Curve
@@ -39,7 +39,9 @@ def threshold(
     choices = best_f1 + sum(choice is not None for choice in (precision, alert_rate, value))
     if choices > 1:
         raise UserError("Give one of --precision, --alert-rate, --best-f1 and --value.")
-    wanted = Sources({"precision": precision, "alert_rate": alert_rate}, {}).load(ThresholdSettings)
+    wanted = SettingsLoader({"precision": precision, "alert_rate": alert_rate}, {}).load(
+        ThresholdSettings
+    )
     if not choices:
         manifest = read_manifest(model)
         say([*threshold_lines(manifest), "", *_option_lines(curve_of(manifest))])

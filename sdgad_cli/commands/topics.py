@@ -35,7 +35,7 @@ def create(
     """Create the topics that are missing, and check the others. Safe to repeat."""
     from sdgad_io.kafka.cluster import Cluster
     from sdgad_io.kafka.delivery import deliver
-    from sdgad_io.site.erasure_log import unlogged_requests
+    from sdgad_io.site.erasure import unlogged_requests
     from sdgad_io.topics.checks import report_issues
     from sdgad_io.topics.creation import create_topics, plan_topics
 

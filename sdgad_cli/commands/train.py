@@ -52,7 +52,7 @@ def train(
         bundle.save(out)
 
     manifest = bundle.manifest
-    say([*data.remarks, f"Wrote model {manifest.version} to {out}."])
+    say([*data.notes, f"Wrote model {manifest.version} to {out}."])
     say(training_lines(manifest, training))
     # A bundle does not record how its files were read, so the next command must say so again.
     if "ap" in manifest.metrics and training.split[-1]:

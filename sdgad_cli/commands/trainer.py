@@ -2,7 +2,7 @@
 
 import click
 
-from sdgad_cli.options import with_settings
+from sdgad_cli.options import settings_options
 from sdgad_cli.signals import exit_on_signal
 from sdgad_schemas.settings.kafka import KafkaSettings, RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
@@ -19,15 +19,7 @@ from sdgad_schemas.settings.training import TrainingSettings
     is_flag=True,
     help="First archive anew all that Kafka holds, as after a wrong mapping.",
 )
-@with_settings(
-    settings=TrainerSettings,
-    labelling=LabelSettings,
-    kafka=KafkaSettings,
-    registry=RegistrySettings,
-    mapping=MappingSettings,
-    training=TrainingSettings,
-    scoring=ScoringSettings,
-)
+@settings_options
 def trainer(
     once: bool,
     reread: bool,

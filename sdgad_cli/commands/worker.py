@@ -1,6 +1,9 @@
 """`sdgad worker`."""
 
+import ctypes
+import gc
 import os
+import platform
 import signal
 import threading
 from pathlib import Path
@@ -14,6 +17,8 @@ from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.worker import WorkerSettings
 
 _STOP_WITHIN = 20.0  # seconds; Kubernetes allows 30
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_M_ARENA_MAX = -8  # from malloc.h
 
 
 @click.command()
@@ -35,9 +40,7 @@ def worker(
     # Until the event loop takes these over, there is nothing to checkpoint.
     signal.signal(signal.SIGTERM, lambda *_: click.get_current_context().exit(0))
 
-    from sdgad_processors.runtime.allocation import tune_allocation
-
-    tune_allocation()
+    _tune_allocation()
 
     import asyncio
 
@@ -74,3 +77,12 @@ def _exit_unfinished(kafka: KafkaSettings, failure: Exception | None) -> None:
     if failure:
         click.echo(f"Error: {failure}", err=True)
     os._exit(1)
+
+
+def _tune_allocation() -> None:
+    """Call it before any thread starts, and so before the worker's libraries are imported."""
+    # A fetch makes thousands of objects and no cycles: the default spends a tenth of CPU on them.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # glibc gives threads heaps of their own, and each would keep its own peak.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -8,14 +8,14 @@ from sdgad_cli.output.text import printable
 from sdgad_io.datasets.labels import LabelCounts
 from sdgad_train.evaluation.baseline import BaselineComparison
 from sdgad_train.evaluation.breakdown import KindResult
-from sdgad_train.evaluation.evaluate import Assessment
+from sdgad_train.evaluation.evaluate import EvaluationResult
 from sdgad_train.evaluation.summary import figure_lines
 
 _SHOWN_KINDS = 30
 _SHOWN_CHARACTERS = 40
 
 
-def as_object(found: Assessment, counts: LabelCounts | None) -> dict[str, Any]:
+def as_object(found: EvaluationResult, counts: LabelCounts | None) -> dict[str, Any]:
     result = asdict(found.evaluation)
     if counts:
         result["labels"] = asdict(counts)
@@ -26,7 +26,7 @@ def as_object(found: Assessment, counts: LabelCounts | None) -> dict[str, Any]:
     return result
 
 
-def as_lines(found: Assessment, by: str | None) -> Iterator[str]:
+def as_lines(found: EvaluationResult, by: str | None) -> Iterator[str]:
     evaluation = found.evaluation
     yield from figure_lines("test", asdict(evaluation))
     if unknown := evaluation.events - evaluation.labelled:

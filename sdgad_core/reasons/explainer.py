@@ -13,7 +13,7 @@ from sdgad_core.reasons.candidates import Candidates, Cause, Substitution
 from sdgad_core.reasons.padded_batch import Floats, PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
 
-Score = Callable[[Batch], Floats]
+ScoreFunction = Callable[[Batch], Floats]
 Sets = NDArray[np.int64]  # of one event's candidates, a bit for each; it has under _SET_BITS
 
 _CAUSES = 3
@@ -31,13 +31,13 @@ class Explainer:
     history: int  # the model's L
     population: PopulationStats
 
-    def explain(self, batch: Batch, score: Score) -> list[list[Cause]]:
+    def explain(self, batch: Batch, score: ScoreFunction) -> list[list[Cause]]:
         """Each event's causes, strongest first."""
         size = max(_BLOCK_ENTRIES // self.history, 1)
         blocks = (batch[start : start + size] for start in range(0, len(batch), size))
         return [causes for block in blocks for causes in self._explain(block, score)]
 
-    def _explain(self, batch: Batch, score: Score) -> list[list[Cause]]:
+    def _explain(self, batch: Batch, score: ScoreFunction) -> list[list[Cause]]:
         padded = PaddedBatch.of(batch, self.history)
         found: list[list[Cause]] = [[] for _ in range(len(batch))]
         groups = [group for group in self._candidates(padded) if len(group.rows)]
@@ -72,7 +72,7 @@ class Explainer:
 
 
 def _attribute(
-    padded: PaddedBatch, groups: Sequence[Candidates], rows: Places, score: Score
+    padded: PaddedBatch, groups: Sequence[Candidates], rows: Places, score: ScoreFunction
 ) -> tuple[Floats, Floats]:
     """Each candidate's drop in score, and its effect.
 

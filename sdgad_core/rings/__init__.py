@@ -1,5 +1,5 @@
 """Rings: groups of accounts that are far more closely linked than their degrees explain."""
 
-from sdgad_core.rings.sweep import Group, PaymentEdges, sweep
+from sdgad_core.rings.sweep import PaymentEdges, RankedGroup, sweep
 
-__all__ = ["Group", "PaymentEdges", "sweep"]
+__all__ = ["PaymentEdges", "RankedGroup", "sweep"]

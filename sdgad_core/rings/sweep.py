@@ -25,7 +25,7 @@ class PaymentEdges(NamedTuple):
     accounts: int
 
 
-class Group(NamedTuple):
+class RankedGroup(NamedTuple):
     proposal: Proposal
     payments: Nodes  # the rows of those between its nodes
     gdsa: float  # the members' mean s
@@ -40,7 +40,7 @@ class Group(NamedTuple):
 
 def sweep(
     payments: PaymentEdges, least_members: int = 6, device: str = "cpu", threads: int = 1
-) -> list[Group]:
+) -> list[RankedGroup]:
     """Best first. The order of the payments does not matter, but the accounts' numbers do."""
     graph = Graph.of(payments.accounts, payments.src, payments.dst)
     if not (proposals := propose(graph, merchants_of(payments), least_members)):
@@ -58,7 +58,7 @@ def sweep(
     high &= surprises >= _LEAST_SURPRISE
     if _are_common(graph, proposals):
         high &= _stand_out(surprises, np.array([_spread(moments[rows]) for rows in within]))
-    groups = map(Group, proposals, within, logits.tolist(), high.tolist())
+    groups = map(RankedGroup, proposals, within, logits.tolist(), high.tolist())
     return sorted(groups, key=lambda group: -group.score)
 
 

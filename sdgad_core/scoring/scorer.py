@@ -9,7 +9,7 @@ from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import Layout
 from sdgad_core.monitoring.drift import ScoredEvents
 from sdgad_core.reasons import Cause, Explainer, PopulationStats
-from sdgad_core.reasons.explainer import Score
+from sdgad_core.reasons.explainer import ScoreFunction
 from sdgad_core.scoring.cpu import CompiledModel
 from sdgad_core.scoring.devices import resolve_device
 
@@ -36,7 +36,7 @@ class Scorer:
         if architecture.encoder == "compact" and self.device == "cpu" and not half_precision:
             with bundle.arrays() as weights, np.errstate(all="ignore"):
                 model = CompiledModel(preparation, architecture, of_network(weights), threads)
-            self._score: Score = model.score
+            self._score: ScoreFunction = model.score
         else:
             from sdgad_core.scoring.torch_scoring import in_torch  # which loads torch
 
@@ -54,7 +54,7 @@ class Scorer:
         """[N] in [0, 1]; higher is more anomalous."""
         return self._score(batch) if len(batch) else np.empty(0)
 
-    def seen(self, batch: Batch, scores: NDArray[np.float64]) -> ScoredEvents:
+    def scored_events(self, batch: Batch, scores: NDArray[np.float64]) -> ScoredEvents:
         numeric, categorical = batch.events["numeric"].T, batch.events["categorical"].T
         return ScoredEvents(scores, numeric[self._numeric], categorical[self._categorical])
 

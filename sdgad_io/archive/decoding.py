@@ -9,13 +9,14 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from sdgad_io.archive import tables
-from sdgad_io.kafka.cluster import Cluster, header, stored
-from sdgad_io.kafka.records import KIND_HEADER, Partition, Stored
-from sdgad_io.serializers.event_decoder import Decoder, Reject, rejects_of
+from sdgad_io.kafka.cluster import Cluster, header, to_record
+from sdgad_io.kafka.records import KIND_HEADER, ConsumerRecord, Partition
+from sdgad_io.serializers.event_decoder import EventDecoder
 from sdgad_io.serializers.label_decoder import LabelDecoder
+from sdgad_io.serializers.rejects import Reject, rejects_of
 from sdgad_io.site import control_records
 from sdgad_io.values import json_records
-from sdgad_io.values.columns import ColumnReader, layout_of, to_declined, to_labels
+from sdgad_io.values.columns import ColumnReader, layout_of
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping
@@ -25,11 +26,11 @@ Kinds = dict[int, bytes]  # by offset, the kind header of each control or warmin
 
 def fetch(
     cluster: Cluster, partition: Partition, start: int, end: int
-) -> Iterator[tuple[list[Stored], Kinds]]:
+) -> Iterator[tuple[list[ConsumerRecord], Kinds]]:
     """Never past `end`: a partition that ran ahead of the others would show half of a moment."""
-    heeded = control_records.are_heeded(partition.topic)
+    heeded = control_records.is_control_topic(partition.topic)
     for messages in cluster.messages(partition, start, end):
-        if not (records := [record for record in map(stored, messages) if record.offset < end]):
+        if not (records := [record for record in map(to_record, messages) if record.offset < end]):
             return
         marked = zip(records, messages, strict=False) if heeded else ()
         kinds = {r.offset: kind for r, message in marked if (kind := header(message, KIND_HEADER))}
@@ -55,37 +56,36 @@ class Decoders:
     ) -> None:
         self._mapping, self._labels_topic = mapping, labels_topic
         self._layout = layout_of(mapping, history=1)
-        self._events = Decoder(mapping, self._layout, inputs)
+        self._events = EventDecoder(mapping, self._layout, inputs)
         self._labels = {
             ours: LabelDecoder(mapping, labelling, ours, inputs)
             for ours in (False, True)
             if labelling
         }
 
-    def interactions(self, partition: Partition, records: Sequence[Stored]) -> DecodedRows:
+    def interactions(self, partition: Partition, records: Sequence[ConsumerRecord]) -> DecodedRows:
         offsets, _, values, _ = zip(*records, strict=True)
         found = self._events.decode(partition, offsets, values, time.time_ns() // 1000)
         labels = declined = np.full(len(found.rows), np.nan, np.float32)
         bad_outcomes = 0
         if self._labels:
             # The sequencer reads no outcome, so a bad one costs the event only that.
-            columns = json_records.to_columns(found.records, self._mapping.outcomes)
-            labels, bad_labels = to_labels(columns, self._mapping.label)
-            declined, bad_declined = to_declined(columns, self._mapping.declined, len(labels))
-            bad_outcomes = len(bad_labels | bad_declined)
+            reader = ColumnReader(json_records.to_columns(found.records, self._mapping.outcomes))
+            labels, declined = reader.outcomes(self._mapping)
+            bad_outcomes = len(reader.faults)
         rows = tables.interactions(
             found.rows, labels, declined, found.made_up, self._layout, partition, found.offsets
         )
         return DecodedRows(rows, found.rejects, np.flatnonzero(found.restamped), bad_outcomes)
 
     def labels(
-        self, partition: Partition, records: Sequence[Stored], as_of: int | None
+        self, partition: Partition, records: Sequence[ConsumerRecord], as_of: int | None
     ) -> DecodedRows:
         decoder = self._labels[partition.topic == self._labels_topic]
         found, rejects = decoder.decode(partition, records)
         return DecodedRows(tables.labels(found, as_of, partition), rejects)
 
-    def alerts(self, partition: Partition, records: Sequence[Stored]) -> DecodedRows:
+    def alerts(self, partition: Partition, records: Sequence[ConsumerRecord]) -> DecodedRows:
         offsets, _, values, _ = zip(*records, strict=True)
         parsed, unreadable = json_records.parse([value or b"" for value in values])
         reader = ColumnReader(json_records.to_columns(parsed, ["id", "time"]))

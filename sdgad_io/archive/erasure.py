@@ -18,7 +18,7 @@ from sdgad_io.archive.index import TOPIC_TABLES, TableName
 from sdgad_io.archive.shared_ids import match_events
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import TIME, hashes, microseconds, values, with_origin
-from sdgad_io.kafka.records import Stored
+from sdgad_io.kafka.records import ConsumerRecord
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import Account, Hashing
 
@@ -53,12 +53,14 @@ class Erasures:
         times = microseconds(requests["sent_at"]).tolist()
         return dict(zip(requests["node"].to_pylist(), times, strict=True))
 
-    def requests_in(self, records: Sequence[Stored], kinds: Kinds, log_name: str) -> pa.Table:
+    def requests_in(
+        self, records: Sequence[ConsumerRecord], kinds: Kinds, log_name: str
+    ) -> pa.Table:
         empty = (record.offset for record in records if not record.value) if kinds else ()
         asked = [
             (node, offset)
             for offset in empty
-            if isinstance(account := control_records.requested(kinds.get(offset, b"")), Account)
+            if isinstance(account := control_records.parse_request(kinds.get(offset, b"")), Account)
             for node in set(self._hashing.nodes(account))
         ]
         nodes, offsets = np.array(asked, np.int64).reshape(-1, 2).T

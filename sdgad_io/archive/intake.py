@@ -19,12 +19,13 @@ from sdgad_io.archive.index import Index, Offsets, TableName
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
 from sdgad_io.archive.upgrade import recall_requests
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import WARMING_HEADER, Partition, Stored
-from sdgad_io.serializers.event_decoder import Reject
+from sdgad_io.kafka.records import WARMING_HEADER, ConsumerRecord, Partition
+from sdgad_io.serializers.rejects import Reject
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.site import control_records
 from sdgad_io.site.stream_time import RECENT, StreamTime
-from sdgad_io.topics.catalog import Topics, require_inputs
+from sdgad_io.topics.checks import require_inputs
+from sdgad_io.topics.names import Topics
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.labels import LabelSettings
 
@@ -77,7 +78,7 @@ class Intake:
         labelling: LabelSettings | None = None,
     ) -> None:
         self._cluster, self._archive, self._liveness = cluster, archive, liveness
-        self._topics, self._labelling = Topics.of(cluster.settings), labelling
+        self._topics, self._labelling = Topics(cluster.settings), labelling
         self._decoders = Decoders(archive.index.mapping, inputs, labelling, self._topics.labels)
         self.erasures = Erasures(archive)
         self._advance()
@@ -137,7 +138,9 @@ class Intake:
         if archive.index.requests_unread:
             recall_requests(self._cluster, archive, self.erasures, ends, self._liveness.advance)
         # Requests first, so that little is written only to be erased.
-        order = sorted(ends, key=lambda partition: not control_records.are_heeded(partition.topic))
+        order = sorted(
+            ends, key=lambda partition: not control_records.is_control_topic(partition.topic)
+        )
         ends = {partition: ends[partition] for partition in order}
         yield from self._copy("interactions", ends, self._decoders.interactions)
         self.erasures.apply()
@@ -146,7 +149,7 @@ class Intake:
         self,
         table: TableName,
         ends: Offsets,
-        decode: Callable[[Partition, Sequence[Stored]], DecodedRows],
+        decode: Callable[[Partition, Sequence[ConsumerRecord]], DecodedRows],
         dead_lettered: Offsets | None = None,
     ) -> Iterator[IntakeBatch]:
         archive = self._archive

@@ -15,9 +15,9 @@ from sdgad_core.events.repeats import NONE, Ints
 from sdgad_io.archive import tables
 from sdgad_io.archive.shared_ids import events_sharing_ids, match_events
 from sdgad_io.archive.store import Archive
-from sdgad_io.datasets.labels import NO_VERDICTS, Relabelled, StandingLabels
-from sdgad_io.datasets.repeats import FirstCopies
-from sdgad_io.datasets.sorted_events import SortedEvents
+from sdgad_io.datasets.labels import NO_LABELS, LabelledEvents, LatestLabels
+from sdgad_io.datasets.repeats import Deduplicated
+from sdgad_io.datasets.sorting import SortedEvents
 from sdgad_io.datasets.source import EventChunk
 
 _CHUNK = 65_536
@@ -32,7 +32,7 @@ class Alerts(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    source: Relabelled
+    source: LabelledEvents
     times: NDArray[np.int64]  # [N], ascending
     labels: NDArray[np.float32]  # [N], after maturity; NaN where unknown
     declined: NDArray[np.float32]  # [N]: 1 if stopped, 0 if let through, NaN where nothing says
@@ -52,7 +52,7 @@ def snapshot(archive: Archive, layout: Layout, maturity: int | None) -> Iterator
     with TemporaryDirectory(dir=archive.scratch) as folder:
         source = _payments(archive, layout, maturity, Path(folder))
         alert_ids = archive.column("alerts", "id")
-        alerted = StandingLabels(ids := np.unique(alert_ids), np.ones(len(ids), np.float32), 0)
+        alerted = LatestLabels(ids := np.unique(alert_ids), np.ones(len(ids), np.float32), 0)
         times, labels, declined = (np.empty(len(source), kind) for kind in ("i8", "f4", "f4"))
         suspects = []  # the positions and ids of the payments whose id an alert has
         for start, chunk in zip(range(0, len(source), _CHUNK), source.chunks(_CHUNK), strict=True):
@@ -81,7 +81,9 @@ def _first_alerts(
     return Alerts(positions, table["score"].to_numpy(), tables.values(table["model"]).astype(str))
 
 
-def _payments(archive: Archive, layout: Layout, maturity: int | None, folder: Path) -> Relabelled:
+def _payments(
+    archive: Archive, layout: Layout, maturity: int | None, folder: Path
+) -> LabelledEvents:
     """A label is for every event with its id, unless we made that id up. Then it is for one."""
     shared = events_sharing_ids(archive)
     # Copies at one time are sorted by their rows, so they trade those into the order of sending.
@@ -92,11 +94,11 @@ def _payments(archive: Archive, layout: Layout, maturity: int | None, folder: Pa
     by_id, by_row = _standing_labels(archive, shared)
     del shared
     events = SortedEvents(layout, _events(archive, layout, rows, by_row), folder)
-    return Relabelled(FirstCopies(events, made_up), by_id, maturity)
+    return LabelledEvents(Deduplicated(events, made_up), by_id, maturity)
 
 
 def _events(
-    archive: Archive, layout: Layout, rows: Ints, by_row: StandingLabels
+    archive: Archive, layout: Layout, rows: Ints, by_row: LatestLabels
 ) -> Iterator[EventChunk]:
     for held, segment in archive.scan_numbered("interactions"):
         for start in range(0, len(segment), _CHUNK):
@@ -110,17 +112,17 @@ def _events(
 
 def _standing_labels(
     archive: Archive, shared: NDArray[np.void]
-) -> tuple[StandingLabels, StandingLabels]:
+) -> tuple[LatestLabels, LatestLabels]:
     """By id and, for these events that share ids, by row."""
     if not archive.rows("labels"):
-        return NO_VERDICTS, NO_VERDICTS
+        return NO_LABELS, NO_LABELS
     ids, times = archive.column("labels", "id"), archive.column("labels", "labeled_at")
     labels = np.concatenate([*map(tables.label_values, archive.scan("labels", ["label"]))])
     if not len(shared):
-        return StandingLabels.latest(ids, labels, times), NO_VERDICTS
+        return LatestLabels.latest(ids, labels, times), NO_LABELS
     about = match_events(ids, archive.column("labels", "sent_at"), shared["id"], shared["sent_at"])
     one, every = about != NONE, about == NONE
     return (
-        StandingLabels.latest(ids[every], labels[every], times[every]),
-        StandingLabels.latest(shared["row"][about[one]], labels[one], times[one]),
+        LatestLabels.latest(ids[every], labels[every], times[every]),
+        LatestLabels.latest(shared["row"][about[one]], labels[one], times[one]),
     )

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdgad_core.events.layout import Layout, Records
 from sdgad_io.archive.index import TableName
-from sdgad_io.kafka.records import Partition, Stored
-from sdgad_io.serializers.label_decoder import Labels
+from sdgad_io.kafka.records import ConsumerRecord, Partition
+from sdgad_io.serializers.label_decoder import DecodedLabels
 from sdgad_io.values.columns import to_rows
 from sdgad_io.values.hashing import hash_words
 from sdgad_io.values.rows import Rows
@@ -56,7 +56,7 @@ def interactions(
     return table.append_column("made_up", pa.array(made_up, pa.bool_()))
 
 
-def labels(found: Labels, as_of: int | None, partition: Partition) -> pa.Table:
+def labels(found: DecodedLabels, as_of: int | None, partition: Partition) -> pa.Table:
     columns = {
         "id": _text(found.ids),
         "label": _numbers(found.labels).cast(pa.int8()),
@@ -79,13 +79,15 @@ def alerts(
     return table.append_column("model", versions).append_column("score", _numbers(scores))
 
 
-def with_origin(table: pa.Table, log: str, records: Sequence[Stored]) -> pa.Table:
+def with_origin(table: pa.Table, log: str, records: Sequence[ConsumerRecord]) -> pa.Table:
     """The rows are of some of these records."""
     sent_at = pa.array(sending_times(records, table["offset"].to_numpy()), TIME)
     return table.append_column("log", pa.repeat(log, len(table))).append_column("sent_at", sent_at)
 
 
-def sending_times(records: Sequence[Stored], offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+def sending_times(
+    records: Sequence[ConsumerRecord], offsets: NDArray[np.int64]
+) -> NDArray[np.int64]:
     """Kafka's timestamps. Now stands in for one that is missing, or ahead of the clock."""
     now = time.time_ns() // 1000
     places = np.searchsorted([record.offset for record in records], offsets)

@@ -43,7 +43,7 @@ def recall_requests(
 ) -> None:
     """Notes the requests to forget that were passed over, as far as the inputs still hold them."""
     requests = []
-    for partition in (p for p in ends if control_records.are_heeded(p.topic)):
+    for partition in (p for p in ends if control_records.is_control_topic(p.topic)):
         log_name = archive.index.log(partition).name
         for records, kinds in fetch(cluster, partition, cluster.start(partition), ends[partition]):
             if found := erasures.requests_in(records, kinds, log_name):

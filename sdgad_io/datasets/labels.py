@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_io.datasets.source import EventChunk, EventSource, first_chunks
+from sdgad_io.datasets.source import EventChunk, EventSource, enumerate_chunks
 
 UNDATED = np.iinfo(np.int64).min  # a label's time, where it has none
 
 _CHUNK = 262_144
 
 
-class StandingLabels(NamedTuple):
+class LatestLabels(NamedTuple):
     """The latest label of each id."""
 
     ids: NDArray[np.int64]  # hashes, ascending and distinct
@@ -24,7 +24,7 @@ class StandingLabels(NamedTuple):
     @classmethod
     def latest(
         cls, ids: NDArray[np.int64], labels: NDArray[np.float32], times: NDArray[np.int64]
-    ) -> "StandingLabels":
+    ) -> "LatestLabels":
         """The latest label wins, and of equal times the last given. An unknown one says nothing."""
         order = np.lexsort((times, ids))
         order = order[~np.isnan(labels[order])]
@@ -44,7 +44,7 @@ class StandingLabels(NamedTuple):
         return order[listed], places[listed]
 
 
-NO_VERDICTS = StandingLabels(np.empty(0, np.int64), np.empty(0, np.float32), 0)
+NO_LABELS = LatestLabels(np.empty(0, np.int64), np.empty(0, np.float32), 0)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class LabelCounts:
     declined: int  # of them, those that were stopped, and so never mature
 
 
-class Relabelled:
+class LabelledEvents:
     """A source whose labels are, in this order: the list's, the event's own, or 0 if it is mature.
 
     A declined payment could not be charged back, so its age says nothing: it never matures.
@@ -65,14 +65,14 @@ class Relabelled:
     `maturity` is in microseconds, back from the newest event. Only the labels stay in memory.
     """
 
-    def __init__(self, source: EventSource, latest: StandingLabels, maturity: int | None) -> None:
+    def __init__(self, source: EventSource, latest: LatestLabels, maturity: int | None) -> None:
         self.layout = source.layout
         self._source = source
         self._labels = labels = np.empty(len(source), np.float32)
         times = np.empty(len(source), np.int64)
         declined, judged, marked, blank = np.zeros((4, len(source)), bool)
         found = np.zeros(len(latest.ids), bool)
-        for start, chunk in first_chunks(source, size=_CHUNK):
+        for start, chunk in enumerate_chunks(source, size=_CHUNK):
             rows = slice(start, start + len(chunk.events))
             listed, places = latest.find(chunk.events["id"])
             labels[rows], times[rows] = chunk.labels, chunk.events["time"]
@@ -90,7 +90,7 @@ class Relabelled:
             mature = unknown & ~declined & (times <= int(times[-1]) - maturity)
         labels[mature] = 0
         self.matured: NDArray[np.bool_] = mature  # [N]: its 0 comes from its age alone
-        self.tally = LabelCounts(
+        self.counts = LabelCounts(
             listed=len(found),
             not_found=int(np.sum(~found)),
             revised=latest.revised,
@@ -103,7 +103,7 @@ class Relabelled:
         return len(self._labels)
 
     def chunks(self, size: int) -> Iterator[EventChunk]:
-        for start, chunk in first_chunks(self._source, size=size):
+        for start, chunk in enumerate_chunks(self._source, size=size):
             yield chunk._replace(labels=self._labels[start : start + len(chunk.events)].copy())
 
 

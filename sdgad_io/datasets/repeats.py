@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdgad_core.events.batch import pairs
 from sdgad_core.events.repeats import NONE, find_copies
-from sdgad_io.datasets.source import EventChunk, EventSource, first_chunks
+from sdgad_io.datasets.source import EventChunk, EventSource, enumerate_chunks
 
 _CHUNK = 65_536
 
@@ -32,7 +32,7 @@ def find_repeats(source: EventSource, made_up: ArrayLike = ()) -> Repeats:
     """
     shared = _shared_ids(source)
     parts: list[tuple[NDArray[np.generic], ...]] = []
-    for start, chunk in first_chunks(source, size=_CHUNK) if len(shared) else ():
+    for start, chunk in enumerate_chunks(source, size=_CHUNK) if len(shared) else ():
         ids = chunk.events["id"]
         at = np.flatnonzero(shared.take(shared.searchsorted(ids), mode="clip") == ids)
         src, dst, times = (chunk.events[name][at] for name in ("src", "dst", "time"))
@@ -63,7 +63,7 @@ class _LastValues:
         return column
 
 
-class FirstCopies:
+class Deduplicated:
     """A source without its repeats. Each outcome of a payment is its last copy's that has one."""
 
     def __init__(self, source: EventSource, made_up: ArrayLike = ()) -> None:
@@ -92,7 +92,7 @@ class FirstCopies:
         yield from waiting
 
     def _without_repeats(self, size: int) -> Iterator[EventChunk]:
-        for start, chunk in first_chunks(self._source, size=size):
+        for start, chunk in enumerate_chunks(self._source, size=size):
             labels = self._labels.over(chunk.labels, start)
             declined = self._declined.over(chunk.declined, start)
             dropped = chunk.places(start, self._dropped)
@@ -103,7 +103,7 @@ class FirstCopies:
 def _shared_ids(source: EventSource) -> NDArray[np.int64]:
     """Those of more than one event, ascending."""
     ids = np.empty(len(source), np.int64)
-    for start, chunk in first_chunks(source, size=_CHUNK):
+    for start, chunk in enumerate_chunks(source, size=_CHUNK):
         ids[start : start + _CHUNK] = chunk.events["id"]
     ids.sort()
     return np.unique(ids[1:][ids[1:] == ids[:-1]])

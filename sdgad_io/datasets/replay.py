@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.layout import Records
 from sdgad_core.state import MemoryGraph
-from sdgad_io.datasets.source import EventChunk, EventSource, first_chunks
+from sdgad_io.datasets.source import EventChunk, EventSource, enumerate_chunks
 
 
 class Replayed(NamedTuple):
@@ -42,7 +42,7 @@ def replay(
     `probes` are in time order. They get contexts too, and enter no history.
     """
     graph = MemoryGraph(source.layout, repeated)
-    for start, chunk in first_chunks(source, stop, size):
+    for start, chunk in enumerate_chunks(source, stop, size):
         if probes is None:
             batch = graph.observe(chunk.events)
         else:

@@ -34,7 +34,7 @@ class EventSource(Protocol):
         ...
 
 
-def first_chunks(
+def enumerate_chunks(
     source: EventSource, stop: int | None = None, size: int | None = None
 ) -> Iterator[tuple[int, EventChunk]]:
     """The chunks up to a position, or all, each with the position at which it starts."""
@@ -67,3 +67,20 @@ class ArraySource:
             yield EventChunk(
                 self._events.take(rows), self._labels[rows], rows, self._declined[rows]
             )
+
+
+class Outcomes(NamedTuple):
+    """What became of each event: its label, and whether it was stopped."""
+
+    labels: NDArray[np.float32]
+    declined: NDArray[np.bool_]  # or may have been, so its lack of a label says nothing
+    alerted: NDArray[np.bool_] | None = None  # by the models that were live
+
+
+def read_outcomes(source: EventSource, stop: int) -> Outcomes:
+    """Of the first `stop` events."""
+    found = Outcomes(np.empty(stop, np.float32), np.empty(stop, bool))
+    for start, chunk in enumerate_chunks(source, stop):
+        rows = slice(start, start + len(chunk.labels))
+        found.labels[rows], found.declined[rows] = chunk.labels, chunk.declined == 1
+    return found

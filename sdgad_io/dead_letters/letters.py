@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Message
 
-from sdgad_io.dead_letters.receipts import Receipts
+from sdgad_io.dead_letters.resubmission_log import ResubmissionLog
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Partition
 from sdgad_io.kafka.scanning import scan
@@ -56,12 +56,12 @@ class DeadLetter(NamedTuple):
 
 
 def read_letters(
-    cluster: Cluster, reasons: Collection[str] = (), receipts: Receipts | None = None
+    cluster: Cluster, reasons: Collection[str] = (), receipts: ResubmissionLog | None = None
 ) -> Iterator[DeadLetter]:
     """Those that were there at the start, so that one that fails again is not met again."""
-    topics = Topics.of(cluster.settings)
+    topics = Topics(cluster.settings)
     counts = require_topics(cluster, [topics.dead_letters, topics.resubmissions])
-    receipts = receipts or Receipts(cluster)
+    receipts = receipts or ResubmissionLog(cluster)
     partitions = [Partition(topics.dead_letters, n) for n in range(counts[topics.dead_letters])]
     ends = {partition: cluster.stable_end(partition) for partition in partitions}
     for partition, end in ends.items():
@@ -78,7 +78,7 @@ def count_by_reason(letters: Iterable[DeadLetter]) -> dict[str, dict[str, int]]:
     return {r: {"waiting": n[False], "resubmitted": n[True]} for r, n in sorted(counts.items())}
 
 
-def _letter(message: Message, receipts: Receipts) -> DeadLetter:
+def _letter(message: Message, receipts: ResubmissionLog) -> DeadLetter:
     headers = {
         key: value.decode(errors="replace")
         for key, value in dict(message.headers() or ()).items()

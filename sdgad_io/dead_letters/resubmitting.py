@@ -9,10 +9,10 @@ import msgspec
 from confluent_kafka import KafkaException, Producer
 
 from sdgad_io.dead_letters.letters import DeadLetter, RecordOrigin, read_letters
-from sdgad_io.dead_letters.receipts import Receipts
+from sdgad_io.dead_letters.resubmission_log import ResubmissionLog
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import WARMING_HEADER, Headers, Outgoing
-from sdgad_io.kafka.transactions import Transactions, is_fenced
+from sdgad_io.kafka.delivery import TransactionalProducer, is_fenced
+from sdgad_io.kafka.records import WARMING_HEADER, Headers, ProducerRecord
 from sdgad_io.site.definition import find_site, sequenced_topics
 from sdgad_io.topics.checks import check_topics, require_topics
 from sdgad_io.topics.names import Topics
@@ -38,7 +38,7 @@ class Resubmitter:
 
     def __init__(self, cluster: Cluster, id_field: str | None = None) -> None:
         self._cluster = cluster
-        self._topics = topics = Topics.of(cluster.settings)
+        self._topics = topics = Topics(cluster.settings)
         targets = [topics.interactions, topics.labels]
         require_topics(cluster, [topics.dead_letters, topics.sequencer_positions, *targets])
         check_topics(cluster, [topics.resubmissions])  # receipts must not expire
@@ -48,8 +48,8 @@ class Resubmitter:
         self._routes |= dict.fromkeys(topics.inputs, topics.interactions)
         self._routes |= dict.fromkeys(topics.label_inputs, topics.labels)
         # Fencing comes first: afterwards, nobody else can add to the receipts that are read.
-        self._transactions = Transactions(cluster, f"{cluster.settings.prefix}.resubmit")
-        self._receipts = Receipts(cluster, fenced=True)
+        self._transactions = TransactionalProducer(cluster, f"{cluster.settings.prefix}.resubmit")
+        self._receipts = ResubmissionLog(cluster, fenced=True)
 
     def run(
         self, reasons: Collection[str] = (), mended: Mapping[str, bytes] | None = None
@@ -62,7 +62,7 @@ class Resubmitter:
         for batch in _in_commits(self._routed(letters, outcome)):
             records = list(map(self._outgoing, batch))
             offsets = [letter.offset for letter in batch]
-            self._commit(records, self._receipts.issue(batch[0].partition, offsets))
+            self._commit(records, self._receipts.receipt(batch[0].partition, offsets))
             outcome.sent.update(record.topic for record in records)
         return outcome
 
@@ -89,7 +89,7 @@ class Resubmitter:
                 else:
                     yield letter._replace(value=value)
 
-    def _commit(self, records: list[Outgoing], receipt: Outgoing) -> None:
+    def _commit(self, records: list[ProducerRecord], receipt: ProducerRecord) -> None:
         producer = None
         try:
             with self._transactions.open(receipt.topic) as producer:
@@ -105,7 +105,7 @@ class Resubmitter:
                 _abort(producer)
             raise
 
-    def _outgoing(self, letter: DeadLetter) -> Outgoing:
+    def _outgoing(self, letter: DeadLetter) -> ProducerRecord:
         assert letter.origin
         topic, origin = self._routes[letter.origin.topic], str(letter.origin).encode()
         # An undated label takes its record's time, and must not override a later correction.
@@ -114,7 +114,7 @@ class Resubmitter:
         headers: Headers = {ORIGIN_HEADER: origin}
         if letter.warming:
             headers.update([WARMING_HEADER])
-        return Outgoing(topic, letter.value, origin, 0, headers, timestamp)  # in order
+        return ProducerRecord(topic, letter.value, origin, 0, headers, timestamp)  # in order
 
 
 def with_id(value: bytes, id_field: str, origin: RecordOrigin) -> bytes:

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from sdgad_core.events.layout import Layout
-from sdgad_io.datasets.labels import NO_VERDICTS, LabelCounts, Relabelled
-from sdgad_io.datasets.repeats import FirstCopies
+from sdgad_io.datasets.labels import NO_LABELS, LabelCounts, LabelledEvents
+from sdgad_io.datasets.repeats import Deduplicated
 from sdgad_io.datasets.source import EventSource
 from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.formats.catalog import Origin
@@ -23,18 +23,18 @@ from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 
 
 @dataclass
-class Labelled:
+class LoadedDataset:
     file: EventFile
     source: EventSource  # the file's payments, each once, with their labels from wherever they come
     spaces: IdSpaces  # as the file shows them, where that was asked
-    tally: LabelCounts | None = None  # where a list, maturity or --declined had a say
-    remarks: list[str] = field(default_factory=list)  # on the repeats and the labels, in sentences
-    doubts: list[str] = field(default_factory=list)  # those of them that may mean a misreading
+    counts: LabelCounts | None = None  # where a list, maturity or --declined had a say
+    notes: list[str] = field(default_factory=list)  # on the repeats and the labels, in sentences
+    warnings: list[str] = field(default_factory=list)  # those of them that may mean a misreading
 
     def note(self, sentence: str, warn: bool = False) -> None:
-        self.remarks.append(sentence)
+        self.notes.append(sentence)
         if warn:
-            self.doubts.append(sentence)
+            self.warnings.append(sentence)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Dataset:
     @contextmanager
     def for_training(
         self, labels: Origin | None, settings: LabelSettings
-    ) -> Iterator[tuple[Labelled, InputMapping]]:
+    ) -> Iterator[tuple[LoadedDataset, InputMapping]]:
         """With the mapping to record. It has what the whole file shows, and no one record can."""
         detector = IdSpaceDetector() if self.given.bipartite is None else None
         with self.labelled(labels, settings, detector=detector) as data:
@@ -74,7 +74,7 @@ class Dataset:
         need_labels: bool = False,
         detector: IdSpaceDetector | None = None,
         **options: Any,
-    ) -> Iterator[Labelled]:
+    ) -> Iterator[LoadedDataset]:
         """Other `options` are `EventFile`'s."""
         mapping, maturity = self.mapping, settings.mature_after()
         presumed = self.given.date_order is None
@@ -85,18 +85,18 @@ class Dataset:
             in_list = listed.fields.get("label") == self.given.label
             require = [mapping.id, None if in_list else self.given.label]
         with self._open(require=require, detector=detector, **options) as file:
-            firsts = FirstCopies(file)
-            data = Labelled(file, firsts, detector.spaces() if detector else IdSpaces.ONE)
-            if repeats := firsts.repeats:
+            payments = Deduplicated(file)
+            data = LoadedDataset(file, payments, detector.spaces() if detector else IdSpaces.ONE)
+            if repeats := payments.repeats:
                 data.note(f"Repeats: {repeats:,} are left out, so that a payment counts once.")
             if detector and data.spaces is IdSpaces.TWO:
-                data.source = AsBipartite(firsts, detector.highest[1])
+                data.source = AsBipartite(payments, detector.highest[1])
             if listed or maturity is not None or mapping.declined:
                 joined = self._join(data, listed, maturity)
-                data.source, data.tally = joined, joined.tally
+                data.source, data.counts = joined, joined.counts
                 if listed:
-                    _note_list(data, joined.tally, listed, settings)
-                _note_unlabelled(data, joined.tally, settings.maturity)
+                    _note_list(data, joined.counts, listed, settings)
+                _note_unlabelled(data, joined.counts, settings.maturity)
             yield data
 
     def _open(self, **options: Any) -> EventFile:
@@ -105,15 +105,17 @@ class Dataset:
             self.origin, self.mapping, self.layout, self.files, self.progress, **options
         )
 
-    def _join(self, data: Labelled, listed: LabelFile | None, maturity: int | None) -> Relabelled:
+    def _join(
+        self, data: LoadedDataset, listed: LabelFile | None, maturity: int | None
+    ) -> LabelledEvents:
         if listed is None:
-            return Relabelled(data.source, NO_VERDICTS, maturity)
-        joined = Relabelled(data.source, listed.latest, maturity)
+            return LabelledEvents(data.source, NO_LABELS, maturity)
+        joined = LabelledEvents(data.source, listed.latest, maturity)
         first_id = next(data.file.ids())[0].as_py()
-        if joined.tally.not_found:
-            respelt = Relabelled(data.source, listed.spelt_like(first_id), maturity)
-            joined = min(joined, respelt, key=lambda source: source.tally.not_found)
-        if joined.tally.not_found == joined.tally.listed:
+        if joined.counts.not_found:
+            respelt = LabelledEvents(data.source, listed.spelt_like(first_id), maturity)
+            joined = min(joined, respelt, key=lambda source: source.counts.not_found)
+        if joined.counts.not_found == joined.counts.listed:
             raise UserError(
                 f"No id in {listed.origin} is an event's. Ids are compared as text: its first is "
                 f"{listed.first_id!r}, and that of {self.origin} is {first_id!r}. "
@@ -136,7 +138,7 @@ def _describe_spaces(spaces: IdSpaces, mapping: InputMapping) -> str:
 
 
 def _note_list(
-    data: Labelled, counts: LabelCounts, listed: LabelFile, settings: LabelSettings
+    data: LoadedDataset, counts: LabelCounts, listed: LabelFile, settings: LabelSettings
 ) -> None:
     """A column that went unread calls for a warning, since it may be the one that is lacking."""
     found = f"{counts.listed - counts.not_found:,} found, {counts.not_found:,} not found"
@@ -154,7 +156,7 @@ def _note_list(
         data.note(sentence, warn=listed.has_other_columns and not winner)
 
 
-def _note_unlabelled(data: Labelled, counts: LabelCounts, maturity: str | None) -> None:
+def _note_unlabelled(data: LoadedDataset, counts: LabelCounts, maturity: str | None) -> None:
     others = counts.unknown - counts.declined
     if counts.declined:
         data.note(

@@ -10,12 +10,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import Layout, Records
-from sdgad_io.datasets.sorted_events import SortedEvents
-from sdgad_io.datasets.sorting import scratch_folder
+from sdgad_io.datasets.sorting import SortedEvents, scratch_folder
 from sdgad_io.datasets.source import EventChunk
 from sdgad_io.files.formats.catalog import Origin
 from sdgad_io.files.id_spaces import IdSpaceDetector
-from sdgad_io.files.reading import Extra, FileReader, ParsedPage
+from sdgad_io.files.reading import ExtraField, FileReader, ParsedPage
 from sdgad_io.progress import Progress, silent
 from sdgad_io.values.rows import Objects, Rows
 from sdgad_schemas.settings.inputs import FileSettings
@@ -37,7 +36,7 @@ class EventFile(SortedEvents):
         settings: FileSettings = FileSettings(),  # noqa: B008 (it is frozen)
         progress: Progress = silent,
         *,
-        extras: Collection[Extra] = (),
+        extras: Collection[ExtraField] = (),
         text: bool = False,
         detector: IdSpaceDetector | None = None,
         **options: Any,
@@ -52,8 +51,8 @@ class EventFile(SortedEvents):
 
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(scratch_folder())
-            self.aside = TextStore(folder / "text.arrow", extras, text)
-            pages = self.aside.keep(reader.parts(layout, progress))
+            self.text_store = TextStore(folder / "text.arrow", extras, text)
+            pages = self.text_store.keep(reader.parse(layout, progress))
             super().__init__(layout, map(chunk_of, pages), folder)
             self._cleanup = cleanup.pop_all()
         self.date_order = reader.date_order
@@ -66,7 +65,7 @@ class EventFile(SortedEvents):
 
     def ids(self) -> Iterator[pa.Array]:
         """The events' ids as text, in the file's order."""
-        return self.aside.ids()
+        return self.text_store.ids()
 
 
 class TextStore:
@@ -75,7 +74,7 @@ class TextStore:
     It keeps ids and extra fields and, with `text`, the endpoints and categories too.
     """
 
-    def __init__(self, path: Path, extras: Iterable[Extra], text: bool) -> None:
+    def __init__(self, path: Path, extras: Iterable[ExtraField], text: bool) -> None:
         self._path = path
         self.fields = {extra.flag: extra.field for extra in extras}
         self.text = text
@@ -104,8 +103,8 @@ class TextStore:
         shape = len(rows), 2 + events["categorical"].shape[1]
         text: Objects = np.array(table["text"].to_pylist(), object).reshape(shape)
         ids = np.array(table["id"].to_pylist(), object)
-        passthrough, kinds = np.full(len(rows), b"{}", object), np.zeros(len(rows), np.uint8)
-        return Rows(events, ids, text[:, :2], text[:, 2:], passthrough, kinds)
+        passthrough = np.full(len(rows), b"{}", object)
+        return Rows(events, ids, text[:, :2], text[:, 2:], passthrough)
 
     def _columns_of(self, parsed: ParsedPage) -> pa.RecordBatch:
         columns = {"id": pa.array(parsed.rows.ids, pa.string())} | parsed.extras

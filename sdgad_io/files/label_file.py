@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sdgad_io.datasets.labels import UNDATED, StandingLabels
+from sdgad_io.datasets.labels import UNDATED, LatestLabels
 from sdgad_io.files.column_checks import DateOrderDetector, cut_digits
 from sdgad_io.files.formats.catalog import Origin, open_table
 from sdgad_io.files.formats.table import Page, ReadOptions
 from sdgad_io.progress import Progress, silent
 from sdgad_io.values import parsing
-from sdgad_io.values.absent_labels import Absence
+from sdgad_io.values.absent_labels import AbsentLabelRule
 from sdgad_io.values.columns import ColumnReader
 from sdgad_io.values.hashing import hash_words
 from sdgad_schemas.errors import UserError
@@ -36,7 +36,7 @@ class LabelFile:
         self.origin = origin
         self._ids: list[pa.Array] = []
         spellings = settings.spellings(mapping)
-        self._absence = Absence(settings, spellings["label"])
+        self._absent_rule = AbsentLabelRule(settings, spellings["label"])
         self._fraud_if_absent = settings.fraud_if_absent
         self._open(spellings, settings)
         self._dates = DateOrderDetector(self._table, mapping.date_order, presumed_order)
@@ -50,11 +50,11 @@ class LabelFile:
         hashes, self._labels, self._times = map(np.concatenate, zip(*parts, strict=True))
         parts.clear()
         self.first_id: str = self._ids[0][0].as_py()
-        self.latest = StandingLabels.latest(hashes, self._labels, self._times)
+        self.latest = LatestLabels.latest(hashes, self._labels, self._times)
         if not len(self.latest.ids):
             raise UserError(f"{origin} has no labels: {self.fields['label']} is always empty.")
 
-    def spelt_like(self, example: str) -> StandingLabels:
+    def spelt_like(self, example: str) -> LatestLabels:
         """The labels, with whole numbers spelt as in that id: `17` as `17.0`, or the other way.
 
         An event's id keeps its spelling wherever it is stored, so only what meets it is spelt anew.
@@ -66,7 +66,7 @@ class LabelFile:
             return whole + zeros if _WHOLE.fullmatch(whole) else word
 
         hashes = [hash_words(list(map(respell, ids.to_pylist()))) for ids in self._ids]
-        return StandingLabels.latest(np.concatenate(hashes), self._labels, self._times)
+        return LatestLabels.latest(np.concatenate(hashes), self._labels, self._times)
 
     def _open(self, spellings: dict[str, list[str]], settings: LabelSettings) -> None:
         """`fields` gives the column found for each of id, label and labeled_at."""
@@ -82,7 +82,9 @@ class LabelFile:
         self.has_other_columns = not set(table.names) <= set(self.fields.values())
         required = ["id", *settings.named()]
         # JSON keys match exactly, and a list with a `Label` is no list of fraud.
-        if settings.labels_are_fraud is False or set(table.names) & set(self._absence.near_misses):
+        if settings.labels_are_fraud is False or set(table.names) & set(
+            self._absent_rule.near_misses
+        ):
             required.append("label")
         if missing := [role for role in required if role not in self.fields]:
             flags = {spellings[role][0]: f"--label-fields {role}=FIELD" for role in missing}
@@ -97,7 +99,7 @@ class LabelFile:
         labels = reader.labels(fields["label"]) if "label" in fields else np.ones(size)
         misspelt = {}
         if self._fraud_if_absent and page.records:  # only records can lack a field
-            misspelt = self._absence.fill(labels, page.records)
+            misspelt = self._absent_rule.fill(labels, page.records)
         times = np.full(size, UNDATED)
         if "labeled_at" in fields:
             order = self._dates.of(page, fields["labeled_at"])

@@ -44,7 +44,7 @@ def read_messages(
             _refuse_floats(parsed, mapping, path)
         return _encode(parsed, mapping, reader)
 
-    batches = map(encode, reader.parts(layout_of(mapping, history=1), progress, whole=True))
+    batches = map(encode, reader.parse(layout_of(mapping, history=1), progress, whole=True))
     with scratch_folder() as folder, spilling(folder):
         for batch in in_time_order(batches, folder, size):
             yield list(zip(batch["id"].to_pylist(), batch["record"].to_pylist(), strict=True))

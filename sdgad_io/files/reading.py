@@ -18,7 +18,7 @@ from sdgad_io.files.column_checks import (
     cut_digits,
 )
 from sdgad_io.files.formats.catalog import Origin, open_table
-from sdgad_io.files.formats.table import Page, ReadOptions, loosely
+from sdgad_io.files.formats.table import Page, ReadOptions, normalize_name
 from sdgad_io.progress import Progress
 from sdgad_io.values.columns import ColumnReader, Fault, to_rows
 from sdgad_io.values.rows import Rows
@@ -33,7 +33,7 @@ class NoEvents(UserError):
     pass
 
 
-class Extra(NamedTuple):
+class ExtraField(NamedTuple):
     """A field that is no part of an event, and is read for one flag's sake."""
 
     flag: str
@@ -66,7 +66,7 @@ class FileReader:
         settings: FileSettings,
         labelled: bool = True,
         require: Collection[str | None] = (),
-        extras: Collection[Extra] = (),
+        extras: Collection[ExtraField] = (),
         ids: bool = True,
         presumed_order: bool = False,
         may_lack: Collection[str] = (),
@@ -86,7 +86,7 @@ class FileReader:
         self._table = open_table(origin, ReadOptions(self._fields, required, numbers, settings))
         names = self._table.names
         # JSON keys match exactly, and row numbers must not stand in for a key such as `ID`.
-        required += optional & {loosely(name) for name in names if name not in self._fields}
+        required += optional & {normalize_name(name) for name in names if name not in self._fields}
         if missing := [field for field in dict.fromkeys(required) if field not in names]:
             raise self._lacks(missing)
         self.has_ids = mapping.id in names
@@ -102,7 +102,7 @@ class FileReader:
         """As given, or as the pages so far have shown."""
         return self._dates.order
 
-    def parts(
+    def parse(
         self, layout: Layout, progress: Progress, whole: bool = False
     ) -> Iterator[ParsedPage]:
         advance = progress(f"Reading {self._origin.name}", None)

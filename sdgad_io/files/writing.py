@@ -31,7 +31,7 @@ def check_output(path: Path, reads: Path | None = None) -> Format:
     return format
 
 
-def check_page(path: Path, reads: Path) -> None:
+def check_html(path: Path, reads: Path) -> None:
     """`check_output` for an HTML page."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"Cannot write {path}: its name must end with .html.")
@@ -70,7 +70,7 @@ def write_scores(
     return int(flagged.sum())
 
 
-def write_page(page: str, path: Path) -> None:
+def write_html(page: str, path: Path) -> None:
     with _replacing(path) as stream:
         stream.write(page.encode())
 

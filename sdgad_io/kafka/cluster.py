@@ -21,13 +21,13 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from msgspec.structs import replace
 
+from sdgad_io.kafka.auth.credentials import librdkafka_options
+from sdgad_io.kafka.auth.errors import AuthError, ConnectionErrors, requires_acl
 from sdgad_io.kafka.auth.listeners import check_listeners
-from sdgad_io.kafka.auth.oauth import NoToken, fetch_token
-from sdgad_io.kafka.auth.refusals import ConnectionErrors, Refused, needing
-from sdgad_io.kafka.auth.tls import librdkafka_options
+from sdgad_io.kafka.auth.oauth import TokenUnavailable, fetch_token
 from sdgad_io.kafka.log_filter import RepeatedLineFilter, redact_token_response
-from sdgad_io.kafka.producer import Sender
-from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.kafka.producer import SafeProducer
+from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
 
@@ -71,7 +71,7 @@ class Cluster:
         self._connect()
 
     def check_access(self) -> None:
-        """Raises `Refused` once the credentials stop working. Clients would retry for ever.
+        """Raises `AuthError` once the credentials stop working. Clients would retry for ever.
 
         One failed login can be a broker's bad moment, so a new client must fail too. That can
         take seconds; otherwise this returns at once.
@@ -82,12 +82,12 @@ class Cluster:
                 if self._errors.take_auth_failure() and not self._refusal:
                     with suppress(Unreachable):
                         Cluster(replace(self.settings, connect_timeout_s=_RECHECK_TIMEOUT))
-            except Refused as refusal:
+            except AuthError as refusal:
                 self._refusal = str(refusal)
             finally:
                 self._checking.release()
         if self._refusal:
-            raise Refused(self._refusal)
+            raise AuthError(self._refusal)
 
     def check_group(self, group: str) -> None:
         """A consumer that is denied its group would only time out, as in an outage."""
@@ -95,7 +95,7 @@ class Cluster:
             [ConsumerGroupTopicPartitions(group)], request_timeout=_REQUEST_TIMEOUT
         ).values()
         # Any other error, as from a coordinator that is loading, is the consumer's to wait out.
-        with suppress(KafkaException), needing(group=("Read", group)):
+        with suppress(KafkaException), requires_acl(group=("Read", group)):
             answer.result()
 
     def partition_counts(self) -> dict[str, int]:
@@ -113,8 +113,8 @@ class Cluster:
         ids = {name: str(answer.result().topic_id) for name, answer in asked.items()}
         return {name: id_ for name, id_ in ids.items() if id_ != NO_TOPIC_ID}
 
-    def producer(self, **overrides: Any) -> Sender:
-        return Sender(
+    def producer(self, **overrides: Any) -> SafeProducer:
+        return SafeProducer(
             self._config()
             | {
                 "enable.idempotence": True,
@@ -165,13 +165,13 @@ class Cluster:
 
     def read(
         self, partition: Partition, start: int, end: int, check: Callable[[], None] = lambda: None
-    ) -> Iterator[list[Stored]]:
+    ) -> Iterator[list[ConsumerRecord]]:
         """The committed records from `start`, until all transactions before `end` are decided.
 
         `check` is called between fetches, and may raise to give up.
         """
         for messages in self.messages(partition, start, end, check):
-            yield list(map(stored, messages))
+            yield list(map(to_record, messages))
 
     def messages(
         self, partition: Partition, start: int, end: int, check: Callable[[], None] = lambda: None
@@ -206,7 +206,9 @@ class Cluster:
             consumer = self.consumer(enable_partition_eof=True, fetch_wait_max_ms=10)
         keep = self.settings.uses_oauth
         try:
-            with needing(topic=("Read", partition.topic), group=("Describe", self._reader_group)):
+            with requires_acl(
+                topic=("Read", partition.topic), group=("Describe", self._reader_group)
+            ):
                 consumer.assign([TopicPartition(*partition, start or OFFSET_BEGINNING)])
                 yield consumer
         except Exception:
@@ -233,13 +235,13 @@ class Cluster:
                 timeout = left if error.args[0].code() == KafkaError._TIMED_OUT else 2 * timeout
             self.admin.poll(0)
             if self._errors.bad_login:
-                raise Refused(self._errors.bad_login)
+                raise AuthError(self._errors.bad_login)
             check_listeners(settings, deadline)
             failure = self._unreachable()
             if settings.uses_oauth:
                 try:
                     fetch_token(settings)
-                except NoToken as outage:
+                except TokenUnavailable as outage:
                     failure = Unreachable(str(outage))
         raise failure
 
@@ -271,7 +273,7 @@ class Cluster:
         offsets = {}
         for place, answer in answers.items():
             partition = Partition(place.topic, place.partition)
-            with needing(topic=("Describe", partition.topic)):
+            with requires_acl(topic=("Describe", partition.topic)):
                 offsets[partition] = int(answer.result().offset)
             # When a leader does not answer in time, librdkafka gives no error, and no offset.
             if offsets[partition] < 0:
@@ -290,8 +292,10 @@ class Cluster:
         } | self._security
 
 
-def stored(message: Message) -> Stored:
-    return Stored(message.offset() or 0, message.key(), message.value(), message.timestamp()[1])
+def to_record(message: Message) -> ConsumerRecord:
+    return ConsumerRecord(
+        message.offset() or 0, message.key(), message.value(), message.timestamp()[1]
+    )
 
 
 def header(message: Message, name: str) -> bytes:

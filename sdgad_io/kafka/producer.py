@@ -12,7 +12,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, murmur2
 
-from sdgad_io.kafka.records import ANY_PARTITION, Outgoing
+from sdgad_io.kafka.records import ANY_PARTITION, ProducerRecord
 
 _LOOKUP_TIMEOUT = 30.0
 _KNOWN_FOR = 600.0  # seconds; by default, a broker forgets a producer after a day's silence
@@ -20,7 +20,7 @@ _KNOWN_FOR = 600.0  # seconds; by default, a broker forgets a producer after a d
 OnDelivery = Callable[[KafkaError | None, Message], None]
 
 
-class Sender(Producer):
+class SafeProducer(Producer):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__(config)
         self._counts: dict[str, int] = {}
@@ -29,7 +29,7 @@ class Sender(Producer):
 
     def send(
         self,
-        record: Outgoing,
+        record: ProducerRecord,
         on_delivery: OnDelivery | None = None,
         check: Callable[[], None] = lambda: None,
     ) -> None:
@@ -56,7 +56,7 @@ class Sender(Producer):
         while first and self.flush(1):
             check()
 
-    def _place(self, record: Outgoing) -> tuple[int, bool]:
+    def _place(self, record: ProducerRecord) -> tuple[int, bool]:
         """Its partition, and whether it is the first to go there."""
         topic, partition = record.topic, record.partition
         if (now := time.monotonic()) > self._known_until:

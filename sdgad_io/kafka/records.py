@@ -20,7 +20,7 @@ class Partition(NamedTuple):
         return f"{self.topic}[{self.number}]"
 
 
-class Outgoing(NamedTuple):
+class ProducerRecord(NamedTuple):
     topic: str
     value: bytes | None
     key: bytes | None = None
@@ -29,7 +29,7 @@ class Outgoing(NamedTuple):
     timestamp: int = 0  # milliseconds since 1970; 0 is now
 
 
-class Stored(NamedTuple):
+class ConsumerRecord(NamedTuple):
     offset: int
     key: bytes | None
     value: bytes | None

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import check_sizes, checksum
 from sdgad_core.errors import ModelError
-from sdgad_io.kafka.records import Outgoing
-from sdgad_io.kafka.transactions import Transactions, is_fenced
+from sdgad_io.kafka.delivery import TransactionalProducer, is_fenced
+from sdgad_io.kafka.records import ProducerRecord
 from sdgad_io.registry.reading import (
     CHUNK_BYTES,
     MAX_CHUNKS,
@@ -36,7 +36,7 @@ Result = TypeVar("Result")
 _encode = msgspec.json.Encoder().encode
 
 
-class Edit:
+class RegistryEdit:
     """The registry as it will be."""
 
     def __init__(self, registry: Registry) -> None:
@@ -135,7 +135,7 @@ class Edit:
 
     def _named_by_alerts(self) -> Iterator[str]:
         """The trainer may be behind, so any that was live within its retention counts too."""
-        retention = StoredSettings(self._cluster).under(TrainerSettings()).periods().retention
+        retention = StoredSettings(self._cluster).fill(TrainerSettings()).periods().retention
         now, hold = datetime.now(UTC), max(timedelta(microseconds=retention), _SHORTEST_HOLD)
         for version, entry in self.entries.items():
             if entry.retired_at is msgspec.UNSET:
@@ -149,18 +149,18 @@ class Edit:
         return self.entries[version]
 
 
-def edit(registry: Registry, change: Callable[[Edit], Result]) -> Result:
+def edit(registry: Registry, change: Callable[[RegistryEdit], Result]) -> Result:
     """All editors share one transactional id, so one that was overtaken fails, and starts again."""
     cluster, partition = registry.cluster, registry.partition
     for attempt in range(_ATTEMPTS):
         try:
-            transactions = Transactions(cluster, f"{cluster.settings.prefix}.registry")
+            transactions = TransactionalProducer(cluster, f"{cluster.settings.prefix}.registry")
             # The last editor's commit may still lie beyond the last stable offset.
             registry.refresh(cluster.high_watermark(partition))
-            result = change(draft := Edit(registry))
+            result = change(draft := RegistryEdit(registry))
             with transactions.open(partition.topic) as producer:
                 for key, value in draft.records():
-                    producer.send(Outgoing(partition.topic, value, key, partition.number))
+                    producer.send(ProducerRecord(partition.topic, value, key, partition.number))
         except KafkaException as error:
             if not is_fenced(error):
                 raise

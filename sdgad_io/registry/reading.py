@@ -14,7 +14,7 @@ from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import MAX_BUNDLE_BYTES, Manifest, checksum
 from sdgad_core.errors import ModelError
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_io.topics.checks import require_topics
 from sdgad_io.topics.names import Topics
 from sdgad_schemas.errors import UserError
@@ -47,14 +47,14 @@ def chunk_key(version: str, number: int) -> bytes:
     return f"chunk/{version}/{number}".encode()
 
 
-def _is_chunk(record: Stored) -> bool:
+def _is_chunk(record: ConsumerRecord) -> bool:
     return (record.key or b"").startswith(b"chunk/")
 
 
 class Registry:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self.partition = Partition(Topics.of(cluster.settings).models, 0)
+        self.partition = Partition(Topics(cluster.settings).models, 0)
         require_topics(cluster, [self.partition.topic])
         self.pointers = Pointers()
         self._entries: dict[bytes, Entry] = {}
@@ -75,7 +75,7 @@ class Registry:
         return {entry.version: entry for entry in ordered}
 
     @property
-    def succession(self) -> tuple[str, ...]:
+    def live_and_previous(self) -> tuple[str, ...]:
         """The live version, and then those that stand in for it if it cannot be used."""
         return (self.pointers.live, *self.pointers.previous) if self.pointers.live else ()
 
@@ -117,8 +117,8 @@ class Registry:
         return self._manifests.get(key)
 
     def live_bundles(self) -> Iterator[Bundle]:
-        """Those of the succession that are intact."""
-        for version in self.succession:
+        """Those of `live_and_previous` that are intact."""
+        for version in self.live_and_previous:
             with suppress(ModelError):
                 yield self.bundle(version)
 
@@ -175,7 +175,7 @@ class Registry:
                     self._apply(record)
             self._start = start
 
-    def _apply(self, record: Stored) -> None:
+    def _apply(self, record: ConsumerRecord) -> None:
         key = record.key or b""
         self._unknown.pop(key, None)
         if record.value is None:
@@ -199,7 +199,7 @@ class Registry:
                 self._entries[entry_key(found.version)] = found
         self._seen.add(key)
 
-    def _read(self, record: Stored) -> RegistryRecord | None:
+    def _read(self, record: ConsumerRecord) -> RegistryRecord | None:
         value, at = record.value or b"", f"{self.partition}@{record.offset}"
         try:
             if (version := _decode_versioned(value).format_version) != FORMAT_VERSION:

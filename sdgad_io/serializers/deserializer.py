@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sdgad_io.serializers import envelopes
-from sdgad_io.serializers.errors import Undecodable
 from sdgad_io.serializers.formats import RecordReader
 from sdgad_io.serializers.logical_types import Composite, Unreadable, variable_decimal
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.serializers.schema_cache import SchemaCache
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import Fault

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from itertools import repeat
 from operator import contains
 
-from sdgad_io.serializers.errors import Undecodable
 from sdgad_io.serializers.logical_types import apply_connect_schema
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import Record
 

@@ -1,6 +1,6 @@
 """Input records to events, and to rejects. The sequencer and the trainer both read them here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import repeat
 from operator import contains
 from typing import NamedTuple
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import SECOND, Layout
-from sdgad_io.kafka.records import MADE_UP_FIELD, WARMING_HEADER, Headers, Outgoing, Partition
+from sdgad_io.kafka.records import MADE_UP_FIELD, Partition
 from sdgad_io.serializers.deserializer import Deserializer
+from sdgad_io.serializers.rejects import Reject, rejects_of
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import Fault, to_rows
 from sdgad_io.values.hashing import Hashing
@@ -18,40 +19,11 @@ from sdgad_io.values.rows import Rows
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.mapping import InputMapping
 
-MAX_DEAD_LETTER_BYTES = 1_048_576
 # An event that is dated further ahead of the wall clock has a wrong one, and bears its arrival.
 FURTHEST_AHEAD = 5 * SECOND
 
 
-class Reject(NamedTuple):
-    """A record that cannot be used: a dead letter or, without a fault, one that is skipped."""
-
-    partition: Partition
-    offset: int
-    value: bytes
-    fault: Fault | None
-    skipped_as: str = "tombstone"  # one of a few fixed words, fit for a metric's label
-    timestamp: int | None = None  # a label's record's, in milliseconds since 1970
-    warming: bool = False
-
-    def dead_letter(self, topic: str) -> Outgoing:
-        headers: Headers = {
-            "error": str(self.fault),
-            "topic": self.partition.topic,
-            "partition": str(self.partition.number),
-            "offset": str(self.offset),
-        }
-        if self.timestamp is not None:
-            # Not as the letter's own timestamp, by which retention would remove it early.
-            headers["timestamp"] = str(max(self.timestamp, 1))  # to a producer, 0 is now
-        if self.warming:
-            headers.update([WARMING_HEADER])
-        if len(self.value) > MAX_DEAD_LETTER_BYTES:
-            headers["truncated_from"] = str(len(self.value))
-        return Outgoing(topic, self.value[:MAX_DEAD_LETTER_BYTES], headers=headers)
-
-
-class Decoded(NamedTuple):
+class DecodedEvents(NamedTuple):
     rows: Rows
     offsets: NDArray[np.int64]  # [N]
     sizes: NDArray[np.int64]  # [N]: bytes of each record
@@ -61,7 +33,7 @@ class Decoded(NamedTuple):
     restamped: NDArray[np.bool_]  # [N]: its time is that of its arrival
 
 
-class Decoder:
+class EventDecoder:
     def __init__(
         self,
         mapping: InputMapping,
@@ -87,7 +59,7 @@ class Decoder:
         offsets: Sequence[int],
         values: Sequence[bytes | None],
         wall_clock: int,
-    ) -> Decoded:
+    ) -> DecodedEvents:
         records, unreadable, skips = self._deserializer.read(values)
         made_up = np.fromiter(map(contains, records, repeat(MADE_UP_FIELD)), bool, len(records))
 
@@ -109,23 +81,6 @@ class Decoder:
         sizes = np.array([len(value) if value else 0 for value in values], np.int64)
         rejects = rejects_of(partition, offsets, values, faults, skips)
         places = np.array(offsets, np.int64)[good]
-        return Decoded(rows, places, sizes[good], rejects, records, made_up[good], restamped[good])
-
-
-def rejects_of(
-    partition: Partition,
-    offsets: Sequence[int],
-    values: Sequence[bytes | None],
-    faults: Mapping[int, Fault],
-    skips: Mapping[int, str],
-    timestamps: Sequence[int] = (),
-) -> list[Reject]:
-    """A skipped record has no fields, and that is no fault."""
-
-    def reject(row: int) -> Reject:
-        timestamp = timestamps[row] if timestamps else None
-        if row in skips:
-            return Reject(partition, offsets[row], b"", None, skips[row], timestamp)
-        return Reject(partition, offsets[row], values[row] or b"", faults[row], timestamp=timestamp)
-
-    return list(map(reject, sorted({*faults, *skips})))
+        return DecodedEvents(
+            rows, places, sizes[good], rejects, records, made_up[good], restamped[good]
+        )

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_io.datasets.labels import UNDATED
-from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_io.serializers.deserializer import Deserializer
-from sdgad_io.serializers.event_decoder import Reject, rejects_of
+from sdgad_io.serializers.rejects import Reject, rejects_of
 from sdgad_io.values import json_records
-from sdgad_io.values.absent_labels import Absence
+from sdgad_io.values.absent_labels import AbsentLabelRule
 from sdgad_io.values.columns import ColumnReader, Fault
 from sdgad_io.values.rows import Objects
 from sdgad_schemas.settings.inputs import InputSettings
@@ -19,7 +19,7 @@ from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping
 
 
-class Labels(NamedTuple):
+class DecodedLabels(NamedTuple):
     ids: Objects  # [N] of str
     labels: NDArray[np.float64]  # [N]: 1 or 0
     times: NDArray[np.int64]  # [N]: `labeled_at` or, without it, the record's timestamp
@@ -42,14 +42,16 @@ class LabelDecoder:
                 self._aliases[role] += names
         self._needs_time = "labeled_at" in settings.named() and not standard
         self._unit, self._order = mapping.time_unit, mapping.date_order
-        self._absence = Absence(settings, self._aliases["label"])
+        self._absent_rule = AbsentLabelRule(settings, self._aliases["label"])
         fields = [name for names in self._aliases.values() for name in names]
         times = self._aliases["labeled_at"]
         self._deserializer = Deserializer(
-            inputs, [*fields, *self._absence.near_misses], times=times, updates=True
+            inputs, [*fields, *self._absent_rule.near_misses], times=times, updates=True
         )
 
-    def decode(self, partition: Partition, batch: Sequence[Stored]) -> tuple[Labels, list[Reject]]:
+    def decode(
+        self, partition: Partition, batch: Sequence[ConsumerRecord]
+    ) -> tuple[DecodedLabels, list[Reject]]:
         offsets, _, values, timestamps = zip(*batch, strict=True)
         records, unreadable, skips = self._deserializer.read(values)
         id_, label, time = (
@@ -59,7 +61,7 @@ class LabelDecoder:
         id_.require(id_.name, ids, "bad_id")
         labels = label.labels(label.name)
         times = time.optional_times(time.name, self._unit, UNDATED, self._order)
-        no_label = self._absence.fill(labels, records)
+        no_label = self._absent_rule.fill(labels, records)
 
         # An open case has neither a verdict nor its date.
         null = np.isnan(labels)
@@ -75,7 +77,7 @@ class LabelDecoder:
         good = np.delete(np.arange(len(batch)), [*faults, *skips])
         found = (np.array(ids, object), labels, times, np.array(offsets))
         rejects = rejects_of(partition, offsets, values, faults, skips, timestamps)
-        return Labels._make(column[good] for column in found), rejects
+        return DecodedLabels._make(column[good] for column in found), rejects
 
 
 class _AliasedField(ColumnReader):

@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, cast
 
-from sdgad_io.serializers.errors import Undecodable
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import Record
 

@@ -1,12 +1,15 @@
 """A reader for each schema id, cached so that the registry is seldom asked."""
 
-from time import monotonic
+from collections.abc import Callable
+from time import monotonic, sleep
+from typing import TypeVar
 
 from cachetools import FIFOCache
 
-from sdgad_io.serializers.errors import Throttled, Undecodable
 from sdgad_io.serializers.formats import RecordReader, reader_for
+from sdgad_io.serializers.rejects import SchemaUnavailable, Throttled, Undecodable
 from sdgad_io.values.columns import Fault
+from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import InputSettings
 
 MAX_SCHEMAS = 1024
@@ -57,3 +60,23 @@ class SchemaCache:
             return error.fault
         self._readers[id_] = reader
         return reader
+
+
+Result = TypeVar("Result")
+
+
+def retry_until_available(
+    decode: Callable[[], Result], timeout: float, wait_for: Callable[[str], None]
+) -> Result:
+    """Tries each second, telling `wait_for` the cause. After `timeout` seconds it is an error."""
+    since = monotonic()
+    while True:
+        try:
+            return decode()
+        except SchemaUnavailable as outage:
+            if isinstance(outage, Throttled):
+                since = monotonic()
+            elif monotonic() - since >= timeout:
+                raise UserError(str(outage)) from None
+            wait_for(f"a schema. {str(outage).rstrip('.')}")
+        sleep(1)

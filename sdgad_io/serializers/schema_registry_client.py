@@ -8,8 +8,8 @@ from typing import Any
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
-from sdgad_io.serializers.errors import SchemaUnavailable, Undecodable
 from sdgad_io.serializers.formats import FORMATS, RegisteredSchema, bad_schema
+from sdgad_io.serializers.rejects import SchemaUnavailable, Undecodable
 from sdgad_io.values.columns import Fault
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import InputSettings

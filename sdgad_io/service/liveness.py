@@ -6,7 +6,7 @@ from math import inf
 from typing import TypeVar
 
 from sdgad_io.progress import Advance
-from sdgad_io.serializers.schema_registry.retry import when_schemas_come
+from sdgad_io.serializers.schema_cache import retry_until_available
 from sdgad_io.service.http import Health
 
 _TIMEOUT = 900.0  # seconds
@@ -64,6 +64,6 @@ class Liveness:
 
     def when_schemas_come(self, decode: Callable[[], Result]) -> Result:
         state = self.state
-        decoded = when_schemas_come(decode, self.schema_timeout, self.wait_for)
+        decoded = retry_until_available(decode, self.schema_timeout, self.wait_for)
         self.state = state
         return decoded

@@ -11,12 +11,12 @@ from confluent_kafka import KafkaException
 from msgspec import Struct
 
 from sdgad_core.events.layout import Layout
-from sdgad_io.kafka.auth.refusals import raise_if_denied
+from sdgad_io.kafka.auth.errors import raise_if_denied
 from sdgad_io.kafka.cluster import Unreachable
 from sdgad_io.service.http import serve_http_in_thread
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.service.locks import exclusive
-from sdgad_io.site.stored_settings import connect, enrol
+from sdgad_io.site.stored_settings import connect, register_service
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping
@@ -55,7 +55,7 @@ class ServiceLoop:
     def enrolled(self, folder: Path, title: str, *given: Struct) -> Iterator[None]:
         """The lock comes first, so that a second process changes none of the site's settings."""
         with exclusive(folder, title):
-            enrol(self.cluster, self._liveness.role, *given)
+            register_service(self.cluster, self._liveness.role, *given)
             yield
 
     def run(self, find_setup: FindSetup, work: Work) -> None:

@@ -2,30 +2,30 @@
 
 import re
 
-from sdgad_io.kafka.records import KIND_HEADER, Outgoing
+from sdgad_core.events.operations import Operation
+from sdgad_io.kafka.records import KIND_HEADER, ProducerRecord
 from sdgad_io.values.hashing import Account, Side
-from sdgad_io.values.rows import Operation
 
 _REQUEST = re.compile(rb"(forget|probe) (-?\d{1,19})(?: (-?\d{1,19})(?: (src|dst))?)?")
 _SIDES: dict[bytes, Side] = {b"src": "src", b"dst": "dst"}
 
 
-def are_heeded(topic: str) -> bool:
+def is_control_topic(topic: str) -> bool:
     """On a site's own inputs and a predecessor's. No header lets a user's payment go unscored."""
     return topic.endswith((".interactions", ".erasures"))
 
 
-def request(topic: str, kind: Operation, number: int, timestamp: int = 0) -> Outgoing:
+def request(topic: str, operation: Operation, number: int, timestamp: int = 0) -> ProducerRecord:
     """A probe by its id or, as format 1 has it, a request to forget one node of either side."""
-    return control_record(topic, f"{kind.name.lower()} {number}".encode(), timestamp)
+    return control_record(topic, f"{operation.name.lower()} {number}".encode(), timestamp)
 
 
-def forgetting(topic: str, account: Account, timestamp: int = 0) -> Outgoing:
+def forget_request(topic: str, account: Account, timestamp: int = 0) -> ProducerRecord:
     words = "forget", *(str(part) for part in account if part is not None)
     return control_record(topic, " ".join(words).encode(), timestamp)
 
 
-def requested(header: bytes) -> Account | int | None:
+def parse_request(header: bytes) -> Account | int | None:
     """The account to forget, or the probe's id."""
     if not (match := _REQUEST.fullmatch(header)):
         return None
@@ -38,6 +38,6 @@ def requested(header: bytes) -> Account | int | None:
     return Account(first, second, _SIDES.get(match[4]))
 
 
-def control_record(topic: str, header: bytes, timestamp: int = 0) -> Outgoing:
+def control_record(topic: str, header: bytes, timestamp: int = 0) -> ProducerRecord:
     """It goes where `replay` writes, so that it follows what was replayed before it."""
-    return Outgoing(topic, None, None, 0, {KIND_HEADER: header}, timestamp=timestamp)
+    return ProducerRecord(topic, None, None, 0, {KIND_HEADER: header}, timestamp=timestamp)

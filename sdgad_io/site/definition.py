@@ -12,7 +12,7 @@ from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import last_value
 from sdgad_io.site import position_records
-from sdgad_io.topics.names import Shape, Topics
+from sdgad_io.topics.names import Partitioning, Topics
 from sdgad_io.values.columns import layout_of
 from sdgad_io.values.hashing import Hashing
 from sdgad_schemas.errors import UserError
@@ -26,7 +26,7 @@ class Site(Struct, frozen=True):
     id: str
     mapping: InputMapping
     history: int
-    shape: Shape
+    shape: Partitioning
     expiry: int | None = None
     repeat_window: int = REPEAT_WINDOW
     input_topics: tuple[str, ...] | None = None  # format 1 does not tell present from retired
@@ -35,7 +35,7 @@ class Site(Struct, frozen=True):
     payees_apart: bool = False  # not on a site that format 1 founded, until it is rebuilt
 
     @classmethod
-    def found(cls, mapping: InputMapping, history: int, shape: Shape) -> "Site":
+    def create(cls, mapping: InputMapping, history: int, shape: Partitioning) -> "Site":
         id_ = uuid.uuid4().hex[:12]
         return cls(id_, mapping, history, shape, input_topics=(), payees_apart=True)
 
@@ -49,14 +49,14 @@ class Site(Struct, frozen=True):
     def layout(self) -> Layout:
         return layout_of(self.mapping, self.history, self.expiry, self.repeat_window)
 
-    def under(self, given: KafkaSettings) -> KafkaSettings:
+    def fill(self, given: KafkaSettings) -> KafkaSettings:
         """`given`, with every input that the site reads. Erasures are heeded whatever is given."""
         named = self.input_topics if given.input_topics is None else given.input_topics
         if named is None:
             return given
         return replace(given, input_topics=tuple(dict.fromkeys(named + self.erasure_topics)))
 
-    def check(self, mapping: InputMapping, history: int, shape: Shape) -> None:
+    def check(self, mapping: InputMapping, history: int, shape: Partitioning) -> None:
         """Refuses settings under which the stored state would be misread."""
         for what, stored, asked in (
             ("numeric features", sorted(self.mapping.numeric), sorted(mapping.numeric)),
@@ -92,7 +92,7 @@ def find_site(cluster: Cluster) -> Site | None:
 
 def visible_site(cluster: Cluster) -> Site | None:
     """For a process that has yet to check its topics, or that can do without the site."""
-    visible = Topics.of(cluster.settings).sequencer_positions in cluster.partition_counts()
+    visible = Topics(cluster.settings).sequencer_positions in cluster.partition_counts()
     return find_site(cluster) if visible else None
 
 
@@ -103,7 +103,7 @@ def sequenced_topics(cluster: Cluster) -> set[str]:
 
 
 def sequencers_position(cluster: Cluster) -> SitePosition | None:
-    partition = Partition(Topics.of(cluster.settings).sequencer_positions, 0)
+    partition = Partition(Topics(cluster.settings).sequencer_positions, 0)
     if (value := last_value(cluster, partition)) is None:
         return None
     return position_records.decode(value, SitePosition, f"A position in {partition}")

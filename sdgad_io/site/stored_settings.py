@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.delivery import deliver
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.site.definition import visible_site
 from sdgad_io.site.versioned import VersionedRecord, decode_versioned
@@ -49,7 +49,7 @@ class StoredSettings:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._partition = partition = Partition(Topics.of(cluster.settings).settings, 0)
+        self._partition = partition = Partition(Topics(cluster.settings).settings, 0)
         latest = {}
         if partition.topic in cluster.partition_counts():
             messages = scan(cluster, partition, 0, cluster.stable_end(partition))
@@ -63,7 +63,7 @@ class StoredSettings:
             if key and value
         }
 
-    def under(self, given: Settings) -> Settings:
+    def fill(self, given: Settings) -> Settings:
         """`given`, with the site's values for the settings that it leaves out."""
         omitted = {key for key, value in asdict(given).items() if value is None}
         return replace(given, **{key: self._values[key] for key in omitted & self._values.keys()})
@@ -80,7 +80,9 @@ class StoredSettings:
             return
         topic = self._partition.topic
         records = (
-            Outgoing(topic, msgspec.json.encode(_Value(FORMAT_VERSION, value)), key.encode(), 0)
+            ProducerRecord(
+                topic, msgspec.json.encode(_Value(FORMAT_VERSION, value)), key.encode(), 0
+            )
             for key, value in changes.items()
         )
         deliver(self._cluster, topic, records)
@@ -88,20 +90,22 @@ class StoredSettings:
         log.info("the site remembers", **changes)
 
 
-def recall(cluster: Cluster, given: KafkaSettings) -> KafkaSettings:
+def with_site_topics(cluster: Cluster, given: KafkaSettings) -> KafkaSettings:
     """`given`, with the topics that the site has now. Asking again shows whether they changed."""
-    settings, site = StoredSettings(cluster).under(given), visible_site(cluster)
-    return site.under(settings) if site else settings
+    settings, site = StoredSettings(cluster).fill(given), visible_site(cluster)
+    return site.fill(settings) if site else settings
 
 
 def connect(given: KafkaSettings, inputs: bool = True) -> Cluster:
     """A cluster whose `settings` name the site's topics. Who reads no `inputs` needs fewer ACLs."""
     cluster = Cluster(given)
-    cluster.settings = recall(cluster, given) if inputs else StoredSettings(cluster).under(given)
+    cluster.settings = (
+        with_site_topics(cluster, given) if inputs else StoredSettings(cluster).fill(given)
+    )
     return cluster
 
 
-def enrol(cluster: Cluster, service: str, *given: Struct) -> None:
+def register_service(cluster: Cluster, service: str, *given: Struct) -> None:
     """Checks the topics of the trainer or the ring service, and then records what it was given."""
-    check_topics(cluster, Topics.of(cluster.settings).used_by(service))
+    check_topics(cluster, Topics(cluster.settings).used_by(service))
     StoredSettings(cluster).record(service, *given)

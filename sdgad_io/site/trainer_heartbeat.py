@@ -50,7 +50,7 @@ def trainer_problem(cluster: Cluster) -> Problem | None:
 
 def _heartbeats(cluster: Cluster) -> Iterator[Heartbeat]:
     # One that an observer may see: asking for all is logged as a denial of each of the others.
-    first = TopicPartition(Topics.of(cluster.settings).interactions, 0)
+    first = TopicPartition(Topics(cluster.settings).interactions, 0)
     (answer,) = cluster.admin.list_consumer_group_offsets(
         [ConsumerGroupTopicPartitions(trainers_group(cluster), [first])], request_timeout=_TIMEOUT
     ).values()

@@ -8,7 +8,7 @@ from confluent_kafka.admin import ConfigResource, ResourceType
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.topics.configs import TopicIssue, TopicKind, TopicSpec, config_issues, topic_specs
-from sdgad_io.topics.names import Shape, Topics
+from sdgad_io.topics.names import Partitioning, Topics
 from sdgad_schemas.errors import UserError
 
 # Kafka leaves out of a listing the topics that the client may not describe.
@@ -30,7 +30,7 @@ def require_inputs(found: Collection[str], names: Sequence[str], flag: str) -> N
 
 def check_topics(cluster: Cluster, names: Collection[str]) -> dict[str, int]:
     """Their partition counts, if they are all there and fit for their jobs."""
-    topics, found = Topics.of(cluster.settings), cluster.partition_counts()
+    topics, found = Topics(cluster.settings), cluster.partition_counts()
     specs = [spec for spec in topic_specs(cluster.settings) if spec.name in names]
     absent = _missing_topics(found, [spec.name for spec in specs])
     for flag, inputs in ("--input-topics", topics.inputs), ("--label-topics", topics.label_inputs):
@@ -44,14 +44,14 @@ def check_topics(cluster: Cluster, names: Collection[str]) -> dict[str, int]:
     return {name: found[name] for name in names}
 
 
-def find_shape(
+def check_worker_topics(
     cluster: Cluster, role: str | None = None, emit_scores: bool = True, pinned: bool = False
-) -> Shape:
+) -> Partitioning:
     """Checks the topics that a worker uses, and no others. A `pinned` one was given --model.
 
     Q is 0 for a scorer alone, which uses no topic that has Q partitions.
     """
-    topics = Topics.of(cluster.settings)
+    topics = Topics(cluster.settings)
     roles = [role] if role else ["sequencer", "neighborhoods", "scorer"]
     names = {name for one in roles for name in topics.used_by(one)}
     if not emit_scores:
@@ -69,7 +69,7 @@ def find_issues(cluster: Cluster, specs: Sequence[TopicSpec]) -> list[TopicIssue
     listed = {name: topic.partitions for name, topic in listing.topics.items() if not topic.error}
     specs = [spec for spec in specs if spec.name in listed]
     counts = {spec.name: len(listed[spec.name]) for spec in specs}
-    issues = list(_partitions(specs, counts, Topics.of(cluster.settings).copartitioned))
+    issues = list(_partitions(specs, counts, Topics(cluster.settings).copartitioned))
     # The embedded broker names no controller, and the question would wait for one.
     if listing.controller_id in listing.brokers:
         configs = _configs(cluster, specs)

@@ -82,7 +82,7 @@ class TopicPlan(NamedTuple):
 
 def plan_topics(cluster: Cluster, partitions: int | None, replicas: int | None = None) -> TopicPlan:
     """Changes nothing."""
-    topics, found = Topics.of(cluster.settings), cluster.partition_counts()
+    topics, found = Topics(cluster.settings), cluster.partition_counts()
     groups, counts = topics.copartitioned, topics.partitioning(found)
     fixed = counts.state or counts.scorers
     if partitions and fixed and partitions != fixed:

@@ -7,7 +7,7 @@ from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 
-class Shape(NamedTuple):
+class Partitioning(NamedTuple):
     """Q and R: how many ways the state and the scoring are divided."""
 
     state: int
@@ -49,14 +49,10 @@ class Topics:
             (self.contexts, self.scorer_positions),
         )
 
-    @classmethod
-    def of(cls, settings: KafkaSettings) -> "Topics":
-        return cls(settings)
-
-    def partitioning(self, counts: Mapping[str, int]) -> Shape:
+    def partitioning(self, counts: Mapping[str, int]) -> Partitioning:
         """0 where none of a group's topics is among `counts`."""
         known = ([counts[n] for n in group if n in counts] for group in self.copartitioned)
-        return Shape(*(found[0] if found else 0 for found in known))
+        return Partitioning(*(found[0] if found else 0 for found in known))
 
     def used_by(self, role: str) -> set[str]:
         return {self.sequencer_positions} | {

@@ -14,7 +14,7 @@ _NAMED = "is missing; --labels-are-fraud does not apply, since --label-fields na
 _CASE = "is not read as the label, since its case differs; name it in --label-fields label=FIELD"
 
 
-class Absence:
+class AbsentLabelRule:
     """`names` are those that the label may have. Taken for fraud, a misspelling would poison."""
 
     def __init__(self, settings: LabelSettings, names: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sdgad_core.events.layout import REPEAT_WINDOW, Layout
 from sdgad_io.values import parsing
 from sdgad_io.values.hashing import Hashing, hash_words
-from sdgad_io.values.rows import Objects, Operation, Rows
+from sdgad_io.values.rows import Objects, Rows
 from sdgad_schemas.settings.mapping import DateOrder, InputMapping, TimeUnit
 
 MAX_PASSTHROUGH_BYTES = 65_536
@@ -88,27 +88,8 @@ def to_rows(
         events["categorical"][:, place] = np.where(categories[:, place] == "", 0, hash_words(words))
 
     passthrough = reader.objects(mapping.passthrough, size)
-    kinds = np.full(size, Operation.SCORE, np.uint8)
-    rows = Rows(events, np.array(ids, object), endpoints, categories, passthrough, kinds)
+    rows = Rows(events, np.array(ids, object), endpoints, categories, passthrough)
     return rows, reader.faults
-
-
-def to_labels(
-    columns: Mapping[str, Column], field: str
-) -> tuple[NDArray[np.float32], dict[int, Fault]]:
-    """1, 0 or NaN for each record, and the faults by position."""
-    reader = ColumnReader(columns)
-    return reader.labels(field).astype(np.float32), reader.faults
-
-
-def to_declined(
-    columns: Mapping[str, Column], field: str | None, size: int
-) -> tuple[NDArray[np.float32], dict[int, Fault]]:
-    """Spelt as labels are. Without a field, nothing says which payments were stopped."""
-    if not field:
-        return np.full(size, np.nan, np.float32), {}
-    declined, faults = to_labels(columns, field)
-    return declined, {row: fault._replace(reason="bad_declined") for row, fault in faults.items()}
 
 
 class ColumnReader:

@@ -7,9 +7,6 @@ from numpy.typing import NDArray
 
 from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import Records
-from sdgad_core.events.operations import MADE_UP as MADE_UP
-from sdgad_core.events.operations import Operation as Operation
-from sdgad_core.events.operations import Operations
 
 Objects = NDArray[np.object_]
 
@@ -21,4 +18,3 @@ class Rows(Columnar):
     endpoints: Objects  # [N, len(Layout.roles)] of str
     categories: Objects  # [N, C] of str, empty where missing
     passthrough: Objects  # [N] of bytes: a JSON object
-    kinds: Operations  # [N]

@@ -16,7 +16,7 @@ from benchmarks.detection.sets import load
 from benchmarks.detection.suites import SUITES, plan
 from sdgad_core.events.layout import Layout
 from sdgad_schemas.settings.training import TrainingSettings
-from sdgad_train.fitting.hyperparameters import recipe_for
+from sdgad_train.fitting.hyperparameters import hyperparameters_for
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_first_seeds_come_first_and_suites_share_runs():
 def test_every_variant_of_the_paper_builds_something_else():
     variants = {v.name: v for suite in SUITES.values() for v in suite.variants if v.settings}
     built = {
-        recipe_for(TrainingSettings(**variant.settings), Layout((), (), 32))
+        hyperparameters_for(TrainingSettings(**variant.settings), Layout((), (), 32))
         for variant in variants.values()
     }
     assert len(built) == len(variants)

@@ -8,7 +8,7 @@ import sys
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sdgad_train.synthetic import Mess
+from sdgad_train.synthetic import FaultRates
 from tests.chart.helm import EVERYTHING, pods_of, render, run
 from tests.chart.kubelet import Pod
 from tests.checkout import ROOT
@@ -33,7 +33,7 @@ def known(tmp_path_factory):
     sdgad("simulate", "--out", history, "--events", 4000, "--seed", 1)
     features = ("--numeric", "amount", "--categorical", "category")
     sdgad("train", history, *features, "--steps", 50, "--alert-rate", 0.02, "--out", model)
-    known = known_file(folder, model, events=4000, accounts=200, mess=Mess())
+    known = known_file(folder, model, events=4000, accounts=200, rates=FaultRates())
     records = map(json.loads, known.records)
     return known._replace(records=[{RENAMED.get(k, k): v for k, v in r.items()} for r in records])
 

@@ -8,9 +8,9 @@ import yaml
 
 from scripts.chart import CHART, generated
 from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.loading import GROUPS, SettingsLoader
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_schemas.settings.sources import GROUPS, Sources
 from sdgad_schemas.settings.worker import WorkerSettings
 from tests.chart.helm import EVERYTHING, EXAMPLES, helm, pods_of, render
 from tests.chart.kubelet import Pod
@@ -25,7 +25,7 @@ def settings_of(tmp_path):
     def read(example=None, **values):
         found = {}
         for name, template in pods_of(render(example, values)).items():
-            sources = Sources({}, Pod(name, template, tmp_path, ANY_SECRET).environment)
+            sources = SettingsLoader({}, Pod(name, template, tmp_path, ANY_SECRET).environment)
             found[name] = {group: sources.load(group) for group in GROUPS}
         return found
 

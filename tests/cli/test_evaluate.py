@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 
 from sdgad_core.bundle.manifest import read_manifest
 from sdgad_train import report
-from sdgad_train.evaluation.report_data import TOP_ALERTS
+from sdgad_train.evaluation.evaluate import TOP_ALERTS
 from tests.cli.workbench import read_rows, refusal, run, scores_in, write_rows
 
 WIDE = "--model model --split 0.4,0.2,0.4"

@@ -10,7 +10,7 @@ import pytest
 
 import sdgad
 from sdgad_core.bundle.manifest import read_manifest
-from sdgad_io.files import read_messages
+from sdgad_io.files.messages import read_messages
 from sdgad_io.values import parsing
 from sdgad_schemas.settings.mapping import InputMapping
 from tests.cli.workbench import refusal, run, scores_in, write_rows

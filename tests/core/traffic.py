@@ -58,9 +58,6 @@ def batch_of(events, layout=LAYOUT):
     return MemoryGraph(layout).observe(events)
 
 
-tensors_of = batch_of
-
-
 def prepared(events, anomalous, layout=LAYOUT, with_entries=False):
     """Fitted to the first events, as many as the mask has."""
     classes = np.flatnonzero(~anomalous), np.flatnonzero(anomalous)

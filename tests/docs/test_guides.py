@@ -9,7 +9,7 @@ import click
 import pytest
 
 from sdgad_cli.main import main
-from sdgad_schemas.settings.sources import GROUPS, describe
+from sdgad_schemas.settings.loading import GROUPS, describe
 from tests.checkout import ROOT
 from tests.docs.bank import Bank
 from tests.docs.terminal import Terminal

@@ -16,7 +16,7 @@ from functools import wraps
 from pathlib import Path
 
 from sdgad_cli.main import main
-from sdgad_io.kafka.producer import Sender
+from sdgad_io.kafka.producer import SafeProducer
 from sdgad_processors.faust_bridge import tables
 from sdgad_processors.faust_bridge.table_partition import TablePartition
 from sdgad_processors.runtime import kafka_client
@@ -121,13 +121,13 @@ def skew(file):
     A topic that allowed no skew at all would refuse the coordinator's markers too.
     """
 
-    def send(producer, record, *others, plain=Sender.send):
+    def send(producer, record, *others, plain=SafeProducer.send):
         with suppress(FileNotFoundError):
             if file.read_text() == record.topic:
                 record = record._replace(timestamp=int(time.time() + 86_400) * 1000)
         plain(producer, record, *others)
 
-    Sender.send = send
+    SafeProducer.send = send
 
 
 def sabotage(kind):

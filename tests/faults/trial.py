@@ -11,10 +11,11 @@ import numpy as np
 import rocksdict
 
 from sdgad_core.state import MemoryGraph, records
-from sdgad_io.files import EventFile, write_table
+from sdgad_io.files.event_file import EventFile
+from sdgad_io.files.writing import write_table
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site.definition import find_site
-from sdgad_train.synthetic import Flaw, Mess, mess_up, simulate
+from sdgad_train.synthetic import DeliveryFault, FaultRates, deliver, simulate
 from tests.faults.catalogue import catalogue, set_config
 from tests.faults.fleet import Fleet
 from tests.kafka.harness.brokers import brokers
@@ -27,7 +28,7 @@ _HASTY_BROKER = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
 }
 _EAGER_COMPACTION = {"segment.ms": "3000", "min.cleanable.dirty.ratio": "0.01"}
-MESS = Mess(retries=0.2, wrong_clocks=0.002, max_delay=5)
+RATES = FaultRates(retries=0.2, wrong_clocks=0.002, max_delay=5)
 
 
 class Known(NamedTuple):
@@ -38,15 +39,22 @@ class Known(NamedTuple):
     too_old: list  # records
 
 
-def known_file(folder, model, events, accounts, mess=MESS):
-    """The records are messy. The file has each payment once, but none that is years behind."""
-    file, sent = folder / "known.csv", mess_up(simulate(events, accounts, seed=3), mess)
+def known_file(folder, model, events, accounts, rates=RATES):
+    """The records have faults. The file has each payment once, but none that is years behind."""
+    file, sent = folder / "known.csv", deliver(simulate(events, accounts, seed=3), rates)
     # Nothing is behind a stream that has not begun.
-    sent = sent.filter([n > 99 or f != Flaw.BEHIND for n, f in enumerate(sent["flaw"].to_pylist())])
-    flaws, rows = sent["flaw"].to_pylist(), sent.drop_columns(["flaw", "arrival"])
+    sent = sent.filter(
+        [n > 99 or f != DeliveryFault.BEHIND for n, f in enumerate(sent["fault"].to_pylist())]
+    )
+    faults, rows = sent["fault"].to_pylist(), sent.drop_columns(["fault", "arrival"])
     values = list(map(msgspec.json.encode, rows.to_pylist()))
-    write_table(rows.filter([flaw not in (Flaw.RETRY, Flaw.BEHIND) for flaw in flaws]), file)
-    too_old = [value for value, flaw in zip(values, flaws, strict=True) if flaw == Flaw.BEHIND]
+    write_table(
+        rows.filter([fault not in (DeliveryFault.RETRY, DeliveryFault.BEHIND) for fault in faults]),
+        file,
+    )
+    too_old = [
+        value for value, fault in zip(values, faults, strict=True) if fault == DeliveryFault.BEHIND
+    ]
     return Known(file, model, values, backtest(file, model, folder / "known-scores.csv"), too_old)
 
 

@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from sdgad_core.errors import ModelError
-from sdgad_io.kafka.records import Stored
-from sdgad_io.registry import Edit, reading
+from sdgad_io.kafka.records import ConsumerRecord
+from sdgad_io.registry import RegistryEdit, reading
 from sdgad_schemas.messages.registry import Chunk, Entry
 from sdgad_schemas.settings.kafka import KafkaSettings
 
@@ -23,7 +23,9 @@ def registry_with(monkeypatch, chunks, piece):
         sha256="",
     )
     records = {b"chunk/v/0": Chunk(version="v", number=0, data=piece), b"entry/v": entry}
-    stored = [Stored(n, k, msgspec.json.encode(records[k]), 0) for n, k in enumerate(records)]
+    stored = [
+        ConsumerRecord(n, k, msgspec.json.encode(records[k]), 0) for n, k in enumerate(records)
+    ]
     cluster = SimpleNamespace(
         settings=KafkaSettings(),
         stable_end=lambda _: len(stored),
@@ -43,6 +45,6 @@ def test_the_registry_assembles_nothing_past_the_limit(monkeypatch, chunks, size
 
 
 def test_removing_an_entry_does_not_trust_its_count_of_pieces(monkeypatch):
-    draft = Edit(registry_with(monkeypatch, 10_000, b""))
+    draft = RegistryEdit(registry_with(monkeypatch, 10_000, b""))
     draft.entries = {}
     assert sum(key.startswith(b"chunk/") for key, _ in draft.records()) == 512

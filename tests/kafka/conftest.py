@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sdgad_io.files import read_messages
+from sdgad_io.files.messages import read_messages
 from sdgad_schemas.settings.mapping import InputMapping
 from tests.kafka.harness.java import require_java
 from tests.kafka.harness.site import Site, apache_kafka, backtest, sdgad

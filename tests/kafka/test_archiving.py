@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from confluent_kafka import TopicPartition
 
 from sdgad_io.site.definition import find_site
-from sdgad_io.topics.catalog import create_topics
+from sdgad_io.topics.creation import create_topics
 from tests.checkout import ROOT
 from tests.kafka.harness.site import one_message, wait_until
 

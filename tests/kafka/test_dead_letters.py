@@ -8,11 +8,11 @@ import pytest
 
 from sdgad_io.dead_letters import resubmitting
 from sdgad_io.dead_letters.resubmitting import Resubmitter
-from sdgad_io.kafka.producer import Sender
-from sdgad_io.kafka.records import KIND_HEADER, Outgoing, Partition, Stored
+from sdgad_io.kafka.producer import SafeProducer
+from sdgad_io.kafka.records import KIND_HEADER, ConsumerRecord, Partition, ProducerRecord
 from sdgad_io.kafka.scanning import scan
-from sdgad_io.serializers.event_decoder import Reject
 from sdgad_io.serializers.label_decoder import LabelDecoder
+from sdgad_io.serializers.rejects import Reject
 from sdgad_io.topics.creation import create_topics
 from sdgad_io.topics.publishing import publish_events
 from sdgad_io.values.columns import Fault
@@ -54,8 +54,8 @@ def resubmitted(site):
 def test_letters_are_listed_by_reason_with_their_bytes_and_harm_no_terminal(site):
     assert objects(site, "dead-letters") == [{}]
     post(site, ("not_json", AVRO, "bank"), ("not_json", ESCAPES, "bank"), ("bad_id", b"{}", "bank"))
-    transact(site, [Outgoing(site.topics.dead_letters, b"aborted")], commit=False)
-    transact(site, [Outgoing(site.topics.dead_letters, None, headers={"error": ESCAPES})])
+    transact(site, [ProducerRecord(site.topics.dead_letters, b"aborted")], commit=False)
+    transact(site, [ProducerRecord(site.topics.dead_letters, None, headers={"error": ESCAPES})])
     assert [line.split() for line in command(site, "dead-letters").stdout.splitlines()[1:]] == [
         ["bad_id", "1", "0"],
         ["not_json", "2", "0"],
@@ -117,7 +117,10 @@ def test_each_letter_goes_once_to_our_own_topic_and_some_cannot(site, tmp_path):
 def test_a_label_keeps_its_records_time_and_its_letter_has_its_own(site):
     topics, hour_ago = site.topics, int(time.time() - 3600) * 1000
     decoder = LabelDecoder(InputMapping(), LabelSettings(), standard=True)
-    stored = [Stored(6, None, b'{"id":1,"label":0}', 5), Stored(7, None, b'{"id":1}', hour_ago)]
+    stored = [
+        ConsumerRecord(6, None, b'{"id":1,"label":0}', 5),
+        ConsumerRecord(7, None, b'{"id":1}', hour_ago),
+    ]
     _, (reject,) = decoder.decode(Partition(topics.labels, 0), stored)
     transact(site, [reject.dead_letter(topics.dead_letters)])
     command(site, "dead-letters", "resubmit")
@@ -129,7 +132,7 @@ def test_a_label_keeps_its_records_time_and_its_letter_has_its_own(site):
 def test_a_crash_in_the_middle_loses_and_repeats_nothing(site, monkeypatch):
     values = post_events(site, 5)
     monkeypatch.setattr(resubmitting, "_LETTERS_PER_COMMIT", 2)
-    receipts, send = [], Sender.send
+    receipts, send = [], SafeProducer.send
 
     def die_before_the_second_commit(producer, record):
         send(producer, record)
@@ -139,7 +142,7 @@ def test_a_crash_in_the_middle_loses_and_repeats_nothing(site, monkeypatch):
             raise SystemExit
 
     with monkeypatch.context() as killed:
-        killed.setattr(Sender, "send", die_before_the_second_commit)
+        killed.setattr(SafeProducer, "send", die_before_the_second_commit)
         killed.setattr(resubmitting, "_abort", lambda _: None)
         with pytest.raises(SystemExit):
             Resubmitter(site.cluster).run()
@@ -171,7 +174,7 @@ def test_receipts_do_not_cover_the_letters_of_a_topic_that_was_made_anew(site):
     command(site, "dead-letters", "resubmit")
     assert resubmitted(site) == values
 
-    transact(site, [Outgoing(site.topics.resubmissions, b'{"version":2}', b"newer", 0)])
+    transact(site, [ProducerRecord(site.topics.resubmissions, b'{"version":2}', b"newer", 0)])
     assert "has format 2" in command(site, "dead-letters", "resubmit", status=1).stderr
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sdgad_io.kafka.records import MADE_UP_FIELD
-from sdgad_train.synthetic import Mess
+from sdgad_train.synthetic import FaultRates
 from tests.faults.catalogue import kill_at, stall
 from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule, was_compacted
 
@@ -26,7 +26,7 @@ def test_a_stream_through_every_kind_of_fault_equals_its_backtest(cluster, payme
 @pytest.fixture(scope="module")
 def idless(payments, tmp_path_factory):
     """Its ids are as if made up. With real ones, work that is done twice passes for repeats."""
-    known = known_file(tmp_path_factory.mktemp("idless"), payments.model, 12_000, 20, Mess())
+    known = known_file(tmp_path_factory.mktemp("idless"), payments.model, 12_000, 20, FaultRates())
     records = [json.loads(record) | {MADE_UP_FIELD: True} for record in known.records]
     return known._replace(records=[json.dumps(record).encode() for record in records])
 

@@ -12,7 +12,7 @@ from faust.assignor.client_assignment import CopartitionedAssignment
 from faust.assignor.copartitioned_assignor import CopartitionedAssignor
 from faust.stores.rocksdb import RocksDBOptions
 
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_processors.faust_bridge.consumer import SingleOwnerAssignor
 from sdgad_processors.runtime.kafka_client import KafkaClient
 from tests.kafka.harness.site import wait_until
@@ -96,7 +96,7 @@ def test_a_new_owner_fences_the_old_and_reads_past_open_transactions(site):
         return made
 
     def position(value):
-        return Outgoing(partition.topic, value, b"position", 0)
+        return ProducerRecord(partition.topic, value, b"position", 0)
 
     stranger = site.cluster.producer(transactional_id=f"{site.prefix}.stranger")
     stranger.init_transactions()
@@ -118,7 +118,7 @@ def test_a_new_owner_fences_the_old_and_reads_past_open_transactions(site):
 def test_an_owner_that_has_stopped_leaves_no_producer_behind(site):
     client = KafkaClient(site.cluster, f"{site.prefix}.test", True, threading.Event())
     for _ in range(2):
-        client.send(Outgoing(site.topics.contexts, b"frame", None, 0))
+        client.send(ProducerRecord(site.topics.contexts, b"frame", None, 0))
     client.close()
     alive = weakref.ref(client)
     del client

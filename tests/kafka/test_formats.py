@@ -3,7 +3,7 @@
 import json
 from itertools import cycle
 
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import ProducerRecord
 from tests.io.serializers.producers import avro_record, avro_writer, change, frame, writers
 from tests.io.serializers.stand_in import StandIn
 from tests.kafka.harness.site import one_message, wait_until
@@ -23,7 +23,7 @@ def test_every_format_scores_as_the_file_does_and_an_outage_only_pauses(site, pa
         for n, codec in enumerate(CODECS):
             producer = site.cluster.producer(compression_type=codec, linger_ms=100)
             for value in values[n * EACH : (n + 1) * EACH]:
-                producer.send(Outgoing(topic, value, None, 0))
+                producer.send(ProducerRecord(topic, value, None, 0))
             assert producer.flush(60) == 0
 
     with StandIn(login="ann:hunter2") as registry:

@@ -10,7 +10,7 @@ from random import Random
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from tests.faults.catalogue import set_config
 from tests.kafka.harness.site import wait_until
 
@@ -24,7 +24,7 @@ def live_traffic(site, topic, delay=lambda: 0):
         while not over.wait(0.01):
             n, count = len(sent), len(producer.list_topics(topic, 60).topics[topic].partitions)
             payment = {"id": n, "src": f"a{n % 50}", "dst": "shop", "time": time.time() - delay()}
-            producer.send(Outgoing(topic, json.dumps(payment).encode(), None, n % count))
+            producer.send(ProducerRecord(topic, json.dumps(payment).encode(), None, n % count))
             assert producer.flush(60) == 0  # so that no pause of this process is disorder
             sent.append(str(n))
 

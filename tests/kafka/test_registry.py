@@ -13,7 +13,7 @@ import pytest
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import checksum
 from sdgad_core.errors import ModelError
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import ProducerRecord
 from sdgad_io.registry import Registry, edit, editing
 from sdgad_schemas.errors import UserError
 from tests.checkout import ROOT
@@ -39,7 +39,7 @@ def add(registry, bundle, keep=10, promote=False):
 
 def overwrite(site, key, value):
     producer = site.cluster.producer()
-    producer.send(Outgoing(site.topics.models, value, key.encode(), 0))
+    producer.send(ProducerRecord(site.topics.models, value, key.encode(), 0))
     assert producer.flush(60) == 0
 
 
@@ -92,7 +92,7 @@ def test_pruning_spares_the_live_shadow_and_previous_versions(site, bundle):
     *_, newer, newest = (add(registry, variant(bundle, seed=n), keep=2) for n in range(4, 8))
     fresh = Registry(site.cluster)
     assert list(fresh.entries) == [previous, live, shadow, newer, newest]
-    assert fresh.succession == (live, previous)
+    assert fresh.live_and_previous == (live, previous)
     assert fresh.bundle(previous) == variant(bundle, seed=1)
     log = site.cluster.read(fresh.partition, 0, site.cluster.stable_end(fresh.partition))
     left = {record.key: record.value for records in log for record in records}
@@ -117,7 +117,7 @@ def test_a_model_that_was_live_outlasts_any_number_of_pushes_with_no_trainer(
     edit(registry, lambda draft: draft.roll_back())
     later = [add(registry, variant(bundle, seed=n), promote=True) for n in range(2, 14)]
     assert list(registry.entries) == [first, rolled_back, *later]
-    assert registry.succession == tuple(later[:1:-1])
+    assert registry.live_and_previous == tuple(later[:1:-1])
     site.run("model", "pull", rolled_back, "--out", "pulled")
     assert Bundle.load(tmp_path / "pulled") == variant(bundle, seed=1)
 
@@ -195,7 +195,7 @@ def test_editors_at_the_same_time_lose_no_change(site, bundle):
 
     with ThreadPoolExecutor(4) as threads:
         versions = list(threads.map(push, range(4)))
-    assert sorted(Registry(site.cluster).succession) == sorted(versions)
+    assert sorted(Registry(site.cluster).live_and_previous) == sorted(versions)
 
 
 def test_promotion_and_rollback_under_load_lose_and_repeat_nothing(site, payments, tmp_path):

@@ -7,7 +7,7 @@ import sys
 
 from confluent_kafka import TopicPartition
 
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import ProducerRecord
 from tests.checkout import ROOT
 from tests.core.rings.graphs import DAY, START, background, clique, names, records
 from tests.kafka.harness.commands import command, objects, transact
@@ -28,15 +28,15 @@ _DYING = """
 import os, sys
 from sdgad_cli.main import main
 from sdgad_io.archive.store import Archive
-from sdgad_io.kafka.producer import Sender
+from sdgad_io.kafka.producer import SafeProducer
 
-def send(producer, record, plain=Sender.send):
+def send(producer, record, plain=SafeProducer.send):
     plain(producer, record)
     Archive.note_sweep = lambda *_, **__: os.kill(os.getpid(), 9)
     if sys.argv[1] == "before":
         os.kill(os.getpid(), 9)
 
-Sender.send = send
+SafeProducer.send = send
 main(sys.argv[2:])
 """
 
@@ -92,5 +92,5 @@ def test_it_passes_what_is_empty_or_too_large_and_refuses_a_newer_ring(site, tmp
     assert "more than 600 events" in done.stderr
 
     newer = published(site)[0] | {"schema_version": 2}
-    transact(site, [Outgoing(site.topics.rings, json.dumps(newer).encode(), b"ring", 0)])
+    transact(site, [ProducerRecord(site.topics.rings, json.dumps(newer).encode(), b"ring", 0)])
     assert "has format 2; this version reads 1" in command(site, *once, *FLAGS, status=1).stderr

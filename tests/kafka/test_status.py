@@ -9,21 +9,21 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from msgspec.structs import replace
 
 from sdgad_io.kafka import scanning
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site import position_records
 from sdgad_io.site.definition import Site
-from sdgad_io.topics.catalog import Shape
+from sdgad_io.topics.names import Partitioning
 from sdgad_processors.runtime.positions import InputPosition, Position, SequencerPosition
 from sdgad_schemas.settings.mapping import InputMapping
 from tests.kafka.harness.commands import command, objects, transact
 from tests.kafka.harness.site import ROLES, sdgad, wait_until
 
-SITE = Site.found(InputMapping(), 32, Shape(4, 4))
+SITE = Site.create(InputMapping(), 32, Partitioning(4, 4))
 DOWN = {("role_down", role) for role in ROLES}
 
 
 def placed(topic, number, position):
-    return Outgoing(topic, position_records.encode(position), b"position", number)
+    return ProducerRecord(topic, position_records.encode(position), b"position", number)
 
 
 def named(status):
@@ -77,8 +77,8 @@ def test_lag_counts_work_and_not_markers_and_a_lost_offset_is_named(site):
     bank[1]  r r r r r C     the first two are deleted, and the second is still held
     """
     topics, (bank,) = site.topics, site.add_inputs(2)
-    transact(site, [Outgoing(bank, b"r", None, n) for n in (0, 0, 0, 1, 1, 1, 1, 1)])
-    transact(site, [Outgoing(bank, b"a", None, 0)] * 2, commit=False)
+    transact(site, [ProducerRecord(bank, b"r", None, n) for n in (0, 0, 0, 1, 1, 1, 1, 1)])
+    transact(site, [ProducerRecord(bank, b"a", None, 0)] * 2, commit=False)
     site.send(topics.frames, [b"frame"] * 2, partition=3)
     gone = [TopicPartition(bank, 1, 2), TopicPartition(topics.frames, 3, 1)]
     for outcome in site.cluster.admin.delete_records(gone).values():
@@ -135,7 +135,7 @@ def test_lag_counts_work_and_not_markers_and_a_lost_offset_is_named(site):
 
 def test_a_changelog_without_its_start_is_a_problem(site):
     changelog, admin = site.topics.changelog, site.cluster.admin
-    transact(site, [Outgoing(changelog, b"state", b"key", 2)] * 2)
+    transact(site, [ProducerRecord(changelog, b"state", b"key", 2)] * 2)
     policy = ConfigEntry("cleanup.policy", "delete", incremental_operation=AlterConfigOpType.SET)
     resource = ConfigResource("topic", changelog, incremental_configs=[policy])
     admin.incremental_alter_configs([resource])[resource].result()
@@ -181,7 +181,7 @@ def test_problems_come_and_go_with_their_causes(site, payments):
     producer.init_transactions(60)
     producer.begin_transaction()
     for record in islice(records, 500):
-        producer.send(Outgoing(bank, json.dumps(record).encode(), None, 0))
+        producer.send(ProducerRecord(bank, json.dumps(record).encode(), None, 0))
     assert producer.flush(60) == 0
     sequencer = expect(("open_transaction", bank), scored=3500)["roles"]["sequencer"]
     assert (sequencer["lag"], sequencer["partitions"][0]["uncommitted"]) == (0, 500)
@@ -198,8 +198,8 @@ def test_problems_come_and_go_with_their_causes(site, payments):
 
 def test_the_last_record_is_found_behind_aborted_ones_without_reading_all(site, monkeypatch):
     topic = site.topics.sequencer_positions
-    transact(site, [Outgoing(topic, b"%d" % n, b"position", 0) for n in range(3000)])
-    transact(site, [Outgoing(topic, b"aborted", b"position", 0)] * 50, commit=False)
+    transact(site, [ProducerRecord(topic, b"%d" % n, b"position", 0) for n in range(3000)])
+    transact(site, [ProducerRecord(topic, b"aborted", b"position", 0)] * 50, commit=False)
     starts, scan = [], scanning.scan
     monkeypatch.setattr(scanning, "scan", lambda *call: starts.append(call[2]) or scan(*call))
     assert scanning.last_value(site.cluster, Partition(topic, 0)) == b"2999"
@@ -211,7 +211,9 @@ def test_a_worker_s_run_ends_without_lag_and_mended_letters_are_scored(site, pay
     nameless = json.loads(payments.records[200])
     del nameless["id"]
     bad = [json.dumps(nameless | {"time": "soon"}).encode(), b"\xff"]
-    transact(site, [Outgoing(bank, value, None, 0) for value in [*payments.records[:200], *bad]])
+    transact(
+        site, [ProducerRecord(bank, value, None, 0) for value in [*payments.records[:200], *bad]]
+    )
     version = command(site, "model", "push", payments.model).stdout.split()[2].strip(",")
     site.worker()
 

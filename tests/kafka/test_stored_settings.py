@@ -87,12 +87,12 @@ def test_only_a_service_that_a_setting_is_for_changes_it_and_an_empty_one_clears
     given = replace(bare, label_topics=("chargebacks",), alerts_topic="slip")
     StoredSettings(site.cluster).record("trainer", given, fields)
     stored = StoredSettings(site.cluster)
-    assert stored.under(bare) == replace(bare, label_topics=("chargebacks",))
-    assert stored.under(LabelSettings()) == fields
+    assert stored.fill(bare) == replace(bare, label_topics=("chargebacks",))
+    assert stored.fill(LabelSettings()) == fields
     cleared = replace(bare, label_topics=())
-    assert stored.under(cleared) == cleared
+    assert stored.fill(cleared) == cleared
     stored.record("trainer", cleared)
-    assert StoredSettings(site.cluster).under(bare) == cleared
+    assert StoredSettings(site.cluster).fill(bare) == cleared
 
 
 def test_the_trainer_and_commands_find_the_topics_that_only_one_service_was_given(site, payments):

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from structlog.testing import capture_logs
 
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import Outgoing
-from sdgad_io.topics.checks import check_topics, find_shape
+from sdgad_io.kafka.records import ProducerRecord
+from sdgad_io.topics.checks import check_topics, check_worker_topics
 from sdgad_io.topics.configs import topic_specs
 from sdgad_io.topics.creation import plan_topics
 from sdgad_io.topics.names import Topics
@@ -32,7 +32,7 @@ def bare(broker):
     prefix = f"bare-{uuid.uuid4().hex[:8]}"
     cluster = Cluster(KafkaSettings(brokers=(broker,), prefix=prefix))
     environment = {"SDGAD_BROKERS": broker, "SDGAD_PREFIX": prefix}
-    topics = Topics.of(cluster.settings)
+    topics = Topics(cluster.settings)
     return SimpleNamespace(prefix=prefix, cluster=cluster, topics=topics, environment=environment)
 
 
@@ -77,7 +77,7 @@ def test_every_mismatch_is_in_one_message(bare):
         NewTopic(topics.changelog, 3, 1),
     )
     with capture_logs() as logs, pytest.raises(UserError) as refusal:
-        find_shape(bare.cluster, "neighborhoods")
+        check_worker_topics(bare.cluster, "neighborhoods")
     lines = str(refusal.value).replace(f"{bare.prefix}.", "").splitlines()
     assert [line.partition(": ")[0] for line in lines[1:-1]] == [
         "neighborhoods-changelog has 3 partitions; expected 2, like frames",
@@ -94,16 +94,16 @@ def test_a_role_needs_only_its_own_topics_and_a_broker_s_defaults_do_for_alerts(
     make_well(bare, "contexts", "scorer-positions", "sequencer-positions", "settings")
     make(bare, NewTopic(bare.topics.alerts, 7, 1))
     with capture_logs() as logs:
-        assert find_shape(bare.cluster, "scorer", emit_scores=False, pinned=True) == (0, 2)
+        assert check_worker_topics(bare.cluster, "scorer", emit_scores=False, pinned=True) == (0, 2)
     assert not logs
     with pytest.raises(UserError, match=r"topics \S+\.scores, \S+\.shadow-scores, \S+\.models do"):
-        find_shape(bare.cluster, "scorer")
+        check_worker_topics(bare.cluster, "scorer")
 
     make_well(bare, "interactions", "dead-letters", "models", "erasures")
     make_well(bare, "frames", "neighborhoods-positions", partitions=3)
-    assert find_shape(bare.cluster, "sequencer") == (3, 2)
+    assert check_worker_topics(bare.cluster, "sequencer") == (3, 2)
     with pytest.raises(UserError, match=r"The topic \S+-changelog does not exist"):
-        find_shape(bare.cluster, "neighborhoods")
+        check_worker_topics(bare.cluster, "neighborhoods")
     with pytest.raises(UserError, match=r"The topic \S+\.labels does not exist"):
         check_topics(bare.cluster, bare.topics.used_by("trainer"))
     missing = {spec.name: spec.partitions for spec in plan_topics(bare.cluster, None).missing}
@@ -119,7 +119,7 @@ def test_without_the_right_to_see_settings_there_is_one_warning(bare, monkeypatc
     make(bare, *(NewTopic(name, 1, 1) for name in bare.topics.used_by("neighborhoods")))
     monkeypatch.setattr(bare.cluster.admin, "describe_configs", refuse)
     with capture_logs() as logs:
-        assert find_shape(bare.cluster, "neighborhoods") == (1, 1)
+        assert check_worker_topics(bare.cluster, "neighborhoods") == (1, 1)
     (warning,) = logs
     assert "DescribeConfigs" in warning["event"]
 
@@ -140,7 +140,9 @@ def test_a_dry_run_changes_nothing_and_prints_all_that_is_needed(bare):
     administer(bare, script)
     wait_until(lambda: len(plan_topics(bare.cluster, None).issues) == 2, "the settings")
     with capture_logs() as logs:
-        assert find_shape(Cluster(replace(bare.cluster.settings, input_topics=(theirs,)))) == (2, 2)
+        assert check_worker_topics(
+            Cluster(replace(bare.cluster.settings, input_topics=(theirs,)))
+        ) == (2, 2)
     assert [entry["event"].partition("=")[0] for entry in logs] == [
         f"{bare.topics.changelog} has max.compaction.lag.ms",
         f"{bare.topics.changelog} has segment.ms",
@@ -168,7 +170,7 @@ def test_create_makes_the_rest_and_reports_what_it_will_not_alter(bare):
 def test_a_producers_first_record_to_each_partition_travels_alone(site):
     producer, delivered = site.cluster.producer(linger_ms=50_000), []
     for value, partition in (b"first", 0), (b"other", 1), (b"second", 0):
-        record = Outgoing(site.topics.labels, value, None, partition)
+        record = ProducerRecord(site.topics.labels, value, None, partition)
         producer.send(record, lambda _, message: delivered.append(message.value()))
     assert delivered == [b"first", b"other"]
     assert producer.flush(60) == 0

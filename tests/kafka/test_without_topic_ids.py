@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient
 
 from sdgad_io.kafka.cluster import NO_TOPIC_ID
 from sdgad_io.topics.creation import create_topics
-from tests.io.archive.filing import as_format_1
+from tests.io.archive.driver import as_format_1
 from tests.kafka.harness.commands import command
 from tests.kafka.harness.site import wait_until
 from tests.kafka.test_archiving import archived, event

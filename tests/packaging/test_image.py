@@ -10,7 +10,7 @@ import yaml
 
 from sdgad_cli.main import main
 from sdgad_schemas.settings.kafka import KafkaSettings
-from sdgad_schemas.settings.sources import GROUPS, Sources
+from sdgad_schemas.settings.loading import GROUPS, SettingsLoader
 from sdgad_schemas.settings.worker import WorkerSettings
 from tests.checkout import ROOT
 from tests.packaging.source import BUILD_CONTEXT, METADATA
@@ -42,7 +42,7 @@ def settings(arguments, environment):
     while isinstance(command, click.Group):
         command, arguments = command.commands[arguments[0]], arguments[1:]
     flags = command.make_context(command.name, list(arguments)).params
-    sources = Sources(flags, variables("cpu") | environment)
+    sources = SettingsLoader(flags, variables("cpu") | environment)
     return {group: sources.load(group) for group in GROUPS}
 
 
@@ -54,7 +54,7 @@ def test_the_default_target_is_the_cpu():
 def test_a_target_runs_the_command_as_a_numbered_user_and_writes_to_two_folders(target):
     last, environment = dict(stages()[target]), variables(target)
     assert (last["USER"], last["ENTRYPOINT"]) == ("10001:10001", '["sdgad"]')
-    worker = Sources({}, environment).load(WorkerSettings)
+    worker = SettingsLoader({}, environment).load(WorkerSettings)
     assert worker.data_dir == last["WORKDIR"] == "/var/lib/sdgad"
     assert last["EXPOSE"] == str(worker.http_port)
     for name in ("HOME", "NUMBA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):

@@ -9,9 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from sdgad_core.state import MemoryGraph
-from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Outgoing, Partition
+from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Partition, ProducerRecord
 from sdgad_io.site import position_records
-from sdgad_io.topics.catalog import Shape
+from sdgad_io.topics.names import Partitioning
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import to_rows
 from sdgad_processors.neighborhoods.stage import NeighborhoodsStage
@@ -71,7 +71,7 @@ class Driver:
     def __init__(
         self, inputs=1, shape=(3, 2), history=4, kafka=None, expire_after="400d", **worker
     ):
-        self.shape = Shape(*shape)
+        self.shape = Partitioning(*shape)
         self.config = WorkerConfig(
             kafka or KafkaSettings(),
             WorkerSettings(**{"emit_scores": True} | worker),
@@ -105,7 +105,7 @@ class Driver:
         for record in records:
             value = json.dumps(record).encode() if isinstance(record, dict) else record
             self.kafka.append(
-                Outgoing(topic or self.topics.interactions, value, None, partition, headers)
+                ProducerRecord(topic or self.topics.interactions, value, None, partition, headers)
             )
 
     def run(self, seconds, tick=0.005):

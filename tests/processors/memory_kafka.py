@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_processors.runtime.stage import OwnershipLost
 
 
@@ -12,7 +12,7 @@ class Crash(Exception):
 
 class MemoryKafka:
     def __init__(self):
-        self.logs = defaultdict(list)  # of Outgoing, with None for a transaction's marker
+        self.logs = defaultdict(list)  # of ProducerRecord, with None for a transaction's marker
         self.starts = defaultdict(int)
         self.ids = {}  # of the topics that were made again
         self.epochs = defaultdict(int)
@@ -24,7 +24,7 @@ class MemoryKafka:
 
     def stored(self, partition, start, stop=None):
         log = enumerate(self.logs[partition][start:stop], start)
-        return [Stored(offset, r.key, r.value) for offset, r in log if r is not None]
+        return [ConsumerRecord(offset, r.key, r.value) for offset, r in log if r is not None]
 
     def records(self, topic):
         logs = [log for partition, log in sorted(self.logs.items()) if partition.topic == topic]

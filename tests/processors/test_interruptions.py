@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from sdgad_io.serializers import SchemaUnavailable
-from sdgad_io.serializers.event_decoder import Decoder
+from sdgad_io.serializers.event_decoder import EventDecoder
 from sdgad_io.site import position_records
 from sdgad_processors.runtime.positions import Position
 from sdgad_schemas.errors import UserError
@@ -14,14 +14,14 @@ from tests.processors.memory_kafka import MemoryClient
 
 
 def test_while_a_schema_is_away_nothing_passes_its_records_and_nothing_is_refused(monkeypatch):
-    decode, away = Decoder.decode, True
+    decode, away = EventDecoder.decode, True
 
     def needing_a_schema(decoder, partition, offsets, *others):
         if away and partition.number == 1 and offsets[-1] > 20:
             raise SchemaUnavailable("connection refused")
         return decode(decoder, partition, offsets, *others)
 
-    monkeypatch.setattr(Decoder, "decode", needing_a_schema)
+    monkeypatch.setattr(EventDecoder, "decode", needing_a_schema)
     driver, records = Driver(inputs=2), payments(300, Random(0))
     driver.fetch_size = 10
     for record in records:

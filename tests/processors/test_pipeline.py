@@ -6,7 +6,7 @@ from random import Random
 import jsonschema
 import pytest
 
-from sdgad_io.topics.catalog import Shape
+from sdgad_io.topics.names import Partitioning
 from sdgad_processors.neighborhoods.seen_blocks import RECENT
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
@@ -233,7 +233,7 @@ def test_a_change_of_partition_counts_is_refused():
     driver = Driver()
     driver.run(0.01)
     driver.kill(SEQUENCER)
-    driver.shape = Shape(4, 2)
+    driver.shape = Partitioning(4, 2)
     with pytest.raises(UserError, match=r"partitions \(3, 2\), not \(4, 2\)"):
         driver.turn(SEQUENCER)
 

@@ -6,7 +6,7 @@ from sdgad_core.events.layout import Layout
 from sdgad_core.events.updates import NodeUpdates
 from sdgad_core.state import MemoryGraph
 from sdgad_core.state.advance import advance
-from sdgad_io.topics.catalog import Shape
+from sdgad_io.topics.names import Partitioning
 from sdgad_processors.scorer.join import BatchJoin
 from sdgad_processors.sequencer.batching import Batcher
 from sdgad_processors.wire import frames
@@ -52,7 +52,7 @@ def test_a_further_node_has_the_payers_as_its_counterparties_and_can_make_an_eve
 
 
 def test_three_roles_come_through_the_frames_as_from_one_graph():
-    events, shape = payments(20), Shape(3, 1)
+    events, shape = payments(20), Partitioning(3, 1)
     payload = Payload(events, np.full(20, b"", object), np.zeros(20, np.uint8), events["time"])
     stores, join = [MemoryGraph(LAYOUT) for _ in range(shape.state)], BatchJoin(LAYOUT, shape, 0)
     for _, parts in Batcher(LAYOUT, shape.state, 7, 1 << 20).cut(payload, 0):

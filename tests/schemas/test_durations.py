@@ -1,8 +1,8 @@
 import pytest
 
+from sdgad_schemas.durations import microseconds
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.durations import microseconds
-from sdgad_schemas.settings.sources import Sources
+from sdgad_schemas.settings.loading import SettingsLoader
 from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_schemas.settings.worker import WorkerSettings
 
@@ -20,4 +20,7 @@ def test_a_retention_of_nothing_is_refused():
 
 def test_a_time_in_toml_needs_no_quotes(tmp_path):
     (config := tmp_path / "site.toml").write_text("alert_after = 2026-03-04T12:00:00Z")
-    assert Sources({}, {}, config).load(WorkerSettings).alert_after == "2026-03-04T12:00:00+00:00"
+    assert (
+        SettingsLoader({}, {}, config).load(WorkerSettings).alert_after
+        == "2026-03-04T12:00:00+00:00"
+    )

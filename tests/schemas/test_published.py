@@ -3,7 +3,7 @@
 import json
 
 from sdgad_schemas.messages.json_schema import json_schemas
-from sdgad_schemas.settings.sources import GROUPS, describe
+from sdgad_schemas.settings.loading import GROUPS, describe
 from tests.checkout import ROOT
 
 DOCS = ROOT / "docs"

@@ -4,7 +4,7 @@ import pytest
 
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
-from sdgad_schemas.settings.sources import Sources
+from sdgad_schemas.settings.loading import SettingsLoader
 from tests.kafka.harness.identity_provider import CLIENT_SECRET
 
 LOGIN = {"security_protocol": "Sasl_Ssl", "sasl_mechanism": "plain", "sasl_username": "ann"}
@@ -18,7 +18,7 @@ URL = "sasl_oauthbearer_token_endpoint_url"
 
 
 def load(flags, environ=None, config=None):
-    return Sources(flags, environ or {}, config).load(KafkaSettings)
+    return SettingsLoader(flags, environ or {}, config).load(KafkaSettings)
 
 
 @pytest.mark.parametrize("saved", [b" a b ", b" a b \n", b"\xef\xbb\xbf a b \r\n"])

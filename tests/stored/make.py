@@ -20,9 +20,9 @@ import pandas as pd
 import sdgad
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.events.operations import Operation
-from sdgad_io.dead_letters.receipts import Receipts
-from sdgad_io.kafka.records import Outgoing, Partition
-from sdgad_io.registry import Edit, Registry
+from sdgad_io.dead_letters.resubmission_log import ResubmissionLog
+from sdgad_io.kafka.records import Partition, ProducerRecord
+from sdgad_io.registry import Registry, RegistryEdit
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import hash_words
 from sdgad_processors.faust_bridge import table_partition
@@ -33,7 +33,7 @@ from sdgad_schemas.messages.registry import Comparison, Decision
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 from sdgad_schemas.settings.rings import RingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from tests.io.archive.filing import Filing
+from tests.io.archive.driver import ArchiveDriver
 from tests.processors.driver import NOW, Driver
 from tests.processors.faust_bridge.test_table_partition import Folder
 from tests.processors.memory_kafka import MemoryKafka
@@ -76,7 +76,7 @@ def make_models(out, events):
     kafka, topic = MemoryKafka(), "sdgad.models"
     kafka.logs[Partition(topic, 0)] = []
     registry = Registry(topics.MemoryCluster(kafka))
-    draft = Edit(registry)
+    draft = RegistryEdit(registry)
     for encoder, source in ("tcl", "push"), ("dygformer", "push"), ("cawn", "trainer"):
         draft.add(models[encoder]._bundle, source, keep=5)
     former, live, shadow = draft.entries
@@ -97,7 +97,7 @@ def make_models(out, events):
     )
     draft.record(shadow, decision)
     for key, value in draft.records():
-        kafka.append(Outgoing(topic, value, key, 0))
+        kafka.append(ProducerRecord(topic, value, key, 0))
     topics.save(kafka, out / "registry.msgpack.gz")
 
     return {
@@ -154,7 +154,7 @@ def make_stream(out, events):
     driver.produce(*events[61:])
     forget("bob")
     # The second dead letter was resubmitted.
-    driver.kafka.append(Receipts(topics.MemoryCluster(driver.kafka)).issue(0, [1]))
+    driver.kafka.append(ResubmissionLog(topics.MemoryCluster(driver.kafka)).receipt(0, [1]))
     topics.save(driver.kafka, out / "stream.msgpack.gz")
     assert any(at.held for at in driver.position.inputs)
 
@@ -171,16 +171,16 @@ def make_stream(out, events):
 
 def make_archive(out, events):
     mapping = MappingSettings(**FEATURES).resolve(InputMapping())
-    filing = Filing(out / "archive", mapping)
-    filing.events(*events[:8])
-    filing.events(*(event | {"label": None} for event in events[8:12]))
-    filing.labels(
+    driver = ArchiveDriver(out / "archive", mapping)
+    driver.events(*events[:8])
+    driver.events(*(event | {"label": None} for event in events[8:12]))
+    driver.labels(
         {"id": "p0", "label": 1, "labeled_at": NOW},
         {"id": "p9", "label": 0, "labeled_at": NOW + 2},
         {"id": "p9", "label": 1, "labeled_at": NOW + 1},
     )
-    filing.alerts({"id": "p3", "time": events[3]["time"]})
-    archive = filing.archive
+    driver.alerts({"id": "p3", "time": events[3]["time"]})
+    archive = driver.archive
     archive.append("interactions", [], {"id-of-topic:0": 12})
     archive.note_round(NOW)
     archive.scratch.rmdir()

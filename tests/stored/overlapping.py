@@ -5,7 +5,7 @@ import json
 from xxhash import xxh3_64_intdigest
 
 from sdgad_core.events.operations import Operation
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import ProducerRecord
 from sdgad_io.site import control_records
 
 PAYER, PAYEE = "991", "996"
@@ -14,7 +14,7 @@ PAYER, PAYEE = "991", "996"
 def first_position(topics, mapping, history, shape):
     site = {"id": "old", "mapping": mapping, "history": history, "shape": shape}
     position = {"version": 1, "site": site, "batch": 0}
-    return Outgoing(topics.sequencer_positions, json.dumps(position).encode(), b"0", 0)
+    return ProducerRecord(topics.sequencer_positions, json.dumps(position).encode(), b"0", 0)
 
 
 def forget_payee(topic, name, timestamp):

@@ -16,7 +16,7 @@ from sdgad_io.values import json_records
 from sdgad_io.values.columns import to_rows
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
-from tests.io.archive.filing import Filing
+from tests.io.archive.driver import ArchiveDriver
 from tests.io.archive.topics import crashing
 
 MAPPING = InputMapping(
@@ -25,7 +25,7 @@ MAPPING = InputMapping(
 
 
 def test_it_keeps_its_rows_and_its_place(stored, expected):
-    archive = Filing(stored / "archive", MAPPING).archive
+    archive = ArchiveDriver(stored / "archive", MAPPING).archive
     for table, recorded in expected["archive"].items():
         rows = [row for part in archive.scan(table, list(recorded[0])) for row in part.to_pylist()]
         assert msgspec.to_builtins(rows) == recorded
@@ -35,11 +35,11 @@ def test_it_keeps_its_rows_and_its_place(stored, expected):
 
 
 def test_training_reads_it_together_with_new_rows(stored, expected):
-    filing, payments = Filing(stored / "archive", MAPPING), expected["payments"][:13]
-    filing.events(payments[12] | {"label": 1})
+    driver, payments = ArchiveDriver(stored / "archive", MAPPING), expected["payments"][:13]
+    driver.events(payments[12] | {"label": 1})
     columns = json_records.to_columns(payments, MAPPING.fields)
-    events = to_rows(columns, MAPPING, filing.layout, str)[0].events
-    with filing.snapshot() as data:
+    events = to_rows(columns, MAPPING, driver.layout, str)[0].events
+    with driver.snapshot() as data:
         (chunk,) = data.source.chunks(99)
         assert chunk.events.tobytes() == events.tobytes()
         assert data.alerted.nonzero()[0].tolist() == [3]
@@ -47,7 +47,7 @@ def test_training_reads_it_together_with_new_rows(stored, expected):
         assert np.isnan([*data.alerts.scores, *data.declined]).all()
     # A label overrules p0's own, and the later of p9's two stands.
     own = "".join(str(payment["label"]) for payment in payments[1:8])
-    assert filing.standing() == f"1{own}-0--1"
+    assert driver.standing() == f"1{own}-0--1"
 
 
 def test_a_newer_archive_is_refused_and_left_alone(stored):
@@ -58,7 +58,7 @@ def test_a_newer_archive_is_refused_and_left_alone(stored):
     index.write_text(json.dumps(json.loads(index.read_text()) | {"format_version": 3}))
     before = files()
     with pytest.raises(UserError, match=r"index\.json has format 3; this version reads 2"):
-        Filing(index.parent, MAPPING)
+        ArchiveDriver(index.parent, MAPPING)
     assert files() == before
 
 
@@ -67,8 +67,8 @@ def test_one_query_reads_old_files_and_new_whatever_crash_cut_the_upgrade_short(
 ):
     for step in count():
         folder = shutil.copytree(stored / "archive", tmp_path / f"copy-{step}")
-        crashed = crashing(monkeypatch, step, partial(Filing, folder, MAPPING))
-        Filing(folder, MAPPING).events(expected["payments"][12])
+        crashed = crashing(monkeypatch, step, partial(ArchiveDriver, folder, MAPPING))
+        ArchiveDriver(folder, MAPPING).events(expected["payments"][12])
         parts = map(pq.read_table, folder.glob("interactions/*.parquet"))
         assert sorted(pa.concat_tables(parts)["id"].to_pylist()) == sorted(
             payment["id"] for payment in expected["payments"][:13]

@@ -10,7 +10,7 @@ import pytest
 import sdgad
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.errors import ModelError
-from sdgad_io.registry import Edit, Registry
+from sdgad_io.registry import Registry, RegistryEdit
 from sdgad_processors.scorer import registry_follower
 from sdgad_processors.scorer.live_models import LoadedModel
 from sdgad_schemas.errors import UserError
@@ -85,7 +85,7 @@ def test_the_registry_keeps_its_pointers_and_its_decisions(cluster, versions):
 
 
 def test_any_of_its_models_may_have_raised_alerts_and_so_outlasts_a_push(stored, cluster, versions):
-    draft, bundle = Edit(Registry(cluster)), Bundle.load(stored / "bundle")
+    draft, bundle = RegistryEdit(Registry(cluster)), Bundle.load(stored / "bundle")
     draft.pointers = Pointers()
     draft.add(bundle, "push", keep=1)
     assert list(draft.entries) == [*versions, bundle.manifest.version]

@@ -69,7 +69,7 @@ def test_it_keeps_its_hashes_and_reports_only_a_history_that_is_shared():
 def test_forgetting_finds_a_payee_under_the_old_hash():
     send(driver := site(old=True), [payment(1, NOW - 100, "ann", "shop")])
     driver.kafka.append(
-        control_records.forgetting(driver.topics.interactions, Account.named("shop", "dst"))
+        control_records.forget_request(driver.topics.interactions, Account.named("shop", "dst"))
     )
     send(driver, [])
     assert on_disk(driver) == keys(["ann"], [])
@@ -92,6 +92,6 @@ def test_a_rebuild_erases_no_more_than_a_request_may_mean(bipartite, side, payer
     if side == "format 1":
         driver.kafka.append(forget_payee(topic, PAYEE, then))
     else:
-        driver.kafka.append(control_records.forgetting(topic, Account.named(PAYEE, side), then))
+        driver.kafka.append(control_records.forget_request(topic, Account.named(PAYEE, side), then))
     send(driver, PAYMENTS)
     assert on_disk(driver) == keys(payers, payees)

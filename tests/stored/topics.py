@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import msgspec
 
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_schemas.settings.kafka import KafkaSettings
 from tests.processors.memory_kafka import MemoryKafka
 
@@ -38,7 +38,8 @@ def load(path):
     kafka = MemoryKafka()
     for log in msgspec.msgpack.decode(gzip.decompress(path.read_bytes()), type=list[Log]):
         kafka.logs[Partition(log.topic, log.partition)] = [
-            r and Outgoing(log.topic, r.value, r.key, log.partition, r.headers) for r in log.records
+            r and ProducerRecord(log.topic, r.value, r.key, log.partition, r.headers)
+            for r in log.records
         ]
     return kafka
 
@@ -70,7 +71,7 @@ class MemoryCluster:
     def reader(self, partition, start):
         log = self.kafka.logs[partition]
         messages = (_message(r, at) for at, r in enumerate(log[start:], start) if r)
-        end = _message(Outgoing(partition.topic, None), len(log))
+        end = _message(ProducerRecord(partition.topic, None), len(log))
         yield SimpleNamespace(poll=lambda _: next(messages, end))
 
 

@@ -6,11 +6,10 @@ from typing import Any
 
 from aiokafka.abc import AbstractTokenProvider
 
-from sdgad_io.kafka.auth.oauth import NoToken, fetch_token
-from sdgad_io.kafka.auth.refusals import Refused
-from sdgad_io.kafka.auth.tls import broker_context
-from sdgad_schemas.settings.secret import Secret
-from sdgad_schemas.settings.security import SecuritySettings
+from sdgad_io.kafka.auth.credentials import broker_context
+from sdgad_io.kafka.auth.errors import AuthError
+from sdgad_io.kafka.auth.oauth import TokenUnavailable, fetch_token
+from sdgad_schemas.settings.security import Secret, SecuritySettings
 
 _RENEW_AFTER = 0.8  # of a token's life, as in librdkafka
 _PAUSE = 1.0  # seconds after a failure; aiokafka would ask ten times a second
@@ -42,7 +41,7 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
         if (now := time.monotonic()) >= self._renew_at:
             try:
                 self._token, lifetime = await asyncio.to_thread(fetch_token, self._settings)
-            except (NoToken, Refused) as error:
+            except (TokenUnavailable, AuthError) as error:
                 # Any but an OSError kills aiokafka's tasks. `Cluster.check_access` tells the user.
                 await asyncio.sleep(_PAUSE)
                 raise ConnectionError(str(error)) from None

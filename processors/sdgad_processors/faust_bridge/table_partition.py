@@ -11,7 +11,7 @@ import rocksdict
 import structlog
 from faust.stores import rocksdb
 
-from sdgad_io.topics.catalog import TOMBSTONES_KEPT_MS
+from sdgad_io.topics.configs import TOMBSTONES_KEPT_MS
 from sdgad_processors.neighborhoods.table import Change
 from sdgad_processors.runtime.stage import OwnershipLost
 from sdgad_schemas.errors import UserError

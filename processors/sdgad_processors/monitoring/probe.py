@@ -7,19 +7,20 @@ from contextlib import closing
 from confluent_kafka import TopicPartition
 
 from sdgad_core.events.operations import Operation
-from sdgad_io.kafka.auth.refusals import raise_if_denied
+from sdgad_io.kafka.auth.errors import raise_if_denied
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.delivery import deliver
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site import control_records, position_records
-from sdgad_io.topics.catalog import Topics, require_topics
+from sdgad_io.topics.checks import require_topics
+from sdgad_io.topics.names import Topics
 from sdgad_processors.runtime.positions import Position, ProbeResult
 from sdgad_schemas.errors import UserError
 
 
 def probe(cluster: Cluster, timeout: float) -> tuple[ProbeResult, float]:
     """Returns its result, and the seconds that it took."""
-    topics, id_ = Topics.of(cluster.settings), secrets.randbits(63)
+    topics, id_ = Topics(cluster.settings), secrets.randbits(63)
     answers = topics.scorer_positions
     count = require_topics(cluster, [topics.interactions, answers])[answers]
     ends = [Partition(answers, number) for number in range(count)]

@@ -18,8 +18,8 @@ from sdgad_io.registry import Registry
 from sdgad_io.site import position_records
 from sdgad_io.site.stored_settings import connect
 from sdgad_io.site.trainer_heartbeat import trainer_problem
-from sdgad_io.topics.catalog import Topics, require_inputs, require_topics
-from sdgad_io.topics.checks import ABSENT
+from sdgad_io.topics.checks import ABSENT, require_inputs, require_topics
+from sdgad_io.topics.names import Topics
 from sdgad_processors.monitoring import blockages
 from sdgad_processors.monitoring.presence import absences, count_workers
 from sdgad_processors.monitoring.traffic import traffic_problems
@@ -89,7 +89,7 @@ class _Reading(NamedTuple):
 
 def read_status(given: KafkaSettings) -> Status:
     cluster = connect(given)
-    topics = Topics.of(cluster.settings)
+    topics = Topics(cluster.settings)
     places = [topics.sequencer_positions, topics.neighborhoods_positions, topics.scorer_positions]
     sources = [topics.interactions, topics.frames, topics.contexts]
     counts = require_topics(cluster, [*places, *sources, topics.models])
@@ -120,7 +120,7 @@ def read_status(given: KafkaSettings) -> Status:
 
 
 def _read(cluster: Cluster, counts: Mapping[str, int], threads: ThreadPoolExecutor) -> _Reading:
-    topics = Topics.of(cluster.settings)
+    topics = Topics(cluster.settings)
 
     def each(topic: str, ask: Callable[[Partition], Answer]) -> list[Answer]:
         return list(threads.map(ask, (Partition(topic, n) for n in range(counts.get(topic, 0)))))
@@ -178,7 +178,7 @@ def _problems(cluster: Cluster, reading: _Reading, has_model: bool) -> Iterator[
         lost = {partition.topic for partition in role.partitions if partition.lost}
         yield from (blockages.offset_lost(name, topic) for topic in lost)
     if changelog_cut:
-        yield blockages.changelog_cut(Topics.of(cluster.settings).changelog)
+        yield blockages.changelog_cut(Topics(cluster.settings).changelog)
     yield from blockages.open_transactions(blockages.await_commits(cluster, waits))
     if problem := trainer_problem(cluster):
         yield problem
@@ -192,7 +192,7 @@ def _position(cluster: Cluster, kind: type[AnyPosition], at: Partition) -> AnyPo
 def _inputs(
     cluster: Cluster, counts: Mapping[str, int], stored: Sequence[InputPosition]
 ) -> dict[Partition, InputPosition | None]:
-    names = set(Topics.of(cluster.settings).inputs)
+    names = set(Topics(cluster.settings).inputs)
     if cluster.settings.input_topics is None:  # format 1 does not tell present from retired
         names |= {at.topic for at in stored}
     for name in sorted(names - counts.keys()):

@@ -52,7 +52,7 @@ def _of_topics(topics: Mapping[str, TopicStats], mapping: InputMapping) -> Itera
             yield Problem("clock_ahead", topic, message)
         # `replay` sends files with ids and files without them to one topic.
         without_id = _share(stats.without_id, stats.events) if stats.had_ids else 0
-        if without_id > _NEARLY_ALL and not control_records.are_heeded(topic):
+        if without_id > _NEARLY_ALL and not control_records.is_control_topic(topic):
             message = (
                 f"The latest events of {topic} lack {mapping.id}, so repeats count again and no "
                 "label can find them. Was the field renamed?"

@@ -9,7 +9,7 @@ from sdgad_core.events.operations import IS_REMEMBERED
 from sdgad_core.events.updates import NodeUpdates
 from sdgad_core.state import MemoryGraph
 from sdgad_core.state.advance import advance
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site.definition import Site
 from sdgad_processors.neighborhoods import metrics
 from sdgad_processors.neighborhoods.expiry import ExpiryScan
@@ -89,7 +89,7 @@ class NeighborhoodsStage(Stage):
         self._checkpoints.commit(
             now,
             Position(batch=self._batch, offset=self._offset, changelog=self._logged),
-            [Outgoing(topic, value, key, number) for key, value in changes],
+            [ProducerRecord(topic, value, key, number) for key, value in changes],
             {self._source: self._offset},
             store,
         )
@@ -141,5 +141,5 @@ class NeighborhoodsStage(Stage):
             former.tobytes(),
         )
         topic, scorer = self._config.topics.contexts, frame.batch % self._scorers
-        self._client.send(Outgoing(topic, frames.encode(answer), None, scorer))
+        self._client.send(ProducerRecord(topic, frames.encode(answer), None, scorer))
         self._batch += 1

@@ -5,7 +5,7 @@ from itertools import chain, starmap
 from operator import itemgetter
 from typing import Protocol
 
-from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_processors.neighborhoods import metrics, seen_blocks
 from sdgad_schemas.errors import UserError
 
@@ -50,7 +50,7 @@ def restore(
     table: StateTable,
     changelog: Partition,
     start: int,
-    fetches: Iterable[list[Stored]],
+    fetches: Iterable[list[ConsumerRecord]],
     oldest: Callable[[Partition], int],
 ) -> Iterator[int]:
     """Applies what is fetched from offset `start`. Yields the next offset after each fetch.

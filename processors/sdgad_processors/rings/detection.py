@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import xxhash
 from msgspec import json
 
-from sdgad_core.rings import Group, PaymentEdges, sweep
+from sdgad_core.rings import PaymentEdges, RankedGroup, sweep
 from sdgad_core.rings.graph import Nodes
 from sdgad_core.scoring.devices import resolve_device
 from sdgad_io.archive.tables import microseconds
@@ -37,7 +37,7 @@ def detect_rings(
         if name.startswith("numeric.")
     }
 
-    def describe(group: Group) -> Detection:
+    def describe(group: RankedGroup) -> Detection:
         found, rows = group.proposal, group.payments
         order = np.argsort(nodes := found.nodes)
         ends = order[np.searchsorted(nodes[order], [src[rows], dst[rows]])]

@@ -59,7 +59,7 @@ def rings_in(
 
 def _fill(archive: Archive, reader: FileReader, progress: Progress) -> None:
     layout, pending = layout_of(archive.index.mapping, history=1), []
-    for part in reader.parts(layout, progress):
+    for part in reader.parse(layout, progress):
         size = len(part.rows)
         unknown, made_up = np.full(size, np.nan), np.full(size, not reader.has_ids)
         table = tables.interactions(

@@ -19,12 +19,12 @@ from sdgad_io.archive.intake import Intake
 from sdgad_io.archive.shared_ids import drop_repeats
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.upgrade import open_archive
-from sdgad_io.kafka.auth.refusals import needing
+from sdgad_io.kafka.auth.errors import requires_acl
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.service.loop import ServiceLoop, Setup
 from sdgad_io.site import layouts
 from sdgad_io.site.definition import find_site
-from sdgad_io.site.stored_settings import recall
+from sdgad_io.site.stored_settings import with_site_topics
 from sdgad_io.values import parsing
 from sdgad_processors.rings import metrics
 from sdgad_processors.rings.detection import detect_rings
@@ -71,7 +71,7 @@ class RingService:
             mapping = self.mapping.resolve(site.mapping if site else None).for_files()
             usual = site.layout if site else layouts.DEFAULT
             layout = layouts.resolve_layout(mapping, self.scoring, usual)
-            return Setup(recall(self._loop.cluster, self.kafka), mapping, layout)
+            return Setup(with_site_topics(self._loop.cluster, self.kafka), mapping, layout)
         if self.once:
             raise UserError(f"The ring service needs {_NO_MAPPING}.")
         self._liveness.wait_for(_NO_MAPPING)
@@ -93,7 +93,7 @@ class RingService:
                     metrics.count(batch, archive.index.swept_until)
                 # They serve only lag dashboards, so a failure is ignored.
                 offsets = [TopicPartition(*partition, at) for partition, at in ends.items()]
-                with suppress(KafkaException), needing(group=("Read", group)):
+                with suppress(KafkaException), requires_acl(group=("Read", group)):
                     consumer.commit(offsets=offsets, asynchronous=False)
                 if len(intake.erasures) > requests:
                     topic.forget(intake.erasures.latest(), self.rings.ring_min_members)

@@ -6,9 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from sdgad_io.kafka.cluster import Cluster, header
-from sdgad_io.kafka.records import Headers, Outgoing, Partition
-from sdgad_io.kafka.transactions import Transactions, as_the_only
-from sdgad_io.topics.catalog import Topics
+from sdgad_io.kafka.delivery import TransactionalProducer, stop_if_fenced
+from sdgad_io.kafka.records import Headers, Partition, ProducerRecord
+from sdgad_io.topics.names import Topics
 from sdgad_io.values.hashing import Hashes, Hashing, hash_words
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.rings import RING_SCHEMA_VERSION, Ring
@@ -22,8 +22,8 @@ class RingTopic:
     """Making one fences any other ring service of this site, and then reads the topic."""
 
     def __init__(self, cluster: Cluster, group: str, bipartite: bool) -> None:
-        self._topic, self._bipartite = Topics.of(cluster.settings).rings, bipartite
-        self._transactions = Transactions(cluster, group)
+        self._topic, self._bipartite = Topics(cluster.settings).rings, bipartite
+        self._transactions = TransactionalProducer(cluster, group)
         self._requests: Mapping[int, int] = {}
         partition = Partition(self._topic, 0)
         read = cluster.messages(partition, 0, cluster.high_watermark(partition))
@@ -42,14 +42,14 @@ class RingTopic:
         if not (rings or withdrawn):
             return
         erased_until = {r.id: max(self._requests_for(r).values(), default=0) for r in rings}
-        with as_the_only("ring service"), self._transactions.open(self._topic) as producer:
+        with stop_if_fenced("ring service"), self._transactions.open(self._topic) as producer:
             for ring in rings:
                 until = erased_until[ring.id]
                 headers: Headers | None = {_ERASED_UNTIL_HEADER: str(until)} if until else None
                 value = msgspec.json.encode(ring)
-                producer.send(Outgoing(self._topic, value, ring.id.encode(), 0, headers))
+                producer.send(ProducerRecord(self._topic, value, ring.id.encode(), 0, headers))
             for id_ in withdrawn:
-                producer.send(Outgoing(self._topic, None, id_.encode(), 0))
+                producer.send(ProducerRecord(self._topic, None, id_.encode(), 0))
         self.rings |= {ring.id: ring for ring in rings}
         self._erased_until |= erased_until
         for id_ in withdrawn:

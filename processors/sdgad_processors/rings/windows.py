@@ -11,7 +11,7 @@ from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import microseconds
 from sdgad_io.values.parsing import EARLIEST, iso_time
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.rings import Windows
+from sdgad_schemas.settings.rings import WindowSpec
 
 _QUORUM = 10  # events at or after a window's end, for it to be closed
 
@@ -28,7 +28,7 @@ class WindowTooLarge(UserError):
     pass
 
 
-def windows_after(archive: Archive, windows: Windows, after: int) -> Iterator[Window]:
+def windows_after(archive: Archive, windows: WindowSpec, after: int) -> Iterator[Window]:
     """Those that end later, and hold an event, up to the first that ends after the newest."""
     length, step = windows
     while (newest := archive.newest) is not None and after <= newest:
@@ -38,7 +38,7 @@ def windows_after(archive: Archive, windows: Windows, after: int) -> Iterator[Wi
         yield Window(after - length, after)
 
 
-def closed_windows(archive: Archive, windows: Windows, after: int) -> Iterator[Window]:
+def closed_windows(archive: Archive, windows: WindowSpec, after: int) -> Iterator[Window]:
     """Of those, the ones that event time has passed."""
     watermark = _watermark(archive)
     return takewhile(lambda window: window.end <= watermark, windows_after(archive, windows, after))

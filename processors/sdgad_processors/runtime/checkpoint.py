@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic
 
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site import position_records
 from sdgad_processors.runtime import metrics
 from sdgad_processors.runtime.positions import AnyPosition
@@ -43,7 +43,7 @@ class Checkpoints(Generic[AnyPosition]):
         self,
         now: float,
         position: AnyPosition,
-        output: Sequence[Outgoing],
+        output: Sequence[ProducerRecord],
         offsets: Mapping[Partition, int],
         store: Callable[[int | None], None] | None = None,
     ) -> None:
@@ -58,7 +58,7 @@ class Checkpoints(Generic[AnyPosition]):
         self._client.flush()
         # 2. Output and position commit together.
         last = self._client.commit(
-            output, Outgoing(topic, position_records.encode(position), _KEY, number)
+            output, ProducerRecord(topic, position_records.encode(position), _KEY, number)
         )
         # 3. Local state follows Kafka, so a disk can be behind but never ahead.
         if store and output:

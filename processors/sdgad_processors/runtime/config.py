@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from sdgad_core.bundle.manifest import Manifest, read_manifest
 from sdgad_io.site import layouts
 from sdgad_io.site.definition import Site
-from sdgad_io.topics.catalog import Shape, Topics
+from sdgad_io.topics.names import Partitioning, Topics
 from sdgad_io.values import parsing
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
@@ -53,8 +53,8 @@ class WorkerConfig:
     def topics(self) -> Topics:
         if self.subscription:
             inputs, erasures = self.subscription
-            return Topics.of(replace(self.kafka, input_topics=inputs + erasures))
-        return Topics.of(self.kafka)
+            return Topics(replace(self.kafka, input_topics=inputs + erasures))
+        return Topics(self.kafka)
 
     @cached_property
     def manifest(self) -> Manifest | None:
@@ -83,7 +83,7 @@ class WorkerConfig:
         """Whether this worker could found a site."""
         return self.mapping.given or self.manifest is not None or self.pushed is not None
 
-    def site(self, stored: Site | None, shape: Shape) -> Site:
+    def site(self, stored: Site | None, shape: Partitioning) -> Site:
         """What a sequencer goes on with, or founds: its settings over the site's."""
         site = stored or self._founded(shape)
         # A standby must not undo what a sequencer that started after it has set.
@@ -115,7 +115,7 @@ class WorkerConfig:
         site.check(mapping, site.history, site.shape)
         return mapping
 
-    def _founded(self, shape: Shape) -> Site:
+    def _founded(self, shape: Partitioning) -> Site:
         """The settings, over the bundle's, over the defaults."""
         manifest = self.manifest or self.pushed
         mapping = self.mapping.resolve(
@@ -125,7 +125,7 @@ class WorkerConfig:
         layout = layouts.resolve_layout(mapping, self.scoring, default)
         if manifest:
             layout.check_holds(manifest.layout)
-        site = Site.found(mapping, layout.history, shape)
+        site = Site.create(mapping, layout.history, shape)
         return replace(site, expiry=layout.expiry, repeat_window=layout.repeat_window)
 
     def alerting(self, mapping: InputMapping) -> range:

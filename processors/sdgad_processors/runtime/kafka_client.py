@@ -15,10 +15,10 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from sdgad_io.kafka.auth.refusals import Refused, needing, raise_if_denied
+from sdgad_io.kafka.auth.errors import AuthError, raise_if_denied, requires_acl
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.producer import Sender
-from sdgad_io.kafka.records import Outgoing, Partition, Stored
+from sdgad_io.kafka.producer import SafeProducer
+from sdgad_io.kafka.records import ConsumerRecord, Partition, ProducerRecord
 from sdgad_processors.runtime.stage import OwnershipLost
 
 # Also how long a dead owner's open transaction can hide later alerts, if nobody replaces it.
@@ -58,7 +58,7 @@ class KafkaClient:
     def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
         return self._cluster.topic_ids(list(topics))
 
-    def read(self, partition: Partition, start: int) -> Iterator[list[Stored]]:
+    def read(self, partition: Partition, start: int) -> Iterator[list[ConsumerRecord]]:
         # Not the last stable offset: the former owner's last commit may still lie beyond it.
         return self._cluster.read(partition, start, self.end(partition), self._check)
 
@@ -80,7 +80,7 @@ class KafkaClient:
         latest, self._latest = self._latest, {}
         return latest
 
-    def send(self, record: Outgoing) -> None:
+    def send(self, record: ProducerRecord) -> None:
         self._plain.send(record, self._note_failure, self._check)
         self._plain.poll(0)
 
@@ -90,10 +90,10 @@ class KafkaClient:
         if self._undelivered:
             raise KafkaException(self._undelivered)
 
-    def commit(self, output: Sequence[Outgoing], position: Outgoing) -> int | None:
+    def commit(self, output: Sequence[ProducerRecord], position: ProducerRecord) -> int | None:
         producer, delivered, check = self._transactional, list[Message](), self._check
         topics = {position.topic, *(record.topic for record in output)}
-        with needing(topic=("Write", " or ".join(sorted(topics)))):
+        with requires_acl(topic=("Write", " or ".join(sorted(topics)))):
             producer.begin_transaction()
             for record in output[:-1]:
                 producer.send(record, None, check)
@@ -115,11 +115,11 @@ class KafkaClient:
             if producer is not None:
                 producer.purge(blocking=False)
                 # A report that is not served holds its callback, and so this client, for ever.
-                with suppress(KafkaException, Refused):
+                with suppress(KafkaException, AuthError):
                     producer.flush(_POLL)
 
     @cached_property
-    def _plain(self) -> Sender:
+    def _plain(self) -> SafeProducer:
         return self._cluster.producer(
             compression_type=self._compression, linger_ms=0, delivery_report_only_error=True
         )

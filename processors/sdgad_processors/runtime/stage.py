@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_io.kafka.records import Outgoing, Partition, Stored
+from sdgad_io.kafka.records import ConsumerRecord, Partition, ProducerRecord
 
 
 class OwnershipLost(Exception):
@@ -54,7 +54,7 @@ class StageClient(Protocol):
     def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
         """A topic that is deleted and made again gets a new one. Some brokers give none."""
 
-    def read(self, partition: Partition, start: int) -> Iterator[list[Stored]]:
+    def read(self, partition: Partition, start: int) -> Iterator[list[ConsumerRecord]]:
         """The committed records from `start` to the high watermark."""
 
     def latest(self, partitions: Sequence[Partition]) -> Mapping[Partition, bytes] | None:
@@ -63,13 +63,13 @@ class StageClient(Protocol):
         There is none until every partition has once been read to its end.
         """
 
-    def send(self, record: Outgoing) -> None:
+    def send(self, record: ProducerRecord) -> None:
         """Sends at once, outside any transaction."""
 
     def flush(self) -> None:
         """Returns when the broker has everything that was sent."""
 
-    def commit(self, output: Sequence[Outgoing], position: Outgoing) -> int | None:
+    def commit(self, output: Sequence[ProducerRecord], position: ProducerRecord) -> int | None:
         """Writes all or nothing. Returns the offset of the last of `output`, if it is known.
 
         It is not when the broker had the record already, from a try whose answer was lost.

@@ -12,7 +12,7 @@ from sdgad_core.decision import decide
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import DST, SRC, Layout, Repeat
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import ProducerRecord
 from sdgad_io.reasons import reasons_for
 from sdgad_io.values.parsing import iso_time
 from sdgad_processors.scorer.live_models import LoadedModel
@@ -36,7 +36,7 @@ class Scored(Columnar):
         return repeat
 
 
-def scores(topic: str, scored: Scored, model: LoadedModel) -> Iterator[Outgoing]:
+def scores(topic: str, scored: Scored, model: LoadedModel) -> Iterator[ProducerRecord]:
     flags = decide(scored.scores, model.threshold)
     columns = scored.scores, flags, scored.batch.late, scored.repeat, scored.degraded
     rows = zip(scored.payload.ids, *(column.tolist() for column in columns), strict=True)
@@ -50,12 +50,12 @@ def scores(topic: str, scored: Scored, model: LoadedModel) -> Iterator[Outgoing]
             degraded=degraded,
             model=model.version,
         )
-        yield Outgoing(topic, _encode(message), id_.encode())
+        yield ProducerRecord(topic, _encode(message), id_.encode())
 
 
 def alerts(
     topic: str, scored: Scored, model: LoadedModel, mapping: InputMapping, layout: Layout
-) -> Iterator[Outgoing]:
+) -> Iterator[ProducerRecord]:
     """An alert for each of these events."""
     rows, late, repeat = scored.payload.open(layout), scored.batch.late, scored.repeat
     for row, why in enumerate(reasons_for(model.explain(scored.batch), rows, mapping, layout)):
@@ -80,4 +80,4 @@ def alerts(
             reasons=why,
             schema_version=ALERT_SCHEMA_VERSION,
         )
-        yield Outgoing(topic, _encode(alert), alert.id.encode())
+        yield ProducerRecord(topic, _encode(alert), alert.id.encode())

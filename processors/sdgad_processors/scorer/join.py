@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import Layout, Records, Repeat
-from sdgad_io.topics.catalog import Shape
+from sdgad_io.topics.names import Partitioning
 from sdgad_processors.wire.frames import SLOT, ContextsFrame
 from sdgad_processors.wire.payload import Payload
 from sdgad_schemas.errors import UserError
@@ -35,7 +35,7 @@ class JoinedBatch(Columnar):
 
 
 class BatchJoin:
-    def __init__(self, layout: Layout, shape: Shape, next_batch: int) -> None:
+    def __init__(self, layout: Layout, shape: Partitioning, next_batch: int) -> None:
         self._layout = layout
         self._shape = shape
         self._partials: dict[int, _Partial] = {}

@@ -55,7 +55,7 @@ class ModelLoader:
             with self._lock, metrics.MODEL_SECONDS.time():
                 scores = scorer.score(batch)
                 if drift:
-                    drift.observe(scorer.seen(batch, scores))
+                    drift.observe(scorer.scored_events(batch, scores))
                 return scores
 
         def explain(batch: Batch) -> list[list[Cause]]:

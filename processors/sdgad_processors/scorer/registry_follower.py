@@ -10,7 +10,7 @@ import structlog
 from confluent_kafka import KafkaException
 
 from sdgad_core.bundle.bundle import Bundle
-from sdgad_io.kafka.auth.refusals import Refused
+from sdgad_io.kafka.auth.errors import AuthError
 from sdgad_io.registry import Registry
 from sdgad_processors.scorer import metrics
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
@@ -47,7 +47,7 @@ class RegistryFollower:
             self._logged.clear()
         if self._clock() >= self._due_at:
             self._refused = False
-            usable = filter(None, map(self._model, self._registry.succession))
+            usable = filter(None, map(self._model, self._registry.live_and_previous))
             if live := next(usable, self.models and self.models.live):
                 self._serve(live, self._registry.pointers.shadow)
             else:
@@ -98,7 +98,7 @@ class RegistryFollower:
                 return model
         try:
             return self._load(self._registry.bundle(version))
-        except (KafkaException, Refused):
+        except (KafkaException, AuthError):
             raise
         except Exception as error:  # noqa: BLE001 (whatever a bundle does, scoring goes on)
             if (version, type(error)) not in self._logged:

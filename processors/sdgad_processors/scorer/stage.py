@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sdgad_core.decision import decide
 from sdgad_core.events.layout import Repeat
 from sdgad_core.events.operations import IS_SCORED, MADE_UP, SKIPPED_AS, Operation
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site.definition import Site
 from sdgad_io.values.hashing import Hashing
 from sdgad_processors.runtime.checkpoint import Checkpoints
@@ -51,7 +51,7 @@ class ScorerStage(Stage):
         self._source = Partition(config.topics.contexts, number)
         positions = Partition(config.topics.scorer_positions, number)
         self._checkpoints = Checkpoints[Position]("scorer", config.worker, client, positions)
-        self._output: list[Outgoing] = []
+        self._output: list[ProducerRecord] = []
         self._uncounted = Counter[str]()  # until the next checkpoint
         self._probes: list[ProbeResult] = []
         self._sent: list[NDArray[np.int64]] = []  # of the events that were scored

@@ -10,7 +10,8 @@ from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import SECOND, Layout, Records
 from sdgad_core.events.operations import MADE_UP, Operation
 from sdgad_io.kafka.records import WARMING_HEADER, Partition
-from sdgad_io.serializers.event_decoder import Decoder, Reject
+from sdgad_io.serializers.event_decoder import EventDecoder
+from sdgad_io.serializers.rejects import Reject
 from sdgad_io.site import control_records
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.rows import Objects
@@ -45,7 +46,7 @@ class InputRecords(Columnar):
 
 class SliceDecoder:
     def __init__(
-        self, decoder: Decoder, layout: Layout, inputs: Sequence[Partition], own_topic: str
+        self, decoder: EventDecoder, layout: Layout, inputs: Sequence[Partition], own_topic: str
     ) -> None:
         self._decoder = decoder
         self._layout = layout
@@ -63,7 +64,7 @@ class SliceDecoder:
         if not parts:
             return None, rejects
         records = InputRecords.concatenate(parts)
-        if fetched.kind_headers and control_records.are_heeded(fetched.partition.topic):
+        if fetched.kind_headers and control_records.is_control_topic(fetched.partition.topic):
             return self._heed_headers(fetched, records, rejects)
         return records, rejects
 
@@ -103,7 +104,8 @@ class SliceDecoder:
             reject.offset: request
             for reject in rejects
             if not reject.value
-            and (request := control_records.requested(headers.get(reject.offset, b""))) is not None
+            and (request := control_records.parse_request(headers.get(reject.offset, b"")))
+            is not None
         }
         if not requests:
             return events, rejects

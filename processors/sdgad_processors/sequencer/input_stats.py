@@ -11,7 +11,7 @@ from sdgad_core.events.layout import Layout, Records
 from sdgad_core.events.operations import IS_SCORED, MADE_UP
 from sdgad_core.monitoring.tolerances import OF_A_TOPIC
 from sdgad_io.kafka.records import Partition
-from sdgad_io.serializers.event_decoder import Reject
+from sdgad_io.serializers.rejects import Reject
 from sdgad_processors.runtime.positions import TopicStats
 from sdgad_processors.sequencer.decoding import InputRecords
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sdgad_core.events.layout import SECOND, Records
 from sdgad_io.kafka.records import Partition
-from sdgad_io.serializers.event_decoder import Reject
+from sdgad_io.serializers.rejects import Reject
 from sdgad_io.site.stream_time import FURTHEST_BEHIND
 from sdgad_processors.runtime.positions import InputPosition
 from sdgad_processors.runtime.stage import Slice

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from sdgad_core.events.layout import SECOND
 from sdgad_core.events.operations import IS_REMEMBERED, IS_SCORED
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.serializers import SchemaUnavailable
-from sdgad_io.serializers.event_decoder import Decoder, Reject
+from sdgad_io.serializers.event_decoder import EventDecoder
+from sdgad_io.serializers.rejects import Reject
 from sdgad_io.site import position_records
 from sdgad_io.site.stream_time import StreamTime
-from sdgad_io.topics.catalog import Shape
+from sdgad_io.topics.names import Partitioning
 from sdgad_processors.monitoring.traffic import traffic_problems
 from sdgad_processors.runtime.checkpoint import Checkpoints
 from sdgad_processors.runtime.config import WorkerConfig
@@ -41,7 +42,11 @@ log = structlog.get_logger()
 
 class SequencerStage(Stage):
     def __init__(
-        self, config: WorkerConfig, shape: Shape, client: StageClient, inputs: Sequence[Partition]
+        self,
+        config: WorkerConfig,
+        shape: Partitioning,
+        client: StageClient,
+        inputs: Sequence[Partition],
     ) -> None:
         self._config = config
         self._shape = shape
@@ -55,7 +60,7 @@ class SequencerStage(Stage):
         # The next batch that each downstream partition needs. With no position, that is its first.
         self._needed = {Partition(topics.neighborhoods_positions, q): 0 for q in range(shape.state)}
         self._needed |= {Partition(topics.scorer_positions, r): r for r in range(shape.scorers)}
-        self._frames: list[Outgoing] = []
+        self._frames: list[ProducerRecord] = []
         self._sizes: list[int] = []
         self._refused: list[Reject] = []
         self._newly_restamped = 0
@@ -80,7 +85,7 @@ class SequencerStage(Stage):
         # What was wrong under another mapping says nothing of this one, which may be the cure.
         stats = position.topic_stats if position.site.mapping == self._site.mapping else {}
         self._stats = InputStats(stats, layout, self._inputs)
-        decoder = Decoder(self._site.mapping, layout, settings, self._site.hashing)
+        decoder = EventDecoder(self._site.mapping, layout, settings, self._site.hashing)
         self._decoder = SliceDecoder(decoder, layout, self._inputs, config.topics.interactions)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
@@ -186,7 +191,7 @@ class SequencerStage(Stage):
         self._cut_at = now + self._config.worker.batch_wait_ms / 1000
         topic = self._config.topics.frames
         for size, parts in self._batcher.cut(payload, self._batch):
-            self._frames += [Outgoing(topic, part, None, q) for q, part in enumerate(parts)]
+            self._frames += [ProducerRecord(topic, part, None, q) for q, part in enumerate(parts)]
             self._sizes.append(size)
             self._batch += 1
         return len(released)

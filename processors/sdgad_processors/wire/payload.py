@@ -72,7 +72,7 @@ class Payload(Columnar):
         with refusing_damage():
             text = np.array(list(map(decode, self.texts)), object)
         endpoints, categories = np.hsplit(text[:, 2:], [roles])
-        return Rows(self.events, text[:, 0], endpoints, categories, text[:, 1], self.operations)
+        return Rows(self.events, text[:, 0], endpoints, categories, text[:, 1])
 
     @property
     def ids(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.secret import Secret
+from sdgad_schemas.settings.security import Secret
 
 
 class InputSettings(Struct, frozen=True, kw_only=True):

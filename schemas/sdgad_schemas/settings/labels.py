@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from sdgad_schemas.durations import microseconds
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.durations import microseconds
 from sdgad_schemas.settings.kafka import CLEARABLE
 from sdgad_schemas.settings.mapping import InputMapping, by_name
 

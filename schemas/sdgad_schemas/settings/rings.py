@@ -5,14 +5,14 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
+from sdgad_schemas.durations import microseconds
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.durations import microseconds
 
 USUAL_WINDOW = "30d"
 _MOST_STEPS = 1000  # in one window
 
 
-class Windows(NamedTuple):
+class WindowSpec(NamedTuple):
     """In microseconds. They end at the multiples of `step`, counted from 1970."""
 
     length: int
@@ -36,7 +36,7 @@ class RingSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         self.windows()
 
-    def windows(self, longest_usual_step: float = math.inf) -> Windows:
+    def windows(self, longest_usual_step: float = math.inf) -> WindowSpec:
         window = self.ring_window or USUAL_WINDOW
         length = microseconds("--ring-window", window)
         step = math.ceil(min(length / 2, max(longest_usual_step, length / _MOST_STEPS)))
@@ -47,4 +47,4 @@ class RingSettings(Struct, frozen=True, kw_only=True):
                 f"--ring-step must be at most --ring-window, {window}, and at least a thousandth "
                 f"of it; found {self.ring_step}."
             )
-        return Windows(length, step)
+        return WindowSpec(length, step)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from sdgad_schemas.settings.durations import microseconds
+from sdgad_schemas.durations import microseconds
 
 
 class ScoringSettings(Struct, frozen=True, kw_only=True):

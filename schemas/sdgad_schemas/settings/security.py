@@ -1,12 +1,42 @@
 """How every Kafka client proves who it is, and checks whom it talks to."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.secret import Secret
+
+
+class Secret:
+    """It is not a `str`, so no log, message or traceback can show it by accident."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @classmethod
+    def read(cls, path: Path) -> "Secret":
+        """Without the line ending that an editor or `echo` leaves. Spaces are part of it."""
+        try:
+            text = path.read_text(encoding="utf-8-sig").rstrip("\n")
+        except UnicodeDecodeError:
+            raise ValueError("it is not text in UTF-8") from None  # the original quotes a byte
+        except OSError as error:
+            raise ValueError(error.strerror) from None
+        if not text:
+            raise ValueError("it is empty")
+        return cls(text)
+
+    def reveal(self) -> str:
+        return self._text
+
+    def __bool__(self) -> bool:
+        return bool(self._text)
+
+    def __repr__(self) -> str:
+        return "<secret>"
+
 
 _IDENTITY = ("ssl_certificate_location", "ssl_key_location")
 _LOGIN = ("sasl_username", "sasl_password")

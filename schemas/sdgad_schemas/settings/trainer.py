@@ -4,8 +4,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
+from sdgad_schemas.durations import microseconds
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.durations import microseconds
 from sdgad_schemas.settings.service import ServiceSettings
 
 

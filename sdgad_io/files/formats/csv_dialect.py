@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
-from sdgad_io.files.formats.table import MAX_COLUMNS, loosely
+from sdgad_io.files.formats.table import MAX_COLUMNS, normalize_name
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 
@@ -38,7 +38,7 @@ def find_dialect(
     empty, first = next(numbered, (0, ""))
     head = [first, *islice(lines, _HEAD_LINES - 1)]
     given = _given_delimiter(settings)
-    wanted = set(map(loosely, fields))
+    wanted = set(map(normalize_name, fields))
     # A lone column's name, such as `payment id`, must not be split at its space.
     delimiters = [given or ("," if _name(line) in wanted else _sniff(line)) for line in head]
     rows = list(map(_split, head, delimiters))
@@ -91,7 +91,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _name(cell: str) -> str:
-    return loosely(cell.strip().strip("\"'"))
+    return normalize_name(cell.strip().strip("\"'"))
 
 
 def _header(rows: list[list[str]], wanted: set[str]) -> int:

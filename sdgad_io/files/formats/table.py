@@ -87,7 +87,7 @@ def respell(origin: object, header: Sequence[str], fields: Collection[str]) -> l
     names = [name.strip() for name in header]
     for field in fields:
         places = _find(names, field, str) or [
-            place for place in _find(names, field, loosely) if names[place] not in fields
+            place for place in _find(names, field, normalize_name) if names[place] not in fields
         ]
         if len(places) > 1:
             numbers = " and ".join(str(place + 1) for place in places)
@@ -101,7 +101,7 @@ def respell(origin: object, header: Sequence[str], fields: Collection[str]) -> l
     ]
 
 
-def loosely(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Less the `#` that makes a header a comment, and the `'` that keeps `@at` from being run."""
     name = " ".join(name.casefold().split()).removeprefix("'")
     return name.lstrip("# ") or name

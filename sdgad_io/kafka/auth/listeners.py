@@ -11,8 +11,8 @@ import time
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
-from sdgad_io.kafka.auth.refusals import Refused
-from sdgad_io.kafka.auth.tls import broker_context
+from sdgad_io.kafka.auth.credentials import broker_context
+from sdgad_io.kafka.auth.errors import AuthError
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 _TIMEOUT = 2.0  # seconds
@@ -27,12 +27,12 @@ class _TlsRequired(OSError):
 
 
 def check_listeners(settings: KafkaSettings, deadline: float) -> None:
-    """Raises `Refused` if brokers answer and none fits. Silence is an outage."""
+    """Raises `AuthError` if brokers answer and none fits. Silence is an outage."""
     mismatch = None
     for broker in settings.brokers:
         scheme, _, address = broker.rpartition("://")
         if scheme and scheme.upper() != settings.security_protocol:
-            raise Refused(
+            raise AuthError(
                 f"--brokers names {broker}, and --security-protocol is "
                 f"{settings.security_protocol}. Set that to {scheme.upper()}."
             )
@@ -45,7 +45,7 @@ def check_listeners(settings: KafkaSettings, deadline: float) -> None:
             continue
         mismatch = mismatch or f"Kafka at {address} {found}."
     if mismatch:
-        raise Refused(mismatch)
+        raise AuthError(mismatch)
 
 
 def _mismatch(settings: KafkaSettings, address: str) -> str | None:

@@ -15,10 +15,9 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from sdgad_io.kafka.auth.refusals import Refused
-from sdgad_io.kafka.auth.tls import endpoint_context
-from sdgad_schemas.settings.secret import Secret
-from sdgad_schemas.settings.security import SecuritySettings
+from sdgad_io.kafka.auth.credentials import endpoint_context
+from sdgad_io.kafka.auth.errors import AuthError
+from sdgad_schemas.settings.security import Secret, SecuritySettings
 
 _TIMEOUT = 5.0  # seconds
 _MAX_RESPONSE_BYTES = 1 << 20
@@ -26,7 +25,7 @@ _TRY_LATER = (408, 429)
 _URL_FLAG = "--sasl-oauthbearer-token-endpoint-url"
 
 
-class NoToken(ConnectionError):
+class TokenUnavailable(ConnectionError):
     """The endpoint is away or busy. It is an outage, like a broker's."""
 
 
@@ -49,36 +48,38 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def fetch_token(settings: SecuritySettings) -> Token:
-    """Raises `Refused` or `NoToken`."""
+    """Raises `AuthError` or `TokenUnavailable`."""
     endpoint = f"The token endpoint {settings.sasl_oauthbearer_token_endpoint_url}"
     try:
         status, answer = _post(settings)
     except (OSError, http.client.HTTPException) as error:
         cause = error.reason if isinstance(error, urllib.error.URLError) else error
         if isinstance(cause, ssl.SSLCertVerificationError):
-            raise Refused(
+            raise AuthError(
                 f"{endpoint} has a certificate that fails verification: "
                 f"{cause.verify_message.rstrip('.')}. Check --ssl-ca-location and {_URL_FLAG}."
             ) from None
-        raise NoToken(f"{endpoint} does not answer: {cause}. Check {_URL_FLAG}.") from None
+        raise TokenUnavailable(f"{endpoint} does not answer: {cause}. Check {_URL_FLAG}.") from None
 
     # Only the standard's short code is repeated: a description could quote the request.
     said = f"HTTP {status}"
     if re.fullmatch(r"[a-z_]{1,40}", answer.error):
         said += f", {answer.error}"
     if status >= 500 or status in _TRY_LATER:
-        raise NoToken(f"{endpoint} is unavailable ({said}).")
+        raise TokenUnavailable(f"{endpoint} is unavailable ({said}).")
     if answer.error == "invalid_scope":
-        raise Refused(f"{endpoint} refused the scope ({said}). Check --sasl-oauthbearer-scope.")
+        raise AuthError(f"{endpoint} refused the scope ({said}). Check --sasl-oauthbearer-scope.")
     if status in (400, 401, 403):
-        raise Refused(
+        raise AuthError(
             f"{endpoint} refused the client {settings.sasl_oauthbearer_client_id} ({said}). "
             "Check --sasl-oauthbearer-client-id and --sasl-oauthbearer-client-secret."
         )
     if not answer.access_token:
-        raise Refused(f"{endpoint} answered without a token ({said}). Check {_URL_FLAG}.")
+        raise AuthError(f"{endpoint} answered without a token ({said}). Check {_URL_FLAG}.")
     if answer.access_token.count(".") != 2:  # librdkafka reads the expiry from the token itself
-        raise Refused(f"{endpoint} gave a token that is not a JWT. Check --sasl-oauthbearer-scope.")
+        raise AuthError(
+            f"{endpoint} gave a token that is not a JWT. Check --sasl-oauthbearer-scope."
+        )
     return Token(Secret(answer.access_token), answer.expires_in)
 
 

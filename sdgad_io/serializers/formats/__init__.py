@@ -8,7 +8,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
-from sdgad_io.serializers.errors import Undecodable
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import Record
 

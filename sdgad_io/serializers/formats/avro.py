@@ -13,9 +13,9 @@ from typing import Any
 from uuid import UUID
 
 from sdgad_io.serializers import logical_types
-from sdgad_io.serializers.errors import Undecodable
 from sdgad_io.serializers.formats import RecordReader, RegisteredSchema
 from sdgad_io.serializers.formats.binary import BinaryDecoder
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import Record
 

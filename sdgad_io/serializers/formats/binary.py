@@ -1,6 +1,6 @@
 """Reads the bytes and varints of a binary record, within the limits on its values and depth."""
 
-from sdgad_io.serializers.errors import Undecodable
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import MAX_DEPTH, TOO_DEEP
 

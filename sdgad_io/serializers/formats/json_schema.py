@@ -5,8 +5,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from sdgad_io.serializers import logical_types
-from sdgad_io.serializers.errors import Undecodable
 from sdgad_io.serializers.formats import RecordReader, RegisteredSchema
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import Record

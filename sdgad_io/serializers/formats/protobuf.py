@@ -11,10 +11,10 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from sdgad_io.serializers.errors import Undecodable
 from sdgad_io.serializers.formats import RecordReader, RegisteredSchema, bad_schema
 from sdgad_io.serializers.formats.binary import BinaryDecoder
 from sdgad_io.serializers.formats.protobuf_values import MessageConverters
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.json_records import MAX_DEPTH, Record
 

@@ -24,11 +24,10 @@ from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import MAX_CATEGORICAL, MAX_NUMERIC, InputMapping
-from sdgad_schemas.settings.thresholds import ThresholdSettings
-from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_schemas.settings.training import ThresholdSettings, TrainingSettings
 from sdgad_train.evaluation.summary import training_lines
 from sdgad_train.evaluation.thresholds import curve_of
-from sdgad_train.fitting.packaging import Judged, package
+from sdgad_train.fitting.bundling import ScoredPart, make_bundle
 from tests.core.traffic import LAYOUT, traffic, untrained
 
 EVENTS = traffic(20)[0]
@@ -53,8 +52,8 @@ def sound(encoder):
     seen = ScoredEvents(scores, EVENTS["numeric"][:3].T, EVENTS["categorical"][:3].T)
     vocabulary = model.preparation.fitted.hashes
     reference = Reference.of(seen, np.ones(3), seen.numeric, vocabulary)
-    scored = Judged("validation", scores, np.float32([0, 0, 1]), np.ones(3), 1, reference)
-    return package(model, scored, InputMapping(**NAMES), TrainingSettings(), {"anomalies": 1})
+    scored = ScoredPart("validation", scores, np.float32([0, 0, 1]), np.ones(3), 1, reference)
+    return make_bundle(model, scored, InputMapping(**NAMES), TrainingSettings(), {"anomalies": 1})
 
 
 def content_of(bundle, weights=None):
@@ -83,7 +82,7 @@ def use(folder):
         assert (scores >= manifest.threshold).shape == EVENTS.shape
         if manifest.reference:
             drift = Drift(Reference.from_dict(manifest.reference), scorer.vocabulary, 0.5)
-            drift.observe(scorer.seen(batch, scores))
+            drift.observe(scorer.scored_events(batch, scores))
         curve = curve_of(manifest)
         curve.figures(curve.choose(ThresholdSettings()).cut)
     "".join(training_lines(manifest, ThresholdSettings())).encode()

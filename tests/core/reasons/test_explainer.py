@@ -20,7 +20,7 @@ from tests.core.reasons.toy_models import (
     reasons,
     stranger,
 )
-from tests.core.traffic import LAYOUT, bundle_of, tensors_of, traffic, untrained
+from tests.core.traffic import LAYOUT, batch_of, bundle_of, traffic, untrained
 
 
 def test_things_that_would_each_flag_the_event_are_all_found():
@@ -110,7 +110,7 @@ def assert_same(found, expected):
 def test_causes_depend_on_neither_batch_mates_nor_the_stored_history(encoder):
     model, events = untrained(encoder=encoder), odd_traffic()
     # Untrained likelihoods barely differ, and it takes a steep score to give them causes.
-    likelihoods = model.log_likelihood(tensors_of(events))
+    likelihoods = model.log_likelihood(batch_of(events))
     model.calibration.boundary, model.calibration.scale = likelihoods.mean(), likelihoods.std() * 9
     bundle = bundle_of(model)
     longer, picked = replace(LAYOUT, history=20), np.r_[0:3, 40:400:24, 257:260]

@@ -22,7 +22,6 @@ from tests.core.reasons.toy_models import (
     small,
     stranger,
 )
-from tests.core.reasons.toy_models import population_stats as everyone  # noqa: F401
 
 
 def test_a_number_comes_with_the_accounts_usual():

@@ -1,12 +1,12 @@
 import pytest
 
-from tests.io.archive.filing import Filing
+from tests.io.archive.driver import ArchiveDriver
 from tests.io.archive.topics import Topics
 
 
 @pytest.fixture
-def filing(tmp_path):
-    return Filing(tmp_path)
+def driver(tmp_path):
+    return ArchiveDriver(tmp_path)
 
 
 @pytest.fixture

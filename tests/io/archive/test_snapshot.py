@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from sdgad_io.datasets import sorted_events
-from sdgad_io.files import EventFile
+from sdgad_io.datasets import sorting
+from sdgad_io.files.event_file import EventFile
 from sdgad_schemas.settings.mapping import InputMapping
-from tests.io.archive.filing import Filing, event
+from tests.io.archive.driver import ArchiveDriver, event
 
 
 @pytest.mark.parametrize("bipartite", [False, True])
@@ -24,15 +24,15 @@ def test_the_archive_gives_training_the_same_bytes_as_a_file(tmp_path, bipartite
         event("x", "1701-01-01T00:00:00.999999Z", pay={"amt": 1}, fee=2, tip=3, kind=4, label=0),
     ]
     (file := tmp_path / "events.jsonl").write_text("\n".join(map(json.dumps, records)))
-    filing = Filing(tmp_path / "archive", mapping)
-    assert filing.events(*records) == []
-    with filing.snapshot() as data, EventFile(file, mapping, filing.layout) as source:
+    driver = ArchiveDriver(tmp_path / "archive", mapping)
+    assert driver.events(*records) == []
+    with driver.snapshot() as data, EventFile(file, mapping, driver.layout) as source:
         (archived,), (read,) = data.source.chunks(9), source.chunks(9)
     assert archived.events.tobytes() == read.events.tobytes()
     np.testing.assert_array_equal(archived.labels, read.labels)
 
 
-def test_duplicates_are_found_across_the_sorts_batches(filing, monkeypatch):
-    monkeypatch.setattr(sorted_events, "_SORTED_ROWS", 2)
-    filing.events(*(event(n // 5, n // 5) for n in range(20)))
-    assert filing.standing() == "----"
+def test_duplicates_are_found_across_the_sorts_batches(driver, monkeypatch):
+    monkeypatch.setattr(sorting, "_SORTED_ROWS", 2)
+    driver.events(*(event(n // 5, n // 5) for n in range(20)))
+    assert driver.standing() == "----"

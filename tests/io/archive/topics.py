@@ -46,7 +46,7 @@ class Topics:
 
     def forget(self, *accounts, side=None, partition=OURS):
         for name in accounts:
-            request = control_records.forgetting(partition.topic, Account.named(name, side))
+            request = control_records.forget_request(partition.topic, Account.named(name, side))
             self.send(partition, None, kind=request.headers[KIND_HEADER].decode())
 
     def partition_counts(self):
@@ -67,10 +67,10 @@ class Topics:
         return (log[at : at + 50] for at in range(max(start, self.start(partition)), end, 50))
 
 
-def catch_up(topics, filing, reread=False):
+def catch_up(topics, driver, reread=False):
     """Returns the reasons for which events were rejected."""
     liveness = Liveness("test", 0, print)
-    intake = Intake(topics, filing.archive, liveness, InputSettings(), LabelSettings())
+    intake = Intake(topics, driver.archive, liveness, InputSettings(), LabelSettings())
     batches = intake.catch_up(intake.end_offsets(), reread=reread)
     return [r.fault.reason for b in batches if b.table == "interactions" for r in b.malformed]
 

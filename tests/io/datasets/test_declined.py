@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from sdgad_io.files import read_messages
 from sdgad_io.files.dataset import Dataset
+from sdgad_io.files.messages import read_messages
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.labels import LabelSettings
@@ -46,9 +46,9 @@ def test_a_declined_payment_never_matures_and_its_last_word_stands(dataset):
         assert spelt(data.source, "declined") == "?01111"
         assert spelt(data.source, "labels") == "00??1?"
         assert data.source.matured.tolist() == [True, True, False, False, False, False]
-    assert (data.tally.matured, data.tally.unknown, data.tally.declined) == (2, 3, 3)
-    assert "Declined payments: 3 stay unknown" in data.remarks[1]
-    assert "0 are younger" in data.remarks[2]
+    assert (data.counts.matured, data.counts.unknown, data.counts.declined) == (2, 3, 3)
+    assert "Declined payments: 3 stay unknown" in data.notes[1]
+    assert "0 are younger" in data.notes[2]
 
 
 @pytest.mark.parametrize(("own", "expected"), [("000", "1?00"), ("100", "1000"), (" 00", "1000")])

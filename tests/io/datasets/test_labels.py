@@ -6,8 +6,8 @@ import pytest
 
 from sdgad_io.datasets import labels as joining
 from sdgad_io.datasets.labels import LabelCounts
-from sdgad_io.files import write_table
 from sdgad_io.files.dataset import Dataset
+from sdgad_io.files.writing import write_table
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.labels import LabelSettings
@@ -26,7 +26,7 @@ MAPPING = InputMapping(id="payment id", label="fraud", time_unit="d")
 
 @pytest.fixture
 def join(tmp_path, monkeypatch):
-    """The labels of a, b, c, 007 and 7 as text, with the tally and the remarks."""
+    """The labels of a, b, c, 007 and 7 as text, with the counts and the notes."""
     monkeypatch.setattr(joining, "_CHUNK", 2)
     (tmp_path / "events.csv").write_text(EVENTS)
 
@@ -42,7 +42,7 @@ def join(tmp_path, monkeypatch):
         with dataset.labelled(None if content is None else path, LabelSettings(**settings)) as data:
             labels = np.concatenate([chunk.labels for chunk in data.source.chunks(3)])
         text = "".join("?" if np.isnan(label) else str(int(label)) for label in labels)
-        return text, data.tally, " ".join(data.remarks)
+        return text, data.counts, " ".join(data.notes)
 
     return join
 
@@ -58,11 +58,11 @@ def join(tmp_path, monkeypatch):
     ],
 )
 def test_listed_ids_are_text_and_overrule_an_events_own_label(join, content):
-    labels, tally, remarks = join(content)
+    labels, counts, notes = join(content)
     assert labels == "?111?"
-    assert tally == LabelCounts(listed=3, not_found=1, revised=0, matured=0, unknown=2, declined=0)
-    assert "2 found, 1 not found" in remarks
-    assert ("no label column" in remarks) == ("label" not in content)
+    assert counts == LabelCounts(listed=3, not_found=1, revised=0, matured=0, unknown=2, declined=0)
+    assert "2 found, 1 not found" in notes
+    assert ("no label column" in notes) == ("label" not in content)
 
 
 @pytest.mark.parametrize("name", ["list.csv.gz", "list.jsonl", "list.parquet"])
@@ -75,15 +75,15 @@ def test_the_latest_label_wins_in_any_format_and_order(join, name):
         }
     )
     for rows in (table, table[::-1]):
-        labels, tally, remarks = join(rows, name)
-        assert (labels, tally.revised) == ("000?1", 2)
-        assert "the latest labeled_at wins" in remarks
+        labels, counts, notes = join(rows, name)
+        assert (labels, counts.revised) == ("000?1", 2)
+        assert "the latest labeled_at wins" in notes
 
 
 def test_without_times_the_last_row_wins(join):
-    labels, _, remarks = join("id,label\na,1\n7,0\na,0\n7,1\n")
+    labels, _, notes = join("id,label\na,1\n7,0\na,0\n7,1\n")
     assert labels == "001?1"
-    assert "the last row wins" in remarks
+    assert "the last row wins" in notes
 
 
 def test_a_lists_own_names_can_be_mapped(join):
@@ -100,9 +100,9 @@ def test_a_lists_own_names_can_be_mapped(join):
     [("0", "00100"), ("1s", "0010?"), ("24h", "0010?"), ("1441min", "001??"), ("1 Week", "?01??")],
 )
 def test_an_unlabelled_event_is_normal_from_the_age_of_maturity(join, maturity, expected):
-    labels, tally, _ = join(maturity=maturity)
+    labels, counts, _ = join(maturity=maturity)
     assert labels == expected
-    assert (tally.matured, tally.unknown) == (3 - labels.count("?"), labels.count("?"))
+    assert (counts.matured, counts.unknown) == (3 - labels.count("?"), labels.count("?"))
 
 
 def test_a_labelled_event_is_always_mature(join):
@@ -131,8 +131,8 @@ def test_a_bad_list_is_refused_with_its_cause(join, content, cause):
 def test_ids_that_became_floats_on_either_side_are_found(join, tmp_path, ours, theirs):
     rows = "".join(f"{n}{ours},x,y,{n},\n" for n in range(1, 5))
     (tmp_path / "events.csv").write_text("payment id,src,dst,time,fraud\n" + rows)
-    labels, tally, _ = join(f"id\n2{theirs}\n4{theirs}\n03\n")
-    assert (labels, tally.listed, tally.not_found) == ("?1?1", 3, 1)
+    labels, counts, _ = join(f"id\n2{theirs}\n4{theirs}\n03\n")
+    assert (labels, counts.listed, counts.not_found) == ("?1?1", 3, 1)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sdgad_core.events.layout import DAY, Layout
-from sdgad_io.datasets.repeats import FirstCopies
+from sdgad_io.datasets.repeats import Deduplicated
 from sdgad_io.datasets.source import ArraySource
 
 LAYOUT = Layout((), (), history=2)
@@ -36,19 +36,19 @@ def test_a_repeat_has_the_id_payer_and_payee_of_an_event_within_the_window(size)
         (1, 10, 20, 8, 0),  # the id is used again
         (1, 10, 20, 9, 0),
     )
-    assert [row for row, _ in kept(FirstCopies(rows), size)] == [0, 2, 3, 4, 6]
+    assert [row for row, _ in kept(Deduplicated(rows), size)] == [0, 2, 3, 4, 6]
 
 
 def test_a_payment_has_the_label_of_its_last_copy_that_carries_one():
     copies = [(1, 10, 20, day, label) for day, label in enumerate([NAN, 0, 1, NAN])]
-    assert kept(FirstCopies(source(*copies, (2, 10, 20, 5, 0)))) == [(0, 1), (4, 0)]
+    assert kept(Deduplicated(source(*copies, (2, 10, 20, 5, 0)))) == [(0, 1), (4, 0)]
 
 
 def test_an_id_that_we_made_up_repeats_nothing():
     rows = source((1, 10, 20, 0, 0), (1, 10, 20, 1, 0))
-    assert len(FirstCopies(rows, made_up=[0, 1])) == 2
+    assert len(Deduplicated(rows, made_up=[0, 1])) == 2
 
 
 def test_an_id_is_forgotten_with_its_accounts():
     rows = source((1, 10, 20, 0, 0), (1, 10, 20, 2, 0), layout=Layout((), (), 2, expiry=DAY))
-    assert len(FirstCopies(rows)) == 2
+    assert len(Deduplicated(rows)) == 2

@@ -7,10 +7,11 @@ from threading import Thread
 import pyarrow as pa
 import pytest
 
-from sdgad_io.files import read_messages, write_table
 from sdgad_io.files.formats import csv_table, json_table, parquet_table
 from sdgad_io.files.label_file import LabelFile
+from sdgad_io.files.messages import read_messages
 from sdgad_io.files.reading import FileReader
+from sdgad_io.files.writing import write_table
 from sdgad_io.progress import silent
 from sdgad_io.values.columns import layout_of
 from sdgad_io.values.hashing import hash_words
@@ -29,7 +30,7 @@ def small_pages(monkeypatch):
 
 def read(path, field="time", **settings):
     mapping = InputMapping(**settings)
-    pages = FileReader(path, mapping, FileSettings(), False).parts(layout_of(mapping, 1), silent)
+    pages = FileReader(path, mapping, FileSettings(), False).parse(layout_of(mapping, 1), silent)
     return [value for parsed in pages for value in parsed.rows.events[field].ravel().tolist()]
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sdgad_io.files import read_messages
 from sdgad_io.files.formats.decimal_mark import DecimalMark
+from sdgad_io.files.messages import read_messages
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping

@@ -12,8 +12,10 @@ import pytest
 
 from sdgad_core.events.batch import join
 from sdgad_io.datasets.source import ArraySource
-from sdgad_io.files import EventFile, read_messages, write_table
+from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.formats.table import PAGE_ROWS
+from sdgad_io.files.messages import read_messages
+from sdgad_io.files.writing import write_table
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import layout_of, to_rows
 from sdgad_schemas.errors import UserError

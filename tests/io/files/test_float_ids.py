@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sdgad_io.files import read_messages
+from sdgad_io.files.messages import read_messages
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
 

@@ -42,7 +42,7 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
         if path.is_dir():
             read_manifest(path)
         reader = FileReader(path, mapping, FileSettings(), False)
-        parts = reader.parts(layout_of(mapping, 1), silent, whole=True)
+        parts = reader.parse(layout_of(mapping, 1), silent, whole=True)
         outcome = f"{sum(len(part.rows) for part in parts)} events"
     except (UserError, ModelError) as error:
         outcome = str(error)

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sdgad_io.files import check_output, write_page, write_scores, write_table
+from sdgad_io.files.writing import check_output, write_html, write_scores, write_table
 from sdgad_schemas.errors import UserError
 
 
@@ -69,7 +69,7 @@ def test_an_interrupted_write_leaves_the_former_file_and_nothing_else(tmp_path, 
 def test_a_page_replaces_the_former_one_without_writing_into_it(tmp_path):
     (path := tmp_path / "a.html").write_text("former")
     with path.open() as former:
-        write_page("é", path)
+        write_html("é", path)
         assert former.read() == "former"
     assert path.read_bytes() == "é".encode()
 

@@ -4,13 +4,13 @@ import socket
 
 import pytest
 
-from sdgad_io.kafka.auth.oauth import NoToken, fetch_token
-from sdgad_io.kafka.auth.refusals import Refused
-from sdgad_io.kafka.auth.tls import librdkafka_options
+from sdgad_io.kafka.auth.credentials import librdkafka_options
+from sdgad_io.kafka.auth.errors import AuthError
+from sdgad_io.kafka.auth.oauth import TokenUnavailable, fetch_token
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
-from sdgad_schemas.settings.sources import Sources
+from sdgad_schemas.settings.loading import SettingsLoader
 from tests.kafka.harness.certificates import make_certificates
 from tests.kafka.harness.identity_provider import CLIENT_SECRET, identity_provider
 from tests.kafka.harness.site import wait_until
@@ -25,7 +25,7 @@ URL = "sasl_oauthbearer_token_endpoint_url"
 
 
 def load(flags, environ=None, config=None):
-    return Sources(flags, environ or {}, config).load(KafkaSettings)
+    return SettingsLoader(flags, environ or {}, config).load(KafkaSettings)
 
 
 @pytest.fixture(scope="module")
@@ -63,12 +63,12 @@ def test_a_bad_certificate_file_is_named(certificates, monkeypatch, changes, mes
 @pytest.mark.parametrize(
     ("answer", "ca", "kind", "message"),
     [
-        ((429, {}), "ca", NoToken, "unavailable"),
-        ((400, {"error": "invalid_scope"}), "ca", Refused, "Check --sasl-oauthbearer-scope"),
-        ((302, {}), "ca", Refused, r"without a token \(HTTP 302\)"),
-        ((200, "a login page"), "ca", Refused, "without a token"),
-        ((200, {"access_token": "opaque"}), "ca", Refused, "not a JWT"),
-        ((200, {}), "stranger", Refused, "fails verification.*--ssl-ca-location"),
+        ((429, {}), "ca", TokenUnavailable, "unavailable"),
+        ((400, {"error": "invalid_scope"}), "ca", AuthError, "Check --sasl-oauthbearer-scope"),
+        ((302, {}), "ca", AuthError, r"without a token \(HTTP 302\)"),
+        ((200, "a login page"), "ca", AuthError, "without a token"),
+        ((200, {"access_token": "opaque"}), "ca", AuthError, "not a JWT"),
+        ((200, {}), "stranger", AuthError, "fails verification.*--ssl-ca-location"),
     ],
 )
 def test_a_token_endpoints_outage_is_told_from_its_refusal(

@@ -3,7 +3,7 @@
 import json
 
 from sdgad_io.kafka.records import Partition
-from sdgad_io.serializers.event_decoder import Decoder
+from sdgad_io.serializers.event_decoder import EventDecoder
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.mapping import InputMapping
@@ -19,7 +19,7 @@ class Reader:
         )
         urls = (registry.url,) if registry else ()
         settings = InputSettings(**{"schema_registry_url": urls} | (settings or {}))
-        self._decoder = Decoder(mapping, layout_of(mapping, 4), settings)
+        self._decoder = EventDecoder(mapping, layout_of(mapping, 4), settings)
 
     def decode(self, *values):
         values = [dumps(value) if isinstance(value, dict) else value for value in values]

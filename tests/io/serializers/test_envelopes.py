@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.io.archive.filing import Filing, event
+from tests.io.archive.driver import ArchiveDriver, event
 from tests.io.serializers.producers import DECIMAL, SOURCE, base64, change, struct
 from tests.io.serializers.reader import NOON, PAYMENT, Reader
 
@@ -124,16 +124,16 @@ def test_a_value_that_cannot_be_read_costs_a_record_only_where_it_is_needed():
 
 
 def test_a_label_topic_takes_updates_and_an_event_keeps_its_own_label(tmp_path):
-    filing = Filing(tmp_path)
-    filing.events(change(event("a", 1)), change(event("b", 2, label=1)), change(event("c", 3), "u"))
+    driver = ArchiveDriver(tmp_path)
+    driver.events(change(event("a", 1)), change(event("b", 2, label=1)), change(event("c", 3), "u"))
     at = {"name": "io.debezium.time.Timestamp"}
 
     def label(op, value, day):
         row = {"id": "a", "label": value, "labeled_at": day * 86_400_000}
         return {"schema": struct(after=struct(labeled_at=at)), "payload": change(row, op)}
 
-    assert filing.labels(label("u", 0, 5), label("c", 1, 4), label("d", 1, 6)) == ["None"]
-    assert filing.standing() == "01"
+    assert driver.labels(label("u", 0, 5), label("c", 1, 4), label("d", 1, 6)) == ["None"]
+    assert driver.standing() == "01"
 
 
 def test_plain_json_loads_none_of_the_registrys_libraries():

@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_io.serializers.label_decoder import LabelDecoder
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.labels import LabelSettings
@@ -52,7 +52,7 @@ def read(request, registry):
         values = [FORMATS[request.param](registry, record) for record in records]
         inputs = InputSettings(schema_registry_url=(registry.url,))
         decoder = LabelDecoder(MAPPING, LabelSettings(**settings), standard, inputs)
-        stored = [Stored(offset, None, value, 0) for offset, value in enumerate(values)]
+        stored = [ConsumerRecord(offset, None, value, 0) for offset, value in enumerate(values)]
         found, rejects = decoder.decode(Partition("t", 0), stored)
         outcomes = [(reject.offset, str(reject.fault or reject.skipped_as)) for reject in rejects]
         outcomes += zip(found.offsets.tolist(), found.labels.tolist(), strict=True)
@@ -105,6 +105,6 @@ def test_a_label_within_a_null_is_null():
         InputMapping(label="case.lost"), LabelSettings(labels_are_fraud=True), False
     )
     values = dumps({"id": "a", "case": None}), dumps({"id": "b", "case": {}})
-    stored = [Stored(offset, None, value, 0) for offset, value in enumerate(values)]
+    stored = [ConsumerRecord(offset, None, value, 0) for offset, value in enumerate(values)]
     found, (reject,) = decoder.decode(Partition("t", 0), stored)
     assert (found.ids.tolist(), reject.skipped_as, reject.fault) == (["b"], "null_label", None)

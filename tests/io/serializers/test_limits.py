@@ -114,7 +114,7 @@ def test_protobuf_that_would_swell_is_refused_before_it_is_parsed():
     wide = message("P", many="repeated .bank.P", **{f"f{n}": "double" for n in range(500)})
     program = f"""
 import re, resource
-from sdgad_io.serializers.errors import Undecodable
+from sdgad_io.serializers.rejects import Undecodable
 from sdgad_io.serializers.formats import RegisteredSchema, reader_for
 text = {base64(proto_file("p", wide).SerializeToString())!r}
 read = reader_for(RegisteredSchema("PROTOBUF", text, {{}})).read

@@ -8,10 +8,10 @@ import pytest
 
 from sdgad_io.serializers import schema_cache
 from sdgad_io.serializers import schema_registry_client as schema_registry
-from sdgad_io.serializers.errors import SchemaUnavailable, Throttled
+from sdgad_io.serializers.rejects import SchemaUnavailable, Throttled
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import InputSettings
-from sdgad_schemas.settings.secret import Secret
+from sdgad_schemas.settings.security import Secret
 from tests.io.serializers.producers import base64, dumps, frame
 from tests.io.serializers.reader import PAYMENT, Reader
 from tests.io.serializers.stand_in import Redpanda, StandIn

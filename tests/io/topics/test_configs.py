@@ -7,7 +7,7 @@ from confluent_kafka import Producer
 from structlog.testing import capture_logs
 
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.topics.checks import find_shape
+from sdgad_io.topics.checks import check_worker_topics
 from sdgad_io.topics.configs import TOMBSTONES_KEPT_MS, config_issues, topic_specs
 from sdgad_io.topics.creation import plan_topics
 from sdgad_io.topics.embedded_broker import embedded_broker
@@ -86,5 +86,5 @@ def test_the_default_replication_follows_the_brokers(brokers, replicas, in_sync)
 
 def test_the_embedded_broker_passes_with_its_settings_unchecked():
     with embedded_broker(SETTINGS) as settings, capture_logs() as logs:
-        assert find_shape(Cluster(settings)) == (4, 4)
+        assert check_worker_topics(Cluster(settings)) == (4, 4)
     assert sum("go unchecked" in entry["event"] for entry in logs) == 1

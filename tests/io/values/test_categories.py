@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from sdgad.frames import table_of
-from sdgad_io.files import EventFile
+from sdgad_io.files.event_file import EventFile
 from sdgad_io.values.columns import layout_of
 from sdgad_io.values.hashing import hash_words
 from sdgad_schemas.settings.mapping import InputMapping

@@ -49,9 +49,9 @@ def test_the_hashes_that_state_is_stored_under_never_change():
 @pytest.mark.parametrize("hashing", Hashing)
 @pytest.mark.parametrize("side", ["src", "dst", None])
 def test_a_request_names_the_same_account_on_every_site(hashing, side):
-    request = control_records.forgetting("sdgad.erasures", Account.named("996", side))
+    request = control_records.forget_request("sdgad.erasures", Account.named("996", side))
     nodes = {"src": hash_words(["996"]).item(), "dst": hashing.payees(["996"]).item()}
-    found = hashing.nodes(control_records.requested(request.headers[KIND_HEADER]))
+    found = hashing.nodes(control_records.parse_request(request.headers[KIND_HEADER]))
     assert set(found) == ({nodes[side]} if side else set(nodes.values()))
 
 
@@ -59,4 +59,4 @@ def test_a_request_names_the_same_account_on_every_site(hashing, side):
     "mark", [b"forget 1 src", b"forget 1 2 both", b"probe 1 2", b"forget 1 " + b"9" * 19]
 )
 def test_a_garbled_request_is_none(mark):
-    assert control_records.requested(mark) is None
+    assert control_records.parse_request(mark) is None

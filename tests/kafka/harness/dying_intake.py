@@ -12,7 +12,7 @@ from pathlib import Path
 from sdgad_io.archive import store
 from sdgad_io.archive.intake import Intake
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.producer import Sender
+from sdgad_io.kafka.producer import SafeProducer
 from sdgad_io.service.liveness import Liveness
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.kafka import KafkaSettings
@@ -37,13 +37,13 @@ if __name__ == "__main__":
 
         return run
 
-    def send(producer, record, plain=Sender.send):
+    def send(producer, record, plain=SafeProducer.send):
         plain(producer, record)
         producer.flush()
 
     cluster = Cluster(KafkaSettings(brokers=(broker,), prefix=prefix))
     archive = store.Archive(Path(folder), InputMapping())
-    os.replace, Sender.send = mortal(os.replace), mortal(send)
+    os.replace, SafeProducer.send = mortal(os.replace), mortal(send)
     TrainerGroup._commit = mortal(TrainerGroup._commit)
     store._MERGED_AT_ONCE = 2
     liveness = Liveness("trainer", 0, print)

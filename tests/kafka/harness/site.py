@@ -24,7 +24,7 @@ from confluent_kafka.admin import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.topics.creation import create_topics
 from sdgad_io.topics.names import Topics
 from sdgad_schemas.settings.kafka import KafkaSettings
@@ -195,7 +195,7 @@ class Site:
     def __init__(self, broker, folder, partitions=4):
         self.folder, self.prefix = Path(folder), f"site-{uuid.uuid4().hex[:8]}"
         self.cluster = Cluster(KafkaSettings(brokers=tuple(broker.split(",")), prefix=self.prefix))
-        self.topics = Topics.of(self.cluster.settings)
+        self.topics = Topics(self.cluster.settings)
         if partitions:
             create_topics(self.cluster, partitions)
         self.environment = os.environ | {
@@ -250,7 +250,7 @@ class Site:
         producer = self.cluster.producer(compression_type="lz4")
         for record in records:
             value = msgspec.json.encode(record) if isinstance(record, dict) else record
-            producer.send(Outgoing(topic, value, None, partition))
+            producer.send(ProducerRecord(topic, value, None, partition))
         assert producer.flush(600) == 0
 
     def add_inputs(self, *partition_counts):
@@ -268,7 +268,7 @@ class Site:
         """Under random keys, onto random topics."""
         chance, producer = random.Random(0), self.cluster.producer(compression_type="zstd")
         for value in values:
-            producer.send(Outgoing(chance.choice(topics), value, chance.randbytes(8)))
+            producer.send(ProducerRecord(chance.choice(topics), value, chance.randbytes(8)))
         assert producer.flush(60) == 0
 
     def committed(self, topic):

@@ -4,7 +4,7 @@ import subprocess
 
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_schemas.settings.kafka import KafkaSettings
-from sdgad_schemas.settings.sources import Sources
+from sdgad_schemas.settings.loading import SettingsLoader
 from tests.kafka.harness.identity_provider import CLIENT_SECRET
 from tests.kafka.harness.secured import PASSWORD
 from tests.kafka.harness.site import one_message, wait_until
@@ -44,7 +44,7 @@ def variables(settings):
 
 
 def connect(settings):
-    return Cluster(Sources({}, variables(settings)).load(KafkaSettings))
+    return Cluster(SettingsLoader({}, variables(settings)).load(KafkaSettings))
 
 
 def last_words(worker):

@@ -14,15 +14,15 @@ from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
 from sdgad_core.bundle.bundle import Bundle
-from sdgad_io.kafka.auth.refusals import Refused
+from sdgad_core.events.operations import Operation
+from sdgad_io.kafka.auth.errors import AuthError
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.delivery import deliver
-from sdgad_io.kafka.records import Outgoing, Partition
-from sdgad_io.kafka.transactions import Transactions
+from sdgad_io.kafka.delivery import TransactionalProducer, deliver
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site import control_records
 from sdgad_io.site.definition import find_site
-from sdgad_io.topics.catalog import Topics, create_topics
-from sdgad_io.values.rows import Operation
+from sdgad_io.topics.creation import create_topics
+from sdgad_io.topics.names import Topics
 from sdgad_processors.runtime.trimming import Trimmer
 from tests.core.rings.graphs import background, clique, names, records
 from tests.kafka.harness.acls import Acl, decisions, documented, grant
@@ -79,7 +79,7 @@ def with_inputs(site):
 def as_a_rebuild(site):
     old = Cluster(structs.replace(site.cluster.settings, prefix=f"{site.prefix}-old"))
     create_topics(old, 1)
-    topics = Topics.of(old.settings)
+    topics = Topics(old.settings)
     site.environment["SDGAD_INPUT_TOPICS"] = topics.interactions
     site.send(topics.interactions, [b"junk"])
     forget_on_the_old(site)
@@ -220,19 +220,23 @@ def test_a_denial_is_no_outage(kafka, new_site):
     def lacking(*acl):
         return connect(Principals(kafka, site).settings("model push", without=Acl(*acl)))
 
-    with pytest.raises(Refused, match=f"denies Read on the topic {topic}"):
+    with pytest.raises(AuthError, match=f"denies Read on the topic {topic}"):
         list(lacking("Read", "topic", "PREFIX.models").read(Partition(topic, 0), 0, 1))
-    with pytest.raises(Refused, match=f"denies Describe on the group {prefix}.reader"):
+    with pytest.raises(AuthError, match=f"denies Describe on the group {prefix}.reader"):
         list(lacking("Describe", "group", "PREFIX.reader").read(Partition(topic, 0), 0, 2))
-    with pytest.raises(Refused, match=f"denies Write on the transactional id {prefix}.registry"):
-        Transactions(lacking("Write", "transactional id", "PREFIX.registry"), f"{prefix}.registry")
+    with pytest.raises(AuthError, match=f"denies Write on the transactional id {prefix}.registry"):
+        TransactionalProducer(
+            lacking("Write", "transactional id", "PREFIX.registry"), f"{prefix}.registry"
+        )
 
     def write_on_after_the_denial(producer):
-        producer.send(Outgoing(topic, b"{}", b"key", 0))
+        producer.send(ProducerRecord(topic, b"{}", b"key", 0))
         producer.flush()
-        producer.send(Outgoing(topic, b"{}", b"key", 0))
+        producer.send(ProducerRecord(topic, b"{}", b"key", 0))
 
-    transactions = Transactions(lacking("Write", "topic", "PREFIX.models"), f"{prefix}.registry")
-    denial = pytest.raises(Refused, match=f"denies Write on the topic {topic}")
+    transactions = TransactionalProducer(
+        lacking("Write", "topic", "PREFIX.models"), f"{prefix}.registry"
+    )
+    denial = pytest.raises(AuthError, match=f"denies Write on the topic {topic}")
     with denial, transactions.open(topic) as producer:
         write_on_after_the_denial(producer)

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from sdgad_io.kafka.auth.errors import AuthError
 from sdgad_io.kafka.auth.listeners import check_listeners
-from sdgad_io.kafka.auth.refusals import Refused
 from sdgad_io.kafka.cluster import Unreachable
 from sdgad_io.kafka.records import Partition
 from tests.kafka.harness.certificates import KEY_PASSWORD
@@ -112,7 +112,7 @@ def test_a_wrong_setting_is_named_without_waiting(kafka):
     assert "Check --sasl-username and --sasl-password" in one_message(done)
     assert "s3cret" not in done.stderr
     for attempt, cause in attempts:
-        with pytest.raises(Refused, match=cause) as refusal:
+        with pytest.raises(AuthError, match=cause) as refusal:
             attempt.result()
         assert "s3cret" not in str(refusal.value)
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.inputs.fitted import Fitted
 from sdgad_core.monitoring.expectations import Expectations
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site import position_records
 from sdgad_processors.monitoring.traffic import traffic_problems
 from sdgad_processors.runtime.positions import Position
@@ -216,7 +216,9 @@ def test_an_input_that_an_upgrade_leaves_unread_is_reported_until_the_list_is_gi
     site = Site()
     site.send(10)
     position = replace(site.position, site=replace(site.position.site, input_topics=None))
-    site.kafka.append(Outgoing(site.topics.sequencer_positions, position_records.encode(position)))
+    site.kafka.append(
+        ProducerRecord(site.topics.sequencer_positions, position_records.encode(position))
+    )
     del site.inputs[1:]
     for given, problems in (None, [("topic_unread", "bank")]), ((), []):
         site.reconfigure(kafka=KafkaSettings(input_topics=given))

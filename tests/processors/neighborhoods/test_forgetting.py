@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from sdgad_core.events.operations import Operation
-from sdgad_io.kafka.records import Outgoing
+from sdgad_io.kafka.records import ProducerRecord
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import hash_words
 from sdgad_processors.neighborhoods import expiry
@@ -119,7 +119,7 @@ def test_a_request_counts_only_on_our_own_topic_and_only_if_it_is_whole():
     )
     for mark in b"forget shop", b"forget " + b"9" * 19:
         driver.kafka.append(
-            Outgoing(driver.topics.interactions, None, None, 0, {"sdgad-kind": mark})
+            ProducerRecord(driver.topics.interactions, None, None, 0, {"sdgad-kind": mark})
         )
     driver.run(0.2)
     assert key("shop") in on_disk(driver)

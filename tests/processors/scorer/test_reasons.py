@@ -9,10 +9,10 @@ from sdgad_cli.output.alert_table import AlertTable, decode_alert
 from sdgad_core.reasons import Explainer
 from sdgad_schemas.messages.json_schema import json_schemas
 from sdgad_schemas.settings.mapping import MappingSettings
-from tests.core.reasons.test_reasons import everyone
+from tests.core.reasons.toy_models import population_stats
 from tests.processors.driver import NOW, Driver, payment, payments
 
-EXPLAINER = Explainer(4, everyone(usual=5))
+EXPLAINER = Explainer(4, population_stats(usual=5))
 
 
 def by_amount(batch):

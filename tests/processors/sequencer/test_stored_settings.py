@@ -8,22 +8,24 @@ from msgspec import structs
 
 from sdgad_core.errors import ModelError
 from sdgad_core.events.layout import DAY, Layout
-from sdgad_io.topics.catalog import Shape
+from sdgad_io.topics.names import Partitioning
 from sdgad_processors.runtime.config import InputsChanged, Subscription, WorkerConfig
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
+from sdgad_schemas.settings.loading import SettingsLoader
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_schemas.settings.sources import Sources
 from sdgad_schemas.settings.worker import WorkerSettings
 
-SHAPE = Shape(2, 2)
+SHAPE = Partitioning(2, 2)
 ALL = {"expire_after": "never", "repeat_window": "1d", "time": "at", "input_topics": "bank"}
 
 
 def sequencer(started_at=0, **flags):
     groups = KafkaSettings, WorkerSettings, ScoringSettings, MappingSettings
-    return WorkerConfig(*map(Sources(flags, {}).load, groups), model=None, started_at=started_at)
+    return WorkerConfig(
+        *map(SettingsLoader(flags, {}).load, groups), model=None, started_at=started_at
+    )
 
 
 def bundle(history=8):

@@ -3,8 +3,5 @@ import sys
 
 
 def test_scoring_a_file_loads_no_scikit_learn():
-    program = (
-        "import sys, sdgad_train.evaluation.backtest, sdgad_train.evaluation.file_scores;"
-        "sys.exit('sklearn' in sys.modules)"
-    )
+    program = "import sys, sdgad_train.evaluation.backtest;sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -7,12 +7,11 @@ from structlog.testing import capture_logs
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
-from sdgad_schemas.settings.thresholds import ThresholdSettings
-from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_schemas.settings.training import ThresholdSettings, TrainingSettings
 from sdgad_train.evaluation.metrics import measure
 from sdgad_train.evaluation.precision_recall import AlertCounts
 from sdgad_train.evaluation.thresholds import Curve, curve_of, with_threshold
-from sdgad_train.fitting.packaging import Judged, package
+from sdgad_train.fitting.bundling import ScoredPart, make_bundle
 from tests.core.traffic import untrained
 
 SIZE = 5000
@@ -24,9 +23,9 @@ WEIGHTS = np.where(LABELS == 1, 1, 2.7)
 
 
 def manifest_of(labels=LABELS, scores=SCORES, alerted=None, **wanted):
-    judged = Judged("validation", scores, np.float32(labels), WEIGHTS, alerted=alerted)
+    scored = ScoredPart("validation", scores, np.float32(labels), WEIGHTS, alerted=alerted)
     settings = TrainingSettings(**wanted)
-    return package(untrained(), judged, InputMapping(), settings, {"anomalies": 3}).manifest
+    return make_bundle(untrained(), scored, InputMapping(), settings, {"anomalies": 3}).manifest
 
 
 @pytest.mark.parametrize("wanted", [{}, {"precision": 0.4}, {"alert_rate": 0.002}], ids=str)

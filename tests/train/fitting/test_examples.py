@@ -4,10 +4,9 @@ import pytest
 from sdgad_core.events.layout import Layout
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
-from sdgad_io.datasets.source import ArraySource
+from sdgad_io.datasets.source import ArraySource, Outcomes
 from sdgad_io.progress import silent
 from sdgad_schemas.errors import UserError
-from sdgad_train.evaluation.outcomes import Outcomes
 from sdgad_train.evaluation.split import divide
 from sdgad_train.fitting.examples import capacity, collect, draw
 from tests.core.traffic import LAYOUT, bundle_of, traffic, untrained

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.reasons.alerts import judged_alerts, simulated, trained
 from benchmarks.reasons.hindsight import Hindsight
-from benchmarks.reasons.stories import claim
+from benchmarks.reasons.planted_causes import claim
 from sdgad_schemas.messages.events import Reason
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.synthetic import Kind
@@ -18,7 +18,7 @@ def alerts():
 
 
 @pytest.mark.parametrize(
-    ("story", "signature", "absent"),
+    ("scenario", "signature", "absent"),
     [
         (Kind.CARD_TESTING, "burst at src", "burst at dst"),
         (Kind.TAKEOVER, "burst at src", "burst at dst"),
@@ -26,8 +26,8 @@ def alerts():
     ],
     ids=["card_testing", "takeover", "fan_in"],
 )
-def test_reasons_name_the_planted_cause(alerts, story, signature, absent):
-    told = alerts[alerts.story == story]
+def test_reasons_name_the_planted_cause(alerts, scenario, signature, absent):
+    told = alerts[alerts.scenario == scenario]
     assert len(told) >= 15
     assert told.claims.map(lambda claims: signature in claims).mean() > 0.8
     assert told.claims.map(lambda claims: absent in claims).mean() < 0.3
@@ -36,7 +36,7 @@ def test_reasons_name_the_planted_cause(alerts, story, signature, absent):
 
 def test_few_reasons_are_ordinary_and_few_true_alerts_have_none(alerts):
     assert alerts.ordinary.sum() < 0.2 * alerts.reasons.sum()
-    assert (alerts.reasons[alerts.story != "honest"] == 0).mean() < 0.05
+    assert (alerts.reasons[alerts.scenario != "honest"] == 0).mean() < 0.05
 
 
 def reason(kind, field, value, usual=None, count=None):

@@ -11,7 +11,7 @@ from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.evaluation.metrics import ValidationScore
 from sdgad_train.fitting import hyperparameter_search
 from sdgad_train.fitting.datasets import InputDataset, TrainingSet, ValidationSet
-from sdgad_train.fitting.hyperparameters import recipe_for
+from sdgad_train.fitting.hyperparameters import hyperparameters_for
 from sdgad_train.fitting.teacher import log_odds
 from sdgad_train.fitting.training_loop import Schedule, TrainedModel, train
 from tests.core.traffic import CPU, LAYOUT, batch_of, prepared, traffic
@@ -55,7 +55,7 @@ def test_the_network_learns_from_its_teacher_what_no_label_says(training):
     distrusted = EVENTS["categorical"][:, 0] == 3
     distilled = training._replace(log_odds=torch.from_numpy(3.0 * distrusted))
     hyperparameters, schedule = (
-        recipe_for(TrainingSettings(), LAYOUT),
+        hyperparameters_for(TrainingSettings(), LAYOUT),
         Schedule(steps=60, noise=0.1),
     )
 
@@ -94,7 +94,7 @@ def test_the_default_is_distilled_only_where_that_validates_best(
 
     monkeypatch.setattr(hyperparameter_search, "train", train)
     monkeypatch.setattr(hyperparameter_search, "log_odds", lambda training: torch.zeros(SIZE))
-    hyperparameters = recipe_for(TrainingSettings(**settings), LAYOUT)
+    hyperparameters = hyperparameters_for(TrainingSettings(**settings), LAYOUT)
     training = training._replace(anomalous=np.arange(anomalies))
     validation = ValidationSet(training.inputs, LABELS, np.ones(SIZE))
     found = hyperparameter_search.search(hyperparameters, training, validation, None, silent)

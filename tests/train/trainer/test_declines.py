@@ -7,7 +7,7 @@ import pytest
 
 from sdgad_core.events.layout import DAY, HOUR, Layout
 from sdgad_io.archive.snapshot import Alerts, Snapshot
-from sdgad_io.datasets.labels import NO_VERDICTS, Relabelled
+from sdgad_io.datasets.labels import NO_LABELS, LabelledEvents
 from sdgad_io.datasets.source import ArraySource
 from sdgad_train.evaluation.metrics import estimated
 from sdgad_train.evaluation.thresholds import Curve
@@ -37,7 +37,7 @@ def site(stopped, said=np.nan, maturity=MATURITY, flagged=FLAGGED, scores=SCORES
     events = np.zeros(SIZE, LAYOUT.event)
     events["time"] = np.arange(SIZE) * HOUR
     chargebacks = ArraySource(LAYOUT, events, np.where(FRAUD & ~stopped, 1, np.nan), said)
-    source = Relabelled(chargebacks, NO_VERDICTS, maturity)
+    source = LabelledEvents(chargebacks, NO_LABELS, maturity)
     chunk, positions = next(source.chunks(SIZE)), np.flatnonzero(flagged)
     alerts = Alerts(positions, scores[positions], np.full(len(positions), "v"))
     return Snapshot(source, events["time"], chunk.labels, chunk.declined, alerts)

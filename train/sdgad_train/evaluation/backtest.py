@@ -1,4 +1,4 @@
-"""Replays a file through the neighborhoods and the model, as the stream would."""
+"""Replays a file as the stream would, to score all of it or its test part."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.events.batch import Batch
+from sdgad_core.events.layout import Repeat
 from sdgad_core.scoring.scorer import Scorer
+from sdgad_io.datasets.repeats import find_repeats
 from sdgad_io.datasets.replay import replay
-from sdgad_io.datasets.source import EventSource
+from sdgad_io.datasets.source import EventSource, read_outcomes
 from sdgad_io.progress import Progress, silent
 from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_train.evaluation.metrics import Floats, Labels
-from sdgad_train.evaluation.outcomes import read_outcomes
 from sdgad_train.evaluation.split import Split, divide
 
 
@@ -81,3 +84,24 @@ def newest_batches(
 
 def _highest(scores: Floats, count: int) -> NDArray[np.intp]:
     return np.argsort(-scores, kind="stable")[:count]
+
+
+def score_events(
+    source: EventSource,
+    bundle: Bundle,
+    scoring: ScoringSettings,
+    batch_size: int,
+    progress: Progress = silent,
+) -> NDArray[np.float64]:
+    """Every row's score, in the file's own order. An unchanged repeat has its former copy's."""
+    scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads, scoring.half_precision)
+    repeats = find_repeats(source)
+    advance = progress("Scoring", len(source))
+    scores, unchanged = np.empty(len(source)), np.empty(len(source), bool)
+    for _, chunk, batch in replay(source, advance, size=batch_size, repeated=repeats.ids):
+        scores[chunk.rows] = scorer.score(batch)
+        unchanged[chunk.rows] = batch.repeats == Repeat.SAME
+    copied = unchanged[repeats.rows]
+    for row, previous in zip(repeats.rows[copied], repeats.previous_rows[copied], strict=True):
+        scores[row] = scores[previous]  # in time order, since that may be a repeat too
+    return scores

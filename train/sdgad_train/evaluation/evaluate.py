@@ -1,33 +1,79 @@
 """All that `evaluate` can tell of a model, from one replay of a file."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.decision import decide
 from sdgad_core.scoring.scorer import Scorer
-from sdgad_io.files import EventFile
-from sdgad_io.files.dataset import Labelled
+from sdgad_io.files.dataset import LoadedDataset
+from sdgad_io.files.event_file import EventFile
 from sdgad_io.progress import Progress
 from sdgad_io.reasons import reasons_for
+from sdgad_schemas.messages.events import Reason
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_train.evaluation.backtest import Backtest, backtest, tested_labels
 from sdgad_train.evaluation.baseline import BaselineComparison, compare
 from sdgad_train.evaluation.breakdown import KindResult, break_down
 from sdgad_train.evaluation.metrics import Evaluation, Labels, measure
-from sdgad_train.evaluation.report_data import TOP_ALERTS, ReportData, TopAlert
+from sdgad_train.evaluation.precision_recall import AlertCounts
 from sdgad_train.evaluation.split import Split
 
+TOP_ALERTS = 20  # that a report has room for
 
-class Assessment(NamedTuple):
+
+class TopAlert(NamedTuple):
+    """An alert in the user's own words."""
+
+    id: str
+    src: str
+    dst: str
+    time: int  # microseconds since 1970
+    score: float
+    label: float  # 1, 0, or NaN for unknown
+    reasons: Sequence[Reason]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportData:
+    """A model on a test part of at least one event. Any label may be unknown, even all."""
+
+    manifest: Manifest
+    times: NDArray[np.int64]  # [N], microseconds since 1970
+    scores: NDArray[np.float64]  # [N]
+    labels: NDArray[np.float32]  # [N]: 1, 0, or NaN for unknown
+    alerts: Sequence[TopAlert]  # the TOP_ALERTS highest of the flagged events
+    declined: int = 0  # payments in the whole file that were stopped, and have no label
+    name: str = ""  # of the events' file
+
+    @cached_property
+    def classes(self) -> dict[str, NDArray[np.bool_]]:
+        """Which events have each label, by the name that the page and its style sheet use."""
+        labels = self.labels
+        return {"anomalous": labels == 1, "normal": labels == 0, "unlabelled": np.isnan(labels)}
+
+    @cached_property
+    def counts(self) -> AlertCounts:
+        """At the model's own threshold."""
+        return AlertCounts.at(self.manifest.threshold, self.scores, self.labels)
+
+
+class EvaluationResult(NamedTuple):
     evaluation: Evaluation
     comparison: BaselineComparison | None
     kinds: list[KindResult] | None
-    trial: ReportData  # with alerts only where the file has kept its text
+    report_data: ReportData  # with alerts only where the file has kept its text
 
     @property
-    def doubts(self) -> list[str]:
-        until, times = self.trial.manifest.tuned_until, self.trial.times
+    def warnings(self) -> list[str]:
+        until, times = self.report_data.manifest.tuned_until, self.report_data.times
         if until is None or not (early := int((times < until).sum())):
             return []
         return [
@@ -36,16 +82,16 @@ class Assessment(NamedTuple):
         ]
 
 
-def assess(
-    data: Labelled,
+def evaluate_model(
+    data: LoadedDataset,
     mapping: InputMapping,
     bundle: Bundle,
     scoring: ScoringSettings,
     split: Split | None,
     progress: Progress,
-) -> Assessment:
+) -> EvaluationResult:
     """The columns that the file has kept decide what is computed: `--baseline`, `--by` and text."""
-    manifest, aside = bundle.manifest, data.file.aside
+    manifest, aside = bundle.manifest, data.file.text_store
     threshold = manifest.threshold
     scorer = Scorer(
         bundle, data.source.layout, scoring.device, scoring.threads, scoring.half_precision
@@ -65,10 +111,10 @@ def assess(
         scores=scores,
         labels=labels,
         alerts=_top_alerts(data.file, mapping, scorer, replayed, labels, threshold),
-        declined=data.tally.declined if data.tally else 0,
+        declined=data.counts.declined if data.counts else 0,
         name=data.file.name,
     )
-    return Assessment(measure(scores, labels, threshold), comparison, kinds, report_data)
+    return EvaluationResult(measure(scores, labels, threshold), comparison, kinds, report_data)
 
 
 def _top_alerts(
@@ -84,7 +130,7 @@ def _top_alerts(
     if not len(places):
         return []
     batch = replayed.top_batch[: len(places)]
-    rows = file.aside.rows(batch.events, replayed.rows[places])
+    rows = file.text_store.rows(batch.events, replayed.rows[places])
     reasons = reasons_for(scorer.explain(batch), rows, mapping, file.layout)
     facts = (column[places].tolist() for column in (replayed.times, replayed.scores, labels))
     return [

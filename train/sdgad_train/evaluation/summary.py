@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from sdgad_core.bundle.manifest import Manifest
-from sdgad_schemas.settings.thresholds import ThresholdSettings
+from sdgad_schemas.settings.training import ThresholdSettings
 
 _FIGURES = {
     "auroc": "AUROC",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.thresholds import DEFAULT_ALERT_RATE, ThresholdSettings
+from sdgad_schemas.settings.training import DEFAULT_ALERT_RATE, ThresholdSettings
 from sdgad_train.evaluation.precision_recall import AlertCounts
 
 # Batching moves a score by less than this, so a threshold keeps as far from any it saw, if it can.

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.layout import Layout, Records
 from sdgad_io.datasets.replay import replay
-from sdgad_io.datasets.source import EventSource, first_chunks
+from sdgad_io.datasets.source import EventSource, Outcomes, enumerate_chunks
 from sdgad_io.progress import Progress
 from sdgad_train.evaluation.metrics import Floats, Labels, Mask, estimated
-from sdgad_train.evaluation.outcomes import Outcomes
 
 _MAX_EXAMPLES = 200_000
 _MAX_BYTES = 400_000_000
@@ -72,7 +71,7 @@ def capacity(layout: Layout) -> int:
 
 
 def read_events(source: EventSource, positions: Positions) -> Records:
-    chunks = first_chunks(source, int(positions[-1]) + 1)
+    chunks = enumerate_chunks(source, int(positions[-1]) + 1)
     return join([chunk.events[chunk.places(start, positions)] for start, chunk in chunks])
 
 

@@ -11,22 +11,21 @@ from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.events.layout import Records
 from sdgad_core.monitoring.drift import Reference, ScoredEvents
 from sdgad_core.scoring.devices import resolve_device
-from sdgad_io.datasets.source import EventSource
+from sdgad_io.datasets.source import EventSource, Outcomes, read_outcomes
 from sdgad_io.progress import Progress, silent
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.evaluation.metrics import Floats, Labels, estimated
-from sdgad_train.evaluation.outcomes import Outcomes, read_outcomes
-from sdgad_train.evaluation.split import Parts, divide
+from sdgad_train.evaluation.split import SplitRanges, divide
+from sdgad_train.fitting.bundling import ScoredPart, make_bundle
 from sdgad_train.fitting.corruptions import corrupt
 from sdgad_train.fitting.datasets import TrainingSet, ValidationSet, finite
 from sdgad_train.fitting.examples import Examples, Sample, capacity, collect, draw, read_events
 from sdgad_train.fitting.hyperparameter_search import search
-from sdgad_train.fitting.hyperparameters import Hyperparameters, recipe_for
+from sdgad_train.fitting.hyperparameters import Hyperparameters, hyperparameters_for
 from sdgad_train.fitting.imputation import Imputer, Labelling
-from sdgad_train.fitting.packaging import Judged, package
 from sdgad_train.fitting.training_loop import TrainedModel
 
 _EXAMPLES_PER_CORRUPTION = 4  # at capacity
@@ -51,7 +50,7 @@ def fit(
     settings: TrainingSettings,
     scoring: ScoringSettings,
     progress: Progress = silent,
-    parts: Parts | None = None,
+    parts: SplitRanges | None = None,
     outcomes: Outcomes | None = None,
 ) -> Bundle:
     """`parts` stand in for the settings' split, and `outcomes` for the source's own.
@@ -60,7 +59,7 @@ def fit(
     """
     # Mistakes in the settings surface before the long work.
     device = torch.device(resolve_device(scoring.device))
-    hyperparameters = recipe_for(settings, source.layout)
+    hyperparameters = hyperparameters_for(settings, source.layout)
     torch.set_num_threads(scoring.threads)
 
     random, limit = np.random.default_rng(settings.seed), capacity(source.layout)
@@ -118,8 +117,8 @@ def fit(
     reference = replace(reference, lacking=_lacking(trained_on, training.weights))
     until = int(events["time"].max())
     alerted = None if outcomes.alerted is None else outcomes.alerted[sample.positions]
-    tuning = Judged(part, scores, labels, sample.weights, until, reference, alerted)
-    return package(model, tuning, mapping, settings, notes)
+    tuning = ScoredPart(part, scores, labels, sample.weights, until, reference, alerted)
+    return make_bundle(model, tuning, mapping, settings, notes)
 
 
 def _check(training: Sample, hyperparameters: Hyperparameters, label: str) -> None:

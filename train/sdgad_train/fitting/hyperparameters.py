@@ -25,7 +25,7 @@ class Hyperparameters(NamedTuple):
     noise: float
 
 
-def recipe_for(settings: TrainingSettings, stored: Layout) -> Hyperparameters:
+def hyperparameters_for(settings: TrainingSettings, stored: Layout) -> Hyperparameters:
     encoder = encoder_named(settings.encoder)
     if not (preset := PRESETS.get((settings.encoder, settings.size))):
         raise UserError(f"The {settings.encoder} encoder has no --size {settings.size}.")

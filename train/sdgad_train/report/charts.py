@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sdgad_core.decision import decide
 from sdgad_core.events.layout import DAY, HOUR, SECOND
 from sdgad_io.values.parsing import moment
+from sdgad_train.evaluation.evaluate import ReportData
 from sdgad_train.evaluation.precision_recall import AlertCounts
-from sdgad_train.evaluation.report_data import ReportData
 from sdgad_train.evaluation.thresholds import Curve
 from sdgad_train.report.markup import percent
 from sdgad_train.report.plot import Axis, Plot

@@ -4,10 +4,10 @@ from math import nan
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from sdgad_io.files import write_page
+from sdgad_io.files.writing import write_html
 from sdgad_io.values.parsing import moment
+from sdgad_train.evaluation.evaluate import ReportData
 from sdgad_train.evaluation.metrics import ranking_quality
-from sdgad_train.evaluation.report_data import ReportData
 from sdgad_train.report import tables
 from sdgad_train.report.charts import charts
 from sdgad_train.report.markup import decimal, document, percent, tag, users
@@ -21,7 +21,7 @@ def write_report(path: Path, data: ReportData) -> None:
         tables.thresholds(data),
         tables.top_alerts(data),
     ]
-    write_page(document(f"Evaluation of model {data.manifest.version}", parts), path)
+    write_html(document(f"Evaluation of model {data.manifest.version}", parts), path)
 
 
 def _heading(data: ReportData) -> Element:

@@ -5,8 +5,8 @@ from xml.etree.ElementTree import Element
 
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_io.values.parsing import moment
+from sdgad_train.evaluation.evaluate import TOP_ALERTS, ReportData, TopAlert
 from sdgad_train.evaluation.precision_recall import AlertCounts
-from sdgad_train.evaluation.report_data import TOP_ALERTS, ReportData, TopAlert
 from sdgad_train.evaluation.thresholds import Curve
 from sdgad_train.report.markup import decimal, percent, tag, users
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from sdgad_core.events.batch import join
 from sdgad_core.events.layout import Records
-from sdgad_io.datasets.repeats import FirstCopies
+from sdgad_io.datasets.repeats import Deduplicated
 from sdgad_io.datasets.source import ArraySource
-from sdgad_io.files.formats.table import loosely
+from sdgad_io.files.formats.table import normalize_name
 from sdgad_io.files.reading import FileReader
 from sdgad_io.progress import Progress
 from sdgad_io.values import parsing
@@ -22,7 +22,7 @@ from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping, TimeUnit
 from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.synthetic.injection import Injection
-from sdgad_train.synthetic.payments import Integers
+from sdgad_train.synthetic.population import Integers
 
 REAL = "real"  # the type of an anomaly that the file already had
 
@@ -48,12 +48,12 @@ def read_original(
 ) -> Original:
     reader = FileReader(path, mapping, settings, labelled=True, require=require)
     layout, records, events, labels = layout_of(mapping, history=1), [], [], []
-    for part in reader.parts(layout, progress, whole=True):
+    for part in reader.parse(layout, progress, whole=True):
         records += [dict(_flattened(record)) for record in part.page.records]
         events.append(part.rows.events)
         labels.append(part.labels)
     # Under their new ids, repeats would become payments of their own.
-    payments = FirstCopies(ArraySource(layout, join(events), np.concatenate(labels)))
+    payments = Deduplicated(ArraySource(layout, join(events), np.concatenate(labels)))
     (kept,) = payments.chunks(len(payments))
     order = np.argsort(kept.rows)
     records = [records[row] for row in kept.rows[order].tolist()]
@@ -67,7 +67,7 @@ def with_copies(
 ) -> pa.Table:
     """All rows by time, with ties shuffled, ids renumbered and times in one format."""
     for name in (*original.columns, mapping.id, mapping.label):
-        if loosely(name) == loosely(type_field):
+        if normalize_name(name) == normalize_name(type_field):
             raise UserError(
                 f"The column {name!r} is taken, so it cannot hold the injected types. "
                 "Name another with --type-field."

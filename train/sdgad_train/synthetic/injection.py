@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from sdgad_core.events.layout import SECOND, Records
 from sdgad_schemas.errors import UserError
-from sdgad_train.evaluation.split import Parts, Split, divide
-from sdgad_train.synthetic.payments import Integers
+from sdgad_train.evaluation.split import Split, SplitRanges, divide
+from sdgad_train.synthetic.population import Integers
 
 TYPES = ("T", "S", "T-S")
 RATE = 0.01
@@ -43,7 +43,7 @@ def inject(events: Records, split: Split, rate: float = RATE, seed: int = 0) -> 
     tick = int(np.gcd.reduce(np.diff(times)))
     before, after = divide(len(times), split), divide(round(len(times) * (1 + rate)), split)
     found = []
-    for name, share, part, grown in zip(Parts._fields, split, before, after, strict=True):
+    for name, share, part, grown in zip(SplitRanges._fields, split, before, after, strict=True):
         if not share:
             continue
         count, wanted = len(grown) - len(part), TYPES if name == "test" else TYPES[:1]

@@ -1,8 +1,15 @@
 """Who pays whom: people with habits and friends, and merchants with prices."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sdgad_train.synthetic.payments import DAY, Floats, Integers
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
 
 DAYS = 60
 CIRCLE = 8

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdgad_train.synthetic.payments import DAY, HOUR, MINUTE, Floats, Integers
-from sdgad_train.synthetic.population import DAYS, Population
+from sdgad_train.synthetic.population import DAY, DAYS, HOUR, MINUTE, Floats, Integers, Population
 
 _TRANSFER_SHARE = 0.25
 _NEW_PAYEE_SHARE = 0.06

@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 
 from sdgad_schemas.errors import UserError
 from sdgad_train.synthetic import scenarios
-from sdgad_train.synthetic.payments import Floats, Integers
-from sdgad_train.synthetic.population import CATEGORIES, Population
+from sdgad_train.synthetic.population import CATEGORIES, Floats, Integers, Population
 from sdgad_train.synthetic.scenarios import FRAUD, LOOK_ALIKES, Kind, Payments, Scenario
 
 MIN_EVENTS = 100

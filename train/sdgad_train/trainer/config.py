@@ -46,14 +46,14 @@ class TrainerConfig:
     def find_setup(self, registry: Registry) -> Setup | None:
         """The settings over the site's or, before there is one, over what would found it."""
         remembered = StoredSettings(registry.cluster)
-        kafka, labelling = remembered.under(self.kafka), remembered.under(self.labelling)
-        given = remembered.under(self.mapping)
+        kafka, labelling = remembered.fill(self.kafka), remembered.fill(self.labelling)
+        given = remembered.fill(self.mapping)
         if site := find_site(registry.cluster):
             mapping = given.resolve(site.mapping)
             site.check(mapping, site.history, site.shape)
             scoring = replace(self.scoring, history=site.history)
             layout = layouts.resolve_layout(mapping, scoring, site.layout)
-            return Setup(site.under(kafka), mapping, layout, labelling)
+            return Setup(site.fill(kafka), mapping, layout, labelling)
         registry.refresh()
         layout = layouts.DEFAULT
         if live := next(registry.live_bundles(), None):

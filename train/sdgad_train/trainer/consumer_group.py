@@ -15,12 +15,12 @@ from sdgad_io.archive.index import Offsets
 from sdgad_io.archive.intake import Intake, IntakeBatch
 from sdgad_io.archive.store import Archive
 from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.delivery import TRANSACTION_TIMEOUT, TransactionalProducer, stop_if_fenced
 from sdgad_io.kafka.records import Partition
-from sdgad_io.kafka.transactions import TIMEOUT, Transactions, as_the_only
-from sdgad_io.serializers.event_decoder import Reject
+from sdgad_io.serializers.rejects import Reject
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.site.trainer_heartbeat import Heartbeat, trainers_group
-from sdgad_io.topics.catalog import Topics
+from sdgad_io.topics.names import Topics
 
 _HEARTBEAT_EVERY = 30.0  # seconds
 _LONGEST_ROUND = 6 * 3600.0  # seconds without a complete catch-up, before it is behind
@@ -31,8 +31,8 @@ class TrainerGroup:
 
     def __init__(self, cluster: Cluster, archive: Archive, liveness: Liveness) -> None:
         self._archive, self._liveness = archive, liveness
-        self._topics, group = Topics.of(cluster.settings), trainers_group(cluster)
-        self._transactions = Transactions(cluster, group)
+        self._topics, group = Topics(cluster.settings), trainers_group(cluster)
+        self._transactions = TransactionalProducer(cluster, group)
         cluster.check_group(group)
         # The session's timeout is how long a last heartbeat delays a stop, in an outage.
         self._consumer = cluster.consumer(group_id=group, session_timeout_ms=6000)
@@ -60,7 +60,7 @@ class TrainerGroup:
         """A partition that has no offset gets one before it is read, so no crash hides a gap."""
         index, missing = self._archive.index, {}
         new = [TopicPartition(*p) for p in ends if index.log(p).name not in self._committed]
-        for found in self._consumer.committed(new, TIMEOUT) if new else ():
+        for found in self._consumer.committed(new, TRANSACTION_TIMEOUT) if new else ():
             partition = Partition(found.topic, found.partition)
             if 0 <= found.offset <= ends[partition]:
                 self._committed[index.log(partition).name] = found.offset
@@ -75,12 +75,12 @@ class TrainerGroup:
         logs = {partition: self._archive.index.log(partition).name for partition in offsets}
         offsets = {p: max(at, self._committed.get(logs[p], 0)) for p, at in offsets.items()}
         topic, metadata = self._topics.dead_letters, heartbeat(self._liveness).encode()
-        with as_the_only("trainer"), self._transactions.open(topic) as producer:
+        with stop_if_fenced("trainer"), self._transactions.open(topic) as producer:
             for reject in dead_letters:
                 producer.send(reject.dead_letter(topic))
             places = [TopicPartition(*partition, at, metadata) for partition, at in offsets.items()]
             group = self._consumer.consumer_group_metadata()
-            producer.send_offsets_to_transaction(places, group, TIMEOUT)
+            producer.send_offsets_to_transaction(places, group, TRANSACTION_TIMEOUT)
         self._committed |= {logs[partition]: at for partition, at in offsets.items()}
 
     def _beat(self, stopped: bool = False) -> None:

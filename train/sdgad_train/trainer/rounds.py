@@ -12,17 +12,16 @@ from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.errors import ModelError
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.archive.snapshot import Snapshot
+from sdgad_io.datasets.source import Outcomes
 from sdgad_io.progress import Progress
-from sdgad_io.registry import Edit, Registry, edit
+from sdgad_io.registry import Registry, RegistryEdit, edit
 from sdgad_io.service.loop import Setup
 from sdgad_io.site.definition import check_model
 from sdgad_io.values.parsing import iso_time, since_epoch
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.registry import Decision, Outcome
-from sdgad_schemas.settings.thresholds import DEFAULT_ALERT_RATE
-from sdgad_schemas.settings.training import TrainingSettings
-from sdgad_train.evaluation.outcomes import Outcomes
-from sdgad_train.evaluation.split import Parts
+from sdgad_schemas.settings.training import DEFAULT_ALERT_RATE, TrainingSettings
+from sdgad_train.evaluation.split import SplitRanges
 from sdgad_train.fitting.fit import fit
 from sdgad_train.trainer.config import TrainerConfig
 from sdgad_train.trainer.gate import ComparedModel, Gate
@@ -47,7 +46,7 @@ class Round:
     data: Snapshot
     progress: Progress
 
-    def plan(self) -> Parts:
+    def plan(self) -> SplitRanges:
         """Raises `NotReady` now, where the gate would after the training."""
         gate = self._gate
         parts = divide_window(self.data, gate.settings, self.config.training.split, gate.maturity)
@@ -55,7 +54,7 @@ class Round:
         gate.window(parts.test.start, live and live.manifest)
         return parts
 
-    def train(self, parts: Parts) -> Bundle:
+    def train(self, parts: SplitRanges) -> Bundle:
         source, mapping, config = self.data.source, self.setup.mapping, self.config
         outcomes = Outcomes(self.data.labels, self.data.declined == 1, self.data.alerted)
         live = self._live()
@@ -65,13 +64,13 @@ class Round:
         except (UserError, ModelError) as error:
             raise TrainingFailed(str(error)) from error
 
-    def judge(self, candidate: Bundle, parts: Parts) -> tuple[str, Decision]:
+    def judge(self, candidate: Bundle, parts: SplitRanges) -> tuple[str, Decision]:
         """Returns the version, and the decision that the registry now has for it."""
         version, live = candidate.manifest.version, self._live()
         # The same data gives the same model, which must not undo its own rollback.
         known = self.registry.entries.get(version)
         earlier = {decision.outcome for decision in known.decisions} if known else set()
-        if version in self.registry.succession or earlier & {"promoted", "shadowed"}:
+        if version in self.registry.live_and_previous or earlier & {"promoted", "shadowed"}:
             raise NotReady(f"new events or labels: those archived give model {version} again")
         decision = self._gate.judge(self._load(candidate), live, parts.test.start)
         promotion = self.config.trainer.promotion
@@ -102,7 +101,7 @@ class Round:
             ) from error
         decision = self._gate.judge(shadow, live, 0, int(np.searchsorted(times, since, "right")))
 
-        def end_trial(draft: Edit) -> None:
+        def end_trial(draft: RegistryEdit) -> None:
             if draft.pointers.shadow == version:
                 draft.shadow(None)
 
@@ -114,11 +113,15 @@ class Round:
         return Gate(self.data, self.config.trainer, maturity, self.progress)
 
     def _conclude(
-        self, version: str, decision: Decision, success: Outcome, prepare: Callable[[Edit], None]
+        self,
+        version: str,
+        decision: Decision,
+        success: Outcome,
+        prepare: Callable[[RegistryEdit], None],
     ) -> tuple[str, Decision]:
         judged_under = self.registry.pointers
 
-        def change(draft: Edit) -> Decision:
+        def change(draft: RegistryEdit) -> Decision:
             final = decision
             if decision.outcome == "passed" and draft.pointers != judged_under:
                 reason = f"{decision.reason}, but the models in use were changed meanwhile"

@@ -15,19 +15,20 @@ from sdgad_io.archive.snapshot import Snapshot, snapshot
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.upgrade import open_archive
 from sdgad_io.registry import Registry, edit
-from sdgad_io.registry.wording import decision_line
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.service.loop import ServiceLoop, Setup
 from sdgad_io.site.definition import find_site
 from sdgad_io.site.stored_settings import StoredSettings
-from sdgad_io.topics.catalog import Topics, require_topics
+from sdgad_io.topics.checks import require_topics
+from sdgad_io.topics.names import Topics
 from sdgad_schemas.messages.registry import Decision
 from sdgad_train.evaluation.metrics import Mask
-from sdgad_train.fitting.hyperparameters import recipe_for
+from sdgad_train.fitting.hyperparameters import hyperparameters_for
 from sdgad_train.trainer import metrics
 from sdgad_train.trainer.config import TrainerConfig
 from sdgad_train.trainer.consumer_group import TrainerGroup, heartbeat
 from sdgad_train.trainer.declines import impute_declined
+from sdgad_train.trainer.gate import decision_line
 from sdgad_train.trainer.live_quality import live_quality
 from sdgad_train.trainer.rounds import Round, TrainingFailed, shadow_on_trial
 from sdgad_train.trainer.window import NotReady
@@ -68,7 +69,7 @@ class Trainer:
         given = config.kafka, config.mapping, config.labelling, config.trainer
         with self._loop.enrolled(config.folder, "trainer", *given):
             stored = StoredSettings(self._cluster)
-            self._config = replace(config, trainer=stored.under(config.trainer))
+            self._config = replace(config, trainer=stored.fill(config.trainer))
             self._registry = Registry(self._cluster)
             self._loop.run(self._find_setup, self._work)
 
@@ -79,13 +80,13 @@ class Trainer:
         return setup
 
     def _work(self, setup: Setup, cycles: Iterable[None]) -> None:
-        config, cluster, topics = self._config, self._cluster, Topics.of(setup.kafka)
+        config, cluster, topics = self._config, self._cluster, Topics(setup.kafka)
         if self._registry.partition.topic != topics.models:
             self._registry = Registry(cluster)
         site = find_site(cluster)
         for topic in sorted({*((site and site.input_topics) or ())} - {*topics.inputs}):
             log.warning(f"Workers read {topic}, which is not archived: see --input-topics.")
-        recipe_for(config.training, setup.layout)  # a mistake shows now, not weeks later
+        hyperparameters_for(config.training, setup.layout)  # a mistake shows now, not weeks later
         self._liveness.state, self._reviewed = "catching up", None
         archive = open_archive(config.folder, setup.mapping)
         intake = Intake(cluster, archive, self._liveness, config.trainer, setup.labelling)
@@ -113,7 +114,7 @@ class Trainer:
 
     def _catch_up(self, intake: Intake, group: TrainerGroup) -> tuple[Counter[str], Counter[str]]:
         """Returns the new rows and the malformed records, by table."""
-        topics, rows, bad = Topics.of(self._cluster.settings), Counter[str](), Counter[str]()
+        topics, rows, bad = Topics(self._cluster.settings), Counter[str](), Counter[str]()
         ours = [topics.interactions, topics.labels, topics.alerts, topics.dead_letters]
         require_topics(self._cluster, [*ours, topics.models, topics.sequencer_positions])
         for batch in group.catch_up(intake, self._reread):
@@ -183,7 +184,7 @@ class Trainer:
                 self._liveness.wait_for(str(what))
 
     def _report_on(self, data: Snapshot, doubtful: Mask, maturity: int | None) -> None:
-        counts, events = data.source.tally, len(data.labels)
+        counts, events = data.source.counts, len(data.labels)
         metrics.UNKNOWN_IDS.set(counts.not_found)
         self._report(
             f"The archive has {events:,} events; {events - counts.unknown:,} are labelled or "

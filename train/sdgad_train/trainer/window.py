@@ -6,7 +6,7 @@ import structlog
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_train.evaluation.metrics import Labels, Mask
-from sdgad_train.evaluation.split import Parts, Split, divide
+from sdgad_train.evaluation.split import Split, SplitRanges, divide
 from sdgad_train.fitting.examples import few_normals
 
 log = structlog.get_logger()
@@ -18,7 +18,7 @@ class NotReady(Exception):
 
 def divide_window(
     data: Snapshot, settings: TrainerSettings, split: Split, maturity: int | None
-) -> Parts:
+) -> SplitRanges:
     """The split counts the normal events, not all of them.
 
     The newest weeks hold little but early chargebacks. Split by all events, they could fill the
@@ -60,7 +60,7 @@ def divide_window(
             "With --maturity, such as 30d, the other events count as normal."
         )
     ends = start + first, start + second, len(data.labels)
-    return Parts(*map(range, (start, *ends), ends))
+    return SplitRanges(*map(range, (start, *ends), ends))
 
 
 def with_unlabelled(labels: Labels) -> Mask:

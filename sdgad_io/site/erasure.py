@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator
 
 import structlog
 
-from sdgad_io.kafka.auth.refusals import Refused
+from sdgad_core.events.operations import Operation
+from sdgad_io.kafka.auth.errors import AuthError
 from sdgad_io.kafka.cluster import Cluster, header
 from sdgad_io.kafka.delivery import deliver
-from sdgad_io.kafka.records import KIND_HEADER, Outgoing, Partition
+from sdgad_io.kafka.records import KIND_HEADER, Partition, ProducerRecord
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.site import control_records
 from sdgad_io.site.definition import sequencers_position
@@ -21,7 +22,6 @@ from sdgad_io.topics.checks import ABSENT, require_topics
 from sdgad_io.topics.names import Topics
 from sdgad_io.values import parsing
 from sdgad_io.values.hashing import Account, Side
-from sdgad_io.values.rows import Operation
 from sdgad_schemas.errors import UserError
 
 _FOLLOWS = b"follows "  # and then an earlier site's topic
@@ -31,7 +31,7 @@ log = structlog.get_logger()
 
 def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
     """Returns how many accounts there were, once the broker has every request."""
-    topics = Topics.of(cluster.settings)
+    topics = Topics(cluster.settings)
     require_topics(cluster, [topics.interactions, topics.erasures, topics.sequencer_positions])
     if not (position := sequencers_position(cluster)):
         raise UserError("No worker has run under this --prefix, so there is nothing to forget.")
@@ -48,19 +48,19 @@ def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
     now = time.time_ns() // 1_000_000  # the same on both topics, since a rebuild may read both
     # The lasting copy goes first.
     topic = topics.erasures
-    deliver(cluster, topic, (control_records.forgetting(topic, one, now) for one in asked))
+    deliver(cluster, topic, (control_records.forget_request(topic, one, now) for one in asked))
     topic = topics.interactions
     if position.version == 1:  # that sequencer would skip the fuller request as a mere tombstone
         nodes = (site.hashing.nodes(one)[0] for one in asked)
         requests = (control_records.request(topic, Operation.FORGET, node, now) for node in nodes)
     else:
-        requests = (control_records.forgetting(topic, one, now) for one in asked)
+        requests = (control_records.forget_request(topic, one, now) for one in asked)
     return deliver(cluster, topic, requests)
 
 
 def inherit_erasures(cluster: Cluster, inputs: Iterable[str]) -> tuple[str, ...]:
     """The earlier sites' topics to heed. An `OLD.interactions` among `inputs` names such a site."""
-    own, found = Topics.of(cluster.settings).erasures, cluster.partition_counts()
+    own, found = Topics(cluster.settings).erasures, cluster.partition_counts()
     noted = _followed(cluster, own)
     parents = {
         f"{topic.removesuffix('.interactions')}.erasures"
@@ -84,22 +84,22 @@ def inherit_erasures(cluster: Cluster, inputs: Iterable[str]) -> tuple[str, ...]
 
 def erasure_topics(cluster: Cluster) -> set[str]:
     """Those that any sequencer of this site has inherited."""
-    noted = _followed(cluster, Topics.of(cluster.settings).erasures)
+    noted = _followed(cluster, Topics(cluster.settings).erasures)
     return noted & cluster.partition_counts().keys() if noted else noted
 
 
-def unlogged_requests(cluster: Cluster) -> list[Outgoing]:
+def unlogged_requests(cluster: Cluster) -> list[ProducerRecord]:
     """For a site that has no `PREFIX.erasures` yet: those that `PREFIX.interactions` still has."""
-    topics, found = Topics.of(cluster.settings), cluster.partition_counts()
+    topics, found = Topics(cluster.settings), cluster.partition_counts()
     if topics.erasures in found or topics.interactions not in found:
         return []
     try:
         return [
             control_records.control_record(topics.erasures, kind, timestamp)
             for kind, timestamp in _kind_headers(cluster, topics.interactions)
-            if isinstance(control_records.requested(kind), Account)
+            if isinstance(control_records.parse_request(kind), Account)
         ]
-    except Refused as refusal:
+    except AuthError as refusal:
         log.warning(f"{refusal} So repeat every `sdgad forget`, or a rebuild may undo it.")
         return []
 

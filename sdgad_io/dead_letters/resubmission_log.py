@@ -12,7 +12,7 @@ from math import inf
 import msgspec
 
 from sdgad_io.kafka.cluster import NO_TOPIC_ID, Cluster
-from sdgad_io.kafka.records import Outgoing, Partition
+from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.kafka.scanning import scan
 from sdgad_io.site.versioned import VersionedRecord, decode_versioned
 from sdgad_io.topics.names import Topics
@@ -28,11 +28,11 @@ class _Receipt(VersionedRecord):
     offsets: list[int]
 
 
-class Receipts:
+class ResubmissionLog:
     """As they were when it was made. Only who has `fenced` all writers can wait for the last."""
 
     def __init__(self, cluster: Cluster, fenced: bool = False) -> None:
-        topics = Topics.of(cluster.settings)
+        topics = Topics(cluster.settings)
         self._partition = Partition(topics.resubmissions, 0)
         self._topic_id = cluster.topic_ids([topics.dead_letters]).get(
             topics.dead_letters, NO_TOPIC_ID
@@ -54,16 +54,16 @@ class Receipts:
     def contains(self, partition: int, offset: int) -> bool:
         return bool(self._blocks.get((partition, offset // _BLOCK), 0) >> offset % _BLOCK & 1)
 
-    def issue(self, partition: int, offsets: Sequence[int]) -> Outgoing:
+    def receipt(self, partition: int, offsets: Sequence[int]) -> ProducerRecord:
         """A letter is in one receipt at most, so keys never repeat, and compaction keeps all."""
         receipt = _Receipt(FORMAT_VERSION, self._topic_id, partition, list(offsets))
         key = f"{self._topic_id}:{partition}:{offsets[0]}".encode()
-        return Outgoing(self._partition.topic, msgspec.json.encode(receipt), key, 0)
+        return ProducerRecord(self._partition.topic, msgspec.json.encode(receipt), key, 0)
 
 
 def _oldest_letter(cluster: Cluster, number: int) -> float:
     """Its timestamp, or infinity if that partition has none."""
-    partition = Partition(Topics.of(cluster.settings).dead_letters, number)
+    partition = Partition(Topics(cluster.settings).dead_letters, number)
     if number >= cluster.partition_counts()[partition.topic]:
         return inf
     start, end = cluster.start(partition), cluster.stable_end(partition)

@@ -22,7 +22,7 @@ _NO_TOKEN = "Failed to acquire SASL OAUTHBEARER token"
 _BAD_LOGIN = re.compile(r"SASL authentication error: (?!.*Local: )(.*?)( \(after \d+ms.*)?$")
 
 
-class Refused(UserError):
+class AuthError(UserError):
     """Credentials, a certificate or an ACL are wrong. A service stops, as a command does."""
 
 
@@ -72,11 +72,11 @@ def raise_if_denied(error: object, **needed: RequiredAcl) -> None:
         what = f"{operation} on the {kind.replace('_', ' ')} {name}"
     else:
         what = f"a request ({error.str().rstrip('.')})"
-    raise Refused(f"Kafka denies {what}. The ACLs are listed in docs/reference/security.md.")
+    raise AuthError(f"Kafka denies {what}. The ACLs are listed in docs/reference/security.md.")
 
 
 @contextmanager
-def needing(**needed: RequiredAcl) -> Iterator[None]:
+def requires_acl(**needed: RequiredAcl) -> Iterator[None]:
     try:
         yield
     except KafkaException as error:

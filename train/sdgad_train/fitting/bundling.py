@@ -11,8 +11,7 @@ from sdgad_core.model.sdgad import SDGAD
 from sdgad_core.monitoring.drift import Reference
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
-from sdgad_schemas.settings.thresholds import ThresholdSettings
-from sdgad_schemas.settings.training import TrainingSettings
+from sdgad_schemas.settings.training import ThresholdSettings, TrainingSettings
 from sdgad_train.evaluation.metrics import Floats, Labels, Mask, ranking_quality
 from sdgad_train.evaluation.thresholds import Curve, recorded
 
@@ -21,7 +20,7 @@ _LOST = 0.02  # of the fraud that live alerts caught, the share that a successor
 log = structlog.get_logger()
 
 
-class Judged(NamedTuple):
+class ScoredPart(NamedTuple):
     """A sample of one part, scored. Its labels may be unknown, even all of them."""
 
     part: str
@@ -33,9 +32,9 @@ class Judged(NamedTuple):
     alerted: Mask | None = None  # by the models that were live
 
 
-def package(
+def make_bundle(
     model: SDGAD,
-    scored: Judged,
+    scored: ScoredPart,
     mapping: InputMapping,
     settings: TrainingSettings,
     notes: dict[str, Any] | None = None,

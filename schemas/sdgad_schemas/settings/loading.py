@@ -18,7 +18,7 @@ from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.rings import RingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_schemas.settings.secret import Secret
+from sdgad_schemas.settings.security import Secret
 from sdgad_schemas.settings.service import LogSettings
 from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_schemas.settings.training import TrainingSettings
@@ -50,7 +50,7 @@ class Setting(NamedTuple):
     description: str
     default: Any
     annotation: Any  # what a given value is converted to
-    shape: inspect.Type
+    type_info: inspect.Type
     clearable: bool = False
 
     @property
@@ -63,7 +63,7 @@ class Setting(NamedTuple):
 
     @property
     def is_secret(self) -> bool:
-        return isinstance(self.shape, inspect.CustomType)
+        return isinstance(self.type_info, inspect.CustomType)
 
     @property
     def from_file(self) -> "Setting":
@@ -93,7 +93,7 @@ def _fields(group: type[Struct]) -> Iterator[Setting]:
         yield Setting(field.name, meta.description, field.default, annotation, info.type, clearable)
 
 
-class Sources:
+class SettingsLoader:
     """All that the user has set. An unknown key is an error, whichever command runs."""
 
     def __init__(
@@ -120,8 +120,8 @@ class Sources:
                 return msgspec.convert(_from_text(setting, value), setting.annotation, strict=False)
             except msgspec.ValidationError as error:
                 problem = str(error)
-                if isinstance(setting.shape, inspect.LiteralType):
-                    problem = f"expected one of {', '.join(map(str, setting.shape.values))}"
+                if isinstance(setting.type_info, inspect.LiteralType):
+                    problem = f"expected one of {', '.join(map(str, setting.type_info.values))}"
                 raise UserError(
                     f"{origin} cannot be {value!r}: {problem}. {setting.description}"
                 ) from error
@@ -162,7 +162,7 @@ def _from_text(setting: Setting, value: Any) -> Any:
         return value.isoformat()
     if not isinstance(value, str):
         return value
-    match setting.shape:
+    match setting.type_info:
         case inspect.VarTupleType():
             return [item.strip() for item in value.split(",") if item.strip()]
         case inspect.TupleType():

@@ -12,7 +12,7 @@ from sdgad_io.archive.intake import IntakeBatch
 from sdgad_io.archive.snapshot import snapshot
 from sdgad_io.archive.tables import with_origin
 from sdgad_io.archive.upgrade import open_archive
-from sdgad_io.kafka.records import Partition, Stored
+from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.labels import LabelSettings
@@ -29,10 +29,10 @@ def event(id_, day, **fields):
 
 def stored(records, timestamp=0):
     values = (json.dumps(r).encode() if isinstance(r, dict) else r for r in records)
-    return [Stored(offset, None, value, timestamp) for offset, value in enumerate(values)]
+    return [ConsumerRecord(offset, None, value, timestamp) for offset, value in enumerate(values)]
 
 
-class Filing:
+class ArchiveDriver:
     def __init__(self, folder, mapping=MAPPING, labels_topic="ours", **labelling):
         self.archive = open_archive(folder, mapping)
         self.layout = layout_of(mapping, 4)

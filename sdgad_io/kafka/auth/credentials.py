@@ -6,8 +6,7 @@ from pathlib import Path
 from msgspec.structs import fields
 
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.secret import Secret
-from sdgad_schemas.settings.security import SecuritySettings
+from sdgad_schemas.settings.security import Secret, SecuritySettings
 
 
 def librdkafka_options(settings: SecuritySettings) -> dict[str, str]:

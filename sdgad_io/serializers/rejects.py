@@ -1,0 +1,72 @@
+"""What becomes of a record that is not read: a dead letter, a skip, or another try."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sdgad_io.kafka.records import WARMING_HEADER, Headers, Partition, ProducerRecord
+from sdgad_io.values.columns import Fault
+
+
+class Undecodable(Exception):
+    """The record is a dead letter."""
+
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
+class SchemaUnavailable(Exception):
+    """The Schema Registry cannot answer now. The same records must be decoded again later."""
+
+
+class Throttled(SchemaUnavailable):
+    """The registry is well, and is being spared. Each later try gets further."""
+
+
+MAX_DEAD_LETTER_BYTES = 1_048_576
+
+
+class Reject(NamedTuple):
+    """A record that cannot be used: a dead letter or, without a fault, one that is skipped."""
+
+    partition: Partition
+    offset: int
+    value: bytes
+    fault: Fault | None
+    skipped_as: str = "tombstone"  # one of a few fixed words, fit for a metric's label
+    timestamp: int | None = None  # a label's record's, in milliseconds since 1970
+    warming: bool = False
+
+    def dead_letter(self, topic: str) -> ProducerRecord:
+        headers: Headers = {
+            "error": str(self.fault),
+            "topic": self.partition.topic,
+            "partition": str(self.partition.number),
+            "offset": str(self.offset),
+        }
+        if self.timestamp is not None:
+            # Not as the letter's own timestamp, by which retention would remove it early.
+            headers["timestamp"] = str(max(self.timestamp, 1))  # to a producer, 0 is now
+        if self.warming:
+            headers.update([WARMING_HEADER])
+        if len(self.value) > MAX_DEAD_LETTER_BYTES:
+            headers["truncated_from"] = str(len(self.value))
+        return ProducerRecord(topic, self.value[:MAX_DEAD_LETTER_BYTES], headers=headers)
+
+
+def rejects_of(
+    partition: Partition,
+    offsets: Sequence[int],
+    values: Sequence[bytes | None],
+    faults: Mapping[int, Fault],
+    skips: Mapping[int, str],
+    timestamps: Sequence[int] = (),
+) -> list[Reject]:
+    """A skipped record has no fields, and that is no fault."""
+
+    def reject(row: int) -> Reject:
+        timestamp = timestamps[row] if timestamps else None
+        if row in skips:
+            return Reject(partition, offsets[row], b"", None, skips[row], timestamp)
+        return Reject(partition, offsets[row], values[row] or b"", faults[row], timestamp=timestamp)
+
+    return list(map(reject, sorted({*faults, *skips})))
