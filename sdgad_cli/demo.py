@@ -30,7 +30,7 @@ from sdgad_processors.rings.from_file import rings_in
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.worker import Worker
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.messages.events import Score
+from sdgad_schemas.messages.alerts import Score
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 from sdgad_schemas.settings.rings import RingSettings

@@ -17,6 +17,7 @@ import numpy as np
 from numba.core import caching, serialize
 
 from sdgad_core import sources
+from sdgad_core.checksums import sealed, unsealed
 from sdgad_core.durable import write_durably
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -54,11 +55,9 @@ class _CacheFiles:
 
     def load(self, key: object) -> object | None:
         """Damaged code could crash or run wrongly, so it is left to be compiled and saved again."""
-        with suppress(OSError):
-            checksum, _, payload = self._path(key).read_bytes().partition(b"\n")
-            if checksum == _checksum(payload):
-                saved_key, code = pickle.loads(payload)
-                return code if saved_key == key else None
+        with suppress(OSError, ValueError):
+            saved_key, code = pickle.loads(unsealed(self._path(key).read_bytes()))
+            return code if saved_key == key else None
         return None
 
     def save(self, key: object, code: object) -> None:
@@ -68,16 +67,11 @@ class _CacheFiles:
             for path in self._folder.glob("*.nb[ci]*"):
                 if self._build not in path.name:
                     path.unlink(missing_ok=True)
-            payload = serialize.dumps((key, code))
-            write_durably(self._path(key), _checksum(payload) + b"\n" + payload)
+            write_durably(self._path(key), sealed(serialize.dumps((key, code))))
 
     def _path(self, key: object) -> Path:
         return self._folder / f"{self._loop}.{self._build}.{_name(key)}.nbc"
 
 
-def _checksum(data: bytes) -> bytes:
-    return hashlib.sha256(data).hexdigest().encode()
-
-
 def _name(value: object) -> str:
-    return _checksum(repr(value).encode())[:16].decode()
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

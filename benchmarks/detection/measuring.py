@@ -11,13 +11,14 @@ from benchmarks.detection.replay import batches_at
 from benchmarks.detection.runs import Figures, Result, Run
 from benchmarks.detection.sets import SPLIT, load
 from benchmarks.detection.trees import Trees
+from sdgad_core.arrays import Floats
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.scoring.devices import resolve_device
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.datasets.source import ArraySource
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.training import TrainingSettings
-from sdgad_train.evaluation.metrics import Floats, Labels, best_threshold, measure
+from sdgad_train.evaluation.metrics import Labels, best_threshold, measure
 from sdgad_train.evaluation.split import divide
 from sdgad_train.fitting.fit import fit
 from sdgad_train.synthetic.injection import TYPES

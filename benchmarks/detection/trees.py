@@ -8,12 +8,13 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from benchmarks.detection.replay import batches_at
+from sdgad_core.arrays import Floats
 from sdgad_core.events.batch import Batch
 from sdgad_io.datasets.source import EventSource
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.training import TrainingSettings
-from sdgad_train.evaluation.metrics import Floats, Labels, ValidationScore
+from sdgad_train.evaluation.metrics import Labels, ValidationScore
 from sdgad_train.evaluation.split import divide
 from sdgad_train.fitting.fit import fit
 

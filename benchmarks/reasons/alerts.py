@@ -10,7 +10,7 @@ from sdgad_core.decision import decide
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
 from sdgad_io.datasets.source import ArraySource
-from sdgad_io.reasons import reasons_for
+from sdgad_io.reason_sentences import reasons_for
 from sdgad_io.values.columns import layout_of, to_rows
 from sdgad_io.values.rows import Rows
 from sdgad_schemas.settings.mapping import InputMapping

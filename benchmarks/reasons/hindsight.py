@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from benchmarks.reasons.planted_causes import claim
-from sdgad_schemas.messages.events import Reason
+from sdgad_schemas.messages.alerts import Reason
 
 Floats = NDArray[np.float64]
 

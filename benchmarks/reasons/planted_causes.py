@@ -1,6 +1,6 @@
 """Which reasons are right for each scenario in train/sdgad_train/synthetic/scenarios.py."""
 
-from sdgad_schemas.messages.events import Reason
+from sdgad_schemas.messages.alerts import Reason
 from sdgad_train.synthetic import Kind
 
 # What shows only in several payments together, at the account that the scenario is about.

@@ -27,12 +27,12 @@ from sdgad_io.site.stored_settings import StoredSettings
 from sdgad_io.topics.checks import check_worker_topics, require_inputs
 from sdgad_io.values.parsing import iso_time
 from sdgad_processors.faust_bridge.app import RoleApp
+from sdgad_processors.faust_bridge.rocksdb_table import neighborhoods_table
 from sdgad_processors.faust_bridge.table_partition import (
     TablePartition,
     bytes_in,
     remove_stale_copies,
 )
-from sdgad_processors.faust_bridge.tables import neighborhoods_table
 from sdgad_processors.monitoring.blockages import BlockageMonitor
 from sdgad_processors.monitoring.lag import LagMonitor
 from sdgad_processors.monitoring.presence import NO_MODEL
@@ -46,6 +46,7 @@ from sdgad_processors.runtime.stage import OwnershipLost, Stage, StageClient
 from sdgad_processors.runtime.trimming import Trimmer
 from sdgad_processors.scorer.live_models import LiveModels
 from sdgad_processors.scorer.metrics import DriftMetrics
+from sdgad_processors.scorer.model_loader import ModelLoader
 from sdgad_processors.scorer.registry_follower import RegistryFollower
 from sdgad_processors.scorer.stage import ScorerStage
 from sdgad_processors.sequencer.stage import SequencerStage
@@ -72,14 +73,12 @@ class Worker:
         self._pinned = Bundle.load(config.model) if config.model else None
         self._cluster = Cluster(config.kafka)
         if config.worker.role != "neighborhoods":  # which has no use for them
-            config = self._with_remembered(config)
+            config = self._with_stored_settings(config)
         self._config = config
         self._shape = check_worker_topics(
             self._cluster, config.worker.role, bool(config.worker.emit_scores), bool(self._pinned)
         )
         if config.worker.role in (None, "scorer"):
-            from sdgad_processors.scorer.model_loader import ModelLoader
-
             self._loader = ModelLoader(config.scoring)
         topics = config.topics
         sources = {
@@ -132,17 +131,15 @@ class Worker:
             threading.Thread(target=repeat, args=[job], name=name, daemon=True).start()
         return over
 
-    def _with_remembered(self, given: WorkerConfig) -> WorkerConfig:
+    def _with_stored_settings(self, given: WorkerConfig) -> WorkerConfig:
         """The inputs stay as given: `WorkerConfig.site` settles them, at each takeover."""
-        self._remembered = remembered = StoredSettings(self._cluster)
-        kafka, site = remembered.fill(given.kafka), visible_site(self._cluster)
+        self._stored = stored = StoredSettings(self._cluster)
+        kafka, site = stored.fill(given.kafka), visible_site(self._cluster)
         named = structs.replace(site, erasure_topics=()).fill(kafka) if site else kafka
         self._cluster.settings = named  # the topics without which it must not start
         # Whatever the clocks say, this worker is newer than the settings that it finds.
         started_at = max([given.started_at, *(site.given_at.values() if site else ())]) + 1
-        return replace(
-            given, kafka=kafka, worker=remembered.fill(given.worker), started_at=started_at
-        )
+        return replace(given, kafka=kafka, worker=stored.fill(given.worker), started_at=started_at)
 
     async def _stop_after(self, job: Awaitable[None]) -> None:
         try:
@@ -196,7 +193,7 @@ class Worker:
         registry = await asyncio.to_thread(Registry, self._cluster)
         config = await self._wait(role, _NO_FIELDS, partial(self._subscribe, registry))
         given = self._given.kafka, self._given.mapping
-        await asyncio.to_thread(self._remembered.record, "sequencer", *given)
+        await asyncio.to_thread(self._stored.record, "sequencer", *given)
         role.sources = config.topics.inputs
         role.open_stage = partial(self._open_sequencer, config)
         return RoleApp(config, role, Path(config.worker.data_dir))
@@ -244,7 +241,7 @@ class Worker:
         given = self._given.worker
         if given.alert_after:  # spelt so that a later --time-unit cannot move it
             given = structs.replace(given, alert_after=iso_time(alerting.start))
-        await asyncio.to_thread(self._remembered.record, "scorer", self._given.kafka, given)
+        await asyncio.to_thread(self._stored.record, "scorer", self._given.kafka, given)
         load = partial(self._loader.load, site=site)
         live_models: Callable[[], LiveModels]
         if self._pinned:

@@ -7,8 +7,8 @@ from sdgad_cli.signals import exit_on_signal
 from sdgad_schemas.settings.kafka import KafkaSettings, RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_schemas.settings.training import TrainingSettings
 
 

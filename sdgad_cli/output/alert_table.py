@@ -5,7 +5,7 @@ import msgspec
 
 from sdgad_cli.output.text import printable
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.messages.events import Alert
+from sdgad_schemas.messages.alerts import Alert
 
 _ROW = "{:<19}  {:<12}  {:<12}  {:<12}  {:<6}  {}"
 _INDENT = " " * 21  # to the second column

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from sdgad_cli.output.text import printable
-from sdgad_io.datasets.labels import LabelCounts
+from sdgad_io.datasets.label_join import LabelCounts
 from sdgad_train.evaluation.baseline import BaselineComparison
 from sdgad_train.evaluation.breakdown import KindResult
 from sdgad_train.evaluation.evaluate import EvaluationResult

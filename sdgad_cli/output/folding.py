@@ -13,7 +13,7 @@ from sdgad_cli.output.alert_table import AlertTable, decode_alert
 from sdgad_cli.output.text import printable
 from sdgad_io.topics.tail import Polled
 from sdgad_io.values import parsing
-from sdgad_schemas.messages.events import Alert
+from sdgad_schemas.messages.alerts import Alert
 
 _MAX_GROUPS = 100_000
 _LINGER = 1.0  # seconds that an alert waits for its neighbors from other partitions

@@ -109,6 +109,7 @@ class Manifest:
             and len(set(layout.numeric)) == len(layout.numeric) <= MAX_NUMERIC
             and len(set(layout.categorical)) == len(layout.categorical) <= MAX_CATEGORICAL
             and max(abs(layout.expiry or 0), abs(layout.repeat_window)) < 2**63,
+            "columns": not self.columns or _are_columns(self.columns, self.architecture),
             "mapping": _depth(self.mapping) <= _MAX_DEPTH,
             "training": _depth(self.training) <= _MAX_DEPTH,
             # A model that was tuned has the figures that summaries and drift start from.
@@ -166,6 +167,8 @@ def _field(name: str, stored: Any) -> Any:
     try:
         if name == "architecture":  # which checks itself, as the settings can get it wrong too
             return Architecture(**stored)
+        if name == "layout" and "expiry" not in stored:  # its default would rename the model
+            raise _damaged(name)
         return msgspec.convert(stored, _TYPES[name])
     except msgspec.ValidationError:
         raise _damaged(name) from None
@@ -181,6 +184,12 @@ def _damaged(name: str) -> ModelError:
 def _depth(value: Any) -> int:
     members = list(value.values()) if isinstance(value, dict) else value
     return 1 + max(map(_depth, members), default=0) if isinstance(members, list) else 0
+
+
+def _are_columns(columns: InputColumns, architecture: Architecture) -> bool:
+    """Each name costs memory for every event, so none may be listed in vain."""
+    distinct = all(len(set(names)) == len(names) for names in vars(columns).values())
+    return distinct and not (columns.entries and architecture.encoder == "compact")
 
 
 def _is_curve(curve: dict[str, list[float]]) -> bool:

@@ -50,7 +50,10 @@ class Layout:
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """The parts that nodes play in an event, as its fields. `SRC` and `DST` are places here."""
+        """The parts that nodes play in an event, as its fields. `SRC` and `DST` are places here.
+
+        The state and the frames take any number. Inputs and reasons read only those two.
+        """
         return ("src", "dst")
 
     @property

@@ -7,13 +7,10 @@ it has passed.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdgad_core.arrays import Ints, Mask
 from sdgad_core.compiling import compiled
 from sdgad_core.events.batch import pairs
-
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 NONE = -1
 
@@ -25,7 +22,7 @@ class Copies(NamedTuple):
     previous: Ints
 
 
-def find_copies(ids: Ints, ends: Ints, times: Ints, window: int, made_up: Flags) -> Copies:
+def find_copies(ids: Ints, ends: Ints, times: Ints, window: int, made_up: Mask) -> Copies:
     """The rows are in their order of arrival, and `ends` are the `pairs` of their endpoints.
 
     One whose id is `made_up` repeats nothing.
@@ -37,7 +34,7 @@ def find_copies(ids: Ints, ends: Ints, times: Ints, window: int, made_up: Flags)
 
 @compiled
 def _link(
-    order: Ints, ids: Ints, ends: Ints, times: Ints, window: int, made_up: Flags
+    order: Ints, ids: Ints, ends: Ints, times: Ints, window: int, made_up: Mask
 ) -> tuple[Ints, Ints]:
     firsts, previous = np.full(len(ids), NONE), np.full(len(ids), NONE)
     first = last = NONE

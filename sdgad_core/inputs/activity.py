@@ -7,7 +7,7 @@ from sdgad_core.compiling import vectorised
 from sdgad_core.events.layout import SECOND
 from sdgad_core.inputs.family import Family, numbered
 from sdgad_core.inputs.fitted import Fitted
-from sdgad_core.inputs.windows import (
+from sdgad_core.inputs.histories import (
     NEVER,
     EventBlock,
     Flags,

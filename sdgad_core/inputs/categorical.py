@@ -8,7 +8,7 @@ import numpy as np
 from sdgad_core.compiling import compiled
 from sdgad_core.inputs.family import Family, numbered
 from sdgad_core.inputs.fitted import Fitted
-from sdgad_core.inputs.windows import EventBlock, Flags, Ints, Singles, Spans, int64, since
+from sdgad_core.inputs.histories import EventBlock, Flags, Ints, Singles, Spans, int64, since
 
 _VOCABULARY = 512  # values kept for each feature; all others share one more place
 _NAMED = 16  # the commonest of them, which also get a column each

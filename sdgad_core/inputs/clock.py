@@ -7,7 +7,7 @@ from sdgad_core.compiling import vectorised
 from sdgad_core.events.layout import DAY, HOUR, SECOND
 from sdgad_core.inputs.family import Family, numbered
 from sdgad_core.inputs.fitted import WEEK, Fitted
-from sdgad_core.inputs.windows import EventBlock, Ints, Singles, Spans, age, int64
+from sdgad_core.inputs.histories import EventBlock, Ints, Singles, Spans, age, int64
 
 SESSION = 3 * 3600  # seconds; younger entries share the event's hour whatever the habit
 _PRIOR_EVENTS = 15.0  # draws an hour with little evidence toward the average

@@ -5,7 +5,7 @@ import numpy as np
 from sdgad_core.compiling import compiled, vectorised
 from sdgad_core.inputs.family import Family, numbered
 from sdgad_core.inputs.fitted import Fitted
-from sdgad_core.inputs.windows import EventBlock, Flags, Ints, Singles, Spans, int64, log1p, since
+from sdgad_core.inputs.histories import EventBlock, Flags, Ints, Singles, Spans, int64, log1p, since
 
 _CIRCLE = 12  # the newest entries whose peers are all compared with each other
 # 31 bits of a hash tell a few dozen peers apart, and leave -1 free to stand for no entry.

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from sdgad_core.events.layout import Layout
 from sdgad_core.inputs.fitted import Fitted
-from sdgad_core.inputs.windows import EventBlock, Singles
+from sdgad_core.inputs.histories import EventBlock, Singles
 
 
 class Family(NamedTuple):

@@ -11,7 +11,7 @@ from numpy import float32
 from sdgad_core.compiling import compiled
 from sdgad_core.inputs.family import Family, numbered
 from sdgad_core.inputs.fitted import Fitted
-from sdgad_core.inputs.windows import Doubles, EventBlock, Singles, Spans, int64
+from sdgad_core.inputs.histories import Doubles, EventBlock, Singles, Spans, int64
 
 _LIMIT = 5.0  # standard deviations
 _RECENT = 4  # entries

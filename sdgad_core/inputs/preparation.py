@@ -12,8 +12,8 @@ from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import Layout
 from sdgad_core.inputs import activity, categorical, clock, counterparty, numeric
 from sdgad_core.inputs.fitted import Fitted, InputColumns, Weights
+from sdgad_core.inputs.histories import EventBlock, Singles
 from sdgad_core.inputs.scaling import PIECES, Scaling
-from sdgad_core.inputs.windows import EventBlock, Singles
 
 FAMILIES = (activity.FAMILY, counterparty.FAMILY, clock.FAMILY, numeric.FAMILY, categorical.FAMILY)
 

@@ -7,12 +7,10 @@ from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from sdgad_core.arrays import Hashes
 from sdgad_core.migrations.long_codes import long_codes
-
-Hashes = NDArray[np.int64]
 
 _UNUSED = np.iinfo(np.int64).max  # fills a vocabulary
 

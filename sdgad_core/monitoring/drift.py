@@ -4,12 +4,9 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats, Hashes
 from sdgad_core.decision import decide
-
-Floats = NDArray[np.float64]
-Hashes = NDArray[np.int64]
 
 RECENT_EVENTS = 50_000  # an event's weight falls to 1/e after this many more
 

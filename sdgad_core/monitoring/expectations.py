@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.compiling import compiled
 from sdgad_core.events.layout import Layout, Records
 from sdgad_core.inputs.fitted import Fitted
 from sdgad_core.monitoring import tolerances
 from sdgad_core.monitoring.drift import Reference
-from sdgad_core.monitoring.tolerances import DECADES, MOST, Floats
+from sdgad_core.monitoring.tolerances import DECADES, MOST
 
 _RATE = 1 - tolerances.OF_A_SCORER.fading(1)
 _FURTHEST = 2.0  # limits that one number can count for, so that a few outliers shift nothing

@@ -9,9 +9,8 @@ from math import exp, log
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats
 from sdgad_core.events.layout import DAY
-
-Floats = NDArray[np.float64]
 
 MOST = 0.5  # of the records, that are dead letters or late
 MANY = 0.2  # of the records, that are dated ahead

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats
 from sdgad_core.events.layout import Records
-from sdgad_core.reasons.padded_batch import Floats, PaddedBatch, Places
+from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 
 EVERYONE = 2  # after SRC and DST
 

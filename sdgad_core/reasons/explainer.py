@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import DST, SRC
 from sdgad_core.reasons import categories, direction, numbers, peers, timing
 from sdgad_core.reasons.candidates import Candidates, Cause, Substitution
-from sdgad_core.reasons.padded_batch import Floats, PaddedBatch, Places
+from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
 
 ScoreFunction = Callable[[Batch], Floats]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from sdgad_core.arrays import Floats
 from sdgad_core.events.layout import DST, INCOMING, OUTGOING, SRC
 from sdgad_core.reasons.candidates import EVERYONE, Candidates, ReasonKind, Substitution, facts
-from sdgad_core.reasons.padded_batch import Floats, PaddedBatch, Places
+from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
 from sdgad_core.reasons.unusual import DEVIATIONS, RARE, oddest
 

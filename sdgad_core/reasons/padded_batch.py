@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Mask
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import SRC, Records
 
-Flags = NDArray[np.bool_]
-Floats = NDArray[np.float64]
 Places = NDArray[np.intp]
 
 
@@ -20,7 +19,7 @@ class PaddedBatch:
     events: Records  # [N] of Layout.event
     contexts: Records  # [N, 2] of Layout.context
     past: Records  # [N, 2, L] of Layout.entry, newest last, padded in front
-    present: Flags  # [N, 2, L]
+    present: Mask  # [N, 2, L]
 
     @classmethod
     def of(cls, batch: Batch, length: int) -> "PaddedBatch":
@@ -31,9 +30,9 @@ class PaddedBatch:
         return cls(batch.events, batch.contexts, past, back <= size)
 
     @property
-    def sent(self) -> Flags:
+    def sent(self) -> Mask:
         """[N, L]: the entries in which the source was the source too."""
-        sent: Flags = self.present[:, SRC] & self.past["outgoing"][:, SRC]
+        sent: Mask = self.present[:, SRC] & self.past["outgoing"][:, SRC]
         return sent
 
     @property

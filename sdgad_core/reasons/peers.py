@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats, Mask
 from sdgad_core.events.layout import DST, SRC
 from sdgad_core.reasons.candidates import Candidates, ReasonKind, facts, run_facts
-from sdgad_core.reasons.padded_batch import Flags, Floats, PaddedBatch, Places
+from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 from sdgad_core.reasons.unusual import RARE, SURPRISE, run_surprise, support_of
 
 _SHORTEST_RUN = 2
@@ -34,7 +35,7 @@ def strangers(batch: PaddedBatch) -> Iterator[Candidates]:
     yield Candidates(ReasonKind.COUNTERPARTY, rows, found, _acquaint)
 
 
-def _novelty(peers: NDArray[np.int64], present: Flags) -> tuple[Flags, Floats]:
+def _novelty(peers: NDArray[np.int64], present: Mask) -> tuple[Mask, Floats]:
     """Whether each entry is the first with its peer, and by then the chance that the next is new.
 
     As Good and Turing do, it counts the peers that were met only once. A repeat that comes at
@@ -49,7 +50,7 @@ def _novelty(peers: NDArray[np.int64], present: Flags) -> tuple[Flags, Floats]:
 
 
 def _runs(
-    side: int, unmet: Flags, first: Flags, earlier: NDArray[np.int64], novelty: Floats
+    side: int, unmet: Mask, first: Mask, earlier: NDArray[np.int64], novelty: Floats
 ) -> Candidates:
     """Column j stands for the run of the event and of the entries after entry j."""
     run = np.arange(first.shape[1], 0, -1)

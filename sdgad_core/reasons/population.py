@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.inputs.fitted import Fitted
 from sdgad_core.monitoring.drift import Reference
-from sdgad_core.reasons.padded_batch import Floats, Places
+from sdgad_core.reasons.padded_batch import Places
 from sdgad_core.reasons.unusual import tail_shares
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Mask
 from sdgad_core.events.layout import DAY, HORIZONS, HOUR, SRC, USUAL_HORIZON
 from sdgad_core.reasons.candidates import EVERYONE, Candidates, ReasonKind, facts
-from sdgad_core.reasons.padded_batch import Flags, PaddedBatch, Places
+from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
 from sdgad_core.reasons.unusual import RARE, SURPRISE, rarity, support_of, surprise
 
@@ -68,14 +69,14 @@ def velocity(batch: PaddedBatch, side: int) -> Candidates:
     return Candidates(ReasonKind.VELOCITY, rows, found, undo)
 
 
-def _habitual(ages: Times, present: Flags, rows: Places, starts: Places) -> Flags:
+def _habitual(ages: Times, present: Mask, rows: Places, starts: Places) -> Mask:
     """For each run: before it, the account often had as many events in as short a time."""
     length = ages.shape[1]
     ends = np.arange(length) + (length - starts)[:, None]  # of the runs that begin at each entry
     earlier = (ends < starts[:, None]) & present[rows]
     spans = ages[rows] - ages[rows[:, None], np.minimum(ends, length - 1)]
     as_fast = (earlier & (spans <= ages[rows, starts, None])).sum(-1)
-    habitual: Flags = as_fast > RARE * earlier.sum(-1)
+    habitual: Mask = as_fast > RARE * earlier.sum(-1)
     return habitual
 
 

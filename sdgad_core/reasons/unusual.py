@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.reasons.padded_batch import Flags, Floats, Places
+from sdgad_core.arrays import Floats, Mask
+from sdgad_core.reasons.padded_batch import Places
 
 DEVIATIONS = 1.65  # from the mean: outside the middle 90% of a normal distribution
 RARE = 1 / 8  # of events have a value as rare as this one, or rarer
 SURPRISE = 3.0  # nats of likelihood ratio, for a run of events against those before it
 
 
-def rarity(support: NDArray[np.int64], matches: Flags, among: Flags) -> Floats:
+def rarity(support: NDArray[np.int64], matches: Mask, among: Mask) -> Floats:
     """The share of an account's entries, and the event, whose value is as rare as the event's.
 
     It is a conformal p-value, so nothing is rare in a short history or where all values differ.
@@ -51,7 +52,7 @@ def run_surprise(
     )
 
 
-def support_of(alike: Flags, among: Flags) -> NDArray[np.int64]:
+def support_of(alike: Mask, among: Mask) -> NDArray[np.int64]:
     """[..., L]: how many of the entries that count are like each. `alike` is [..., L, L]."""
     both = (alike & among[..., None, :]).view(np.uint8)
     # On so short an axis, this is several times as fast as `sum`.

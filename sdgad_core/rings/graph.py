@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Nodes = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

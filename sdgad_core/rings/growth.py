@@ -15,10 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats, Ints
 from sdgad_core.compiling import compiled
-from sdgad_core.rings.graph import Floats
-
-Integers = NDArray[np.int64]
 
 MOST_NODES = 60
 _LEAST_LINKED = 0.2  # of its possible partners, for a node to be in a group
@@ -29,25 +27,25 @@ _PATIENCE = 3  # additions that may make a group worse, before one makes it bett
 class WeightedGraph(NamedTuple):
     """A graph as CSR. Side 1 holds the merchants, and is empty if any node may pay any other."""
 
-    starts: Integers  # [n + 1]
-    heads: Integers  # [2t]
+    starts: Ints  # [n + 1]
+    heads: Ints  # [2t]
     weights: Floats  # [2t]: −ln p
-    side: Integers  # [n]
-    population: Integers  # [2]: nodes on each side
+    side: Ints  # [n]
+    population: Ints  # [2]: nodes on each side
 
 
 class _GroupState(NamedTuple):
     """Running totals of the group that is growing."""
 
     inside: NDArray[np.bool_]  # [n]
-    links: Integers  # [n]: each node's edges into it
+    links: Ints  # [n]: each node's edges into it
     weight: Floats  # [n]: theirs
-    sizes: Integers  # [2]: its nodes on each side
+    sizes: Ints  # [2]: its nodes on each side
     totals: Floats  # [2]: its edges, and their weight
 
 
 @compiled
-def find_seeds(graph: WeightedGraph) -> tuple[Integers, Floats]:
+def find_seeds(graph: WeightedGraph) -> tuple[Ints, Floats]:
     """For each node of side 0: the one whose shared neighbors surprise most, and how much."""
     starts, heads, weights, side, population = graph
     size, cost = len(side), math.log(1 + (population[1] or population[0]) / _USUAL_SIZE)
@@ -71,7 +69,7 @@ def find_seeds(graph: WeightedGraph) -> tuple[Integers, Floats]:
 
 
 @compiled
-def grow_all(graph: WeightedGraph, seeds: Integers, partner: Integers) -> tuple[Integers, Floats]:
+def grow_all(graph: WeightedGraph, seeds: Ints, partner: Ints) -> tuple[Ints, Floats]:
     """Each group's nodes, padded with -1, and its surprise. Seeds within a group are skipped."""
     group = _empty_group(len(graph.side))
     groups, surprises = np.full((len(seeds), MOST_NODES), -1), np.zeros(len(seeds))
@@ -89,7 +87,7 @@ def grow_all(graph: WeightedGraph, seeds: Integers, partner: Integers) -> tuple[
 
 
 @compiled
-def prune_all(graph: WeightedGraph, groups: Integers) -> tuple[Integers, Floats]:
+def prune_all(graph: WeightedGraph, groups: Ints) -> tuple[Ints, Floats]:
     """What is left of each group, and its surprise. Both sets of groups are padded with -1."""
     group = _empty_group(len(graph.side))
     left, surprises = np.full_like(groups, -1), np.zeros(len(groups))
@@ -105,8 +103,8 @@ def prune_all(graph: WeightedGraph, groups: Integers) -> tuple[Integers, Floats]
 
 
 def split(
-    graph: WeightedGraph, group: Integers, surprise: float, least_members: int
-) -> list[tuple[Integers, float]]:
+    graph: WeightedGraph, group: Ints, surprise: float, least_members: int
+) -> list[tuple[Ints, float]]:
     """The group's parts, if together they surprise more than it does. Otherwise the group.
 
     Rings with merchants in common can grow into one group. Its customers are put in the order in

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.rings.graph import Floats, Graph, Nodes
+from sdgad_core.arrays import Floats
+from sdgad_core.rings.graph import Graph, Nodes
 
 _ITERATIONS = 100
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.rings.graph import Floats, Graph, Nodes
+from sdgad_core.arrays import Floats
+from sdgad_core.rings.graph import Graph, Nodes
 from sdgad_core.rings.proposals import Proposal, propose
 
 _BINS = 32

@@ -5,8 +5,8 @@ A slot has the digest's high bits, and the low bits of the block's number.
 
 import numpy as np
 
+from sdgad_core.arrays import Ints
 from sdgad_core.compiling import compiled
-from sdgad_core.events.repeats import Ints
 
 _NUMBERS = 1 << 24
 _EMPTY = 0

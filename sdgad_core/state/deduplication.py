@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Ints, Mask
 from sdgad_core.compiling import compiled
 from sdgad_core.events.batch import join, pairs
 from sdgad_core.events.layout import Layout, Records, Repeat
 from sdgad_core.events.operations import ERASES, MAY_REPEAT
-from sdgad_core.events.repeats import NONE, Flags, Ints, find_copies
+from sdgad_core.events.repeats import NONE, find_copies
 from sdgad_core.events.updates import NodeUpdates
 from sdgad_core.state.kernel import EntryColumns
 from sdgad_core.state.records import NodeRecords
@@ -117,7 +118,7 @@ def _any_equal(values: Ints) -> bool:
     return bool((values[1:] == values[:-1]).any())
 
 
-def _erasures_before(places: Ints, erasures: Flags) -> Ints:
+def _erasures_before(places: Ints, erasures: Mask) -> Ints:
     """For each update, how often the batch has erased its node so far."""
     counts = np.zeros(len(places), np.int64)
     for update in np.flatnonzero(erasures).tolist():
@@ -125,17 +126,17 @@ def _erasures_before(places: Ints, erasures: Flags) -> Ints:
     return counts
 
 
-def _same_features(ours: Records, theirs: Records) -> Flags:
+def _same_features(ours: Records, theirs: Records) -> Mask:
     a, b = ours["numeric"], theirs["numeric"]
     numbers = (a == b) | (np.isnan(a) & np.isnan(b))
-    same: Flags = numbers.all(axis=1) & (ours["categorical"] == theirs["categorical"]).all(axis=1)
+    same: Mask = numbers.all(axis=1) & (ours["categorical"] == theirs["categorical"]).all(axis=1)
     return same
 
 
 @compiled
 def _search(
     limit: int, lifetime: int, pool: EntryColumns, places: Ints, sizes: Ints
-) -> tuple[Ints, Flags]:
+) -> tuple[Ints, Mask]:
     """For each update: its newest copy among its node's entries, and whether one may have left."""
     ids, peers, time, outgoing, _ = pool
     ends = len(places) + np.cumsum(sizes)

@@ -14,11 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats, Ints, Mask
 from sdgad_core.compiling import compiled
 from sdgad_core.events.layout import HORIZONS, USUAL_HORIZON, Records
-from sdgad_core.events.repeats import NONE, Flags, Ints
-
-Floats = NDArray[np.float64]
+from sdgad_core.events.repeats import NONE
 
 _RATES = 1 / np.array(HORIZONS)
 _USUAL = HORIZONS.index(USUAL_HORIZON)
@@ -34,7 +33,7 @@ class EntryColumns(NamedTuple):
     id: Ints
     peer: Ints
     time: Ints
-    outgoing: Flags
+    outgoing: Mask
     numeric: NDArray[np.float32]
 
     @classmethod
@@ -52,7 +51,7 @@ class NodeColumns(NamedTuple):
 class ContextColumns(NamedTuple):
     stop: NDArray[np.int32]
     size: NDArray[np.int32]
-    late: Flags
+    late: Mask
     first_seen: Ints
     counts: NDArray[np.float32]
     mean: NDArray[np.float32]
@@ -67,8 +66,8 @@ def walk(
     pool: EntryColumns,
     order: Ints,
     counts: Ints,
-    erasing: Flags,
-    read_only: Flags,
+    erasing: Mask,
+    read_only: Mask,
     hidden: Ints,
     nodes: NodeColumns,
     contexts: ContextColumns,

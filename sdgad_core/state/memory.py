@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sdgad_core.arrays import Mask
 from sdgad_core.events.batch import Batch, as_bytes
 from sdgad_core.events.layout import Layout, Records
 from sdgad_core.events.operations import MADE_UP, Operation
-from sdgad_core.events.repeats import Flags
 from sdgad_core.events.updates import split
 from sdgad_core.state.advance import advance
 from sdgad_core.state.deduplication import KEY_BYTES
@@ -21,7 +21,7 @@ class MemoryGraph:
         self.records: dict[int, bytes] = {}
         self._seen: dict[bytes, bytes] = {}
 
-    def observe(self, events: Records, probes: Flags | None = None) -> Batch:
+    def observe(self, events: Records, probes: Mask | None = None) -> Batch:
         operations = np.full(len(events), Operation.SCORE, np.uint8)
         operations[~self._may_repeat(events)] |= MADE_UP
         if probes is not None:
@@ -40,6 +40,6 @@ class MemoryGraph:
         self.records |= records
         self._seen |= {row[:KEY_BYTES]: row for row in as_bytes(seen[self._may_repeat(seen)])}
 
-    def _may_repeat(self, rows: Records) -> Flags:
+    def _may_repeat(self, rows: Records) -> Mask:
         ids = rows["id"]
         return self._repeated.searchsorted(ids, "right") > self._repeated.searchsorted(ids)

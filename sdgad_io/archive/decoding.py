@@ -28,12 +28,14 @@ def fetch(
     cluster: Cluster, partition: Partition, start: int, end: int
 ) -> Iterator[tuple[list[ConsumerRecord], Kinds]]:
     """Never past `end`: a partition that ran ahead of the others would show half of a moment."""
-    heeded = control_records.is_control_topic(partition.topic)
+    has_requests = control_records.is_control_topic(partition.topic)
     for messages in cluster.messages(partition, start, end):
         if not (records := [record for record in map(to_record, messages) if record.offset < end]):
             return
-        marked = zip(records, messages, strict=False) if heeded else ()
-        kinds = {r.offset: kind for r, message in marked if (kind := header(message, KIND_HEADER))}
+        with_headers = zip(records, messages, strict=False) if has_requests else ()
+        kinds = {
+            r.offset: kind for r, message in with_headers if (kind := header(message, KIND_HEADER))
+        }
         yield records, kinds
 
 

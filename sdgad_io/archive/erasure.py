@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import structlog
 
+from sdgad_core.arrays import Ints, Mask
 from sdgad_core.events.batch import pairs
-from sdgad_core.events.repeats import Flags, Ints
 from sdgad_io.archive.decoding import Kinds
 from sdgad_io.archive.index import TOPIC_TABLES, TableName
 from sdgad_io.archive.shared_ids import match_events
@@ -93,7 +93,7 @@ class Erasures:
         archive.commit(carried_out=len(self._requests) + len(self._erased))
         log.info("erased", **removed)
 
-    def _to_erase(self, table: TableName, rows: pa.Table) -> Flags:
+    def _to_erase(self, table: TableName, rows: pa.Table) -> Mask:
         """It remembers the events among them."""
         if table != "interactions":
             return self._of_erased_events(table, rows)
@@ -113,7 +113,7 @@ class Erasures:
             self._erased = pa.concat_tables([self._erased, new])
         return erase
 
-    def _precede(self, events: pa.Table, nodes: Ints) -> Flags:
+    def _precede(self, events: pa.Table, nodes: Ints) -> Mask:
         """By offset within a request's own partition, and by Kafka's timestamps in the others.
 
         An earlier site's request also goes by event time, since a rebuild may send history anew.
@@ -131,7 +131,7 @@ class Erasures:
         earlier = pc.or_(earlier, pc.and_(inherited, pc.less(met["time"], met["sent_at_asked"])))
         return np.isin(np.arange(len(events)), met["row"].filter(earlier).to_numpy())
 
-    def _of_erased_events(self, table: TableName, rows: pa.Table) -> Flags:
+    def _of_erased_events(self, table: TableName, rows: pa.Table) -> Mask:
         """For labels or alerts. An event that stays may have the same id."""
         ids, erased = hashes(rows["id"]), self._erased["event"].to_numpy()
         erase = np.isin(ids, erased)

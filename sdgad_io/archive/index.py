@@ -21,11 +21,8 @@ RESTORE = "Restore the whole folder from a backup, or move it away to start from
 Offsets = dict[Partition, int]
 TableName = Literal["interactions", "labels", "alerts", "requests", "erased"]
 TOPIC_TABLES: tuple[TableName, ...] = ("interactions", "labels", "alerts")
-TABLES: tuple[TableName, ...] = (
-    *TOPIC_TABLES,
-    "requests",
-    "erased",
-)  # the last two record erasures
+# The last two record erasures.
+TABLES: tuple[TableName, ...] = (*TOPIC_TABLES, "requests", "erased")
 
 
 class Segment(Struct, frozen=True):

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Ints
 from sdgad_core.events.batch import pairs
-from sdgad_core.events.repeats import NONE, Ints, find_copies
+from sdgad_core.events.repeats import NONE, find_copies
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import among, hashes, microseconds
 

@@ -1,4 +1,4 @@
-"""The archive as training reads it: each payment once, in time order, with its standing label."""
+"""The archive as training reads it: each payment once, in time order, with its latest label."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Ints
 from sdgad_core.events.layout import Layout
-from sdgad_core.events.repeats import NONE, Ints
+from sdgad_core.events.repeats import NONE
 from sdgad_io.archive import tables
 from sdgad_io.archive.shared_ids import events_sharing_ids, match_events
 from sdgad_io.archive.store import Archive
-from sdgad_io.datasets.labels import NO_LABELS, LabelledEvents, LatestLabels
+from sdgad_io.datasets.label_join import NO_LABELS, LabelledEvents, LatestLabels
 from sdgad_io.datasets.repeats import Deduplicated
 from sdgad_io.datasets.sorting import SortedEvents
 from sdgad_io.datasets.source import EventChunk
@@ -91,7 +92,7 @@ def _payments(
     rows[shared["row"]] = shared["row"] = np.sort(shared["row"])
     made_up = shared["row"][shared["made_up"]]
     shared = shared[np.isin(shared["id"], shared["id"][shared["made_up"]])]
-    by_id, by_row = _standing_labels(archive, shared)
+    by_id, by_row = _latest_labels(archive, shared)
     del shared
     events = SortedEvents(layout, _events(archive, layout, rows, by_row), folder)
     return LabelledEvents(Deduplicated(events, made_up), by_id, maturity)
@@ -110,9 +111,7 @@ def _events(
             yield EventChunk(events, labels, numbers, tables.label_values(table, "declined"))
 
 
-def _standing_labels(
-    archive: Archive, shared: NDArray[np.void]
-) -> tuple[LatestLabels, LatestLabels]:
+def _latest_labels(archive: Archive, shared: NDArray[np.void]) -> tuple[LatestLabels, LatestLabels]:
     """By id and, for these events that share ids, by row."""
     if not archive.rows("labels"):
         return NO_LABELS, NO_LABELS

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sdgad_core.events.layout import Layout
-from sdgad_io.datasets.labels import NO_LABELS, LabelCounts, LabelledEvents
+from sdgad_io.datasets.label_join import NO_LABELS, LabelCounts, LabelledEvents
 from sdgad_io.datasets.repeats import Deduplicated
 from sdgad_io.datasets.source import EventSource
 from sdgad_io.files.event_file import EventFile

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sdgad_io.datasets.labels import UNDATED, LatestLabels
+from sdgad_io.datasets.label_join import UNDATED, LatestLabels
 from sdgad_io.files.column_checks import DateOrderDetector, cut_digits
 from sdgad_io.files.formats.catalog import Origin, open_table
 from sdgad_io.files.formats.table import Page, ReadOptions

@@ -26,7 +26,7 @@ from sdgad_io.registry.reading import (
 from sdgad_io.site.stored_settings import StoredSettings
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.registry import Chunk, Decision, Entry
-from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 
 _ATTEMPTS = 8
 _SHORTEST_HOLD = timedelta(days=30)  # for a trainer to come back, however short its retention

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_io.datasets.labels import UNDATED
+from sdgad_io.datasets.label_join import UNDATED
 from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_io.serializers.deserializer import Deserializer
 from sdgad_io.serializers.rejects import Reject, rejects_of

@@ -52,7 +52,7 @@ class ServiceLoop:
         self.cluster.while_reading = liveness.keep_alive
 
     @contextmanager
-    def enrolled(self, folder: Path, title: str, *given: Struct) -> Iterator[None]:
+    def registered(self, folder: Path, title: str, *given: Struct) -> Iterator[None]:
         """The lock comes first, so that a second process changes none of the site's settings."""
         with exclusive(folder, title):
             register_service(self.cluster, self._liveness.role, *given)

@@ -6,10 +6,10 @@ from itertools import repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-Hashes = NDArray[np.int64]
+from sdgad_core.arrays import Hashes
+
 Side = Literal["src", "dst"]
 
 

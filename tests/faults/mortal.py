@@ -17,7 +17,7 @@ from pathlib import Path
 
 from sdgad_cli.main import main
 from sdgad_io.kafka.producer import SafeProducer
-from sdgad_processors.faust_bridge import tables
+from sdgad_processors.faust_bridge import rocksdb_table
 from sdgad_processors.faust_bridge.table_partition import TablePartition
 from sdgad_processors.runtime import kafka_client
 from sdgad_processors.runtime.checkpoint import Checkpoints
@@ -156,7 +156,7 @@ def sabotage(kind):
 if __name__ == "__main__":
     control = Path(sys.argv.pop(1))
     faulthandler.register(signal.SIGUSR1)
-    tables._WRITE_BUFFER_BYTES = 64 << 10  # so that a small state reaches the disk
+    rocksdb_table._WRITE_BUFFER_BYTES = 64 << 10  # so that a small state reaches the disk
     if seconds := os.environ.get("FAULTS_TRANSACTION_TIMEOUT_S"):
         kafka_client._TRANSACTION_TIMEOUT_MS = int(seconds) * 1000
     sabotage(os.environ.get("FAULTS_SABOTAGE"))

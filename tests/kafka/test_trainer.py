@@ -10,8 +10,8 @@ from sdgad_io.registry import Registry, edit
 from sdgad_schemas.settings.kafka import RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.trainer import rounds
 from sdgad_train.trainer.config import TrainerConfig

@@ -3,7 +3,7 @@ import pytest
 from sdgad_schemas.durations import microseconds
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.loading import SettingsLoader
-from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_schemas.settings.worker import WorkerSettings
 
 

@@ -26,7 +26,7 @@ from sdgad_io.registry import Registry, RegistryEdit
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import hash_words
 from sdgad_processors.faust_bridge import table_partition
-from sdgad_processors.faust_bridge.tables import _Options
+from sdgad_processors.faust_bridge.rocksdb_table import _Options
 from sdgad_processors.rings.from_file import rings_in
 from sdgad_processors.scorer.model_loader import ModelLoader
 from sdgad_schemas.messages.registry import Comparison, Decision

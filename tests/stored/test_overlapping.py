@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site import control_records, position_records
 from sdgad_io.values.hashing import Account, Hashing, hash_words
-from sdgad_processors.monitoring.traffic import traffic_problems
+from sdgad_processors.monitoring.input_problems import traffic_problems
 from sdgad_processors.runtime.positions import Position
 from tests.processors.driver import MAPPING, NOW, SEQUENCER, Driver, payment
 from tests.processors.neighborhoods.test_forgetting import on_disk

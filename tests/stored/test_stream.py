@@ -20,7 +20,7 @@ from sdgad_io.site import position_records
 from sdgad_io.site.definition import find_site, sequenced_topics
 from sdgad_io.values.hashing import hash_words
 from sdgad_processors.faust_bridge import table_partition
-from sdgad_processors.faust_bridge.tables import _Options
+from sdgad_processors.faust_bridge.rocksdb_table import _Options
 from sdgad_processors.runtime.positions import Position
 from sdgad_processors.scorer.model_loader import ModelLoader
 from sdgad_schemas.errors import UserError

@@ -14,7 +14,7 @@ from faust.types import TP
 
 from sdgad_io.kafka.records import Partition
 from sdgad_processors.faust_bridge.consumer import SliceTransport
-from sdgad_processors.faust_bridge.tables import Tables
+from sdgad_processors.faust_bridge.rocksdb_table import Tables
 from sdgad_processors.runtime import metrics
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.role import Role

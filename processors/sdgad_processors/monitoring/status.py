@@ -21,8 +21,8 @@ from sdgad_io.site.trainer_heartbeat import trainer_problem
 from sdgad_io.topics.checks import ABSENT, require_inputs, require_topics
 from sdgad_io.topics.names import Topics
 from sdgad_processors.monitoring import blockages
+from sdgad_processors.monitoring.input_problems import traffic_problems
 from sdgad_processors.monitoring.presence import absences, count_workers
-from sdgad_processors.monitoring.traffic import traffic_problems
 from sdgad_processors.runtime.positions import (
     SCORERS_SKIPS,
     AnyPosition,

@@ -63,7 +63,7 @@ class RingService:
         self._loop = ServiceLoop(self.kafka, self.service, self._liveness, self.once)
 
     def run(self) -> None:
-        with self._loop.enrolled(self._folder, "ring service", self.kafka):
+        with self._loop.registered(self._folder, "ring service", self.kafka):
             self._loop.run(self._find_setup, self._work)
 
     def _find_setup(self) -> Setup | None:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from sdgad_core.arrays import Hashes
 from sdgad_io.kafka.cluster import Cluster, header
 from sdgad_io.kafka.delivery import TransactionalProducer, stop_if_fenced
 from sdgad_io.kafka.records import Headers, Partition, ProducerRecord
 from sdgad_io.topics.names import Topics
-from sdgad_io.values.hashing import Hashes, Hashing, hash_words
+from sdgad_io.values.hashing import Hashing, hash_words
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.rings import RING_SCHEMA_VERSION, Ring
 

@@ -13,11 +13,11 @@ from sdgad_core.events.batch import Batch
 from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import DST, SRC, Layout, Repeat
 from sdgad_io.kafka.records import ProducerRecord
-from sdgad_io.reasons import reasons_for
+from sdgad_io.reason_sentences import reasons_for
 from sdgad_io.values.parsing import iso_time
 from sdgad_processors.scorer.live_models import LoadedModel
 from sdgad_processors.wire.payload import Payload, refusing_damage
-from sdgad_schemas.messages.events import ALERT_SCHEMA_VERSION, Alert, Score
+from sdgad_schemas.messages.alerts import ALERT_SCHEMA_VERSION, Alert, Score
 from sdgad_schemas.settings.mapping import InputMapping
 
 _encode = msgspec.json.Encoder().encode

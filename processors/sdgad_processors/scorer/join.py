@@ -83,7 +83,7 @@ class BatchJoin:
         order = np.argsort(slots)
         if len(order) % roles:
             raise UserError(
-                f"The frames of batch {self.next_batch} are damaged: a half is missing."
+                f"The frames of batch {self.next_batch} are damaged: an update is missing."
             )
         operations = np.frombuffer(b"".join(part.operations for part in parts), np.uint8)
         packed = b"".join(part.payload for part in parts)

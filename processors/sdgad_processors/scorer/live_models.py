@@ -1,7 +1,7 @@
 """The models as the scorer's stage sees them, free of torch."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.events.batch import Batch
 from sdgad_core.monitoring.drift import Drift
+from sdgad_core.monitoring.expectations import Expectations
 from sdgad_core.reasons import Cause
-
-if TYPE_CHECKING:
-    from sdgad_core.monitoring.expectations import Expectations  # which loads numba
 
 
 class LoadedModel(NamedTuple):
@@ -24,7 +22,7 @@ class LoadedModel(NamedTuple):
     device: str = "cpu"
     manifest: Manifest | None = None
     drift: Drift | None = None
-    expectations: "Expectations | None" = None
+    expectations: Expectations | None = None
 
 
 class LiveModels(NamedTuple):

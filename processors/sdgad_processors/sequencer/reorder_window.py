@@ -6,10 +6,10 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Ints
 from sdgad_core.events.batch import pairs
 from sdgad_core.events.layout import SECOND, Records
 from sdgad_core.events.operations import IS_SCORED
-from sdgad_core.events.repeats import Ints
 from sdgad_io.kafka.records import Partition
 from sdgad_processors.runtime.stage import Slice
 from sdgad_processors.sequencer.decoding import InputRecords

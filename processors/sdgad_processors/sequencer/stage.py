@@ -17,7 +17,7 @@ from sdgad_io.serializers.rejects import Reject
 from sdgad_io.site import position_records
 from sdgad_io.site.stream_time import StreamTime
 from sdgad_io.topics.names import Partitioning
-from sdgad_processors.monitoring.traffic import traffic_problems
+from sdgad_processors.monitoring.input_problems import traffic_problems
 from sdgad_processors.runtime.checkpoint import Checkpoints
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.metrics import SKIPPED

@@ -7,7 +7,8 @@ from typing import Any
 
 import msgspec
 
-from sdgad_schemas.messages.events import Alert, Interaction, Label, Score
+from sdgad_schemas.messages.alerts import Alert, Score
+from sdgad_schemas.messages.events import Interaction, Label
 from sdgad_schemas.messages.registry import RegistryRecord
 from sdgad_schemas.messages.rings import Ring
 

@@ -16,11 +16,11 @@ from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.kafka import CLEARABLE, KafkaSettings, RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_schemas.settings.rings import RingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.security import Secret
 from sdgad_schemas.settings.service import LogSettings
-from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_schemas.settings.worker import WorkerSettings
 

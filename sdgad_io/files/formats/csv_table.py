@@ -1,4 +1,4 @@
-"""Delimited text, row by row, with every cell as text and every line accounted for."""
+"""Reads and writes delimited text. Every cell is read as text, and every line accounted for."""
 
 import csv
 import re

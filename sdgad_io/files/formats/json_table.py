@@ -1,8 +1,11 @@
-"""JSON Lines, decoded as a topic's plain JSON records are."""
+"""Reads and writes JSON Lines. They are decoded as a topic's plain JSON records are."""
 
+import pickle
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 import msgspec
 import pyarrow as pa
@@ -23,32 +26,36 @@ from sdgad_schemas.errors import UserError
 
 _NAMED_DEPTH = 8
 
+Lines = list[tuple[int, bytes]]  # a page of them, each with its number
+
 
 class JsonTable(Table[Path]):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
-        pages = _parse(path)
+        pages = _filled_lines(path)
         names: dict[str, None] = {}
-        scanned = []
+        spool = None if path.is_file() else TemporaryFile()  # noqa: SIM115 (`_unspool` closes it)
         # Records may leave a field out, so it is missing only if no record has it.
-        for lines, records in pages:
+        for lines in pages:
+            _, records = _parse(path, lines)
             found = (name for record in records for name in _names(record))
             # Keys that differ from record to record must not pile up.
             names.update(
                 (n, None) for n in found if len(names) < MAX_COLUMNS or n in options.fields
             )
-            if not path.is_file():  # a pipe cannot be read again
-                scanned.append((lines, records))
+            if spool:  # a pipe cannot be read again
+                _spool(path, lines, spool)
             if names.keys() >= set(options.sought):
                 break
         if not names:
             raise UserError(f"{path} is empty.")
         self.names = list(names)
-        self._parsed = chain(scanned, pages) if scanned else _parse(path)
+        self._pages = chain(_unspool(spool), pages) if spool else _filled_lines(path)
 
     def pages(self, whole: bool) -> Iterator[Page]:
-        for lines, records in self._parsed:
-            yield Page(json_records.to_columns(records, self.options.fields), lines, records)
+        for lines in self._pages:
+            numbers, records = _parse(self.origin, lines)
+            yield Page(json_records.to_columns(records, self.options.fields), numbers, records)
 
 
 def write_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch], output: Output) -> None:
@@ -56,22 +63,36 @@ def write_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch], output: Out
         output.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
 
 
-def _parse(path: Path) -> Iterator[tuple[tuple[int, ...], list[Record]]]:
-    for numbered in _filled_lines(path):
-        numbers, texts = zip(*numbered, strict=True)
-        records, faults = json_records.parse(texts)
-        if faults:
-            row = min(faults)
-            raise UserError(
-                f"{path}, line {numbers[row]}: the record {faults[row].problem}: "
-                f"{texts[row].decode().strip()[:80]!r}. JSON Lines has one object on each line."
-            )
-        yield numbers, records
+def _parse(path: Path, lines: Lines) -> tuple[tuple[int, ...], list[Record]]:
+    numbers, texts = zip(*lines, strict=True)
+    records, faults = json_records.parse(texts)
+    if faults:
+        row = min(faults)
+        raise UserError(
+            f"{path}, line {numbers[row]}: the record {faults[row].problem}: "
+            f"{texts[row].decode().strip()[:80]!r}. JSON Lines has one object on each line."
+        )
+    return numbers, records
 
 
-def _filled_lines(path: Path) -> Iterator[list[tuple[int, bytes]]]:
-    """A page of them at a time, each with its number."""
-    page: list[tuple[int, bytes]] = []
+def _spool(path: Path, lines: Lines, spool: IO[bytes]) -> None:
+    try:
+        pickle.dump(lines, spool)
+        spool.flush()
+    except OSError as error:
+        raise UserError(f"Cannot keep a copy of {path}: {error.strerror}. Set TMPDIR.") from error
+
+
+def _unspool(spool: IO[bytes]) -> Iterator[Lines]:
+    with spool:
+        end = spool.tell()
+        spool.seek(0)
+        while spool.tell() < end:
+            yield pickle.load(spool)
+
+
+def _filled_lines(path: Path) -> Iterator[Lines]:
+    page: Lines = []
     first, characters = 1, 0
     for lines, size in read_blocks(path):
         page += [(n, line.encode()) for n, line in enumerate(lines, first) if line.strip()]

@@ -1,4 +1,4 @@
-"""Parquet. How many rows fit in memory at once is learnt before any is unpacked."""
+"""Reads and writes Parquet. It learns how many rows fit in memory before it unpacks any."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager

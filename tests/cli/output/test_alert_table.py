@@ -1,5 +1,5 @@
 from sdgad_cli.output.alert_table import AlertTable
-from sdgad_schemas.messages.events import Alert
+from sdgad_schemas.messages.alerts import Alert
 
 
 def test_the_alert_table_shows_control_characters_as_text(capsys):

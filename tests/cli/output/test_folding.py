@@ -1,6 +1,6 @@
 from sdgad_cli.output.folding import AlertGrouper
 from sdgad_io.values.parsing import iso_time
-from sdgad_schemas.messages.events import Alert
+from sdgad_schemas.messages.alerts import Alert
 
 MINUTE = 60_000_000
 

@@ -189,6 +189,8 @@ def test_any_weights_give_only_clear_errors(folder, encoder, change, data):
         ("training", {"steps": [[[[1]]]]}, "its training is not"),
         ("columns", {"event": "met"}, "its columns is not"),
         ("columns", {"event": ["met"]}, "do not fit"),
+        ("columns", {"event": ["met", "met"]}, "its columns is not"),
+        ("columns", {"entries": ["met"]}, "its columns is not"),
     ],
 )
 def test_a_false_claim_is_named(folder, part, change, problem):
@@ -196,6 +198,14 @@ def test_a_false_claim_is_named(folder, part, change, problem):
     content = content_of(bundle)
     content[part] |= change
     with pytest.raises(ModelError, match=problem):
+        use(write(folder, content, bundle.weights))
+
+
+def test_a_layout_without_its_expiry_is_refused(folder):
+    bundle = sound("compact")
+    content = content_of(bundle)
+    del content["layout"]["expiry"]
+    with pytest.raises(ModelError, match="its layout is not"):
         use(write(folder, content, bundle.weights))
 
 

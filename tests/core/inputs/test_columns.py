@@ -60,6 +60,16 @@ def test_each_column_has_a_name_of_its_own_and_none_that_old_bundles_read_is_gon
         assert set(names) <= set(getattr(now, kind))
 
 
+def test_old_bundles_read_each_column_for_every_feature_in_turn():
+    """The order of the first release's weights, which no stored bundle has enough features for."""
+    then = unlisted_columns(Layout(("a", "b"), ("x", "y"), 32), "tcl")
+    assert then.entries[7:] == ("value:a", "value:b", "same:x", "same:y", "risk:x", "risk:y")
+    assert then.context[34:38] == ("usual:a", "usual:b", "leeway:a", "leeway:b")
+    assert then.event[19:25] == (
+        *("missing:a", "missing:b", "rarity:x", "rarity:y", "risk:x", "risk:y"),
+    )
+
+
 def add_a_family(monkeypatch):
     """In front of the others, so that every one of their columns moves."""
 
@@ -74,11 +84,11 @@ def add_a_family(monkeypatch):
 @pytest.mark.parametrize("listed", [True, False])
 @pytest.mark.parametrize("encoder", ["compact", "tcl"])
 def test_adding_a_column_leaves_an_old_bundles_scores_alone(monkeypatch, tmp_path, encoder, listed):
-    model, batch = untrained(encoder=encoder), batch_of(traffic(100)[0])
-    bundle = bundle_of(model)
     if not listed:
-        if model.preparation.columns != unlisted_columns(LAYOUT, encoder):
-            pytest.skip("Only tests/stored has bundles with the first release's columns now.")
+        then = unlisted_columns(LAYOUT, encoder)
+        monkeypatch.setattr(preparations, "_all_columns", lambda *_: then)
+    bundle, batch = bundle_of(untrained(encoder=encoder)), batch_of(traffic(100)[0])
+    if not listed:
         bundle = replace(bundle, manifest=replace(bundle.manifest, columns=None))
     bundle.save(tmp_path)
     before = Scorer(bundle, LAYOUT).score(batch)

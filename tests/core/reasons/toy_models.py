@@ -8,7 +8,7 @@ import numpy as np
 from sdgad_core.events.layout import DAY, DST, HOUR, OUTGOING, SRC
 from sdgad_core.reasons import Explainer, PopulationStats
 from sdgad_core.state import MemoryGraph
-from sdgad_io.reasons import reasons_for
+from sdgad_io.reason_sentences import reasons_for
 from sdgad_io.values.columns import layout_of, to_rows
 from sdgad_schemas.settings.mapping import InputMapping
 

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sdgad_io.datasets import labels as joining
-from sdgad_io.datasets.labels import LabelCounts
+from sdgad_io.datasets import label_join as joining
+from sdgad_io.datasets.label_join import LabelCounts
 from sdgad_io.files.dataset import Dataset
 from sdgad_io.files.writing import write_table
 from sdgad_io.values.columns import layout_of

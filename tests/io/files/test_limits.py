@@ -5,6 +5,8 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
+from threading import Thread
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,7 @@ import pytest
 
 from sdgad_io.files.formats import text
 from sdgad_io.files.formats.csv_table import CsvTable
+from sdgad_io.files.formats.json_table import JsonTable
 from sdgad_io.files.formats.table import MAX_ROW, ReadOptions
 from sdgad_schemas.errors import UserError
 
@@ -125,3 +128,17 @@ def test_a_bad_row_keeps_its_line_wherever_a_block_ends(tmp_path, monkeypatch, b
     (path := tmp_path / "a.csv").write_bytes(end.join(lines).encode())
     with pytest.raises(UserError, match="line 6: expected 3 cells"):
         next(CsvTable(path, ReadOptions(["src", "dst"])).pages(whole=False))
+
+
+def test_a_pipe_that_is_searched_to_its_end_for_a_field_is_not_held_in_memory(tmp_path):
+    os.mkfifo(path := tmp_path / "a.jsonl")
+    data = (json.dumps({"id": "x" * 1000}) + "\n").encode() * 100_000
+    Thread(target=path.write_bytes, args=[data], daemon=True).start()
+    tracemalloc.start()
+    try:
+        table = JsonTable(path, ReadOptions(["id"], sought=["label"]))
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < len(data) / 4
+    assert [line for page in table.pages(False) for line in page.places] == [*range(1, 100_001)]

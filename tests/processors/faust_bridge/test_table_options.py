@@ -2,7 +2,7 @@
 
 import re
 
-from sdgad_processors.faust_bridge.tables import _Options
+from sdgad_processors.faust_bridge.rocksdb_table import _Options
 
 CACHE = 48 << 20
 

@@ -8,8 +8,8 @@ import pytest
 from faust.stores.rocksdb import Store
 
 from sdgad_processors.faust_bridge import table_partition
+from sdgad_processors.faust_bridge.rocksdb_table import _Options
 from sdgad_processors.faust_bridge.table_partition import TablePartition, remove_stale_copies
-from sdgad_processors.faust_bridge.tables import _Options
 from sdgad_processors.runtime.stage import OwnershipLost
 from sdgad_schemas.errors import UserError
 

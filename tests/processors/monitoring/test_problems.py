@@ -12,7 +12,7 @@ from sdgad_core.inputs.fitted import Fitted
 from sdgad_core.monitoring.expectations import Expectations
 from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site import position_records
-from sdgad_processors.monitoring.traffic import traffic_problems
+from sdgad_processors.monitoring.input_problems import traffic_problems
 from sdgad_processors.runtime.positions import Position
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.mapping import MappingSettings

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.reasons.alerts import judged_alerts, simulated, trained
 from benchmarks.reasons.hindsight import Hindsight
 from benchmarks.reasons.planted_causes import claim
-from sdgad_schemas.messages.events import Reason
+from sdgad_schemas.messages.alerts import Reason
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.synthetic import Kind
 

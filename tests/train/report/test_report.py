@@ -11,7 +11,7 @@ from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.events.layout import DAY, SECOND, Layout
 from sdgad_core.model.architecture import Architecture
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.messages.events import Reason
+from sdgad_schemas.messages.alerts import Reason
 from sdgad_train.evaluation.evaluate import ReportData, TopAlert
 from sdgad_train.evaluation.metrics import measure
 from sdgad_train.evaluation.thresholds import Curve

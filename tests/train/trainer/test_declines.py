@@ -7,7 +7,7 @@ import pytest
 
 from sdgad_core.events.layout import DAY, HOUR, Layout
 from sdgad_io.archive.snapshot import Alerts, Snapshot
-from sdgad_io.datasets.labels import NO_LABELS, LabelledEvents
+from sdgad_io.datasets.label_join import NO_LABELS, LabelledEvents
 from sdgad_io.datasets.source import ArraySource
 from sdgad_train.evaluation.metrics import estimated
 from sdgad_train.evaluation.thresholds import Curve

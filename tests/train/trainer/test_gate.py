@@ -7,9 +7,10 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from sdgad_core.events.layout import HOUR
-from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_train.evaluation.metrics import ranking_quality
-from sdgad_train.trainer.gate import ComparedModel, Gate, Ranking, decision_line
+from sdgad_train.trainer.gate import ComparedModel, Gate, Ranking
+from sdgad_train.trainer.rounds import decision_line
 from sdgad_train.trainer.window import NotReady
 from tests.train.trainer.snapshots import LABELS, SIZE, hourly
 

@@ -5,7 +5,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from sdgad_core.events.layout import DAY
-from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_train.trainer.window import NotReady, divide_window
 from tests.train.trainer.snapshots import LABELS, SIZE, hourly
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import Repeat
@@ -16,7 +17,7 @@ from sdgad_io.datasets.source import EventSource, read_outcomes
 from sdgad_io.progress import Progress, silent
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_train.evaluation.metrics import Floats, Labels
+from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.evaluation.split import Split, divide
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sdgad_core.arrays import Floats
 from sdgad_core.decision import decide
 from sdgad_schemas.errors import UserError
-from sdgad_train.evaluation.metrics import Floats, Labels, ranking_quality
+from sdgad_train.evaluation.metrics import Labels, ranking_quality
 from sdgad_train.evaluation.precision_recall import AlertCounts
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats
 from sdgad_core.decision import decide
-from sdgad_train.evaluation.metrics import Floats, Labels
+from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.evaluation.precision_recall import AlertCounts
 
 

@@ -15,8 +15,8 @@ from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.files.dataset import LoadedDataset
 from sdgad_io.files.event_file import EventFile
 from sdgad_io.progress import Progress
-from sdgad_io.reasons import reasons_for
-from sdgad_schemas.messages.events import Reason
+from sdgad_io.reason_sentences import reasons_for
+from sdgad_schemas.messages.alerts import Reason
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_train.evaluation.backtest import Backtest, backtest, tested_labels
@@ -91,20 +91,20 @@ def evaluate_model(
     progress: Progress,
 ) -> EvaluationResult:
     """The columns that the file has kept decide what is computed: `--baseline`, `--by` and text."""
-    manifest, aside = bundle.manifest, data.file.text_store
+    manifest, store = bundle.manifest, data.file.text_store
     threshold = manifest.threshold
     scorer = Scorer(
         bundle, data.source.layout, scoring.device, scoring.threads, scoring.half_precision
     )
     labels = tested_labels(data.source, split or manifest.split)
-    replayed = backtest(data.source, scorer, len(labels), TOP_ALERTS if aside.text else 0, progress)
+    replayed = backtest(data.source, scorer, len(labels), TOP_ALERTS if store.text else 0, progress)
     scores, rows = replayed.scores, replayed.rows
 
     comparison = kinds = None
-    if field := aside.fields.get("--baseline"):
-        comparison = compare(field, scores, aside.extra("--baseline", rows), labels, threshold)
-    if "--by" in aside.fields:
-        kinds = break_down(scores, labels, aside.extra("--by", rows[labels == 1]), threshold)
+    if field := store.fields.get("--baseline"):
+        comparison = compare(field, scores, store.extra("--baseline", rows), labels, threshold)
+    if "--by" in store.fields:
+        kinds = break_down(scores, labels, store.extra("--by", rows[labels == 1]), threshold)
     report_data = ReportData(
         manifest=manifest,
         times=replayed.times,

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats, Mask
 from sdgad_core.decision import decide
 from sdgad_train.evaluation.precision_recall import AlertCounts
 from sdgad_train.evaluation.thresholds import Curve
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Labels = NDArray[np.float32]  # 1, 0, NaN for unknown or, between, an estimated chance of 1
 
 UNLIKELIEST, SUREST = 1e-6, 0.99  # of chances: an estimate never passes for a label

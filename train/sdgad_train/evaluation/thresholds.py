@@ -94,6 +94,7 @@ class Curve:
 
     def best_f1(self) -> int:
         """Where unlabelled events part several cuts of the same F1, the middle one."""
+        self._require_both_classes("F1")
         best = np.flatnonzero(self.judged == self.judged[np.argmax(self.counts().f1)])
         return int(best[len(best) // 2])
 
@@ -126,7 +127,6 @@ class Curve:
         return Choice("alert_rate", alert_rate, self.within(alert_rate))
 
     def choose_best_f1(self) -> Choice:
-        self._require_both_classes("F1")
         return Choice("best_f1", None, self.best_f1())
 
     def choose_precision(self, precision: float) -> Choice:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import structlog
 
+from sdgad_core.arrays import Floats, Mask
 from sdgad_core.bundle.bundle import Bundle, serialise
 from sdgad_core.bundle.manifest import Manifest, checksum
 from sdgad_core.model.sdgad import SDGAD
@@ -12,7 +13,7 @@ from sdgad_core.monitoring.drift import Reference
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.training import ThresholdSettings, TrainingSettings
-from sdgad_train.evaluation.metrics import Floats, Labels, Mask, ranking_quality
+from sdgad_train.evaluation.metrics import Labels, ranking_quality
 from sdgad_train.evaluation.thresholds import Curve, recorded
 
 _LOST = 0.02  # of the fraud that live alerts caught, the share that a successor may miss

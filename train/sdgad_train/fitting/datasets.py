@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sdgad_core.arrays import Floats
 from sdgad_core.errors import ModelError
 from sdgad_core.events.batch import Batch
 from sdgad_core.inputs.preparation import Inputs, Preparation
 from sdgad_core.model.encoders import encoder_named
 from sdgad_core.model.sdgad import BLOCKS, SDGAD, to_device
-from sdgad_train.evaluation.metrics import Floats, Labels, ValidationScore, ranking_quality
+from sdgad_train.evaluation.metrics import Labels, ValidationScore, ranking_quality
 from sdgad_train.fitting.examples import Examples, Positions
 from sdgad_train.fitting.hyperparameters import Hyperparameters
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats, Mask
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.layout import Layout, Records
 from sdgad_io.datasets.replay import replay
 from sdgad_io.datasets.source import EventSource, Outcomes, enumerate_chunks
 from sdgad_io.progress import Progress
-from sdgad_train.evaluation.metrics import Floats, Labels, Mask, estimated
+from sdgad_train.evaluation.metrics import Labels, estimated
 
 _MAX_EXAMPLES = 200_000
 _MAX_BYTES = 400_000_000

@@ -7,6 +7,7 @@ import numpy as np
 import structlog
 import torch
 
+from sdgad_core.arrays import Floats
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.events.layout import Records
 from sdgad_core.monitoring.drift import Reference, ScoredEvents
@@ -17,7 +18,7 @@ from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.training import TrainingSettings
-from sdgad_train.evaluation.metrics import Floats, Labels, estimated
+from sdgad_train.evaluation.metrics import Labels, estimated
 from sdgad_train.evaluation.split import SplitRanges, divide
 from sdgad_train.fitting.bundling import ScoredPart, make_bundle
 from sdgad_train.fitting.corruptions import corrupt

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from sdgad_core.arrays import Floats, Mask
 from sdgad_core.events.layout import Layout
 from sdgad_core.inputs.preparation import Preparation
 from sdgad_train.evaluation.metrics import (
     SUREST,
     UNLIKELIEST,
-    Floats,
     Labels,
-    Mask,
     ValidationScore,
     ranking_quality,
 )

@@ -9,8 +9,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
+from sdgad_core.arrays import Floats
 from sdgad_core.inputs.scaling import PIECES
-from sdgad_train.evaluation.metrics import Floats, Labels
+from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.fitting.datasets import InputDataset, TrainingSet
 from sdgad_train.fitting.examples import Positions
 

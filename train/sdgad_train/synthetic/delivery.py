@@ -6,7 +6,8 @@ from enum import StrEnum
 import numpy as np
 import pyarrow as pa
 
-from sdgad_train.synthetic.population import DAY, MINUTE, Integers
+from sdgad_core.arrays import Ints
+from sdgad_train.synthetic.population import DAY, MINUTE
 
 # The least and the most of each, in seconds.
 _RETRY_AFTER = (1, 3)
@@ -57,7 +58,7 @@ def deliver(payments: pa.Table, rates: FaultRates, seed: int = 0) -> pa.Table:
     )
     has = {fault: codes == code for code, fault in enumerate(chosen)}
 
-    def lapse(fault: DeliveryFault, bounds: tuple[int, int]) -> Integers:
+    def lapse(fault: DeliveryFault, bounds: tuple[int, int]) -> Ints:
         return np.where(has[fault], rng.integers(*bounds, len(rows), endpoint=True), 0)
 
     sent = payments["time"].to_numpy()[rows]

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from sdgad_core.arrays import Ints
 from sdgad_core.events.batch import join
 from sdgad_core.events.layout import Records
 from sdgad_io.datasets.repeats import Deduplicated
@@ -22,7 +23,6 @@ from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping, TimeUnit
 from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.synthetic.injection import Injection
-from sdgad_train.synthetic.population import Integers
 
 REAL = "real"  # the type of an anomaly that the file already had
 
@@ -116,7 +116,7 @@ def _text(cell: Any) -> str | None:
     return cell if cell is None or isinstance(cell, str) else msgspec.json.encode(cell).decode()
 
 
-def _times(times: Integers, spelt: Sequence[Any], unit: TimeUnit) -> pa.Array:
+def _times(times: Ints, spelt: Sequence[Any], unit: TimeUnit) -> pa.Array:
     """Numbers of `unit` if the file's first time is a number, and otherwise ISO 8601."""
     try:
         parsing.number(spelt[0])

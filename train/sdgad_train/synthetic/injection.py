@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Ints
 from sdgad_core.events.layout import SECOND, Records
 from sdgad_schemas.errors import UserError
 from sdgad_train.evaluation.split import Split, SplitRanges, divide
-from sdgad_train.synthetic.population import Integers
 
 TYPES = ("T", "S", "T-S")
 RATE = 0.01
@@ -25,9 +25,9 @@ _MIN_SLOTS = 1000
 class Injection(NamedTuple):
     """The new events, each [K], in terms of the rows that were given."""
 
-    originals: Integers  # the row that each one copies
-    donors: Integers  # the row whose destination it has
-    times: Integers
+    originals: Ints  # the row that each one copies
+    donors: Ints  # the row whose destination it has
+    times: Ints
     types: NDArray[np.str_]
 
 
@@ -69,7 +69,7 @@ def inject(events: Records, split: Split, rate: float = RATE, seed: int = 0) -> 
     return Injection._make(np.concatenate(column) for column in zip(*found, strict=True))
 
 
-def _unshared(times: Integers, part: range) -> range:
+def _unshared(times: Ints, part: range) -> range:
     """The part without the times that a neighbor has too, where ids decide what falls in which."""
     start, stop = part.start, part.stop
     if start > 0:
@@ -79,9 +79,7 @@ def _unshared(times: Integers, part: range) -> range:
     return range(start, stop)
 
 
-def move(
-    times: Integers, first: int, last: int, tick: int, random: np.random.Generator
-) -> Integers:
+def move(times: Ints, first: int, last: int, tick: int, random: np.random.Generator) -> Ints:
     """Other times, uniform from `first` to `last`, on the file's grid of `tick`."""
     # Files mix resolutions. A move by whole minutes, or in a short part by whole seconds, keeps
     # the original's finer digits, so that a copy is no more precise than the real events.
@@ -91,7 +89,7 @@ def move(
     return times + step * (steps + (steps >= 0))
 
 
-def _redirect(events: Records, rows: Integers, random: np.random.Generator) -> Integers:
+def _redirect(events: Records, rows: Ints, random: np.random.Generator) -> Ints:
     """For each row, one with another destination: uniform among all but its own endpoints."""
     nodes, donors = np.unique(events["dst"], return_index=True)
     src, dst = events["src"][rows], events["dst"][rows]

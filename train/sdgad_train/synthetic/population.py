@@ -1,10 +1,8 @@
 """Who pays whom: people with habits and friends, and merchants with prices."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
+from sdgad_core.arrays import Floats, Ints
 
 MINUTE = 60
 HOUR = 60 * MINUTE
@@ -57,47 +55,47 @@ class Population:
         self._wealth = rng.lognormal(0, 0.55, people)
         self._favourites = self.popular_merchants(people * _FAVOURITES).reshape(people, -1)
 
-    def payers(self, count: int) -> Integers:
+    def payers(self, count: int) -> Ints:
         """People, each as often as they pay over the whole span."""
         shares = _shares(self._activity * (DAYS - self.first_day))
         return self.rng.choice(self.people, count, p=shares)
 
-    def payers_at(self, times: Floats) -> Integers:
+    def payers_at(self, times: Floats) -> Ints:
         """For each time, a person who has an account by then; busy people are likelier."""
         by_arrival = np.argsort(self.first_day, kind="stable")
         present = np.searchsorted(self.first_day[by_arrival], times // DAY, side="right")
         total = np.cumsum(self._activity[by_arrival])
         return by_arrival[np.searchsorted(total, self.rng.random(len(times)) * total[present - 1])]
 
-    def anybody(self, count: int) -> Integers:
+    def anybody(self, count: int) -> Ints:
         """People, the quiet and the new as likely as the busy."""
         return self.rng.integers(self.people, size=count)
 
-    def strangers(self, people: Integers) -> Integers:
+    def strangers(self, people: Ints) -> Ints:
         return (people + self.rng.integers(1, self.people, len(people))) % self.people
 
-    def new_payees(self, people: Integers, transfers: float) -> Integers:
+    def new_payees(self, people: Ints, transfers: float) -> Ints:
         """Strangers for that share of them, and merchants for the rest."""
         transfer = self.rng.random(len(people)) < transfers
         return np.where(transfer, self.strangers(people), self.popular_merchants(len(people)))
 
-    def friends(self, people: Integers) -> Integers:
+    def friends(self, people: Ints) -> Ints:
         first = np.minimum(people // CIRCLE * CIRCLE, max(self.people - CIRCLE, 0))
         size = min(CIRCLE, self.people)
         return first + (people - first + self.rng.integers(1, size, len(people))) % size
 
-    def favourite_merchants(self, people: Integers) -> Integers:
+    def favourite_merchants(self, people: Ints) -> Ints:
         rank = np.minimum(self.rng.geometric(0.35, len(people)), _FAVOURITES) - 1
         return np.asarray(self._favourites[people, rank])
 
-    def cheapest_favourites(self, people: Integers) -> Integers:
+    def cheapest_favourites(self, people: Ints) -> Ints:
         rank = self._price[self._favourites[people]].argmin(axis=1)
         return np.asarray(self._favourites[people, rank])
 
-    def popular_merchants(self, count: int) -> Integers:
+    def popular_merchants(self, count: int) -> Ints:
         return self.people + self.rng.choice(len(self._popularity), count, p=self._popularity)
 
-    def usual_amounts(self, src: Integers, dst: Integers) -> Floats:
+    def usual_amounts(self, src: Ints, dst: Ints) -> Floats:
         spread = np.where(dst < self.people, 0.8, 0.45)
         amounts: Floats = self._price[dst] * self._wealth[src] * self.rng.lognormal(0, spread)
         return amounts

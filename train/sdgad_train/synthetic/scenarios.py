@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdgad_train.synthetic.population import DAY, DAYS, HOUR, MINUTE, Floats, Integers, Population
+from sdgad_core.arrays import Floats, Ints
+from sdgad_train.synthetic.population import DAY, DAYS, HOUR, MINUTE, Population
 
 _TRANSFER_SHARE = 0.25
 _NEW_PAYEE_SHARE = 0.06
@@ -27,8 +28,8 @@ class Kind(StrEnum):
 
 
 class Payments(NamedTuple):
-    src: Integers  # [N] of accounts
-    dst: Integers  # [N] of accounts
+    src: Ints  # [N] of accounts
+    dst: Ints  # [N] of accounts
     time: Floats  # [N] seconds from the start of the simulation
     amount: Floats  # [N]
 
@@ -37,39 +38,39 @@ class Scenario(NamedTuple):
     """It comes in episodes: short runs of payments about one account."""
 
     # Given each episode's start and size, each payment's payer and payee.
-    accounts: Callable[[Population, Floats, Integers], tuple[Integers, Integers]]
+    accounts: Callable[[Population, Floats, Ints], tuple[Ints, Ints]]
     size: float  # payments in an episode, on average
     gap: float  # seconds between them, on average
     amount: float  # times the usual
 
-    def payments(self, who: Population, starts: Floats, sizes: Integers) -> Payments:
+    def payments(self, who: Population, starts: Floats, sizes: Ints) -> Payments:
         src, dst = self.accounts(who, starts, sizes)
         elapsed = np.cumsum(1 + who.rng.exponential(self.gap, sizes.sum()))
         time = np.repeat(starts - elapsed[np.cumsum(sizes) - sizes], sizes) + elapsed
         return Payments(src, dst, time, self.amount * who.usual_amounts(src, dst))
 
 
-def _to_one_merchant(who: Population, starts: Floats, sizes: Integers) -> tuple[Integers, Integers]:
+def _to_one_merchant(who: Population, starts: Floats, sizes: Ints) -> tuple[Ints, Ints]:
     src = who.payers_at(starts).repeat(sizes)
     return src, who.cheapest_favourites(src)
 
 
-def _to_any_merchant(who: Population, starts: Floats, sizes: Integers) -> tuple[Integers, Integers]:
+def _to_any_merchant(who: Population, starts: Floats, sizes: Ints) -> tuple[Ints, Ints]:
     src = who.payers_at(starts).repeat(sizes)
     return src, who.popular_merchants(len(src))
 
 
-def _to_new_payees(who: Population, starts: Floats, sizes: Integers) -> tuple[Integers, Integers]:
+def _to_new_payees(who: Population, starts: Floats, sizes: Ints) -> tuple[Ints, Ints]:
     src = who.payers_at(starts).repeat(sizes)
     return src, who.new_payees(src, transfers=0.3)
 
 
-def _from_friends(who: Population, starts: Floats, sizes: Integers) -> tuple[Integers, Integers]:
+def _from_friends(who: Population, starts: Floats, sizes: Ints) -> tuple[Ints, Ints]:
     dst = who.payers_at(starts).repeat(sizes)
     return who.friends(dst), dst
 
 
-def _from_strangers(who: Population, starts: Floats, sizes: Integers) -> tuple[Integers, Integers]:
+def _from_strangers(who: Population, starts: Floats, sizes: Ints) -> tuple[Ints, Ints]:
     dst = who.anybody(len(starts)).repeat(sizes)
     return who.strangers(dst), dst
 

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdgad_core.arrays import Floats, Ints
 from sdgad_schemas.errors import UserError
 from sdgad_train.synthetic import scenarios
-from sdgad_train.synthetic.population import CATEGORIES, Floats, Integers, Population
+from sdgad_train.synthetic.population import CATEGORIES, Population
 from sdgad_train.synthetic.scenarios import FRAUD, LOOK_ALIKES, Kind, Payments, Scenario
 
 MIN_EVENTS = 100
@@ -96,6 +97,6 @@ def _tabulate(by_kind: dict[Kind, Payments], population: Population) -> pa.Table
     )
 
 
-def _numbered(prefix: str, numbers: Integers) -> pa.Array:
+def _numbered(prefix: str, numbers: Ints) -> pa.Array:
     digits = pc.utf8_lpad(pa.array(numbers).cast(pa.string()), len(str(len(numbers) - 1)), "0")
     return pc.binary_join_element_wise(prefix, digits, "")

@@ -15,8 +15,8 @@ from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings, RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_schemas.settings.trainer import TrainerSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.evaluation.split import divide
 
@@ -45,9 +45,9 @@ class TrainerConfig:
 
     def find_setup(self, registry: Registry) -> Setup | None:
         """The settings over the site's or, before there is one, over what would found it."""
-        remembered = StoredSettings(registry.cluster)
-        kafka, labelling = remembered.fill(self.kafka), remembered.fill(self.labelling)
-        given = remembered.fill(self.mapping)
+        stored = StoredSettings(registry.cluster)
+        kafka, labelling = stored.fill(self.kafka), stored.fill(self.labelling)
+        given = stored.fill(self.mapping)
         if site := find_site(registry.cluster):
             mapping = given.resolve(site.mapping)
             site.check(mapping, site.history, site.shape)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdgad_core.arrays import Floats, Mask
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_io.archive.snapshot import Alerts, Snapshot
-from sdgad_train.evaluation.metrics import SUREST, UNLIKELIEST, Floats, Mask
+from sdgad_train.evaluation.metrics import SUREST, UNLIKELIEST
 from sdgad_train.evaluation.thresholds import curve_of
 from sdgad_train.fitting.examples import Positions
 from sdgad_train.trainer.window import mature_until

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats, Mask
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.decision import decide
 from sdgad_core.scoring.scorer import Scorer
@@ -13,9 +14,9 @@ from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.progress import Progress, silent
 from sdgad_io.values.parsing import iso_time, moment
 from sdgad_schemas.messages.registry import Comparison, Decision
-from sdgad_schemas.settings.trainer import TrainerSettings
+from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_train.evaluation.backtest import newest_batches
-from sdgad_train.evaluation.metrics import Floats, Labels, Mask, estimated
+from sdgad_train.evaluation.metrics import Labels, estimated
 from sdgad_train.evaluation.summary import percent
 from sdgad_train.trainer.window import NotReady, mature_until, with_unlabelled
 
@@ -207,23 +208,3 @@ def confidence(candidate: Ranking, live: Ranking) -> float:
         np.bincount(random.integers(size, size=size), minlength=size) for _ in range(_RESAMPLINGS)
     )
     return sum(candidate.ap(copies) > live.ap(copies) for copies in draws) / _RESAMPLINGS
-
-
-_OUTCOMES = {
-    "promoted": "is live",
-    "shadowed": "is the shadow",
-    "passed": "passed the gate, and awaits `sdgad model promote {version}`",
-    "rejected": "was rejected",
-}
-
-
-def decision_line(version: str, decision: Decision) -> str:
-    start, end = (f"{at:%Y-%m-%d %H:%M}" for at in (decision.window_start, decision.window_end))
-    unlabelled = " Unlabelled events counted as normal." * decision.unlabelled_as_normal
-    doubts = f" AP is an estimate, as {decision.doubtful:,} may have been declined."
-    outcome = _OUTCOMES[decision.outcome].format(version=version)
-    return (
-        f"Model {version} {outcome}: {decision.reason}. It was judged on "
-        f"{decision.events:,} events, {decision.positives:,} of them positive, from {start} to "
-        f"{end} UTC.{unlabelled}{doubts * bool(decision.doubtful)}"
-    )

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdgad_core.arrays import Mask
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.values.parsing import iso_time
-from sdgad_train.evaluation.metrics import Mask
 from sdgad_train.trainer.window import mature_until
 
 _KNOWN = 0.01  # the widest bounds that pass for one figure

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import structlog
 
+from sdgad_core.arrays import Mask
 from sdgad_core.scoring.devices import resolve_device
 from sdgad_io.archive.index import Segment
 from sdgad_io.archive.intake import Intake
@@ -22,15 +23,13 @@ from sdgad_io.site.stored_settings import StoredSettings
 from sdgad_io.topics.checks import require_topics
 from sdgad_io.topics.names import Topics
 from sdgad_schemas.messages.registry import Decision
-from sdgad_train.evaluation.metrics import Mask
 from sdgad_train.fitting.hyperparameters import hyperparameters_for
 from sdgad_train.trainer import metrics
 from sdgad_train.trainer.config import TrainerConfig
 from sdgad_train.trainer.consumer_group import TrainerGroup, heartbeat
 from sdgad_train.trainer.declines import impute_declined
-from sdgad_train.trainer.gate import decision_line
 from sdgad_train.trainer.live_quality import live_quality
-from sdgad_train.trainer.rounds import Round, TrainingFailed, shadow_on_trial
+from sdgad_train.trainer.rounds import Round, TrainingFailed, decision_line, shadow_on_trial
 from sdgad_train.trainer.window import NotReady
 
 _NO_SETUP = "the fields to archive: start a worker, push a model, or give mapping settings"
@@ -67,7 +66,7 @@ class Trainer:
         metrics.CATCH_UP_DUE.set_function(lambda: heartbeat(self._liveness).catch_up_due)
         config = self._config
         given = config.kafka, config.mapping, config.labelling, config.trainer
-        with self._loop.enrolled(config.folder, "trainer", *given):
+        with self._loop.registered(config.folder, "trainer", *given):
             stored = StoredSettings(self._cluster)
             self._config = replace(config, trainer=stored.fill(config.trainer))
             self._registry = Registry(self._cluster)

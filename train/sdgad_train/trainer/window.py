@@ -3,9 +3,10 @@
 import numpy as np
 import structlog
 
+from sdgad_core.arrays import Mask
 from sdgad_io.archive.snapshot import Snapshot
-from sdgad_schemas.settings.trainer import TrainerSettings
-from sdgad_train.evaluation.metrics import Labels, Mask
+from sdgad_schemas.settings.retraining import TrainerSettings
+from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.evaluation.split import Split, SplitRanges, divide
 from sdgad_train.fitting.examples import few_normals
 

@@ -1,4 +1,4 @@
-"""Each endpoint's window of past interactions, in the arrays that the compiled loops read.
+"""Each endpoint's past interactions, in the arrays that the compiled loops read.
 
 Events run along the last axis, the reverse of `Batch`. An endpoint axis follows `Layout.roles`.
 """

@@ -128,7 +128,7 @@ def _of_scorers(newest_first: Sequence[InputLevels], mapping: InputMapping) -> I
 
 
 def _pooled(newest_first: Sequence[InputLevels], levels: Sequence[RunningMean]) -> float:
-    """The site's level. Each scorer has the say of its last batch, which fades as others follow.
+    """The site's level. Each scorer has the weight of its last batch, which fades as others follow.
 
     Its own average may be stale, since it missed the others' batches, and its last batch may be
     one stray event. So that batch speaks, but only within the range of all the averages.
@@ -136,9 +136,9 @@ def _pooled(newest_first: Sequence[InputLevels], levels: Sequence[RunningMean]) 
     averages = [level.average for level in levels]
     total, left = 0.0, 1.0
     for scorer, level in zip(newest_first, levels, strict=True):
-        say = left * (1 - OF_A_SCORER.fading(scorer.events))
-        total += say * min(max(level.latest, min(averages)), max(averages))
-        left -= say
+        weight = left * (1 - OF_A_SCORER.fading(scorer.events))
+        total += weight * min(max(level.latest, min(averages)), max(averages))
+        left -= weight
     return total / (1 - left) if left < 1 else 0
 
 

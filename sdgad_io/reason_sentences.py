@@ -6,7 +6,7 @@ from math import isnan
 from sdgad_core.events.layout import DAY, DST, HOUR, SECOND, SRC, Layout
 from sdgad_core.reasons import EVERYONE, Cause, ReasonKind
 from sdgad_io.values.rows import Rows
-from sdgad_schemas.messages.events import Reason
+from sdgad_schemas.messages.alerts import Reason
 from sdgad_schemas.settings.mapping import InputMapping
 
 _MINUTE = 60 * SECOND

@@ -1,0 +1,79 @@
+"""Scores, and alerts with their reasons, as they go out."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+ALERT_SCHEMA_VERSION = 1
+_Unit = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Score(Struct, kw_only=True, gc=False):
+    """One event's score, keyed by its id."""
+
+    id: Annotated[str, Meta(description="The event's id.")]
+    score: Annotated[_Unit, Meta(description="Higher is more anomalous.")]
+    flagged: Annotated[bool, Meta(description="Whether the score reaches the threshold.")]
+    late: Annotated[bool, Meta(description="Whether an endpoint had already seen a later event.")]
+    repeat: Annotated[
+        bool, Meta(description="Whether this payment has come before, with other features.")
+    ] = False
+    degraded: Annotated[
+        bool,
+        Meta(description="Whether a feature or the time is missing or far off, for this model."),
+    ] = False
+    model: Annotated[str, Meta(description="The version of the model that scored it.")]
+
+
+class Reason(Struct, kw_only=True, gc=False):
+    """Something about an event that is unusual, and that raises its score."""
+
+    kind: Annotated[
+        str,
+        Meta(
+            description="number, category, counterparty, new_peers, direction, velocity, "
+            "time_of_day or profile. More may be added."
+        ),
+    ]
+    field: Annotated[str, Meta(description="The feature, endpoint or time, by your name for it.")]
+    value: Annotated[
+        float | str | None,
+        Meta(
+            description="What was seen; null if missing. For velocity, seconds between events; "
+            "for new_peers and direction, `count` as a share of `out_of`."
+        ),
+    ]
+    usual: Annotated[
+        float | str | None,
+        Meta(description="The account's usual value, if it has one. For profile, everyone's."),
+    ]
+    count: Annotated[
+        int | None, Meta(description="How many of the account's last events were like this one.")
+    ]
+    out_of: Annotated[int | None, Meta(description="How many events `count` was taken from.")]
+    unusual_for: Annotated[
+        str | None, Meta(description="src, dst or everyone, whatever your names for them are.")
+    ] = None
+    expected: Annotated[
+        float | str | None,
+        Meta(description="The usual value of whoever it is unusual for, in the units of `value`."),
+    ] = None
+    score_drop: Annotated[
+        _Unit, Meta(description="How far the score falls when this alone is ordinary.")
+    ]
+    text: Annotated[str, Meta(description="The same as a sentence, whose wording may change.")]
+
+
+class Alert(Score, kw_only=True):
+    """A flagged event, keyed by its id."""
+
+    src: Annotated[str, Meta(description="The payer.")]
+    dst: Annotated[str, Meta(description="The payee.")]
+    time: Annotated[str, Meta(description="The event's time, in ISO 8601 and UTC.")]
+    threshold: Annotated[_Unit, Meta(description="The score from which the model flags.")]
+    features: Annotated[
+        dict[str, float | str | None], Meta(description="The stored features; null if missing.")
+    ]
+    passthrough: Annotated[dict[str, Any], Meta(description="Fields copied from the input.")]
+    reasons: Annotated[list[Reason], Meta(description="Up to three, strongest first.")]
+    schema_version: Annotated[int, Meta(description="Fields may be added within a version.")]
