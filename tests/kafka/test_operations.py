@@ -105,6 +105,6 @@ def test_alerts_follows_the_topic_as_a_table_or_as_json(site, payments):
     assert {alert["id"] for alert in alerts} == flagged
     reasons = [f"- {reason['text']}" for alert in alerts for reason in alert["reasons"]]
     heading, *lines = follow(1 + len(alerts) + len(reasons))
-    assert heading.split()[2:] == ["ID", "SRC", "DST", "SCORE", "METADATA"]
+    assert heading.split()[2:] == ["ID", "SRC", "DST", "SCORE", "DETAILS"]
     assert {line.split()[2] for line in lines if line[0] != " "} == flagged
     assert sorted(line.strip() for line in lines if line[0] == " ") == sorted(reasons)

@@ -14,7 +14,7 @@ def follow(seconds, failures):
     now, tries, news = 0, [], [True]
     registry = SimpleNamespace(
         refresh=lambda: news and news.pop(),
-        succession=("new", "old"),
+        live_and_previous=("new", "old"),
         pointers=SimpleNamespace(live="new", shadow=None),
         bundle=str,
     )
