@@ -42,6 +42,31 @@ def test_a_worker_that_cannot_stop_says_so_and_exits():
     assert "Could not checkpoint and stop" in json.loads(done.stderr)["event"]
 
 
+_LEAVES_A_THREAD = """
+import ctypes, threading
+import sdgad_processors.worker
+from sdgad_cli.main import main
+from sdgad_schemas.errors import UserError
+
+class Refused:
+    def __init__(self, config):
+        libc = ctypes.CDLL(None)
+        getattr(libc, "__cxa_atexit")(libc.abort, None, None)
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        raise UserError("Refused.")
+
+sdgad_processors.worker.Worker = Refused
+main(["worker"])
+"""
+
+
+def test_a_worker_that_leaves_a_thread_runs_no_exit_handler_of_a_library():
+    """OpenSSL's frees what a client in mid-handshake uses. This one crashes every time."""
+    command = [sys.executable, "-c", _LEAVES_A_THREAD]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (1, "Error: Refused.\n")
+
+
 def test_a_clients_line_is_logged_once_in_half_a_minute():
     repeats = RepeatedLineFilter()
 
