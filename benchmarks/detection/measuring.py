@@ -18,8 +18,9 @@ from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.datasets.source import ArraySource
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.training import TrainingSettings
-from sdgad_train.evaluation.metrics import Labels, best_threshold, measure
+from sdgad_train.evaluation.metrics import Labels, measure
 from sdgad_train.evaluation.split import divide
+from sdgad_train.evaluation.thresholds import Curve
 from sdgad_train.fitting.fit import fit
 from sdgad_train.synthetic.injection import TYPES
 
@@ -82,3 +83,9 @@ def _chosen(manifest: Manifest) -> dict[str, float]:
 def _figures(scores: Floats, labels: Labels, threshold: float) -> Figures:
     found = measure(scores, labels, threshold)
     return Figures(found.auroc, found.ap, found.f1)
+
+
+def best_threshold(scores: Floats, labels: Labels, weights: Floats) -> float:
+    """The threshold of best F1, midway between two scores so that rounding flips neither flag."""
+    curve = Curve.of(scores, labels, weights)
+    return float(curve.thresholds[curve.best_f1()])

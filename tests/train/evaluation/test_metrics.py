@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from sdgad_train.evaluation.metrics import best_threshold, measure
+from sdgad_train.evaluation.metrics import measure
+from sdgad_train.evaluation.thresholds import Curve
 
 
 def test_unlabelled_events_count_only_toward_the_alert_rate():
@@ -18,6 +19,11 @@ def test_unlabelled_events_count_only_toward_the_alert_rate():
 def test_no_alerts_is_a_precision_of_zero():
     found = measure(np.array([0.2, 0.1]), np.array([1, 0]), threshold=0.5)
     assert (found.precision, found.recall, found.f1) == (0, 0, 0)
+
+
+def best_threshold(scores, labels, weights):
+    curve = Curve.of(scores, labels, weights)
+    return curve.thresholds[curve.best_f1()]
 
 
 def test_the_threshold_lies_midway_below_the_cut_of_best_f1():

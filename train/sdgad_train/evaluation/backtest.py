@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sdgad_core.arrays import Floats
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.events.batch import Batch
-from sdgad_core.events.layout import Repeat
+from sdgad_core.events.layout import Layout, Repeat
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.datasets.repeats import find_repeats
 from sdgad_io.datasets.replay import replay
@@ -87,6 +87,10 @@ def _highest(scores: Floats, count: int) -> NDArray[np.intp]:
     return np.argsort(-scores, kind="stable")[:count]
 
 
+def scorer_for(bundle: Bundle, layout: Layout, scoring: ScoringSettings) -> Scorer:
+    return Scorer(bundle, layout, scoring.device, scoring.threads, scoring.half_precision)
+
+
 def score_events(
     source: EventSource,
     bundle: Bundle,
@@ -95,7 +99,7 @@ def score_events(
     progress: Progress = silent,
 ) -> NDArray[np.float64]:
     """Every row's score, in the file's own order. An unchanged repeat has its former copy's."""
-    scorer = Scorer(bundle, source.layout, scoring.device, scoring.threads, scoring.half_precision)
+    scorer = scorer_for(bundle, source.layout, scoring)
     repeats = find_repeats(source)
     advance = progress("Scoring", len(source))
     scores, unchanged = np.empty(len(source)), np.empty(len(source), bool)

@@ -19,7 +19,7 @@ from sdgad_io.reason_sentences import reasons_for
 from sdgad_schemas.messages.alerts import Reason
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
-from sdgad_train.evaluation.backtest import Backtest, backtest, tested_labels
+from sdgad_train.evaluation.backtest import Backtest, backtest, scorer_for, tested_labels
 from sdgad_train.evaluation.baseline import BaselineComparison, compare
 from sdgad_train.evaluation.breakdown import KindResult, break_down
 from sdgad_train.evaluation.metrics import Evaluation, Labels, measure
@@ -93,9 +93,7 @@ def evaluate_model(
     """The columns that the file has kept decide what is computed: `--baseline`, `--by` and text."""
     manifest, store = bundle.manifest, data.file.text_store
     threshold = manifest.threshold
-    scorer = Scorer(
-        bundle, data.source.layout, scoring.device, scoring.threads, scoring.half_precision
-    )
+    scorer = scorer_for(bundle, data.source.layout, scoring)
     labels = tested_labels(data.source, split or manifest.split)
     replayed = backtest(data.source, scorer, len(labels), TOP_ALERTS if store.text else 0, progress)
     scores, rows = replayed.scores, replayed.rows

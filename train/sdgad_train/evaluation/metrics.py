@@ -1,4 +1,4 @@
-"""How well scores find anomalies, and the threshold at which they do it best."""
+"""How well scores find anomalies."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from sdgad_core.arrays import Floats, Mask
 from sdgad_core.decision import decide
 from sdgad_train.evaluation.precision_recall import AlertCounts
-from sdgad_train.evaluation.thresholds import Curve
 
 Labels = NDArray[np.float32]  # 1, 0, NaN for unknown or, between, an estimated chance of 1
 
@@ -75,9 +74,3 @@ def ranking_quality(
         float(roc_auc_score(anomalous, scores, sample_weight=weights)),
         float(average_precision_score(anomalous, scores, sample_weight=weights)),
     )
-
-
-def best_threshold(scores: Floats, labels: Labels, weights: Floats) -> float:
-    """The threshold of best F1, midway between two scores so that rounding flips neither flag."""
-    curve = Curve.of(scores, labels, weights)
-    return float(curve.thresholds[curve.best_f1()])

@@ -59,8 +59,7 @@ def make_bundle(
             choice = curve.near_best_f1(float(lowest))
     ranking = {}
     if curve.has_both_classes:
-        known = ~np.isnan(labels)
-        auroc, ap = ranking_quality(scores[known], labels[known], weights[known])
+        auroc, ap = ranking_quality(scores, labels, weights)
         ranking = {"auroc": auroc, "ap": ap}
     serialised = serialise(model)
     manifest = Manifest(

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.errors import ModelError
-from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.datasets.source import Outcomes
 from sdgad_io.progress import Progress
@@ -21,6 +20,7 @@ from sdgad_io.values.parsing import iso_time, since_epoch
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.registry import Decision, Outcome
 from sdgad_schemas.settings.training import DEFAULT_ALERT_RATE, TrainingSettings
+from sdgad_train.evaluation.backtest import scorer_for
 from sdgad_train.evaluation.split import SplitRanges
 from sdgad_train.fitting.fit import fit
 from sdgad_train.trainer.config import TrainerConfig
@@ -148,10 +148,7 @@ class Round:
 
     def _load(self, bundle: Bundle) -> ComparedModel:
         check_model(bundle.manifest, self.setup.mapping, self.setup.layout.history)
-        scoring = self.config.scoring
-        scorer = Scorer(
-            bundle, self.setup.layout, scoring.device, scoring.threads, scoring.half_precision
-        )
+        scorer = scorer_for(bundle, self.setup.layout, self.config.scoring)
         return ComparedModel(bundle.manifest, scorer)
 
 
