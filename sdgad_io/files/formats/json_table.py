@@ -34,7 +34,7 @@ class JsonTable(Table[Path]):
         super().__init__(path, options)
         pages = _filled_lines(path)
         names: dict[str, None] = {}
-        spool = None if path.is_file() else TemporaryFile()  # noqa: SIM115 (`_unspool` closes it)
+        spool = None
         # Records may leave a field out, so it is missing only if no record has it.
         for lines in pages:
             _, records = _parse(path, lines)
@@ -43,8 +43,8 @@ class JsonTable(Table[Path]):
             names.update(
                 (n, None) for n in found if len(names) < MAX_COLUMNS or n in options.fields
             )
-            if spool:  # a pipe cannot be read again
-                _spool(path, lines, spool)
+            if not path.is_file():  # a pipe cannot be read again
+                spool = _spool(path, lines, spool)
             if names.keys() >= set(options.sought):
                 break
         if not names:
@@ -75,12 +75,14 @@ def _parse(path: Path, lines: Lines) -> tuple[tuple[int, ...], list[Record]]:
     return numbers, records
 
 
-def _spool(path: Path, lines: Lines, spool: IO[bytes]) -> None:
+def _spool(path: Path, lines: Lines, spool: IO[bytes] | None) -> IO[bytes]:
     try:
+        spool = spool or TemporaryFile()  # noqa: SIM115 (`_unspool` closes it)
         pickle.dump(lines, spool)
         spool.flush()
     except OSError as error:
         raise UserError(f"Cannot keep a copy of {path}: {error.strerror}. Set TMPDIR.") from error
+    return spool
 
 
 def _unspool(spool: IO[bytes]) -> Iterator[Lines]:
