@@ -3,22 +3,9 @@
 import pytest
 
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.kafka import KafkaSettings
-from sdgad_schemas.settings.loading import SettingsLoader
-from tests.kafka.harness.identity_provider import CLIENT_SECRET
+from tests.schemas.logins import OAUTH, URL, load
 
 LOGIN = {"security_protocol": "Sasl_Ssl", "sasl_mechanism": "plain", "sasl_username": "ann"}
-OAUTH = {
-    "security_protocol": "SASL_SSL",
-    "sasl_mechanism": "OAUTHBEARER",
-    "sasl_oauthbearer_client_id": "ann",
-    "sasl_oauthbearer_client_secret": CLIENT_SECRET,
-}
-URL = "sasl_oauthbearer_token_endpoint_url"
-
-
-def load(flags, environ=None, config=None):
-    return SettingsLoader(flags, environ or {}, config).load(KafkaSettings)
 
 
 @pytest.mark.parametrize("saved", [b" a b ", b" a b \n", b"\xef\xbb\xbf a b \r\n"])

@@ -9,23 +9,10 @@ from sdgad_io.kafka.auth.errors import AuthError
 from sdgad_io.kafka.auth.oauth import TokenUnavailable, fetch_token
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.kafka import KafkaSettings
-from sdgad_schemas.settings.loading import SettingsLoader
 from tests.kafka.harness.certificates import make_certificates
-from tests.kafka.harness.identity_provider import CLIENT_SECRET, identity_provider
+from tests.kafka.harness.identity_provider import identity_provider
 from tests.kafka.harness.site import wait_until
-
-OAUTH = {
-    "security_protocol": "SASL_SSL",
-    "sasl_mechanism": "OAUTHBEARER",
-    "sasl_oauthbearer_client_id": "ann",
-    "sasl_oauthbearer_client_secret": CLIENT_SECRET,
-}
-URL = "sasl_oauthbearer_token_endpoint_url"
-
-
-def load(flags, environ=None, config=None):
-    return SettingsLoader(flags, environ or {}, config).load(KafkaSettings)
+from tests.schemas.logins import OAUTH, URL, load
 
 
 @pytest.fixture(scope="module")
