@@ -82,7 +82,7 @@ class Worker:
             self._loader = ModelLoader(config.scoring)
         topics = config.topics
         sources = {
-            "sequencer": topics.inputs,
+            "sequencer": topics.sequencer_inputs,
             "neighborhoods": (topics.frames,),
             "scorer": (topics.contexts,),
         }
@@ -194,7 +194,7 @@ class Worker:
         config = await self._wait(role, _NO_FIELDS, partial(self._subscribe, registry))
         given = self._given.kafka, self._given.mapping
         await asyncio.to_thread(self._stored.record, "sequencer", *given)
-        role.sources = config.topics.inputs
+        role.sources = config.topics.sequencer_inputs
         role.open_stage = partial(self._open_sequencer, config)
         return RoleApp(config, role, Path(config.worker.data_dir))
 

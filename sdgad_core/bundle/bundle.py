@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from sdgad_core.model.sdgad import SDGAD
 
 # By how a weight's name ends.
-_WHOLE = (".hashes", ".ranks")
+_WHOLE = (".hashes", ".ranks", ".label_delay")
 _DOUBLE = (".center", ".scale", ".boundary", ".turns")
 _DIVISORS = (".scale", ".deviation")
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 import msgspec
 
 from sdgad_core.errors import ModelError
-from sdgad_core.events.layout import Layout
+from sdgad_core.events.layout import ENDPOINTS, Layout
 from sdgad_core.inputs.fitted import InputColumns
 from sdgad_core.model.architecture import Architecture
 
@@ -19,7 +19,7 @@ FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_BUNDLE_BYTES = 256 << 20  # the manifest and the weights together
-MAX_HISTORY, MAX_NUMERIC, MAX_CATEGORICAL = 256, 256, 64
+MAX_HISTORY, MAX_NUMERIC, MAX_CATEGORICAL, MAX_ENTITIES = 256, 256, 64, 8
 
 _MAX_DEPTH = 4  # of the fields that may hold any JSON
 _CURVE = ["thresholds", "alerts", "judged", "caught"]
@@ -73,7 +73,7 @@ class Manifest:
         """As its own format has it, so that a model keeps its name."""
         content = asdict(self)
         if self.format_version == 1:
-            del content["layout"]["repeat_window"]
+            del content["layout"]["repeat_window"], content["layout"]["entities"]
         if not self.columns:
             del content["columns"]
         return content
@@ -108,6 +108,7 @@ class Manifest:
             "layout": 1 <= layout.history <= MAX_HISTORY
             and len(set(layout.numeric)) == len(layout.numeric) <= MAX_NUMERIC
             and len(set(layout.categorical)) == len(layout.categorical) <= MAX_CATEGORICAL
+            and len(set(layout.roles)) == len(layout.roles) <= ENDPOINTS + MAX_ENTITIES
             and max(abs(layout.expiry or 0), abs(layout.repeat_window)) < 2**63,
             "columns": not self.columns or _are_columns(self.columns, self.architecture),
             "mapping": _depth(self.mapping) <= _MAX_DEPTH,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import Layout, Records
+from sdgad_core.events.layout import DST, KNOWN_REPORTS, SRC, Layout, Records
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
 
@@ -43,9 +43,19 @@ class Batch:
 
     @property
     def repeats(self) -> NDArray[np.uint8]:
-        """[N] of Repeat. After an erasure only one node may know, and its word is enough."""
-        repeats: NDArray[np.uint8] = reduce(np.maximum, self.contexts["repeat"].T)
+        """[N] of Repeat. After an erasure only one endpoint may know, and its word is enough.
+
+        An entity has no say: it knows an event's payer, and not its payee.
+        """
+        words = self.contexts["repeat"]
+        repeats: NDArray[np.uint8] = np.maximum(words[:, SRC], words[:, DST])
         return repeats
+
+    def without_reports(self, rows: slice | NDArray[Any] = slice(None)) -> "Batch":
+        """As it would be if no report had reached the nodes of these events."""
+        contexts = join([self.contexts])
+        contexts["reports"][rows] = np.zeros((), KNOWN_REPORTS)
+        return Batch(self.events, contexts, self.entries)
 
     @staticmethod
     def blank(layout: Layout, size: int) -> "Batch":

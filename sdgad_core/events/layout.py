@@ -1,14 +1,14 @@
 """The rows that every stage passes on, as NumPy record types.
 
 Ids, accounts and categories are stable 64-bit hashes; times are microseconds since 1970.
-A missing number is NaN and a missing category is 0. The types are packed and little-endian,
-because their bytes are what frames and RocksDB hold.
+A missing number is NaN, a missing category is 0, and a missing payee or entity is `NO_NODE`. The
+types are packed and little-endian, because their bytes are what frames and RocksDB hold.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from math import inf
+from math import inf, nan
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,23 @@ HORIZONS = (300 * SECOND, HOUR, DAY, 7 * DAY, 30 * DAY, inf)
 USUAL_HORIZON = 30 * DAY
 REPEAT_WINDOW = 7 * DAY
 
+REPORT_HORIZONS = (DAY, 7 * DAY, 30 * DAY, inf)  # likewise, from when a report became known
+MARKED = 32  # a node's newest entries, of which a context tells whether they were reported
+
 INCOMING, OUTGOING = 0, 1
 SRC, DST = 0, 1
+ENDPOINTS = 2  # the roles before the entities'
+NO_NODE = -(2**63)  # it has no record, so its context is always that of a new account
+
+# The frauds among a node's events that were reported strictly before some time. All 0 is none.
+KNOWN_REPORTS = np.dtype(
+    [
+        ("counts", "<f4", (2, len(REPORT_HORIZONS))),  # [INCOMING | OUTGOING, horizon]
+        ("latest", "<i8", (2,)),  # by direction: the time of the newest reported event, if any
+        ("marks", "<u4"),  # bit k: the entry that is k before the newest was reported
+        ("this_week", "u1"),  # how many became known in the last 7 days, counted up to MARKED
+    ]
+)
 
 
 class Repeat(IntEnum):
@@ -40,21 +55,33 @@ class Repeat(IntEnum):
 
 @dataclass(frozen=True)
 class Layout:
-    """The stored features, by name, and L: how many interactions a context may hold."""
+    """The stored features and entities, by name, and L: how many interactions a context holds."""
 
     numeric: tuple[str, ...]
     categorical: tuple[str, ...]
     history: int
     expiry: int | None = None  # an account that is idle for longer starts anew
     repeat_window: int = REPEAT_WINDOW
+    entities: tuple[str, ...] = ()  # what else an event touches, such as its device
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """The parts that nodes play in an event, as its fields. `SRC` and `DST` are places here.
+        """The parts that nodes play in an event. `SRC` and `DST` are places here."""
+        return ("src", "dst", *self.entities)
 
-        The state and the frames take any number. Inputs and reasons read only those two.
-        """
-        return ("src", "dst")
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """A site only ever adds names at the ends, so these tell which of its layouts this is."""
+        return len(self.numeric), len(self.categorical), len(self.entities)
+
+    def narrowed(self, numbers: int, categories: int, entities: int = 0) -> "Layout":
+        """The earlier layout that had these `widths`."""
+        return replace(
+            self,
+            numeric=self.numeric[:numbers],
+            categorical=self.categorical[:categories],
+            entities=self.entities[:entities],
+        )
 
     @property
     def id_lifetime(self) -> int:
@@ -77,6 +104,11 @@ class Layout:
                     f"The model needs the {kind} feature {missing[0]!r}, but the stored {kind} "
                     f"features are: {', '.join(stored) or 'none'}."
                 )
+        if missing := [name for name in wanted.entities if name not in self.entities]:
+            raise ModelError(
+                f"The model needs the entity {missing[0]!r}, but the stored entities are: "
+                f"{', '.join(self.entities) or 'none'}."
+            )
 
     def places_of(self, wanted: "Layout") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The columns here of a model's numeric features, and of its categorical ones."""
@@ -86,22 +118,46 @@ class Layout:
             np.array([self.categorical.index(name) for name in wanted.categorical], np.intp),
         )
 
+    def roles_of(self, wanted: "Layout") -> NDArray[np.intp]:
+        """The places among these roles of a model's entities."""
+        self.check_holds(wanted)
+        return np.array([self.roles.index(name) for name in wanted.entities], np.intp)
+
     @cached_property
     def event(self) -> np.dtype[np.void]:
         """One interaction."""
         return np.dtype(
             [
                 ("id", "<i8"),
-                *((role, "<i8") for role in self.roles),
+                ("src", "<i8"),
+                ("dst", "<i8"),
                 ("time", "<i8"),
                 ("numeric", "<f8", (len(self.numeric),)),
                 ("categorical", "<i8", (len(self.categorical),)),
+                ("entities", "<i8", (len(self.entities),)),
+            ]
+        )
+
+    @cached_property
+    def report(self) -> np.dtype[np.void]:
+        """A label, with the nodes and the time of its event. An honest one withdraws a fraud's."""
+        return np.dtype(
+            [
+                ("id", "<i8"),
+                ("src", "<i8"),
+                ("dst", "<i8"),
+                ("time", "<i8"),
+                ("entities", "<i8", (len(self.entities),)),
+                ("fraud", "?"),
+                ("labeled_at", "<i8"),
+                # Later events see it. That is `labeled_at`, unless `time` or its arrival is later.
+                ("due", "<i8"),
             ]
         )
 
     @cached_property
     def entry(self) -> np.dtype[np.void]:
-        """An interaction as one of its endpoints remembers it."""
+        """An interaction as one of its nodes remembers it."""
         return np.dtype(
             [
                 ("id", "<i8"),
@@ -115,11 +171,11 @@ class Layout:
 
     @cached_property
     def context(self) -> np.dtype[np.void]:
-        """What one endpoint knew strictly before an event's time.
+        """What one node knew strictly before an event's time.
 
         Its last interactions are `entries[stop - size : stop]`, oldest first, in an array that
         neighboring contexts share. `mean` and `spread` describe asinh of each number, over the
-        endpoint's interactions in the event's direction; they are NaN where it has none.
+        node's interactions in the event's direction; they are NaN where it has none.
         """
         return np.dtype(
             [
@@ -131,5 +187,28 @@ class Layout:
                 ("counts", "<f4", (2, len(HORIZONS))),  # [INCOMING | OUTGOING, horizon]
                 ("mean", "<f8", (len(self.numeric),)),
                 ("spread", "<f4", (len(self.numeric),)),
+                ("reports", KNOWN_REPORTS),
             ]
         )
+
+
+def nodes_of(rows: Records) -> NDArray[np.int64]:
+    """[N, roles], of events or of reports."""
+    return np.column_stack([rows["src"], rows["dst"], rows["entities"]])
+
+
+def widened(rows: Records, dtype: np.dtype[np.void]) -> Records:
+    """Rows of a layout as those of a later one, whose further features and entities they lack."""
+    if rows.dtype == dtype:
+        return rows
+    wide = np.zeros(rows.shape, dtype)
+    for name in rows.dtype.names or ():
+        if name in _MISSING:
+            wide[name] = _MISSING[name]
+            wide[name][..., : rows[name].shape[-1]] = rows[name]
+        else:
+            wide[name] = rows[name]
+    return wide
+
+
+_MISSING = {"numeric": nan, "mean": nan, "spread": nan, "categorical": 0, "entities": NO_NODE}

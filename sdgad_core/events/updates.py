@@ -1,12 +1,26 @@
-"""Node updates: an event as each of its nodes sees it. State is partitioned by node."""
+"""Node updates: an event or a report as each of its nodes sees it. State is partitioned by node."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import Layout, Records
+from sdgad_core.events.layout import DST, NO_NODE, SRC, Layout, Records, nodes_of
 from sdgad_core.events.operations import Operations
+
+# The fields are those of `Layout.report`.
+REPORT_UPDATE = np.dtype(
+    [
+        ("node", "<i8"),
+        ("outgoing", "?"),
+        ("id", "<i8"),
+        ("time", "<i8"),
+        ("fraud", "?"),
+        ("labeled_at", "<i8"),
+        ("due", "<i8"),
+    ]
+)
+NO_REPORTS = np.empty(0, REPORT_UPDATE)
 
 
 class NodeUpdates(NamedTuple):
@@ -23,7 +37,7 @@ class NodeUpdates(NamedTuple):
 
 def split(layout: Layout, events: Records, operations: Operations) -> NodeUpdates:
     """Event by event, an update for each of `layout.roles`."""
-    nodes = np.column_stack([events[role] for role in layout.roles])
+    nodes = nodes_of(events)
     entries = np.empty(nodes.shape, layout.entry)
     for field in ("id", "time", "numeric", "categorical"):
         entries[field] = events[field][:, None]
@@ -32,3 +46,16 @@ def split(layout: Layout, events: Records, operations: Operations) -> NodeUpdate
         column["peer"] = events["dst" if role == "src" else "src"]
         column["outgoing"] = role == "src"
     return NodeUpdates(nodes.ravel(), entries.ravel(), operations.repeat(len(layout.roles)))
+
+
+def split_reports(reports: Records) -> Records:
+    """Report by report, a `REPORT_UPDATE` for each node that it names."""
+    nodes = nodes_of(reports)
+    named = nodes != NO_NODE
+    named[:, DST] &= nodes[:, DST] != nodes[:, SRC]  # a payment to oneself is an outgoing one
+    rows, roles = named.nonzero()
+    updates = np.empty(len(rows), REPORT_UPDATE)
+    updates["node"], updates["outgoing"] = nodes[named], roles == SRC
+    for field in ("id", "time", "fraud", "labeled_at", "due"):
+        updates[field] = reports[field][rows]
+    return updates

@@ -22,13 +22,13 @@ from sdgad_core.inputs.histories import (
 
 PAUSE = 1799  # seconds: a gap of half an hour ends a session
 _LOOKS_BACK = (1, 2, 3, 4, 8, 16, 32)
-_HORIZONS = ("5min", "hour", "day", "week", "month", "ever")  # those of a context's counts
+HORIZON_NAMES = ("5min", "hour", "day", "week", "month", "ever")  # those of a context's counts
 # Under a logarithm, this is where a decayed count fades into "none". It also absorbs denormals.
-_FEW = 0.1
+FEW = 0.1
 
 # Counts, ages and gaps are logarithms.
 CONTEXT = (
-    *(f"{direction}_{horizon}" for horizon in _HORIZONS for direction in ("received", "sent")),
+    *(f"{direction}_{horizon}" for horizon in HORIZON_NAMES for direction in ("received", "sent")),
     "known",
     "life",
     *(f"age_{back}" for back in _LOOKS_BACK),  # of the newest entry, and of those further back
@@ -49,7 +49,7 @@ _AT = numbered(CONTEXT)
 
 def _summarise(block: EventBlock, fitted: Fitted, out: Singles) -> None:
     counts, entries = block.contexts["counts"].T.reshape(-1, *out.shape[1:]), block.entries
-    np.log(counts + float32(_FEW), out=out[_AT.received_5min : _AT.sent_ever + 1])
+    np.log(counts + float32(FEW), out=out[_AT.received_5min : _AT.sent_ever + 1])
     life = block.windows.now - block.contexts["first_seen"].T.copy()
     _fill(out, block.windows, life, entries.gaps, entries.log_gaps, entries.outgoing)
 

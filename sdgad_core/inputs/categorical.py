@@ -27,7 +27,7 @@ _AT = numbered(EVENT)
 
 
 def fit(values: Ints, anomalous: Flags) -> tuple[Ints, Ints, Singles, Singles]:
-    """The last four fields of `Fitted`, from [C, N]."""
+    """The hashes, ranks, rarity and risk of `Fitted`, from [C, N]."""
     hashes = np.full((len(values), _VOCABULARY), np.iinfo(np.int64).max)
     ranks = np.full(hashes.shape, _VOCABULARY)
     rarity, risk = np.empty((2, len(values), _VOCABULARY + 1), np.float32)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdgad_core.compiling import compiled, vectorised
+from sdgad_core.events.layout import NO_NODE
 from sdgad_core.inputs.family import Family, numbered
 from sdgad_core.inputs.fitted import Fitted
 from sdgad_core.inputs.histories import EventBlock, Flags, Ints, Singles, Spans, int64, log1p, since
@@ -24,6 +25,7 @@ EVENT = (
     "met_lately",  # 1 / k, where they last met k entries back
     "shared_peers",
     "to_itself",
+    "to_nobody",
 )
 CONTEXT = ("distinct_peers", "repeated_peers")
 _AT = numbered(EVENT + CONTEXT)
@@ -65,6 +67,7 @@ def _fill(out: Singles, windows: Spans, nodes: Ints, peer: Ints, outgoing: Flags
         out[_AT.met_lately, role, n] = lately
         out[_AT.shared_peers, role, n] = log1p(shared[role, n])
         out[_AT.to_itself, role, n] = nodes[role, n] == other
+        out[_AT.to_nobody, role, n] = other == NO_NODE
         out[_AT.distinct_peers, role, n] = distinct[role, n] / min(max(size, 1), _CIRCLE)
         out[_AT.repeated_peers, role, n] = repeats / max(size - 1, 1)
 
@@ -77,7 +80,9 @@ def _circles(windows: Spans, peer: Ints) -> tuple[Ints, Ints]:
     for role, n in np.ndindex(2, len(now)):
         stop = int64(stops[role, n])
         for back in range(min(stop - firsts[role, n], _CIRCLE)):
-            circles[role, back, n] = peer[stop - 1 - back] & _LOW_BITS
+            one = peer[stop - 1 - back]
+            if one != NO_NODE:  # which is no peer that two can share
+                circles[role, back, n] = one & _LOW_BITS
     distinct, shared = np.zeros((2, len(now)), np.int32), np.zeros((2, len(now)), np.int32)
     for role, back in np.ndindex(2, _CIRCLE):
         for n in range(len(now)):

@@ -17,8 +17,9 @@ class Family(NamedTuple):
     # For the encoders that read each past interaction. Each gives [L, roles, N].
     entries: Mapping[str, Callable[[EventBlock, Fitted], Any]] = {}
     # Each name then stands for a column for every such feature, along one more leading axis.
-    per_feature: Literal["numeric", "categorical"] | None = None
+    per_feature: Literal["numeric", "categorical", "entities"] | None = None
     min_history: Mapping[str, int] = {}  # a model with a shorter L does without the column
+    reads_reports: bool = False  # a model that is trained without them does without the family
 
     def columns(self, names: Iterable[str], layout: Layout) -> list[str]:
         if not self.per_feature:

@@ -1,6 +1,7 @@
 """Each endpoint's past interactions, in the arrays that the compiled loops read.
 
-Events run along the last axis, the reverse of `Batch`. An endpoint axis follows `Layout.roles`.
+Events run along the last axis, the reverse of `Batch`. A role axis has the payer and the payee or,
+in a block's `entities`, the model's entities.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from numpy import float32
 
 from sdgad_core.compiling import compiled
 from sdgad_core.events.batch import Batch
-from sdgad_core.events.layout import SECOND, Layout
+from sdgad_core.events.layout import ENDPOINTS, SECOND, nodes_of
 
 # Inside compiled code an element is a number, which NumPy's annotations cannot say.
 Ints: TypeAlias = Any
@@ -37,18 +38,25 @@ class Spans(NamedTuple):
     time: Ints  # [E]
 
 
+class Places(NamedTuple):
+    """Where a model's features and entities are among those that are stored."""
+
+    numeric: Ints
+    categorical: Ints
+    entities: Ints  # among the roles
+
+
 class Entries:
     """A batch's E entries. What depends on one alone is computed once, for all its windows."""
 
-    def __init__(self, batch: Batch, numeric: Ints, categorical: Ints) -> None:
-        """`numeric` and `categorical` are the places of the model's features in the records."""
+    def __init__(self, batch: Batch, places: Places) -> None:
         records = batch.entries if len(batch.entries) else np.zeros(1, batch.entries.dtype)
-        self.places = {"numeric": numeric, "categorical": categorical}
+        self.places = places
         # A record's fields are strided and unaligned; the copies are neither.
         self.time, self.peer = records["time"].copy(), records["peer"].copy()
         self.outgoing = records["outgoing"].copy()
-        self.numeric = records["numeric"].T.take(numeric, axis=0)  # [F, E]
-        self.categorical = records["categorical"].T.take(categorical, axis=0)  # [C, E]
+        self.numeric = records["numeric"].T.take(places.numeric, axis=0)  # [F, E]
+        self.categorical = records["categorical"].T.take(places.categorical, axis=0)  # [C, E]
         self.gaps = seconds(self.time[1:] - self.time[:-1])  # from each entry to the next
         self.log_gaps = np.log(self.gaps + 1)
         self.standardised = np.full(self.numeric.shape, np.nan, float32)  # as they are needed
@@ -57,25 +65,37 @@ class Entries:
 class EventBlock:
     """N events of a batch, with windows of at most the model's L entries."""
 
-    def __init__(self, layout: Layout, batch: Batch, rows: slice, entries: Entries) -> None:
-        self.events, self.contexts, self.entries = batch.events[rows], batch.contexts[rows], entries
-        self.nodes = np.array([self.events[role] for role in layout.roles])
-        self._length = layout.history
+    def __init__(
+        self, batch: Batch, entries: Entries, length: int, roles: Any = slice(ENDPOINTS)
+    ) -> None:
+        self.events, self.contexts, self.entries = batch.events, batch.contexts[:, roles], entries
+        self.nodes = nodes_of(self.events).T[roles].copy()
+        self._batch, self._length = batch, length
         stop = self.contexts["stop"].T.astype(np.uint32, "C")
-        first = stop - np.minimum(self.contexts["size"].T, layout.history).astype(np.uint32)
+        first = stop - np.minimum(self.contexts["size"].T, length).astype(np.uint32)
         self.windows = Spans(first, stop, self.events["time"].copy(), entries.time)
 
     @classmethod
-    def split(
-        cls, batch: Batch, size: int, layout: Layout, places: tuple[Ints, Ints]
-    ) -> Iterator["EventBlock"]:
-        entries = Entries(batch, *places)
+    def split(cls, batch: Batch, size: int, length: int, places: Places) -> Iterator["EventBlock"]:
+        entries = Entries(batch, places)
         for start in range(0, len(batch), size):
-            yield cls(layout, batch, slice(start, start + size), entries)
+            events, contexts = (
+                each[start : start + size] for each in (batch.events, batch.contexts)
+            )
+            yield cls(Batch(events, contexts, batch.entries), entries, length)
+
+    @cached_property
+    def entities(self) -> "EventBlock":
+        """The same events, with the model's entities in the place of their endpoints."""
+        places = self.entries.places.entities
+        # A slice spares a copy of the contexts, field by field.
+        together = len(places) and (np.diff(places) == 1).all()
+        roles = slice(places[0], places[-1] + 1) if together else places
+        return EventBlock(self._batch, self.entries, self._length, roles)
 
     def features(self, kind: str, field: Any) -> Any:
         """From a field with an item for each stored feature of this kind, to [the model's, ...]."""
-        return field.T.take(self.entries.places[kind], axis=0)
+        return field.T.take(getattr(self.entries.places, kind), axis=0)
 
     def past(self, column: Any) -> Any:
         """From [..., E] to [..., L, roles, N], newest last. Arbitrary entries pad it in front."""

@@ -9,13 +9,16 @@ from numpy.typing import NDArray
 
 from sdgad_core.errors import ModelError
 from sdgad_core.events.batch import Batch
-from sdgad_core.events.layout import Layout
-from sdgad_core.inputs import activity, categorical, clock, counterparty, numeric
+from sdgad_core.events.layout import ENDPOINTS, Layout
+from sdgad_core.inputs import activity, categorical, clock, counterparty, entities, numeric, reports
 from sdgad_core.inputs.fitted import Fitted, InputColumns, Weights
-from sdgad_core.inputs.histories import EventBlock, Singles
+from sdgad_core.inputs.histories import EventBlock, Places, Singles
 from sdgad_core.inputs.scaling import PIECES, Scaling
 
-FAMILIES = (activity.FAMILY, counterparty.FAMILY, clock.FAMILY, numeric.FAMILY, categorical.FAMILY)
+FAMILIES = (
+    *(activity.FAMILY, counterparty.FAMILY, clock.FAMILY, numeric.FAMILY, categorical.FAMILY),
+    *(entities.FAMILY, reports.FAMILY, reports.OF_ENTITIES),
+)
 
 _BLOCK = 496  # events; at a power of two, all of an event's columns would share one cache set
 _SCALING_SAMPLE, _SCALING_PART = 16_384, 1024  # events of each class, and at a time
@@ -58,29 +61,44 @@ class Preparation:
             PIECES * len(columns.event), PIECES * len(columns.context), len(columns.entries)
         )
         self.scalings: dict[str, Scaling] = {}  # of the event's columns, and of the context's
-        self._places = stored.places_of(layout)
+        self._places = Places(*stored.places_of(layout), stored.roles_of(layout))
 
-        summaries = [family.columns(family.event + family.context, layout) for family in FAMILIES]
+        read = {*columns.event, *columns.context}
+        named = [(each, each.columns(each.event + each.context, layout)) for each in FAMILIES]
+        self._families = [family for family, names in named if read.intersection(names)]
+        summaries = [names for _, names in named if read.intersection(names)]
         entries = [family.columns(family.entries, layout) for family in FAMILIES]
         self._spans = list(pairwise(accumulate(map(len, summaries), initial=0)))
-        # Where the model's columns are among all that this version computes.
+        # Where the model's columns are among all that those families compute.
         self.rows = {
             kind: _pick(getattr(columns, kind), summaries) for kind in ("event", "context")
         }
         self._entry_rows = _pick(columns.entries, entries)
 
+    @property
+    def reads_reports(self) -> bool:
+        return any(family.reads_reports for family in self._families)
+
     @classmethod
     def fit(
-        cls, layout: Layout, batch: Batch, normal: Rows, anomalous: Rows, with_entries: bool = False
+        cls,
+        layout: Layout,
+        batch: Batch,
+        normal: Rows,
+        anomalous: Rows,
+        with_entries: bool = False,
+        label_delay: int | None = None,
     ) -> "Preparation":
-        """On these rows of the batch, with every column that this version computes."""
+        """On these rows of the batch, with every column. Those of reports need a `label_delay`."""
         events = batch.events.take(np.append(normal, anomalous))
         fitted = Fitted(
             clock.fit(events["time"]),
             *numeric.fit(events["numeric"].T),
             *categorical.fit(events["categorical"].T, np.arange(len(events)) >= len(normal)),
+            np.array([label_delay or 0]),
         )
-        self = cls(layout, _all_columns(layout, with_entries), fitted, layout)
+        columns = _all_columns(layout, with_entries, label_delay is not None)
+        self = cls(layout, columns, fitted, layout)
 
         # Anomalies are few, but they get an equal say in where each column ends and bends.
         spaced = np.arange(_SCALING_SAMPLE)
@@ -100,7 +118,7 @@ class Preparation:
         self = cls(layout, columns, Fitted.of(weights, layout), stored)
         for kind, rows in self.rows.items():
             scaling = Scaling._make(weights[name] for name in _scaling_names(kind))
-            shapes = [(n, len(rows), len(layout.roles), 1) for n in (PIECES + 1, PIECES, PIECES)]
+            shapes = [(n, len(rows), ENDPOINTS, 1) for n in (PIECES + 1, PIECES, PIECES)]
             if [array.shape for array in scaling] != shapes:
                 raise ValueError(f"The {kind}'s scaling is not that of these columns.")
             self.scalings[kind] = scaling
@@ -116,7 +134,7 @@ class Preparation:
         return next(self.in_blocks(batch, len(batch)))
 
     def in_blocks(self, batch: Batch, size: int) -> Iterator[Inputs[NDArray[Any]]]:
-        for block in EventBlock.split(batch, size, self.layout, self._places):
+        for block in EventBlock.split(batch, size, self.layout.history, self._places):
             summary = self._summarise(block)
             event, context = (self.scalings[kind](summary[at]) for kind, at in self.rows.items())
             entries, *past = self._entries(block)
@@ -124,11 +142,12 @@ class Preparation:
 
     def summaries(self, batch: Batch) -> Iterator[Singles]:
         """Unscaled, and in blocks that stay in the processor's cache. `rows` picks from each."""
-        return map(self._summarise, EventBlock.split(batch, _BLOCK, self.layout, self._places))
+        blocks = EventBlock.split(batch, _BLOCK, self.layout.history, self._places)
+        return map(self._summarise, blocks)
 
     def _summarise(self, block: EventBlock) -> Singles:
         summary = np.zeros((self._spans[-1][1], *block.nodes.shape), np.float32)
-        for family, (start, stop) in zip(FAMILIES, self._spans, strict=True):
+        for family, (start, stop) in zip(self._families, self._spans, strict=True):
             family.summarise(block, self.fitted, summary[start:stop])
         return summary
 
@@ -144,13 +163,14 @@ class Preparation:
         return entries, block.past(block.entries.peer), block.ages, present
 
 
-def _all_columns(layout: Layout, with_entries: bool) -> InputColumns:
+def _all_columns(layout: Layout, with_entries: bool, with_reports: bool) -> InputColumns:
     """What a new model reads."""
 
     def of(kind: str) -> tuple[str, ...]:
         return tuple(
             name
             for family in FAMILIES
+            if with_reports or not family.reads_reports
             for name in family.columns(getattr(family, kind), layout)
             if family.min_history.get(name, 1) <= layout.history
         )

@@ -17,9 +17,9 @@ class PaddedBatch:
     """Events that each own their histories, so that altering one touches no other."""
 
     events: Records  # [N] of Layout.event
-    contexts: Records  # [N, 2] of Layout.context
-    past: Records  # [N, 2, L] of Layout.entry, newest last, padded in front
-    present: Mask  # [N, 2, L]
+    contexts: Records  # [N, roles] of Layout.context
+    past: Records  # [N, roles, L] of Layout.entry, newest last, padded in front
+    present: Mask  # [N, roles, L]
 
     @classmethod
     def of(cls, batch: Batch, length: int) -> "PaddedBatch":
@@ -37,7 +37,7 @@ class PaddedBatch:
 
     @property
     def ages(self) -> NDArray[np.int64]:
-        """[N, 2, L], and 0 where there is no entry."""
+        """[N, roles, L], and 0 where there is no entry."""
         return np.where(self.present, self.events["time"][:, None, None] - self.past["time"], 0)
 
     def copy(self, rows: Places) -> "PaddedBatch":
@@ -46,6 +46,7 @@ class PaddedBatch:
     def batch(self, rows: Places) -> Batch:
         """Its events are copies. Rows may repeat, and then share their entries."""
         contexts = self.contexts.take(rows, axis=0)
-        contexts["stop"] = (2 * rows[:, None] + [1, 2]) * self.past.shape[-1]
+        _, roles, length = self.past.shape
+        contexts["stop"] = (roles * rows[:, None] + np.arange(roles) + 1) * length
         contexts["size"] = self.present.sum(-1)[rows]
         return Batch(self.events.take(rows), contexts, self.past.ravel())

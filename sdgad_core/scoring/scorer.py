@@ -33,6 +33,7 @@ class Scorer:
         self._numeric, self._categorical = places = layout.places_of(manifest.layout)
         preparation, architecture = bundle.preparation(layout), manifest.architecture
         self.fitted, self.vocabulary = preparation.fitted, preparation.fitted.hashes
+        self.reads_reports = preparation.reads_reports
         if architecture.encoder == "compact" and self.device == "cpu" and not half_precision:
             with bundle.arrays() as weights, np.errstate(all="ignore"):
                 model = CompiledModel(preparation, architecture, of_network(weights), threads)

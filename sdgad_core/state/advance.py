@@ -6,24 +6,29 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from sdgad_core.events.batch import drop_unseen, join
-from sdgad_core.events.layout import Layout, Records, Repeat
+from sdgad_core.events.layout import NO_NODE, Layout, Records, Repeat
 from sdgad_core.events.operations import ERASES, IS_REMEMBERED
 from sdgad_core.events.repeats import NONE
-from sdgad_core.events.updates import NodeUpdates
+from sdgad_core.events.updates import NO_REPORTS, NodeUpdates
 from sdgad_core.state.deduplication import find_repeats, seen_ids
 from sdgad_core.state.kernel import ContextColumns, EntryColumns, NodeColumns, walk
 from sdgad_core.state.records import NodeRecords, pack, unpack
+from sdgad_core.state.reports import LabelChanges, Visits, apply_reports
+
+_FOR_EVER = 2**62  # an expiry that no time reaches, and that overflows none
 
 
 class NodeStore(Protocol):
-    """The nodes' records and seen ids: in dictionaries for a file, and in RocksDB for a site."""
+    """The nodes' records, seen ids and standing labels: in dictionaries or in RocksDB."""
 
     def load(self, nodes: list[int]) -> Sequence[bytes | None]: ...
 
     def recall(self, wanted: Records, lifetime: int) -> Records:
         """The seen ids that have the keys of these, and may be within `lifetime` of their times."""
 
-    def save(self, records: dict[int, bytes], seen: Records) -> None:
+    def standing_labels(self, keys: list[bytes]) -> Sequence[bytes | None]: ...
+
+    def save(self, records: dict[int, bytes], seen: Records, labels: LabelChanges) -> None:
         """A record is empty where its node has no history."""
 
 
@@ -33,16 +38,20 @@ class NodeContexts(NamedTuple):
     former: Records  # of Layout.entry: for each update that is a changed repeat, the copy before it
 
 
-def advance(layout: Layout, updates: NodeUpdates, store: NodeStore) -> NodeContexts:
+def advance(
+    layout: Layout, updates: NodeUpdates, store: NodeStore, reports: Records = NO_REPORTS
+) -> NodeContexts:
     """Gives each update its context and then applies it, just as if they came one at a time.
 
-    A repeat gets its context and leaves no trace. The store is loaded once and saved once.
+    A repeat gets its context and leaves no trace. `reports`, of `REPORT_UPDATE`, fall in among the
+    updates by their times. The store is loaded once and saved once.
     """
     order = np.argsort(updates.nodes, kind="stable")
-    nodes, counts = np.unique(updates.nodes, return_counts=True)
-    keys, places = nodes.tolist(), np.empty_like(order)
-    places[order] = np.arange(len(nodes)).repeat(counts)
-    headers, sizes, stored = records = unpack(layout, store.load(keys))
+    nodes, places = np.unique(np.append(updates.nodes, reports["node"]), return_inverse=True)
+    keys, places = nodes.tolist(), places[: len(order)]
+    counts = np.bincount(places, minlength=len(nodes))
+    headers, sizes, stored, ledgers = records = unpack(layout, store.load(keys))
+    last_seen = records.last_seen if ledgers or len(reports) else None
 
     # The kernel moves only indices into this pool.
     pool = join([updates.entries, stored])
@@ -54,13 +63,14 @@ def advance(layout: Layout, updates: NodeUpdates, store: NodeStore) -> NodeConte
         columns = EntryColumns.of(pool)
     erasing = ERASES[updates.operations]
     read_only = ~IS_REMEMBERED[updates.operations] | updates.self_loops
-    read_only |= found.repeats != Repeat.NONE
+    read_only |= (found.repeats != Repeat.NONE) | (updates.nodes == NO_NODE)
     hidden = np.where(found.repeats == Repeat.CHANGED, found.firsts, NONE)
 
     state = NodeColumns(sizes, *(headers[field].copy() for field in NodeColumns._fields[1:]))
-    contexts = np.empty(len(order), layout.context)
+    contexts = np.zeros(len(order), layout.context)
     filled = ContextColumns(*(contexts[field].copy() for field in ContextColumns._fields))
-    limits = layout.history, layout.expiry or np.iinfo(np.int64).max, layout.id_lifetime
+    expiry = layout.expiry or _FOR_EVER
+    limits = layout.history, expiry, layout.id_lifetime
 
     log, kept, evicted = walk(
         *limits, columns, order, counts, erasing, read_only, hidden, state, filled
@@ -72,9 +82,22 @@ def advance(layout: Layout, updates: NodeUpdates, store: NodeStore) -> NodeConte
     # Nothing is scored for these, so they are late only if they should have been the first copy.
     same = np.flatnonzero(found.repeats == Repeat.SAME)
     contexts["late"][same] = columns.time[same] < columns.time[found.firsts[same]]
+    entries = pool.take(log[drop_unseen(contexts, len(log))])
+
+    labels = LabelChanges()
+    if last_seen is not None:
+        stop, size = (contexts[field].astype(np.int64) for field in ("stop", "size"))
+        times, ids = columns.time[: len(order)], entries["id"].copy()
+        visits = Visits(order, counts.cumsum(), times, erasing, read_only, stop, size, ids)
+        contexts["reports"], labels = apply_reports(
+            expiry, nodes, ledgers, last_seen, visits, reports, store.standing_labels
+        )
+
     for field in NodeColumns._fields[1:]:
         headers[field] = getattr(state, field)
-    values = pack(NodeRecords(headers, state.size, pool.take(kept)))
+    values = pack(NodeRecords(headers, state.size, pool.take(kept), ledgers))
+    changed = dict(zip(keys, values, strict=True))
+    changed.pop(NO_NODE, None)
     seen = join([seen_ids(nodes[evicted[:, 0]], pool.take(evicted[:, 1])), found.seen])
-    store.save(dict(zip(keys, values, strict=True)), seen)
-    return NodeContexts(contexts, pool.take(log[drop_unseen(contexts, len(log))]), found.former)
+    store.save(changed, seen, labels)
+    return NodeContexts(contexts, entries, found.former)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sdgad_core.arrays import Ints, Mask
 from sdgad_core.compiling import compiled
 from sdgad_core.events.batch import join, pairs
-from sdgad_core.events.layout import Layout, Records, Repeat
+from sdgad_core.events.layout import NO_NODE, Layout, Records, Repeat
 from sdgad_core.events.operations import ERASES, MAY_REPEAT
 from sdgad_core.events.repeats import NONE, find_copies
 from sdgad_core.events.updates import NodeUpdates
@@ -53,7 +53,7 @@ def find_repeats(
     result = FoundRepeats(
         np.zeros(count, np.uint8), np.full(count, NONE), nothing, nothing, nothing
     )
-    if not (checked := MAY_REPEAT[operations]).any():
+    if not (checked := MAY_REPEAT[operations] & (nodes != NO_NODE)).any():
         return result
 
     # 1. The first copies that came before this batch.

@@ -7,9 +7,10 @@ from sdgad_core.arrays import Mask
 from sdgad_core.events.batch import Batch, as_bytes
 from sdgad_core.events.layout import Layout, Records
 from sdgad_core.events.operations import MADE_UP, Operation
-from sdgad_core.events.updates import split
+from sdgad_core.events.updates import NO_REPORTS, split, split_reports
 from sdgad_core.state.advance import advance
 from sdgad_core.state.deduplication import KEY_BYTES
+from sdgad_core.state.reports import NODE_BYTES, LabelChanges, node_key
 
 
 class MemoryGraph:
@@ -20,13 +21,19 @@ class MemoryGraph:
         self._repeated = np.unique(np.asarray(repeated, np.int64))
         self.records: dict[int, bytes] = {}
         self._seen: dict[bytes, bytes] = {}
+        self._labels: dict[bytes, dict[bytes, bytes]] = {}  # by node
 
-    def observe(self, events: Records, probes: Mask | None = None) -> Batch:
+    def observe(
+        self, events: Records, probes: Mask | None = None, reports: Records | None = None
+    ) -> Batch:
+        """`reports`, of `Layout.report`, are those that are due before the last of the events."""
         operations = np.full(len(events), Operation.SCORE, np.uint8)
         operations[~self._may_repeat(events)] |= MADE_UP
         if probes is not None:
             operations[probes] = Operation.PROBE
-        contexts, entries, _ = advance(self._layout, split(self._layout, events, operations), self)
+        updates = split(self._layout, events, operations)
+        reported = NO_REPORTS if reports is None else split_reports(reports)
+        contexts, entries, _ = advance(self._layout, updates, self, reported)
         return Batch(events, contexts.reshape(-1, len(self._layout.roles)), entries)
 
     def load(self, nodes: list[int]) -> list[bytes | None]:
@@ -36,7 +43,14 @@ class MemoryGraph:
         found = (self._seen.get(row[:KEY_BYTES], b"") for row in as_bytes(wanted))
         return np.frombuffer(b"".join(found), wanted.dtype)
 
-    def save(self, records: dict[int, bytes], seen: Records) -> None:
+    def standing_labels(self, keys: list[bytes]) -> list[bytes | None]:
+        return [self._labels.get(key[:NODE_BYTES], {}).get(key) for key in keys]
+
+    def save(self, records: dict[int, bytes], seen: Records, labels: LabelChanges) -> None:
+        for node in labels.cleared:
+            self._labels.pop(node_key(node), None)
+        for key, label in labels.written:
+            self._labels.setdefault(key[:NODE_BYTES], {})[key] = label
         self.records |= records
         self._seen |= {row[:KEY_BYTES]: row for row in as_bytes(seen[self._may_repeat(seen)])}
 

@@ -1,9 +1,11 @@
-"""A node's stored record: a fixed header, its entries by (time, id hash), and a checksum.
+"""A node's stored record: a header, its entries by (time, id hash), any ledger, and a checksum.
 
 It holds at most L entries of the node's newest instant and L older ones. Events at one time do
-not see each other, so the two sets, and their summaries, are kept apart.
+not see each other, so the two sets, and their summaries, are kept apart. The header says how many
+features the record has, so one that is older than a site's latest feature is widened as it is read.
 """
 
+import struct
 from collections.abc import Iterator, Sequence
 from functools import cache
 from io import BytesIO
@@ -11,24 +13,34 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
+from sdgad_core.arrays import Ints
 from sdgad_core.checksums import CHECKSUM_BYTES
 from sdgad_core.errors import ModelError
 from sdgad_core.events.batch import as_bytes
-from sdgad_core.events.layout import HORIZONS, Layout, Records
+from sdgad_core.events.layout import HORIZONS, Layout, Records, widened
 from sdgad_core.migrations.categories import from_format_1
+from sdgad_core.state.reports import NEVER, newest_labelled
 
 FORMAT_VERSION = 2
 
+_SHAPE = struct.Struct("<BHB")  # how a header starts
 _MISFIT = "A stored neighborhood is damaged: its length does not fit the fields."
 
 
 class NodeRecords(NamedTuple):
     headers: Records  # [K]
-    sizes: NDArray[np.int64]  # [K]: how many of the entries are each node's
+    sizes: Ints  # [K]: how many of the entries are each node's
     entries: Records  # [sum(sizes)]
+    ledgers: dict[int, bytes]  # by place, of the nodes that have been reported
+
+    @property
+    def last_seen(self) -> Ints:
+        """[K]: the time of each node's newest entry, or `NEVER`."""
+        times, known = np.full(len(self.sizes), NEVER), self.sizes > 0
+        times[known] = self.entries["time"][np.cumsum(self.sizes)[known] - 1]
+        return times
 
 
 @cache
@@ -40,7 +52,8 @@ def header(layout: Layout) -> np.dtype[np.void]:
     summary = (2, len(HORIZONS) + 3 * len(layout.numeric))
     return np.dtype(
         [
-            ("version", "u1"),
+            ("shape", f"V{_SHAPE.size}"),  # the format, and how many features of each kind
+            ("ledger_bytes", "<u2"),
             ("first_seen", "<i8"),
             ("older", "<f8", summary),  # as of the latest older entry
             ("instant", "<f8", summary),
@@ -50,74 +63,110 @@ def header(layout: Layout) -> np.dtype[np.void]:
 
 def unpack(layout: Layout, values: Sequence[bytes | None]) -> NodeRecords:
     """`None`, or no bytes, stands for a node without a history."""
+    stored, shape = [value or _blank(layout) for value in values], _shape(layout)
+    if {value[: _SHAPE.size] for value in stored} - {shape}:
+        stored = [
+            value if value.startswith(shape) else _widened(layout, value)
+            for value in upgraded(layout, stored)
+        ]
     width = header(layout).itemsize
-    stored = [value or _blank(layout) for value in values]
-    versions = {value[0] for value in stored}
-    if (newest := max(versions, default=0)) > FORMAT_VERSION:
-        raise ModelError(
-            f"A stored neighborhood has format {newest}; this version reads {FORMAT_VERSION}."
-        )
-    if 1 in versions:
-        stored = _from_format_1(layout, stored)
-    lengths = np.fromiter(map(len, stored), np.int64, len(stored))
-    sizes, rest = np.divmod(lengths - width - CHECKSUM_BYTES, layout.entry.itemsize)
+    lengths = np.fromiter(map(len, stored), np.int64, len(stored)) - width - CHECKSUM_BYTES
+    if (lengths < 0).any():
+        raise ModelError(_MISFIT)
+    heads = [value[:width] for value in stored]
+    headers = np.frombuffer(bytearray().join(heads), header(layout))
+    sizes, rest = np.divmod(lengths - headers["ledger_bytes"], layout.entry.itemsize)
     if rest.any() or (sizes < 0).any() or (sizes > 2 * layout.history).any():
         raise ModelError(_MISFIT)
-    headers = [value[:width] for value in stored]
-    entries = [value[width:-CHECKSUM_BYTES] for value in stored]
-    if list(_checksums(headers, entries)) != [value[-CHECKSUM_BYTES:] for value in stored]:
+    bodies = [value[width:-CHECKSUM_BYTES] for value in stored]
+    if list(_checksums(heads, bodies)) != [value[-CHECKSUM_BYTES:] for value in stored]:
         raise ModelError("A stored neighborhood is damaged: it does not match its checksum.")
-    return NodeRecords(
-        np.frombuffer(bytearray().join(headers), header(layout)),
-        sizes,
-        np.frombuffer(b"".join(entries), layout.entry),
-    )
+    (reported,), ledgers = headers["ledger_bytes"].nonzero(), {}
+    for at, size in zip(reported.tolist(), headers["ledger_bytes"][reported].tolist(), strict=True):
+        bodies[at], ledgers[at] = bodies[at][:-size], bodies[at][-size:]
+    return NodeRecords(headers, sizes, np.frombuffer(b"".join(bodies), layout.entry), ledgers)
 
 
 def pack(records: NodeRecords) -> list[bytes]:
-    records.headers["version"] = FORMAT_VERSION
-    headers, packed = as_bytes(records.headers), records.entries.tobytes()
-    ends = (np.cumsum(records.sizes) * records.entries.itemsize).tolist()
-    entries = [packed[start:end] for start, end in pairwise([0, *ends])]
-    parts = zip(headers, entries, _checksums(headers, entries), strict=True)
+    """A record is empty where its node has neither entries nor a ledger."""
+    headers, sizes, entries, ledgers = records
+    packed, ends = entries.tobytes(), (np.cumsum(sizes) * entries.itemsize).tolist()
+    bodies = [packed[start:end] for start, end in pairwise([0, *ends])]
+    headers["ledger_bytes"] = 0
+    headers["ledger_bytes"][list(ledgers)] = list(map(len, ledgers.values()))
+    for at, ledger in ledgers.items():
+        bodies[at] += ledger
+    heads = as_bytes(headers)
+    parts = zip(heads, bodies, _checksums(heads, bodies), strict=True)
     return [b"".join(record) if record[1] else b"" for record in parts]
 
 
-def last_seen(layout: Layout, values: Sequence[bytes]) -> NDArray[np.int64]:
-    """The time of each record's newest entry."""
-    _, sizes, entries = unpack(layout, values)
-    if not sizes.all():
+def last_active(layout: Layout, values: Sequence[bytes]) -> Ints:
+    """The time of each record's newest event, whether it was seen or only reported."""
+    records = unpack(layout, values)
+    times, reported = records.last_seen, list(records.ledgers)
+    times[reported] = np.maximum(times[reported], newest_labelled([*records.ledgers.values()]))
+    if (times == NEVER).any():
         raise ModelError("A stored neighborhood is damaged: it has no entries.")
-    times: NDArray[np.int64] = entries["time"].take(np.cumsum(sizes) - 1)
     return times
 
 
-def _checksums(headers: list[bytes], entries: list[bytes]) -> Iterator[bytes]:
-    """The header's hash seeds that of the entries, which spares a copy of the two."""
-    return map(xxh3_64_digest, entries, map(xxh3_64_intdigest, headers))
+def upgraded(layout: Layout, values: list[bytes]) -> list[bytes]:
+    """Those of format 1 are taken to have this layout's features, since they do not say.
 
-
-def _record(head: bytes, entries: bytes) -> bytes:
-    head = bytes([FORMAT_VERSION]) + head[1:]
-    return head + entries + next(_checksums([head], [entries]))
-
-
-@cache
-def _blank(layout: Layout) -> bytes:
-    return _record(bytes(header(layout).itemsize), b"")
-
-
-def _from_format_1(layout: Layout, stored: list[bytes]) -> list[bytes]:
-    """Those have no checksum, and their categories are hashed as they were spelt."""
-    width = header(layout).itemsize
-    old = {at: value for at, value in enumerate(stored) if value[0] == 1}
-    if any((len(value) - width) % layout.entry.itemsize for value in old.values()):
+    They have no checksum, and their categories are hashed as they were spelt.
+    """
+    if not (old := {at: value for at, value in enumerate(values) if value[0] == 1}):
+        return values
+    start = _shape(layout) + bytes(header(layout)["ledger_bytes"].itemsize)
+    width = 1 + header(layout).itemsize - len(start)
+    if any(
+        len(each) < width or (len(each) - width) % layout.entry.itemsize for each in old.values()
+    ):
         raise ModelError(_MISFIT)
     packed = bytearray().join([value[width:] for value in old.values()])
     categories = np.frombuffer(packed, layout.entry)["categorical"]
     categories[:] = from_format_1(categories)
     respelt = BytesIO(packed)
     new = {
-        at: _record(value[:width], respelt.read(len(value) - width)) for at, value in old.items()
+        at: _record(start + value[1:width], respelt.read(len(value) - width))
+        for at, value in old.items()
     }
-    return [new.get(at, value) for at, value in enumerate(stored)]
+    return [new.get(at, value) for at, value in enumerate(values)]
+
+
+def _widened(layout: Layout, value: bytes) -> bytes:
+    """With the features that the site has gained since it was written, all missing."""
+    version, numbers, categories = _SHAPE.unpack_from(value.ljust(_SHAPE.size))
+    if version > FORMAT_VERSION:
+        raise ModelError(
+            f"A stored neighborhood has format {version}; this version reads {FORMAT_VERSION}."
+        )
+    own = layout.narrowed(numbers, categories)
+    if not value.startswith(_shape(own)):
+        raise ModelError(_MISFIT)
+    old, sizes, entries, ledgers = unpack(own, [value])
+    headers = unpack(layout, [None]).headers
+    headers["first_seen"] = old["first_seen"]
+    for summary in "older", "instant":
+        headers[summary][..., : old[summary].shape[-1]] = old[summary]
+    (record,) = pack(NodeRecords(headers, sizes, widened(entries, layout.entry), ledgers))
+    return record or _blank(layout)
+
+
+def _shape(layout: Layout) -> bytes:
+    return _SHAPE.pack(FORMAT_VERSION, len(layout.numeric), len(layout.categorical))
+
+
+def _checksums(heads: list[bytes], bodies: list[bytes]) -> Iterator[bytes]:
+    """The header's hash seeds that of the rest, which spares a copy of the two."""
+    return map(xxh3_64_digest, bodies, map(xxh3_64_intdigest, heads))
+
+
+def _record(head: bytes, body: bytes) -> bytes:
+    return head + body + next(_checksums([head], [body]))
+
+
+@cache
+def _blank(layout: Layout) -> bytes:
+    return _record(_shape(layout).ljust(header(layout).itemsize, b"\0"), b"")

@@ -66,7 +66,7 @@ class LabelledEvents:
     """
 
     def __init__(self, source: EventSource, latest: LatestLabels, maturity: int | None) -> None:
-        self.layout = source.layout
+        self.layout, self.reports = source.layout, source.reports
         self._source = source
         self._labels = labels = np.empty(len(source), np.float32)
         times = np.empty(len(source), np.int64)

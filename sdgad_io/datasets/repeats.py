@@ -30,7 +30,7 @@ def find_repeats(source: EventSource, made_up: ArrayLike = ()) -> Repeats:
 
     Only the ids are all in memory at once.
     """
-    shared = _shared_ids(source)
+    shared = shared_ids(source)
     parts: list[tuple[NDArray[np.generic], ...]] = []
     for start, chunk in enumerate_chunks(source, size=_CHUNK) if len(shared) else ():
         ids = chunk.events["id"]
@@ -67,7 +67,7 @@ class Deduplicated:
     """A source without its repeats. Each outcome of a payment is its last copy's that has one."""
 
     def __init__(self, source: EventSource, made_up: ArrayLike = ()) -> None:
-        self.layout = source.layout
+        self.layout, self.reports = source.layout, source.reports
         self._source = source
         repeats = find_repeats(source, made_up)
         self._dropped = repeats.places
@@ -100,7 +100,7 @@ class Deduplicated:
             yield EventChunk._make(np.delete(column, dropped) for column in settled)
 
 
-def _shared_ids(source: EventSource) -> NDArray[np.int64]:
+def shared_ids(source: EventSource) -> NDArray[np.int64]:
     """Those of more than one event, ascending."""
     ids = np.empty(len(source), np.int64)
     for start, chunk in enumerate_chunks(source, size=_CHUNK):

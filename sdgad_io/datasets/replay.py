@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.layout import Records
 from sdgad_core.state import MemoryGraph
+from sdgad_io.datasets.repeats import shared_ids
 from sdgad_io.datasets.source import EventChunk, EventSource, enumerate_chunks
 
 
@@ -39,16 +40,26 @@ def replay(
 ) -> Iterator[Replayed]:
     """The first `stop` events, `size` at a time. Only the `repeated` ids can be repeats.
 
-    `probes` are in time order. They get contexts too, and enter no history.
+    The source's reports fall in among them. So do `probes`, which are in time order, get contexts
+    too, and enter no history.
     """
-    graph = MemoryGraph(source.layout, repeated)
+    if source.layout.entities:  # one counts a payer's id once, even where the payees differ
+        repeated = shared_ids(source)
+    graph, reported, times_due = (
+        MemoryGraph(source.layout, repeated),
+        0,
+        source.reports["due"].copy(),
+    )
     for start, chunk in enumerate_chunks(source, stop, size):
+        newest = chunk.events["time"][-1]
+        reports = source.reports[reported : (reported := times_due.searchsorted(newest))]
         if probes is None:
-            batch = graph.observe(chunk.events)
+            batch = graph.observe(chunk.events, reports=reports)
         else:
-            due = np.searchsorted(probes["time"], chunk.events["time"][-1], "right")
+            due = np.searchsorted(probes["time"], newest, "right")
             events, probes = join([chunk.events, probes[:due]]), probes[due:]
             order = np.argsort(events["time"], kind="stable")
-            batch = graph.observe(events[order], order >= len(chunk.events))[np.argsort(order)]
+            batch = graph.observe(events[order], order >= len(chunk.events), reports)
+            batch = batch[np.argsort(order)]
         yield Replayed(start, chunk, batch)
         advance(len(chunk.events))

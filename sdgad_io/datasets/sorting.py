@@ -72,7 +72,7 @@ class SortedEvents:
     """Any number of events as a source: sorted once, and kept in a scratch folder."""
 
     def __init__(self, layout: Layout, chunks: Iterable[EventChunk], folder: Path) -> None:
-        self.layout = layout
+        self.layout, self.reports = layout, np.empty(0, layout.report)
         # The event is opaque here, since NumPy copies records field by field.
         event = f"V{layout.event.itemsize}"
         self._stored = np.dtype(

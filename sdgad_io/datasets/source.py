@@ -27,6 +27,11 @@ class EventSource(Protocol):
     @property
     def layout(self) -> Layout: ...
 
+    @property
+    def reports(self) -> Records:
+        """Of `Layout.report`, in the order in which they are due."""
+        ...
+
     def __len__(self) -> int: ...
 
     def chunks(self, size: int) -> Iterator[EventChunk]:
@@ -52,7 +57,7 @@ class ArraySource:
     def __init__(
         self, layout: Layout, events: Records, labels: ArrayLike, declined: ArrayLike = np.nan
     ) -> None:
-        self.layout = layout
+        self.layout, self.reports = layout, np.empty(0, layout.report)
         self._events = events
         self._labels = np.asarray(labels, np.float32)
         self._declined = np.broadcast_to(np.asarray(declined, np.float32), len(events))

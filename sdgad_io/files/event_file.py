@@ -71,7 +71,7 @@ class EventFile(SortedEvents):
 class TextStore:
     """What events lose when they are hashed and sorted: on disk, in the file's order.
 
-    It keeps ids and extra fields and, with `text`, the endpoints and categories too.
+    It keeps ids and extra fields and, with `text`, the endpoints, categories and entities too.
     """
 
     def __init__(self, path: Path, extras: Iterable[ExtraField], text: bool) -> None:
@@ -100,16 +100,17 @@ class TextStore:
     def rows(self, events: Records, rows: NDArray[np.int64]) -> Rows:
         """These events, which are in those rows of the file, with their text."""
         table = self._take(["id", "text"], rows)
-        shape = len(rows), 2 + events["categorical"].shape[1]
+        start = 2 + events["categorical"].shape[1]  # of the entities
+        shape = len(rows), start + events["entities"].shape[1]
         text: Objects = np.array(table["text"].to_pylist(), object).reshape(shape)
         ids = np.array(table["id"].to_pylist(), object)
         passthrough = np.full(len(rows), b"{}", object)
-        return Rows(events, ids, text[:, :2], text[:, 2:], passthrough)
+        return Rows(events, ids, text[:, :2], text[:, 2:start], text[:, start:], passthrough)
 
     def _columns_of(self, parsed: ParsedPage) -> pa.RecordBatch:
         columns = {"id": pa.array(parsed.rows.ids, pa.string())} | parsed.extras
         if self.text:
-            text = np.hstack([parsed.rows.endpoints, parsed.rows.categories])
+            text = np.hstack([parsed.rows.endpoints, parsed.rows.categories, parsed.rows.entities])
             words = pa.array(text.ravel(), pa.string())
             columns["text"] = pa.FixedSizeListArray.from_arrays(words, text.shape[1])
         return pa.record_batch(columns)

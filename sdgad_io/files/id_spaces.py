@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from sdgad_core.events.layout import DST, NO_NODE, Records
 from sdgad_io.datasets.source import EventChunk, EventSource
 from sdgad_io.values.hashing import Hashing, hash_words
 from sdgad_io.values.rows import Objects
@@ -37,7 +38,7 @@ class IdSpaceDetector:
         self.highest = np.zeros(2, np.int64)  # of all payers, and of all payees
 
     def add(self, endpoints: Objects) -> None:
-        if not self._numbered:
+        if not (self._numbered and len(endpoints := endpoints[endpoints[:, DST] != ""])):
             return
         words = pa.array(endpoints.ravel(), pa.string())
         self._numbered = pc.all(pc.match_substring_regex(words, _NUMBER)).as_py()
@@ -49,7 +50,7 @@ class IdSpaceDetector:
             self._room -= len(self._sample[-1])
 
     def spaces(self) -> IdSpaces:
-        if not self._numbered:
+        if not (self._numbered and self._sample):
             return IdSpaces.ONE
         numbers = np.concatenate(self._sample)
         sides = np.unique(numbers[:, 0]), np.unique(numbers[:, 1])
@@ -70,15 +71,19 @@ class AsBipartite:
         joined = hash_words(names)
         order = np.argsort(joined)
         self._joined, self._apart = joined[order], Hashing.APART.payees(names)[order]
+        self.reports = self._with_payees_apart(source.reports)
 
     def __len__(self) -> int:
         return len(self._source)
 
     def chunks(self, size: int) -> Iterator[EventChunk]:
         for chunk in self._source.chunks(size):
-            events = chunk.events.copy()
-            events["dst"] = self._apart[self._joined.searchsorted(events["dst"])]
-            yield chunk._replace(events=events)
+            yield chunk._replace(events=self._with_payees_apart(chunk.events))
+
+    def _with_payees_apart(self, rows: Records) -> Records:
+        rows, paid = rows.copy(), rows["dst"] != NO_NODE
+        rows["dst"][paid] = self._apart[self._joined.searchsorted(rows["dst"][paid])]
+        return rows
 
 
 def _pay_back(numbers: NDArray[np.int64]) -> bool:

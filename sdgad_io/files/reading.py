@@ -159,7 +159,7 @@ class FileReader:
         flags = {extra.field: extra.flag for extra in self._extras} | {
             field: f"--{setting}"
             for setting, value in self._mapping.to_dict().items()
-            if setting not in ("time_unit", "date_order")
+            if setting not in ("time_unit", "date_order", "label_delay")
             for field in (value.values() if isinstance(value, dict) else [value])
         }
         advice = "If those are not its column names, give --columns or --delimiter."

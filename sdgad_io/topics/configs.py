@@ -90,6 +90,7 @@ def topic_specs(settings: KafkaSettings, partitions: int = 1) -> list[TopicSpec]
     return [
         TopicSpec(topics.interactions, partitions, public, TopicKind.INPUT),
         TopicSpec(topics.labels, partitions, public, TopicKind.INPUT),
+        TopicSpec(topics.reports, 1, public, TopicKind.INPUT),
         TopicSpec(topics.alerts, partitions, public, TopicKind.OUTPUT),
         TopicSpec(topics.scores, partitions, public, TopicKind.OUTPUT),
         TopicSpec(topics.shadow_scores, partitions, public, TopicKind.OUTPUT),

@@ -19,6 +19,7 @@ class Topics:
         prefix = settings.prefix
         self.interactions = f"{prefix}.interactions"
         self.labels = f"{prefix}.labels"
+        self.reports = f"{prefix}.reports"
         self.alerts = settings.alerts_topic or f"{prefix}.alerts"
         self.scores = settings.scores_topic or f"{prefix}.scores"
         self.shadow_scores = settings.shadow_scores_topic or f"{prefix}.shadow-scores"
@@ -48,6 +49,10 @@ class Topics:
             (self.frames, self.changelog, self.neighborhoods_positions),
             (self.contexts, self.scorer_positions),
         )
+
+    @property
+    def sequencer_inputs(self) -> tuple[str, ...]:
+        return self.inputs
 
     def partitioning(self, counts: Mapping[str, int]) -> Partitioning:
         """0 where none of a group's topics is among `counts`."""

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import REPEAT_WINDOW, Layout
+from sdgad_core.events.layout import DST, NO_NODE, REPEAT_WINDOW, SRC, Layout, Records
 from sdgad_io.values import parsing
-from sdgad_io.values.hashing import Hashing, hash_words
+from sdgad_io.values.hashing import Hashing, hash_entities, hash_words
 from sdgad_io.values.rows import Objects, Rows
 from sdgad_schemas.settings.mapping import DateOrder, InputMapping, TimeUnit
 
@@ -25,7 +25,7 @@ Column = Sequence[Any]
 REASONS = (
     *("not_json", "no_registry", "unknown_schema", "bad_schema", "bad_encoding", "bad_envelope"),
     *("missing_endpoint", "bad_endpoint", "bad_id", "bad_category", "bad_time", "future_time"),
-    *("past_time", "bad_number", "too_large"),
+    *("past_time", "bad_number", "bad_entity", "too_large"),
 )
 
 
@@ -47,7 +47,7 @@ def layout_of(
     repeat_window: int = REPEAT_WINDOW,
 ) -> Layout:
     features = tuple(mapping.numeric), tuple(mapping.categorical)
-    return Layout(*features, history, expiry, repeat_window)
+    return Layout(*features, history, expiry, repeat_window, tuple(mapping.entities))
 
 
 def to_rows(
@@ -66,13 +66,8 @@ def to_rows(
     size = len(columns[mapping.src])
     events = np.empty(size, layout.event)
 
-    endpoints = np.empty((size, 2), object)
-    hashing = hashing or Hashing.of(mapping.bipartite)
-    sides = ("src", mapping.src, hash_words), ("dst", mapping.dst, hashing.payees)
-    for side, (name, field, hashes) in enumerate(sides):
-        endpoints[:, side] = names = reader.text(field, "bad_endpoint")
-        reader.require(field, names, "missing_endpoint")
-        events[name] = hashes(names)
+    endpoints, entities = read_nodes(reader, mapping, layout, events, hashing)
+    reader.require(mapping.src, endpoints[:, SRC].tolist(), "missing_endpoint")
     events["time"] = reader.times(mapping.time, mapping.time_unit, mapping.date_order)
 
     ids = reader.text(mapping.id, "bad_id")
@@ -88,8 +83,32 @@ def to_rows(
         events["categorical"][:, place] = np.where(categories[:, place] == "", 0, hash_words(words))
 
     passthrough = reader.objects(mapping.passthrough, size)
-    rows = Rows(events, np.array(ids, object), endpoints, categories, passthrough)
+    rows = Rows(events, np.array(ids, object), endpoints, categories, entities, passthrough)
     return rows, reader.faults
+
+
+def read_nodes(
+    reader: "ColumnReader",
+    mapping: InputMapping,
+    layout: Layout,
+    rows: Records,
+    hashing: Hashing | None = None,
+) -> tuple[Objects, Objects]:
+    """Fills in the nodes of events or of reports. Returns their endpoints and entities as text."""
+    hashing = hashing or Hashing.of(mapping.bipartite)
+    endpoints = np.empty((len(rows), 2), object)
+    sides = (SRC, "src", mapping.src, hash_words), (DST, "dst", mapping.dst, hashing.payees)
+    for side, name, field, hashes in sides:
+        endpoints[:, side] = names = reader.text(field, "bad_endpoint")
+        rows[name] = hashes(names)
+        if not all(names):
+            rows[name][endpoints[:, side] == ""] = NO_NODE
+    entities = np.empty((len(rows), len(layout.entities)), object)
+    for place, name in enumerate(layout.entities):
+        entities[:, place] = values = reader.entities(mapping.entities[name])
+        rows["entities"][:, place] = hash_entities(name, values)
+    rows["entities"][entities == ""] = NO_NODE
+    return endpoints, entities
 
 
 class ColumnReader:
@@ -111,6 +130,12 @@ class ColumnReader:
     def categories(self, field: str) -> list[str]:
         words = self.text(field, "bad_category")
         spellings = {word: parsing.category(word) for word in set(words)}
+        return list(map(spellings.__getitem__, words))
+
+    def entities(self, field: str) -> list[str]:
+        """`NULL` and its like are missing, or they would be one busy device."""
+        words = self.text(field, "bad_entity")
+        spellings = {word: parsing.entity(word) for word in set(words)}
         return list(map(spellings.__getitem__, words))
 
     def require(self, field: str, words: list[str], reason: str) -> None:

@@ -18,6 +18,11 @@ def hash_words(words: Sequence[str]) -> Hashes:
     return _xxh3(words, seed=0)
 
 
+def hash_entities(name: str, values: Sequence[str]) -> Hashes:
+    """Each entity has an id space of its own, apart from the accounts' too."""
+    return _mix(_mix(hash_words(values)) ^ hash_words([name]))
+
+
 class Account(NamedTuple):
     """An account without its name, which any `Hashing` can still find."""
 

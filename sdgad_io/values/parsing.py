@@ -62,6 +62,10 @@ def category(word: str) -> str:
     return (whole[1] or "0") if whole else word
 
 
+def entity(word: str) -> str:
+    return "" if word.lower() in _MISSING else category(word)
+
+
 def is_whole_float(word: str) -> bool:
     return _WHOLE.fullmatch(word) is not None
 

@@ -100,7 +100,7 @@ def test_a_late_event_is_scored_and_marked():
         (b"[1, 2]", "not_json: the record is not a JSON object"),
         (b"[" * 100_000, "not_json: the record is not valid JSON"),
         (b'{"src": "\\ud800", "dst": "b", "time": 1}', "not_json: the record is not valid JSON"),
-        (payment(9, NOW, dst=None), "missing_endpoint: dst is missing"),
+        (payment(9, NOW, src=None), "missing_endpoint: src is missing"),
         (payment(9, NOW, src={"a": 1}), "bad_endpoint: src is neither text nor a number"),
         (payment(9, "yesterday"), "bad_time: time is neither ISO 8601 nor a number"),
         (payment(9, None), "bad_time: time is missing"),

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import DAY, Layout
-from sdgad_core.state.records import last_seen
+from sdgad_core.state.records import last_active
 from sdgad_processors.neighborhoods.seen_blocks import SPILLED
 
 Scan = Callable[[bytes, int], list[tuple[bytes, bytes]]]
@@ -50,6 +50,6 @@ class ExpiryScan:
         scanned = self._scan(self._next_key, _SCANNED_AT_ONCE)
         records = [record for record in scanned if record[0] < SPILLED]
         self._next_key = records[-1][0] + b"\0" if len(records) == _SCANNED_AT_ONCE else None
-        times = last_seen(layout, [value for _, value in records]).tolist()
+        times = last_active(layout, [value for _, value in records]).tolist()
         self._oldest = min([self._oldest, *(time for time in times if time >= horizon)])
         return [key for (key, _), time in zip(records, times, strict=True) if time < horizon]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdgad_core.events.operations import IS_REMEMBERED
-from sdgad_core.events.updates import NodeUpdates
+from sdgad_core.events.updates import REPORT_UPDATE, NodeUpdates
 from sdgad_core.state import MemoryGraph
 from sdgad_core.state.advance import advance
 from sdgad_io.kafka.records import Partition, ProducerRecord
@@ -55,8 +55,8 @@ class NeighborhoodsStage(Stage):
         self._batch, self._offset = position.batch, position.offset
         self._logged = position.changelog
         # Loads the compiled loops now, so that no event waits for them.
-        twice = np.zeros(2, self._layout.event)
-        MemoryGraph(self._layout, repeated=twice["id"]).observe(twice)
+        twice, report = np.zeros(2, self._layout.event), np.zeros(1, self._layout.report)
+        MemoryGraph(self._layout, repeated=twice["id"]).observe(twice, reports=report)
         self._restore(position)
         self._store = PartitionStore(self._table, self._layout.entry)
         return {self._source: self._offset}
@@ -127,7 +127,8 @@ class NeighborhoodsStage(Stage):
             np.frombuffer(frame.entries, self._layout.entry),
             np.frombuffer(frame.operations, np.uint8),
         )
-        contexts, entries, former = advance(self._layout, updates, self._store)
+        reports = np.frombuffer(frame.reports, REPORT_UPDATE)
+        contexts, entries, former = advance(self._layout, updates, self._store, reports)
         self._expiry.observe(updates.entries["time"][IS_REMEMBERED[updates.operations]])
         # Contexts are deterministic, so they need no transaction: the first copy wins.
         answer = ContextsFrame(

@@ -61,6 +61,7 @@ class Batcher:
                     payload=packed if partition == batch % self._partitions else b"",
                     expiry=self._layout.expiry,
                     repeat_window=self._layout.repeat_window,
+                    widths=self._layout.widths,
                 )
                 parts.append(frames.encode(frame))
             yield size, parts

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from sdgad_core.checksums import sealed, unsealed
 from sdgad_core.events.layout import REPEAT_WINDOW, Layout, Repeat
 from sdgad_core.events.operations import MADE_UP, Operation
+from sdgad_core.events.updates import REPORT_UPDATE
 from sdgad_core.migrations.categories import from_format_1
 from sdgad_schemas.errors import UserError
 
@@ -35,10 +36,13 @@ class UpdatesFrame(Struct, array_like=True):
     # A change to these reaches every partition at the same batch.
     expiry: _Span | None
     repeat_window: Annotated[int, Meta(ge=0, le=2**62)] = REPEAT_WINDOW
+    reports: bytes = b""  # of REPORT_UPDATE. They have no slots, and no scorer hears of them.
+    widths: tuple[int, int, int] | None = None  # `Layout.widths`; format 1 has the site's first
 
     def fits(self, layout: Layout) -> bool:
         sizes = len(self.operations) * NODE.itemsize, len(self.operations) * layout.entry.itemsize
-        return (len(self.nodes), len(self.entries)) == sizes
+        whole = not len(self.reports) % REPORT_UPDATE.itemsize
+        return whole and (len(self.nodes), len(self.entries)) == sizes
 
 
 class ContextsFrame(Struct, array_like=True):
@@ -96,7 +100,7 @@ def decode(value: bytes | None, kind: type[Frame], layout: Layout) -> Frame:
 
 
 def _from_format_1(frame: Frame, layout: Layout) -> Frame:
-    """Its categories are hashed as they were spelt, and its contexts tell no repeats."""
+    """Its categories are hashed as they were spelt, and its contexts tell no repeats or reports."""
 
     def respelt(packed: bytes, dtype: np.dtype[np.void]) -> bytes:
         rows = np.frombuffer(bytearray(packed), dtype)
@@ -108,7 +112,7 @@ def _from_format_1(frame: Frame, layout: Layout) -> Frame:
         events, *others = msgspec.msgpack.decode(frame.payload, type=tuple[bytes, Raw, Raw])
         changes["payload"] = msgspec.msgpack.encode([respelt(events, layout.event), *others])
     if isinstance(frame, ContextsFrame):
-        fields = [name for name in layout.context.names or () if name != "repeat"]
+        fields = [name for name in layout.context.names or () if name not in ("repeat", "reports")]
         old = np.frombuffer(frame.contexts, [(name, layout.context[name]) for name in fields])
         contexts = np.zeros(len(old), layout.context)
         contexts[fields] = old

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.columnar import Columnar
-from sdgad_core.events.layout import Layout, Records
+from sdgad_core.events.layout import ENDPOINTS, NO_NODE, Layout, Records
 from sdgad_core.events.operations import Operation, Operations
 from sdgad_io.values.hashing import Account, Hashing
 from sdgad_io.values.parsing import EARLIEST, LATEST
-from sdgad_io.values.rows import Objects, Rows
+from sdgad_io.values.rows import Objects, Rows, last_four
 from sdgad_schemas.errors import UserError
 
 _PROBED_NODE = 0
@@ -36,13 +36,14 @@ _decode_name = msgspec.msgpack.Decoder(_Named).decode
 @dataclass(frozen=True)
 class Payload(Columnar):
     events: Records  # [N] of Layout.event
-    texts: Objects  # [N] of bytes: MessagePack of the id, passthrough, endpoints and categories
+    texts: Objects  # [N] of bytes: MessagePack of the id, passthrough and the words of `Rows`
     operations: Operations  # [N]
     sent: NDArray[np.int64]  # [N]: the input record's timestamp, in milliseconds
 
     @classmethod
     def of(cls, rows: Rows, operations: Operations, sent: NDArray[np.int64]) -> "Payload":
         columns = (rows.ids, rows.passthrough, *rows.endpoints.T, *rows.categories.T)
+        columns += tuple(map(last_four, rows.entities.T))
         texts = map(_encode, zip(*(column.tolist() for column in columns), strict=True))
         return cls(rows.events, np.fromiter(texts, object, len(rows)), operations, sent)
 
@@ -62,17 +63,19 @@ class Payload(Columnar):
             for asked in requests
         ]
         events = np.zeros(len(requests), layout.event)
+        events["entities"] = NO_NODE
         operations, events["id"], events["src"], events["dst"] = np.array(rows, np.int64).T
         return cls(events, np.full(len(events), b"", object), operations.astype(np.uint8), sent)
 
     def open(self, layout: Layout) -> Rows:
-        roles = len(layout.roles)
-        names = [str] * (roles + len(layout.categorical))
+        """Of an entity's value, only the last four characters have come this far."""
+        names = [str] * (len(layout.roles) + len(layout.categorical))
         decode = msgspec.msgpack.Decoder(tuple[str, bytes, *names]).decode  # type: ignore[valid-type]
         with refusing_damage():
             text = np.array(list(map(decode, self.texts)), object)
-        endpoints, categories = np.hsplit(text[:, 2:], [roles])
-        return Rows(self.events, text[:, 0], endpoints, categories, text[:, 1])
+        cuts = [ENDPOINTS, ENDPOINTS + len(layout.categorical)]
+        endpoints, categories, entities = np.hsplit(text[:, 2:], cuts)
+        return Rows(self.events, text[:, 0], endpoints, categories, entities, text[:, 1])
 
     @property
     def ids(self) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from sdgad_schemas.messages.alerts import Alert, Score
-from sdgad_schemas.messages.events import Interaction, Label
+from sdgad_schemas.messages.events import Interaction, Label, Report
 from sdgad_schemas.messages.registry import RegistryRecord
 from sdgad_schemas.messages.rings import Ring
 
@@ -16,6 +16,7 @@ _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _TOPICS = {
     "interactions": Interaction,
     "labels": Label,
+    "reports": Report,
     "scores": Score,
     "alerts": Alert,
     "rings": Ring,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from sdgad_schemas.durations import microseconds
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import CLEARABLE
 
@@ -13,10 +14,11 @@ DateOrder = Literal["dmy", "mdy"]
 
 MAX_NUMERIC = 256
 MAX_CATEGORICAL = 64
+MAX_ENTITIES = 8
 
 
 class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A complete mapping. `numeric`, `categorical` and `passthrough` go from name to field."""
+    """A complete mapping. Its dictionaries go from name to field."""
 
     id: str = "id"
     src: str = "src"
@@ -26,15 +28,17 @@ class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     time_unit: TimeUnit = "s"
     date_order: DateOrder | None = None
     label: str = "label"
+    label_delay: str | None = None
     declined: str | None = None
     numeric: dict[str, str] = {}
     categorical: dict[str, str] = {}
+    entities: dict[str, str] = {}
     passthrough: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         if both := self.numeric.keys() & self.categorical.keys():
             raise UserError(f"{min(both)!r} is named as both numeric and categorical.")
-        features = (*self.numeric.values(), *self.categorical.values())
+        features = (*self.numeric.values(), *self.categorical.values(), *self.entities.values())
         if self.label.casefold() in map(str.casefold, features):  # as a file's columns match
             raise UserError(f"{self.label!r} is the label, so it cannot be a feature too.")
         if self.src == self.dst:
@@ -44,11 +48,26 @@ class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
                 f"A mapping takes at most {MAX_NUMERIC} numeric and {MAX_CATEGORICAL} categorical "
                 f"features; found {len(self.numeric)} and {len(self.categorical)}."
             )
+        if len(self.entities) > MAX_ENTITIES:
+            raise UserError(
+                f"A mapping takes at most {MAX_ENTITIES} entities; found {len(self.entities)}."
+            )
+        if taken := self.entities.keys() & {"src", "dst"}:
+            raise UserError(f"An entity cannot be called {min(taken)}. Name it, as in NAME=FIELD.")
+        _ = self.delay  # which refuses a misspelt one
+
+    @property
+    def delay(self) -> int | None:
+        """How long after its event a label without a time becomes known, in microseconds."""
+        if self.label_delay is None:
+            return None
+        return microseconds("--label-delay", self.label_delay, zero=True)
 
     @property
     def fields(self) -> list[str]:
         """The fields that make an event, each once. The outcomes are not among them."""
-        named = (*self.numeric.values(), *self.categorical.values(), *self.passthrough.values())
+        groups = self.numeric, self.categorical, self.entities, self.passthrough
+        named = (field for group in groups for field in group.values())
         return list(dict.fromkeys((self.id, self.src, self.dst, self.time, *named)))
 
     @property
@@ -57,11 +76,12 @@ class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         return [self.label, self.declined] if self.declined else [self.label]
 
     def over(self, base: "InputMapping") -> "InputMapping":
-        """This mapping, keeping those of `base`'s features that it lacks, in `base`'s order."""
+        """This mapping, keeping those of `base`'s features and entities that it lacks, in order."""
         return msgspec.structs.replace(
             self,
             numeric=base.numeric | self.numeric,
             categorical=base.categorical | self.categorical,
+            entities=base.entities | self.entities,
         )
 
     def for_files(self) -> "InputMapping":
@@ -100,6 +120,13 @@ class MappingSettings(Struct, frozen=True, kw_only=True):
     label: Annotated[
         str | None, Meta(description="Field with 1/0 or true/false (default label).")
     ] = None
+    label_delay: Annotated[
+        str | None,
+        Meta(
+            description="How long after its event a label with no time is known, such as 7d.",
+            extra=CLEARABLE,
+        ),
+    ] = None
     declined: Annotated[
         str | None,
         Meta(description="Field that is true where the payment was stopped.", extra=CLEARABLE),
@@ -110,14 +137,18 @@ class MappingSettings(Struct, frozen=True, kw_only=True):
     categorical: Annotated[
         tuple[str, ...] | None, Meta(description="Categorical features, each FIELD or NAME=FIELD.")
     ] = None
+    entities: Annotated[
+        tuple[str, ...] | None,
+        Meta(description="Devices, cards and the like to follow, each FIELD or NAME=FIELD."),
+    ] = None
     passthrough: Annotated[
         tuple[str, ...] | None, Meta(description="Fields copied into alerts, unseen by the model.")
     ] = None
 
     @property
     def given(self) -> bool:
-        """Whether they describe the events. --declined alone must found no featureless site."""
-        return self != MappingSettings(declined=self.declined)
+        """Whether they describe the events. Those of outcomes must found no featureless site."""
+        return self != MappingSettings(declined=self.declined, label_delay=self.label_delay)
 
     def resolve(self, default: InputMapping | None = None) -> InputMapping:
         """These settings over `default`. Its features stay, though they may point elsewhere."""
@@ -127,8 +158,7 @@ class MappingSettings(Struct, frozen=True, kw_only=True):
             for key, value in msgspec.structs.asdict(self).items()
             if value is not None
         }
-        if self.declined == "":
-            changes["declined"] = None
+        changes |= {key: None for key in ("declined", "label_delay") if changes.get(key) == ""}
         return InputMapping(**default.to_dict() | changes).over(default)
 
 

@@ -79,7 +79,9 @@ class TrainingSet(NamedTuple):
         anomalous = np.flatnonzero(drawn)
         rows = np.r_[normal, anomalous, examples.validation_rows.stop : len(batch)]
         entries = encoder_named(hyperparameters.architecture.encoder).reads_entries
-        preparation = Preparation.fit(hyperparameters.layout, batch, normal, anomalous, entries)
+        preparation = Preparation.fit(
+            hyperparameters.layout, batch, normal, anomalous, entries, examples.label_delay
+        )
         inputs = InputDataset(preparation, batch, rows, device).cached()
         places, real = np.arange(len(rows)), len(normal) + len(anomalous)
         return cls(inputs, places[: len(normal)], places[len(normal) : real], places[real:])

@@ -50,6 +50,7 @@ class Examples(NamedTuple):
     batch: Batch
     training: Sample
     validation: Sample
+    label_delay: int | None = None  # the age by which most frauds were reported, if any was
 
     @property
     def training_rows(self) -> slice:
@@ -67,8 +68,8 @@ def few_normals(normals: float, unlabelled: float) -> bool:
 
 def capacity(layout: Layout) -> int:
     """The most examples of one part, supposing that no two of them share an entry."""
-    endpoint = layout.context.itemsize + layout.history * layout.entry.itemsize
-    return min(_MAX_EXAMPLES, _MAX_BYTES // (layout.event.itemsize + 2 * endpoint))
+    node = layout.context.itemsize + layout.history * layout.entry.itemsize
+    return min(_MAX_EXAMPLES, _MAX_BYTES // (layout.event.itemsize + len(layout.roles) * node))
 
 
 def read_events(source: EventSource, positions: Positions) -> Records:

@@ -73,7 +73,9 @@ def fit(
     count = min(2 * len(normal), limit // _EXAMPLES_PER_CORRUPTION) * hyperparameters.corrupts
     positions = np.concatenate([training.positions, validation.positions])
     batch = collect(source, positions, corrupt(normal, count, random), progress)
-    examples = Examples(batch, training, validation)
+    frauds = source.reports[source.reports["fraud"]]
+    delay = int(np.quantile(frauds["due"] - frauds["time"], 0.8)) if len(frauds) else None
+    examples = Examples(batch, training, validation, delay)
 
     def candidate(labelling: Labelling) -> _Candidate:
         data = TrainingSet.of(examples, labelling.targets, hyperparameters, device, random)

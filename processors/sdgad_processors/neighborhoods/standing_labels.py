@@ -1,0 +1,44 @@
+"""A state partition's standing labels: a key for each id that was reported at each node."""
+
+from collections.abc import Iterator
+
+from sdgad_core.state.reports import NODE_BYTES, LabelChanges, node_key
+from sdgad_processors.neighborhoods.table import Change, StateTable
+
+LABELS = b"\xff" * 8 + b"l"  # among the keys of `seen_blocks`, before the recent ones
+
+_AT_ONCE = 256  # keys
+
+
+class StandingLabels:
+    """The table's, under what has changed since the last checkpoint."""
+
+    def __init__(self, table: StateTable) -> None:
+        self._table = table
+        self._changed: dict[bytes, dict[bytes, bytes | None]] = {}  # by node
+
+    def get(self, keys: list[bytes]) -> list[bytes | None]:
+        stored = self._table.get([LABELS + key for key in keys])
+        return [
+            self._changed.get(key[:NODE_BYTES], {}).get(key, label)
+            for key, label in zip(keys, stored, strict=True)
+        ]
+
+    def save(self, labels: LabelChanges) -> None:
+        for node in map(node_key, labels.cleared):
+            self._changed[node] = dict.fromkeys(self._stored_keys(node))
+        for key, label in labels.written:
+            self._changed.setdefault(key[:NODE_BYTES], {})[key] = label
+
+    def take_changes(self) -> list[Change]:
+        changed, self._changed = self._changed, {}
+        return [(LABELS + key, label) for own in changed.values() for key, label in own.items()]
+
+    def _stored_keys(self, node: bytes) -> Iterator[bytes]:
+        start = prefix = LABELS + node
+        while True:
+            keys = [key for key, _ in self._table.scan(start, _AT_ONCE) if key.startswith(prefix)]
+            yield from (key.removeprefix(LABELS) for key in keys)
+            if len(keys) < _AT_ONCE:
+                return
+            start = keys[-1] + b"\0"
