@@ -43,6 +43,13 @@ class LatestLabels(NamedTuple):
         listed = self.ids[places] == ids[order]
         return order[listed], places[listed]
 
+    def count_in(self, source: EventSource) -> int:
+        """How many of the ids are an event's."""
+        found = np.zeros(len(self.ids), bool)
+        for chunk in source.chunks(_CHUNK):
+            found[self.find(chunk.events["id"])[1]] = True
+        return int(found.sum())
+
 
 NO_LABELS = LatestLabels(np.empty(0, np.int64), np.empty(0, np.float32), 0)
 

@@ -54,7 +54,8 @@ def find_reports(
 ) -> FoundReports:
     """Of the events' own labels, and of a list's. `source` must still have its repeats.
 
-    A label without a time is known `delay` after its event or, without a delay, never.
+    A label without a time is known `delay` after its event or, without a delay, never. An honest
+    one is a report only where a fraud came before it.
     """
     parts = [FoundReports(np.empty(0, source.layout.report), np.empty(0, np.int64))]
     own = np.empty(0, np.int64)
@@ -65,6 +66,7 @@ def find_reports(
         parts += _listed_reports(source, delay, listed.of_frauds(own))
     reports = join([part.reports for part in parts])
     order = np.lexsort((reports["labeled_at"], reports["due"]))
+    order = order[_from_first_fraud(reports["id"][order], reports["fraud"][order])]
     return FoundReports(reports.take(order), np.concatenate([part.rows for part in parts])[order])
 
 
@@ -83,8 +85,9 @@ def _own_reports(source: EventSource, delay: int) -> Iterator[FoundReports]:
     frauds = np.empty(0, np.int64)
     for _, (events, labels, rows, _) in enumerate_chunks(source, size=_CHUNK):
         payments = pairs(pairs(events["src"], events["dst"]), events["id"])
+        reported = np.isin(payments, frauds) | _from_first_fraud(payments, labels == 1)
+        (at,) = np.nonzero(reported & ~np.isnan(labels))
         frauds = np.union1d(frauds, payments[labels == 1])
-        (at,) = np.nonzero(np.isin(payments, frauds) & ~np.isnan(labels))
         times = events["time"][at] + delay
         yield FoundReports(reports_on(source.layout, events[at], labels[at] == 1, times), rows[at])
 
@@ -103,3 +106,14 @@ def _listed_reports(
         times, fraud = listed.times[which], listed.labels[which] == 1
         times = np.where(times == UNDATED, events["time"][at] + (delay or 0), times)
         yield FoundReports(reports_on(source.layout, events[at], fraud, times), rows[at])
+
+
+def _from_first_fraud(keys: Ints, fraud: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which rows are a fraud, or follow one that has their key."""
+    (frauds,) = np.nonzero(fraud)
+    if not len(frauds):
+        return fraud
+    known, firsts = np.unique(keys[frauds], return_index=True)
+    places = known[:-1].searchsorted(keys)
+    found: NDArray[np.bool_] = known[places] == keys
+    return found & (frauds[firsts[places]] <= np.arange(len(keys)))

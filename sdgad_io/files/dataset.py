@@ -5,18 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from sdgad_core.events.layout import Layout
 from sdgad_io.datasets.label_join import NO_LABELS, LabelCounts, LabelledEvents
 from sdgad_io.datasets.repeats import Deduplicated
-from sdgad_io.datasets.source import EventSource
+from sdgad_io.datasets.reports import Reported, find_reports
+from sdgad_io.datasets.source import CHUNK, EventSource
 from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.formats.catalog import Origin
 from sdgad_io.files.id_spaces import AsBipartite, IdSpaceDetector, IdSpaces
 from sdgad_io.files.label_file import LabelFile
 from sdgad_io.progress import Progress, silent
-from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
@@ -25,7 +26,7 @@ from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 @dataclass
 class LoadedDataset:
     file: EventFile
-    source: EventSource  # the file's payments, each once, with their labels from wherever they come
+    source: EventSource  # the file's payments, each once, with all their labels, and reports
     spaces: IdSpaces  # as the file shows them, where that was asked
     counts: LabelCounts | None = None  # where a list, maturity or --declined had a say
     notes: list[str] = field(default_factory=list)  # on the repeats and the labels, in sentences
@@ -85,18 +86,24 @@ class Dataset:
             in_list = listed.fields.get("label") == self.given.label
             require = [mapping.id, None if in_list else self.given.label]
         with self._open(require=require, detector=detector, **options) as file:
-            payments = Deduplicated(file)
+            if listed:
+                listed.match(file)
+            found = find_reports(file, mapping.delay, listed.dated if listed else None)
+            payments = Deduplicated(Reported(file, found.reports))
             data = LoadedDataset(file, payments, detector.spaces() if detector else IdSpaces.ONE)
             if repeats := payments.repeats:
                 data.note(f"Repeats: {repeats:,} are left out, so that a payment counts once.")
             if detector and data.spaces is IdSpaces.TWO:
                 data.source = AsBipartite(payments, detector.highest[1])
             if listed or maturity is not None or mapping.declined:
-                joined = self._join(data, listed, maturity)
+                joined = LabelledEvents(
+                    data.source, listed.latest if listed else NO_LABELS, maturity
+                )
                 data.source, data.counts = joined, joined.counts
                 if listed:
                     _note_list(data, joined.counts, listed, settings)
                 _note_unlabelled(data, joined.counts, settings.maturity)
+            _note_reports(data)
             yield data
 
     def _open(self, **options: Any) -> EventFile:
@@ -104,24 +111,6 @@ class Dataset:
         return EventFile(
             self.origin, self.mapping, self.layout, self.files, self.progress, **options
         )
-
-    def _join(
-        self, data: LoadedDataset, listed: LabelFile | None, maturity: int | None
-    ) -> LabelledEvents:
-        if listed is None:
-            return LabelledEvents(data.source, NO_LABELS, maturity)
-        joined = LabelledEvents(data.source, listed.latest, maturity)
-        first_id = next(data.file.ids())[0].as_py()
-        if joined.counts.not_found:
-            respelt = LabelledEvents(data.source, listed.spelt_like(first_id), maturity)
-            joined = min(joined, respelt, key=lambda source: source.counts.not_found)
-        if joined.counts.not_found == joined.counts.listed:
-            raise UserError(
-                f"No id in {listed.origin} is an event's. Ids are compared as text: its first is "
-                f"{listed.first_id!r}, and that of {self.origin} is {first_id!r}. "
-                "Check --id and --label-fields."
-            )
-        return joined
 
 
 def _describe_spaces(spaces: IdSpaces, mapping: InputMapping) -> str:
@@ -154,6 +143,21 @@ def _note_list(
         rule = f"the latest {winner}" if winner else "for want of labeled_at, the last row"
         sentence = f"Ids listed with both labels: {counts.revised:,}; {rule} wins."
         data.note(sentence, warn=listed.has_other_columns and not winner)
+
+
+def _note_reports(data: LoadedDataset) -> None:
+    reports = data.source.reports
+    if len(reports):
+        frauds, withdrawn = (
+            len(np.unique(reports["id"][reports["fraud"] == fraud])) for fraud in (True, False)
+        )
+        later = f", and {withdrawn:,} of them withdrawn" if withdrawn else ""
+        data.note(f"Reports: {frauds:,} frauds are fed back once they are known{later}.")
+    elif any((chunk.labels == 1).any() for chunk in data.source.chunks(CHUNK)):
+        data.note(
+            "Reports: none, since nothing says when a fraud became known. To feed frauds back, "
+            "give --label-delay, such as 7d, or --labels with a labeled_at column."
+        )
 
 
 def _note_unlabelled(data: LoadedDataset, counts: LabelCounts, maturity: str | None) -> None:

@@ -41,7 +41,7 @@ class EventFile(SortedEvents):
         detector: IdSpaceDetector | None = None,
         **options: Any,
     ) -> None:
-        self.name = origin.name
+        self.origin, self.name = origin, origin.name
         reader = FileReader(origin, mapping, settings, extras=extras, **options)
 
         def chunk_of(parsed: ParsedPage) -> EventChunk:

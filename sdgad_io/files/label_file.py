@@ -7,7 +7,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sdgad_io.datasets.label_join import UNDATED, LatestLabels
+from sdgad_io.datasets.reports import DatedLabels
 from sdgad_io.files.column_checks import DateOrderDetector, cut_digits
+from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.formats.catalog import Origin, open_table
 from sdgad_io.files.formats.table import Page, ReadOptions
 from sdgad_io.progress import Progress, silent
@@ -20,6 +22,10 @@ from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping, TimeUnit
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
+
+
+class NoLabels(UserError):
+    """A list is empty, or has none of a file's ids."""
 
 
 class LabelFile:
@@ -46,19 +52,32 @@ class LabelFile:
             parts.append(self._convert(page, mapping.time_unit))
             advance(len(page.places))
         if not parts:
-            raise UserError(f"{origin} has no labels: it holds only column names.")
-        hashes, self._labels, self._times = map(np.concatenate, zip(*parts, strict=True))
+            raise NoLabels(f"{origin} has no labels: it holds only column names.")
+        self.dated = DatedLabels._make(map(np.concatenate, zip(*parts, strict=True)))
         parts.clear()
-        self.first_id: str = self._ids[0][0].as_py()
-        self.latest = LatestLabels.latest(hashes, self._labels, self._times)
+        self.latest = LatestLabels.latest(*self.dated)
         if not len(self.latest.ids):
-            raise UserError(f"{origin} has no labels: {self.fields['label']} is always empty.")
+            raise NoLabels(f"{origin} has no labels: {self.fields['label']} is always empty.")
 
-    def spelt_like(self, example: str) -> LatestLabels:
-        """The labels, with whole numbers spelt as in that id: `17` as `17.0`, or the other way.
+    def match(self, events: EventFile) -> int:
+        """Spells whole numbers as the events do, `17` or `17.0`. Returns how many ids are found.
 
         An event's id keeps its spelling wherever it is stored, so only what meets it is spelt anew.
         """
+        found, example = self.latest.count_in(events), next(events.ids())[0].as_py()
+        if found < len(self.latest.ids):
+            latest = LatestLabels.latest(*(dated := self._spelt_like(example)))
+            if (respelt := latest.count_in(events)) > found:
+                self.dated, self.latest, found = dated, latest, respelt
+        if not found:
+            raise NoLabels(
+                f"No id in {self.origin} is an event's. Ids are compared as text: its first is "
+                f"{self._ids[0][0].as_py()!r}, and that of {events.origin} is {example!r}. "
+                "Check --id and --label-fields."
+            )
+        return found
+
+    def _spelt_like(self, example: str) -> DatedLabels:
         zeros = "".join(example.partition(".")[1:]) if parsing.is_whole_float(example) else ""
 
         def respell(word: str) -> str:
@@ -66,7 +85,7 @@ class LabelFile:
             return whole + zeros if _WHOLE.fullmatch(whole) else word
 
         hashes = [hash_words(list(map(respell, ids.to_pylist()))) for ids in self._ids]
-        return LatestLabels.latest(np.concatenate(hashes), self._labels, self._times)
+        return self.dated._replace(ids=np.concatenate(hashes))
 
     def _open(self, spellings: dict[str, list[str]], settings: LabelSettings) -> None:
         """`fields` gives the column found for each of id, label and labeled_at."""
