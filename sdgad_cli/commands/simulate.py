@@ -5,12 +5,14 @@ from pathlib import Path
 
 import click
 
-from sdgad_cli.options import table_option
+from sdgad_cli.options import PATH, table_option
 from sdgad_cli.output.progress import progress_bars
 from sdgad_cli.output.text import suggest
 from sdgad_schemas.durations import microseconds
+from sdgad_schemas.errors import UserError
 
 _share_option = partial(click.option, metavar="SHARE", type=click.FloatRange(0, 1), default=0.0)
+_mix_option = partial(click.option, metavar="SHARE", default=0.0)
 
 
 @click.command()
@@ -21,6 +23,19 @@ _share_option = partial(click.option, metavar="SHARE", type=click.FloatRange(0, 
     "--rings", metavar="N", type=click.IntRange(min=0), default=0, help="Fraud rings to add."
 )
 @click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, show_default=True)
+@_mix_option(
+    "--account-fraud",
+    default=0.01,
+    show_default=True,
+    help="Fraud that shows in an account's history.",
+)
+@_mix_option("--compromised-terminals", help="Ordinary-looking fraud at a merchant, for weeks.")
+@_mix_option("--device-farms", help="Takeovers that show only in a device. Adds device.")
+@_mix_option("--card-testing", help="Bursts of small attempts. Adds device and card.")
+@_mix_option("--cash", help="Withdrawals, which have no payee.")
+@click.option(
+    "--chargebacks", type=PATH, help="Also write a list for --labels, as it comes: late, with gaps."
+)
 @_share_option("--retries", help="Payments sent again under their ids, 1 to 3 s later.")
 @_share_option("--captures", help="Payments sent again within two days, with a larger amount.")
 @_share_option("--wrong-clocks", help="Payments dated up to an hour ahead, or years back.")
@@ -36,25 +51,41 @@ def simulate(
     accounts: int | None,
     rings: int,
     seed: int,
+    chargebacks: Path | None,
+    retries: float,
+    captures: float,
+    wrong_clocks: float,
     max_delay: str,
     **shares: float,
 ) -> None:
-    """Write labelled synthetic payments, about 1% of them fraud."""
+    """Write labelled synthetic payments, by default 1% of them fraud."""
     from sdgad_io.files.writing import check_output, write_table
     from sdgad_train import synthetic
 
     check_output(out)
+    if chargebacks:
+        check_output(chargebacks)
+        if chargebacks.resolve() == out.resolve():
+            raise UserError(f"--out and --chargebacks need a file each; both are {out}.")
+    mix = synthetic.Mix(**shares)
     delay = microseconds("--max-delay", max_delay, brief=True, zero=True) / 1e6
-    rates = synthetic.FaultRates(max_delay=delay, **shares)
+    rates = synthetic.FaultRates(
+        retries=retries, captures=captures, wrong_clocks=wrong_clocks, max_delay=delay
+    )
     with progress_bars() as progress:
         progress("Simulating", None)
-        payments = synthetic.simulate(events, accounts, seed, rings)
+        payments = synthetic.simulate(events, accounts, seed, rings, mix)
+        if chargebacks:
+            write_table(labels := synthetic.charge_back(payments, seed), chargebacks, progress)
         if rates != synthetic.FaultRates():
             payments = synthetic.deliver(payments, rates, seed).select(payments.column_names)
         write_table(payments, out, progress)
     repeats = f" and {len(payments) - events:,} repeats" if len(payments) > events else ""
     click.echo(f"Wrote {events:,} payments{repeats} to {out}.")
+    if chargebacks:
+        click.echo(f"Wrote {len(labels):,} chargebacks and withdrawals of them to {chargebacks}.")
     if rings:
         suggest("rings", out, numeric="amount")
     else:
-        suggest("train", out, numeric="amount", categorical="category", out="model")
+        fields = {"numeric": "amount", "categorical": "category", "entities": mix.entities}
+        suggest("train", out, **fields, labels=chargebacks, out="model")

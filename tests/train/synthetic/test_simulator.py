@@ -4,6 +4,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from sdgad_schemas.errors import UserError
 from sdgad_train.synthetic import FRAUD, Kind, simulate, simulate_with_kinds
+from sdgad_train.synthetic.scenarios import LOOK_ALIKES
 
 HOUR, DAY = 3600, 86_400
 
@@ -60,13 +61,13 @@ def test_every_stretch_of_a_small_file_has_fraud(seed):
 
 
 def test_every_kind_occurs_and_only_fraud_is_labelled(payments):
-    assert set(payments["kind"]) == set(Kind) - {Kind.RING}
+    assert set(payments["kind"]) == {Kind.EVERYDAY, *FRAUD, *LOOK_ALIKES}
     np.testing.assert_array_equal(payments["label"], np.isin(payments["kind"], list(FRAUD)))
 
 
 def test_rings_come_on_request_and_are_labelled():
     found = simulate_with_kinds(20_000, 1000, seed=1, rings=1).to_pydict()
-    assert set(found["kind"]) == set(Kind)
+    assert set(found["kind"]) == {Kind.EVERYDAY, *FRAUD, *LOOK_ALIKES, Kind.RING}
     assert found["label"] == [kind in (*FRAUD, Kind.RING) for kind in found["kind"]]
 
 

@@ -24,7 +24,7 @@ _TRADES = {
     "electronics": (140.0, 0.06),
     "travel": (220.0, 0.04),
 }
-CATEGORIES = (*_TRADES, "transfer")
+CATEGORIES = (*_TRADES, "transfer", "cash")
 
 _MERCHANT_SHARE = 0.06
 _NEWCOMER_SHARE = 0.2

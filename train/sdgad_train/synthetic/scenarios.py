@@ -1,6 +1,6 @@
 """How each kind of payment comes about. Every fraud stands beside its honest look-alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -14,6 +14,9 @@ _NEW_PAYEE_SHARE = 0.06
 _RING_DENSITY = 0.9
 _PEAK_HOURS = np.array([8.5, 12.5, 18.5])
 _WEEK = np.array([0.9, 0.9, 0.95, 1.0, 1.2, 1.25, 0.8])
+# A small file has shorter episodes rather than fewer, so that each part of a split has fraud.
+_FEWEST_EPISODES = 24
+_SHORTEST_EPISODE = 3
 
 
 class Kind(StrEnum):
@@ -25,6 +28,11 @@ class Kind(StrEnum):
     TAKEOVER = "account_takeover"
     FAN_IN = "mule_fan_in"
     RING = "ring"
+    TERMINAL = "compromised_terminal"
+    DEVICE_FARM = "device_farm"
+    CARD_SWEEP = "card_sweep"
+    CARD_GUESSING = "card_guessing"
+    CASH = "cash"
 
 
 class Payments(NamedTuple):
@@ -75,6 +83,14 @@ def _from_strangers(who: Population, starts: Floats, sizes: Ints) -> tuple[Ints,
     return who.strangers(dst), dst
 
 
+def _from_cardholders(who: Population, starts: Floats, sizes: Ints) -> tuple[Ints, Ints]:
+    return who.payers_at(starts.repeat(sizes)), who.popular_merchants(len(starts)).repeat(sizes)
+
+
+def _from_one_cardholder(who: Population, starts: Floats, sizes: Ints) -> tuple[Ints, Ints]:
+    return who.payers_at(starts).repeat(sizes), who.popular_merchants(len(starts)).repeat(sizes)
+
+
 FRAUD = {
     # A stolen card is tried at one merchant after another, for a fraction of their prices.
     Kind.CARD_TESTING: Scenario(_to_any_merchant, size=9, gap=40, amount=0.3),
@@ -91,6 +107,33 @@ LOOK_ALIKES = {
     # Friends pay one of their circle back for a present or a dinner.
     Kind.COLLECTION: Scenario(_from_friends, size=5, gap=HOUR, amount=1),
 }
+CARD_TESTS = {
+    # A script runs down a list of stolen cards at one merchant, to see which still work.
+    Kind.CARD_SWEEP: Scenario(_from_cardholders, size=20, gap=15, amount=1),
+    # It tries one card again and again, to find its expiry date or its security code.
+    Kind.CARD_GUESSING: Scenario(_from_one_cardholder, size=8, gap=15, amount=1),
+}
+HONEST = (Kind.EVERYDAY, *LOOK_ALIKES, Kind.CASH)
+
+
+def episodes(
+    kinds: dict[Kind, Scenario], payments: int, traffic: Floats, who: Population
+) -> Iterator[tuple[Kind, Payments, Ints]]:
+    """Each kind's payments, `payments` in all, and the sizes of its episodes, which take turns.
+
+    An episode starts in its own equal share of everyday traffic, so they cover the whole span
+    and keep everybody's hours.
+    """
+    rng, lengths = who.rng, np.array([scenario.size for scenario in kinds.values()])
+    fewest = min(_FEWEST_EPISODES, payments // _SHORTEST_EPISODE)
+    count = max(round(payments / lengths.mean()), fewest, 1)
+    turn = np.arange(count) % len(kinds)
+    weights = lengths[turn] - 1
+    sizes = 1 + rng.multinomial(payments - count, weights / weights.sum())
+    share = (np.arange(count) + rng.uniform(0.2, 0.8, count)) / count
+    starts = traffic[(share * len(traffic)).astype(int)]
+    for k, (kind, scenario) in enumerate(kinds.items()):
+        yield kind, scenario.payments(who, starts[turn == k], sizes[turn == k]), sizes[turn == k]
 
 
 def everyday(who: Population, count: int) -> Payments:
