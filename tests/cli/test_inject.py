@@ -67,6 +67,45 @@ def test_every_row_differs_from_its_original_as_its_type_says():
         assert row["label"] == ("1" if row["type"] else "0")
 
 
+def test_copies_keep_their_entities_and_only_those_with_a_payee_get_another():
+    given = payments(
+        dst=lambda n: f"shop {n % 3}" if n % 2 else "",
+        device=lambda n: f"0{n % 13}" if n % 5 else "",
+    )
+    originals = {row["amount"]: row for row in given}
+    rows = injected(given, "--entities device")
+    assert Counter(row["type"] for row in rows) == {"": EVENTS, "T": 44, "S": 8, "T-S": 8}
+    for row in rows:
+        original = originals[row["amount"]]
+        assert (row["device"], bool(row["dst"])) == (original["device"], bool(original["dst"]))
+        assert (row["dst"] != original["dst"]) == ("S" in row["type"])
+
+
+def test_nested_entities_and_payees_may_be_null_or_absent():
+    records = (
+        {"src": n % 7, "time": n}
+        | [{"to": {"shop": 10 + n % 5}, "card": {"token": n % 9}}, {"to": None, "card": None}, {}][
+            n % 3
+        ]
+        for n in range(EVENTS)
+    )
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    flags = "--dst to.shop --entities card=card.token --rate 0.1"
+    suggested = run(f"inject in.jsonl --out out.jsonl {flags}").stdout.splitlines()[-1]
+    run(suggested.removeprefix("Next: sdgad ") + " --steps 2")
+    assert "--entities card=card.token" in suggested
+    rows = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+    assert {(row["to.shop"] is None, row["card.token"] is None) for row in rows} == {
+        (True, True),
+        (False, False),
+    }
+
+
+def test_a_test_part_without_payees_is_refused():
+    save(payments(dst=lambda n: f"shop {n % 11}" if n < 500 else ""))
+    assert "has a payee" in run("inject in.csv --out out.csv --rate 0.1", 1).stderr
+
+
 def test_ids_and_row_order_give_nothing_away():
     rows = injected(payments(time=lambda n: n // 50), "--time-unit d")
     assert [row["id"] for row in rows] == [str(n) for n in range(len(rows))]

@@ -2,6 +2,7 @@
 
 T redraws the time within the event's part of the split, S redraws the destination, and T-S does
 both. Training and validation get only T, so the test part shows how a model meets unseen types.
+A copy keeps its original's entities, and has a payee only if its original does.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Ints
-from sdgad_core.events.layout import SECOND, Records
+from sdgad_core.events.layout import NO_NODE, SECOND, Records
 from sdgad_schemas.errors import UserError
 from sdgad_train.evaluation.split import Split, SplitRanges, divide
 
@@ -60,8 +61,10 @@ def inject(events: Records, split: Split, rate: float = RATE, seed: int = 0) -> 
             )
         originals = order[free.start + random.choice(len(free), count, replace=count > len(free))]
         types = np.resize(np.array(wanted), count)
-        donors, moved = originals.copy(), events["time"][originals]
         temporal, structural = types != "S", types != "T"
+        if (unpaid := structural & (events["dst"][originals] == NO_NODE)).any():
+            originals[unpaid] = _with_payees(events, order[free], unpaid.sum(), random)
+        donors, moved = originals.copy(), events["time"][originals]
         moved[temporal] = move(moved[temporal], times[free[0]], times[free[-1]], tick, random)
         if structural.any():
             donors[structural] = _redirect(events, originals[structural], random)
@@ -89,9 +92,21 @@ def move(times: Ints, first: int, last: int, tick: int, random: np.random.Genera
     return times + step * (steps + (steps >= 0))
 
 
+def _with_payees(events: Records, rows: Ints, count: int, random: np.random.Generator) -> Ints:
+    """Only these can go to another payee: a withdrawal that had one would give itself away."""
+    rows = rows[events["dst"][rows] != NO_NODE]
+    if not len(rows):
+        raise UserError(
+            "No event of the test part has a payee, so no copy can be sent to another one. "
+            "Check --dst and --split."
+        )
+    return random.choice(rows, count, replace=count > len(rows))
+
+
 def _redirect(events: Records, rows: Ints, random: np.random.Generator) -> Ints:
     """For each row, one with another destination: uniform among all but its own endpoints."""
     nodes, donors = np.unique(events["dst"], return_index=True)
+    nodes, donors = nodes[nodes != NO_NODE], donors[nodes != NO_NODE]
     src, dst = events["src"][rows], events["dst"][rows]
     if np.any(len(nodes) <= 1 + ((src != dst) & np.isin(src, nodes))):
         raise UserError(
