@@ -31,8 +31,14 @@ def test_the_model_as_its_own_baseline_finds_nothing_else(rows):
     figures = json.loads(evaluated(rows, "--baseline score --json"))
     found = figures["baseline"]
     assert (found["auroc"], found["ap"]) == pytest.approx((figures["auroc"], figures["ap"]))
+    assert found["payer_precision_at_100"] == figures["payer_precision_at_100"] > 0
     assert (found["only_model"], found["only_baseline"]) == (0, 0)
     assert 0 < found["both"] == pytest.approx(figures["recall"] * figures["positives"])
+
+
+def test_a_model_that_reads_no_reports_has_one_set_of_figures(rows):
+    assert evaluated(rows, "--label-delay 1h --json") == evaluated(rows, "--json")
+    assert "reports" not in evaluated(rows, "--json")
 
 
 def test_ties_gaps_and_a_reversed_baseline_are_said(rows):

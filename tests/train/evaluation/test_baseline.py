@@ -6,10 +6,15 @@ import numpy as np
 import pytest
 
 from sdgad_schemas.errors import UserError
-from sdgad_train.evaluation.baseline import compare
+from sdgad_train.evaluation import baseline
 
 OURS = np.array([0.9, 0.8, 0.7, 0.3, 0.2, 0.1])
 LABELS = np.array([1, 1, np.nan, 1, 0, 1], np.float32)
+
+
+def compare(*arguments):
+    """On one day, with a payer for each event."""
+    return baseline.compare(*arguments, np.zeros(6, np.int64), np.arange(6))
 
 
 def counts(found):
@@ -40,6 +45,14 @@ def test_an_event_without_a_baseline_score_counts_for_neither_side():
     assert found.model_auroc == pytest.approx(2 / 3)
     with pytest.raises(UserError, match="for 0 normal events and 4 anomalies"):
         compare("risk", OURS, np.array([0, 1, 2, 3, np.nan, 5]), LABELS, 0.5)
+
+
+def test_both_sides_rank_only_the_payers_that_the_baseline_has_scored():
+    """Of 300 payers, the first 50 are fraud. The baseline likes the last, and lacks 20 frauds."""
+    payers = np.arange(300)
+    labels, theirs = np.float32(payers < 50), np.where(payers < 20, np.nan, payers)
+    found = baseline.compare("risk", 1 - payers / 300, theirs, labels, 0.5, 0 * payers, payers)
+    assert (found.model_payer_precision_at_100, found.payer_precision_at_100) == (0.3, 0)
 
 
 def test_without_alerts_neither_side_finds_anything():

@@ -51,7 +51,7 @@ def scored(size, seed):
 def alert(text="t1"):
     facts = dict.fromkeys(("value", "usual", "count", "out_of"))
     reason = Reason(kind="number", field=text, score_drop=0.5, text=f"{text} is odd", **facts)
-    return TopAlert(text, text, text, START, 0.99, 1.0, [reason])
+    return TopAlert(text, text, text, {text: text}, START, 0.99, 1.0, [reason])
 
 
 def data_of(size=5000):
@@ -70,7 +70,12 @@ def data_of(size=5000):
     scores, labels = scored(size, seed=0)
     times = START + np.arange(size) * (10 * DAY // size)
     return ReportData(
-        manifest=manifest, times=times, scores=scores, labels=labels, alerts=[alert()]
+        manifest=manifest,
+        times=times,
+        payers=np.arange(size),
+        scores=scores,
+        labels=labels,
+        alerts=[alert()],
     )
 
 
@@ -96,6 +101,34 @@ def test_the_headlines_are_the_figures_of_evaluate(render):
     assert page.after("Average precision") == [f"{found.ap:.3f}"]
     assert page.after("AUROC") == [f"{found.auroc:.3f}"]
     assert "1,667 have no label" in page.source
+
+
+def test_the_top_payers_headline_stands_beside_the_best(render):
+    by_day = DATA.labels.reshape(10, 500)
+    top = np.take_along_axis(by_day, np.argsort(-DATA.scores.reshape(10, 500))[:, :100], 1)
+    shown = [f"{top.mean():.1%}", f"{by_day.sum() / 1000:.1%} at best"]
+    assert render().after("Daily top 100", 2) == shown
+
+
+def test_the_figures_without_reports_are_the_headlines_of_those_scores(render):
+    weaker = (DATA.scores + scored(5000, seed=2)[0]) / 1.6
+    page = render(reports=1234, scores_without_reports=weaker)
+    heads = "Alerts", "Precision", "Recall", "F1", "Average precision", "AUROC"
+    for row, alone in ("With reports", render()), ("Without reports", render(scores=weaker)):
+        headlines = [alone.after(head)[0] for head in (*heads, "Daily top 100")]
+        assert page.after(row, 7) == headlines
+    assert "1,234" in page.source
+    (curve,), (alone,) = page.marks("area unreported"), alone.marks("area precision")
+    assert curve["points"] == alone["points"]
+    assert not re.search("reports", " ".join(render().texts))
+
+
+def test_an_alert_may_lack_its_payee_and_its_entities(render):
+    full = alert()._replace(id="full", entities={"card": "4242", "device": "77"})
+    page = render(alerts=[full, alert()._replace(id="cash", dst="", entities={})])
+    assert "".join(page.after("full", 8)) == "t1t1card …4242device …77"
+    assert page.after("cash", 4) == ["t1", "–", "–", "t1 is odd"]
+    assert "Entities" not in render(alerts=[alert()._replace(entities={})]).texts
 
 
 def test_thresholds_are_chosen_on_validation_events_and_measured_on_test_events(render):
@@ -129,7 +162,7 @@ def test_users_text_stays_text_and_the_page_needs_nothing_else(render):
     text = """</td></title><script>alert("é")</script><img src='x' onerror=y>&amp;<!--"""
     page = render(name=text, alerts=[alert(text)])
     assert page.tags == render(name="plain").tags
-    assert (page.texts.count(text), page.texts.count(f"{text} is odd")) == (4, 1)
+    assert (page.texts.count(text), page.texts.count(f"{text} is odd")) == (6, 1)
     assert {tag for tag, _ in page.tags}.isdisjoint({"script", "link", "img"})
     assert not re.search(r"://|url\(|@import", page.source)
 
@@ -143,7 +176,7 @@ def test_its_size_does_not_grow_with_the_events(render):
     assert len(render(data_of(300_000)).source) < 60_000
 
 
-ONE = {name: getattr(DATA, name)[:1] for name in ("times", "scores", "labels")}
+ONE = {name: getattr(DATA, name)[:1] for name in ("times", "payers", "scores", "labels")}
 
 
 @pytest.mark.parametrize(
@@ -161,6 +194,11 @@ ONE = {name: getattr(DATA, name)[:1] for name in ("times", "scores", "labels")}
         ({"labels": np.where(DATA.labels, 1, np.nan)}, "The curve needs both"),
         ({"alerts": [alert()._replace(reasons=[], label=np.nan)]}, "No single thing stands out"),
         ({"manifest": replace(DATA.manifest, curve={})}, "Set by value"),
+        ({"reports": 0}, "no fraud is reported before the last event"),
+        (
+            {"reports": 1, "scores_without_reports": np.zeros(5000), "labels": np.zeros(5000)},
+            "Without reports",
+        ),
         (ONE, "1 event at"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

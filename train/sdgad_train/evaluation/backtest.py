@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.arrays import Floats
+from sdgad_core.arrays import Floats, Hashes
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import Layout, Repeat
@@ -25,7 +25,9 @@ class Backtest(NamedTuple):
     """The newest events, scored, in time order."""
 
     scores: Floats
+    without_reports: Floats | None  # the scores had none come, where that can change them
     times: NDArray[np.int64]
+    payers: Hashes
     rows: NDArray[np.int64]  # in the file
     top: NDArray[np.intp]  # the places here of the highest scores, highest first
     top_batch: Batch  # those events with their contexts
@@ -59,17 +61,21 @@ def backtest(
     source: EventSource, scorer: Scorer, newest: int, top: int = 0, progress: Progress = silent
 ) -> Backtest:
     """Older events only enter histories. Contexts are kept for the `top` highest scores alone."""
-    scores, times, rows = np.empty(newest), np.empty(newest, np.int64), np.empty(newest, np.int64)
+    scores, (times, payers, rows) = np.empty(newest), np.empty((3, newest), np.int64)
+    without_reports = np.empty(newest) if scorer.reads_reports and len(source.reports) else None
     highest = np.empty(0, np.intp)
     batches: list[Batch] = []
     for places, file_rows, batch in newest_batches(source, newest, progress):
         scores[places] = scorer.score(batch)
-        times[places], rows[places] = batch.events["time"], file_rows
+        if without_reports is not None:
+            without_reports[places] = scorer.score(batch.without_reports())
+        times[places], payers[places] = batch.events["time"], batch.events["src"]
+        rows[places] = file_rows
         best = _highest(scores[places], top)
         highest = np.concatenate([highest, places[best]])
         kept = _highest(scores[highest], top)
         highest, batches = highest[kept], [Batch.concatenate([*batches, batch[best]])[kept]]
-    return Backtest(scores, times, rows, highest, batches[0])
+    return Backtest(scores, without_reports, times, payers, rows, highest, batches[0])
 
 
 def newest_batches(

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdgad_core.arrays import Floats
+from sdgad_core.arrays import Floats, Hashes, Ints
 from sdgad_core.decision import decide
 from sdgad_schemas.errors import UserError
 from sdgad_train.evaluation.metrics import Labels, ranking_quality
+from sdgad_train.evaluation.payer_precision import PayerDays
 from sdgad_train.evaluation.precision_recall import AlertCounts
 
 
@@ -22,8 +23,10 @@ class BaselineComparison:
     missing_positives: int
     auroc: float
     ap: float
+    payer_precision_at_100: float
     model_auroc: float
     model_ap: float
+    model_payer_precision_at_100: float
     alerts: int  # that the model raises, and the baseline may
     tied: int  # events at the baseline's cut, where not all of them fit in the budget
     both: float
@@ -33,7 +36,13 @@ class BaselineComparison:
 
 
 def compare(
-    field: str, ours: Floats, theirs: Floats, labels: Labels, threshold: float
+    field: str,
+    ours: Floats,
+    theirs: Floats,
+    labels: Labels,
+    threshold: float,
+    times: Ints,
+    payers: Hashes,
 ) -> BaselineComparison:
     """An event that the baseline has not scored counts for neither side."""
     scored = ~np.isnan(theirs)
@@ -49,6 +58,7 @@ def compare(
         )
     auroc, ap = ranking_quality(theirs, labels)
     model_auroc, model_ap = ranking_quality(ours, labels)
+    payer_days = PayerDays(times[scored], payers[scored], labels)
     chances = _alert_chances(theirs, int(counts.alerts))
     caught, missed = chances[positive & flagged], chances[positive & ~flagged]
     return BaselineComparison(
@@ -59,8 +69,10 @@ def compare(
         missing_positives=int(np.sum(left_out == 1)),
         auroc=auroc,
         ap=ap,
+        payer_precision_at_100=payer_days.precision(theirs),
         model_auroc=model_auroc,
         model_ap=model_ap,
+        model_payer_precision_at_100=payer_days.precision(ours),
         alerts=int(counts.alerts),
         tied=int(np.sum((chances > 0) & (chances < 1))),
         both=float(np.sum(caught)),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from sdgad_core.bundle.manifest import Manifest
+from sdgad_core.events.layout import DAY, HOUR, SECOND
 from sdgad_schemas.settings.training import ThresholdSettings
 
 _FIGURES = {
@@ -13,6 +14,7 @@ _FIGURES = {
     "recall": "Recall",
     "alert_rate": "Alert rate",
 }
+_UNITS = {"d": DAY, "h": HOUR, "min": 60 * SECOND}
 
 
 def training_lines(manifest: Manifest, wanted: ThresholdSettings) -> Iterator[str]:
@@ -27,11 +29,42 @@ def training_lines(manifest: Manifest, wanted: ThresholdSettings) -> Iterator[st
             f"The wanted precision of {percent(wanted.precision)} is out of reach on that part. "
             "`sdgad threshold` shows what is within reach."
         )
-    if not (manifest.layout.numeric or manifest.layout.categorical):
+    yield from _report_lines(manifest.training.get("reports"))
+    layout = manifest.layout
+    if layout.entities:
+        yield f"Entities that the model reads: {', '.join(map(repr, layout.entities))}."
+    if not (layout.numeric or layout.categorical):
+        seen = "who paid whom, with what," if layout.entities else "who paid whom,"
         yield (
-            "No features were named, so the model sees only who paid whom, and when. "
+            f"No features were named, so the model sees only {seen} and when. "
             "Name them with --numeric and --categorical, such as --numeric amount."
         )
+
+
+def _report_lines(recorded: object) -> Iterator[str]:
+    """Nothing checks this part of a stored manifest, so it may hold anything."""
+    match recorded:
+        case {"known": int(known), "used": True, "delay": int(delay)}:
+            yield (
+                f"Reports: {known:,} were known in training. The model reads them, and expects a "
+                f"fraud's within {_duration(delay)}."
+            )
+        case {"known": int(known), "used": False}:
+            yield (
+                f"Reports: {known:,} were known in training. The model does not read them, since "
+                "they did not help on the validation part."
+            )
+
+
+def _duration(microseconds: int) -> str:
+    """As a flag takes it, rounded up."""
+    fitting = (
+        (name, unit)
+        for name, unit in _UNITS.items()
+        if microseconds >= 2 * unit or microseconds == unit
+    )
+    name, unit = next(fitting, ("s", SECOND))
+    return f"{-(-microseconds // unit)}{name}"
 
 
 def threshold_lines(manifest: Manifest) -> Iterator[str]:
@@ -48,7 +81,12 @@ def threshold_lines(manifest: Manifest) -> Iterator[str]:
     }[manifest.threshold_rule]
 
 
-def figure_lines(part: str, figures: Mapping[str, float], estimated: int = 0) -> Iterator[str]:
+def figure_lines(
+    part: str,
+    figures: Mapping[str, float],
+    estimated: int = 0,
+    without_reports: Mapping[str, float] | None = None,
+) -> Iterator[str]:
     """A figure that the labels cannot give is left out."""
     labelled = f"{figures['labelled']:,.0f} are labelled, {figures['positives']:,.0f} of them"
     labelled = f"{labelled} as anomalies" if figures["labelled"] else "none is labelled"
@@ -58,7 +96,12 @@ def figure_lines(part: str, figures: Mapping[str, float], estimated: int = 0) ->
             "count by their chance of fraud"
         )
     yield f"The {part} part has {figures['events']:,.0f} events; {labelled}."
-    yield from (f"  {name:<11}{figures[k]:>8.2%}" for k, name in _FIGURES.items() if k in figures)
+    if without_reports:
+        yield f"{'With reports':>21}{'Without':>10}"
+    for key, name in _FIGURES.items():
+        if key in figures:
+            beside = f"{without_reports[key]:>10.2%}" if without_reports else ""
+            yield f"  {name:<11}{figures[key]:>8.2%}{beside}"
     yield f"  {'Threshold':<11}{figures['threshold']:>8.4f}"
 
 

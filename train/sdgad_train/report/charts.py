@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Floats
 from sdgad_core.decision import decide
 from sdgad_core.events.layout import DAY, HOUR, SECOND
 from sdgad_io.values.parsing import moment
@@ -53,18 +54,27 @@ def _precision_recall(data: ReportData) -> Element:
         plot.notice("The curve needs both normal and anomalous labels")
         return plot.figure({})
 
-    curve = Curve.of(data.scores, data.labels, np.ones(len(data.scores)))
-    wanted = np.append(np.linspace(1, counts.positives, _RECALLS), max(counts.caught, 1))
-    steps = curve.counts(np.unique(np.searchsorted(curve.caught, wanted)))
-    plot.steps(np.append(0, steps.recall), steps.precision, "precision")
+    legend = {"precision": "Model"}
+    if data.without_reports:
+        plot.steps(*_curve(data.without_reports), "unreported")
+        legend = {"precision": "With reports", "unreported": "Without"}
+    plot.steps(*_curve(data), "precision")
     plot.line([0, 1], [counts.positives / counts.labelled] * 2, "rule chance")
-    legend = {"precision": "Model", "chance": "Chance"}
+    legend["chance"] = "Chance"
     if counts.judged:
         text = f"{percent(counts.precision)} precision, {percent(counts.recall)} recall"
         plot.dot(counts.recall, counts.precision, "point", text, radius=5)
         plot.label(counts.recall, counts.precision, text)
-        legend["point"] = "Threshold in use"
+        legend["point"] = "Threshold"
     return plot.figure(legend)
+
+
+def _curve(data: ReportData) -> tuple[Floats, Floats]:
+    """Recalls from 0, and the precision between each two."""
+    curve, counts = Curve.of(data.scores, data.labels, np.ones(len(data.scores))), data.counts
+    wanted = np.append(np.linspace(1, counts.positives, _RECALLS), max(counts.caught, 1))
+    steps = curve.counts(np.unique(np.searchsorted(curve.caught, wanted)))
+    return np.append(0, steps.recall), steps.precision
 
 
 def _distributions(data: ReportData) -> Element:

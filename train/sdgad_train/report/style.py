@@ -22,7 +22,7 @@ dd.note { font-size: 12px; font-weight: 400; }
 figcaption, section > header { display: flex; flex-wrap: wrap; align-items: baseline;
   gap: 0 14px; margin-bottom: 8px; }
 
-.anomalous, .recall { --color: #d9532c; }
+.anomalous, .recall, .unreported { --color: #d9532c; }
 .normal, .precision { --color: var(--accent); }
 .unlabelled, .chance { --color: #98a2b1; }
 .point { --color: var(--ink); }
@@ -38,6 +38,7 @@ text.label { font-weight: 600; fill: var(--ink); stroke: #fff; stroke-width: 3;
 .axis { stroke: #b4bcc8; }
 polyline { fill: none; stroke: var(--color); stroke-width: 1.5; stroke-linejoin: round; }
 .area { fill: var(--color); fill-opacity: .13; }
+.area.unreported { fill: none; }
 .rule { stroke-width: 1.2; stroke-dasharray: 4 3; }
 rect, circle { fill: var(--color); }
 circle.point { stroke: #fff; stroke-width: 1.5; }
