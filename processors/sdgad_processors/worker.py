@@ -4,9 +4,10 @@ import asyncio
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,12 +17,21 @@ from msgspec import structs
 from prometheus_client import REGISTRY
 
 from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.bundle.manifest import Manifest
 from sdgad_io.kafka.cluster import Cluster, Unreachable
 from sdgad_io.kafka.records import Partition
 from sdgad_io.registry import Registry
 from sdgad_io.service.http import Health, serve_http
 from sdgad_io.service.locks import exclusive
-from sdgad_io.site.definition import Site, find_site, sequenced_topics, visible_site
+from sdgad_io.site.definition import (
+    FieldMissing,
+    Site,
+    check_model,
+    find_site,
+    flags_to_add,
+    sequenced_topics,
+    visible_site,
+)
 from sdgad_io.site.erasure import erasure_topics, inherit_erasures
 from sdgad_io.site.stored_settings import StoredSettings
 from sdgad_io.topics.checks import check_worker_topics, require_inputs
@@ -44,7 +54,7 @@ from sdgad_processors.runtime.config import InputsChanged, Subscription, WorkerC
 from sdgad_processors.runtime.role import Role
 from sdgad_processors.runtime.stage import OwnershipLost, Stage, StageClient
 from sdgad_processors.runtime.trimming import Trimmer
-from sdgad_processors.scorer.live_models import LiveModels
+from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
 from sdgad_processors.scorer.metrics import DriftMetrics
 from sdgad_processors.scorer.model_loader import ModelLoader
 from sdgad_processors.scorer.registry_follower import RegistryFollower
@@ -59,6 +69,7 @@ _NO_MODEL = "a model: run `sdgad model push` or `sdgad trainer`, or give --model
 # A standby is ready, and so is a role that waits for another: a rollout must not wait for it.
 _READY = {"running", "standby", "waiting"}
 _MONITOR_EVERY = 5.0  # seconds
+_FIELDS_GAINED_WITHIN = 30.0  # seconds, by a sequencer that was started with the same --model
 
 log = structlog.get_logger()
 
@@ -242,10 +253,14 @@ class Worker:
         if given.alert_after:  # spelt so that a later --time-unit cannot move it
             given = structs.replace(given, alert_after=iso_time(alerting.start))
         await asyncio.to_thread(self._stored.record, "scorer", self._given.kafka, given)
-        load = partial(self._loader.load, site=site)
+
+        def load(bundle: Bundle) -> LoadedModel:
+            return self._loader.load(bundle, find_site(self._cluster) or site)
+
         live_models: Callable[[], LiveModels]
         if self._pinned:
-            live_models = partial(LiveModels, load(self._pinned))
+            site = await self._site_that_fits(role, site, self._pinned.manifest)
+            live_models = partial(LiveModels, self._loader.load(self._pinned, site))
         else:
             follower = RegistryFollower(await asyncio.to_thread(Registry, self._cluster), load)
             await self._wait(role, _NO_MODEL, partial(self._find_model, follower))
@@ -264,7 +279,28 @@ class Worker:
         site = await self._wait(role, missing, partial(find_site, self._cluster))
         # A scorer alone sees no topic that tells it Q.
         shape = self._shape._replace(state=self._shape.state or site.shape.state)
-        site.check(site.mapping, site.history, shape)
+        site.check_fixed(site.mapping.bipartite, site.history, shape)
+        return site
+
+    async def _site_that_fits(self, role: Role, site: Site, model: Manifest) -> Site:
+        """The sequencer may be about to add the model's fields. This worker's own surely will."""
+        try:
+            check_model(model, site.mapping, site.history)
+            return site
+        except FieldMissing as missing:
+            what = f"the site to gain a field. {missing}"
+        deadline = time.monotonic() + (_FIELDS_GAINED_WITHIN if self._config.worker.role else inf)
+
+        def grown() -> Site | None:
+            latest = find_site(self._cluster) or site
+            with suppress(FieldMissing) if time.monotonic() < deadline else nullcontext():
+                check_model(model, latest.mapping, latest.history)
+                return latest
+            return None
+
+        self._unfit = bool(self._config.worker.role)
+        site = await self._wait(role, what, grown)
+        self._unfit = False
         return site
 
     def _subscribe(self, registry: Registry) -> WorkerConfig | None:
@@ -276,8 +312,10 @@ class Worker:
             config = replace(config, pushed=live.manifest if live else None)
         if not (stored or config.names_fields):
             return None
-        inputs = config.site(stored, self._shape).input_topics  # a standby learns of a mistake too
-        if inputs is None:
+        site = config.site(stored, self._shape)  # a standby learns of a mistake too
+        if stored and (further := flags_to_add(stored.mapping, site.mapping)):
+            log.warning(f"Once this sequencer leads, the site gains these for good: {further}")
+        if (inputs := site.input_topics) is None:
             inputs = ()
             for topic in sorted(sequenced_topics(self._cluster) - set(config.topics.inputs)):
                 log.warning(

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdgad_core.arrays import Floats, Hashes
+from sdgad_core.arrays import Floats, Hashes, Mask
 from sdgad_core.decision import decide
+from sdgad_core.events.layout import DST, NO_NODE, Records, nodes_of
 
 RECENT_EVENTS = 50_000  # an event's weight falls to 1/e after this many more
 
@@ -29,6 +30,12 @@ class Shares(NamedTuple):
     scores: Floats  # [bins]
     missing: Floats  # [F + C]
     unseen: Floats  # [F + C]: outside the training range, or outside the vocabulary
+
+
+def absent_nodes(events: Records) -> Mask:
+    """[N, roles - 1]: whether each lacks its payee, and each of its entities."""
+    absent: Mask = nodes_of(events)[:, DST:] == NO_NODE
+    return absent
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,7 @@ class Reference:
     shares: Shares
     # [F + C]: the share of the training part that lacked each. Format 1 did not record it.
     lacking: Floats | None = None
+    absent: Floats | None = None  # [roles - 1]: likewise for the payee and each entity
 
     @property
     def usually_missing(self) -> Floats:
@@ -87,11 +95,12 @@ class Reference:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Reference":
         shares = Shares._make(np.array(stored[name], np.float64) for name in Shares._fields)
-        lacking = np.array(stored["lacking"], np.float64) if "lacking" in stored else None
-        return cls(Binning(stored["edges"], stored["lowest"], stored["highest"]), shares, lacking)
+        binning = Binning(stored["edges"], stored["lowest"], stored["highest"])
+        recorded = stored.keys() & {"lacking", "absent"}
+        return cls(binning, shares, **{key: np.array(stored[key], np.float64) for key in recorded})
 
     def to_dict(self) -> dict[str, Any]:
-        shares = self.shares._asdict() | {"lacking": self.lacking}
+        shares = self.shares._asdict() | {"lacking": self.lacking, "absent": self.absent}
         recorded = {name: x.round(8).tolist() for name, x in shares.items() if x is not None}
         return asdict(self.binning) | recorded
 
@@ -102,18 +111,22 @@ class Drift:
     def __init__(self, reference: Reference, vocabulary: Hashes, threshold: float) -> None:
         self.reference = reference
         self.recent = reference.shares
+        self.absent: Floats = np.zeros(1)  # as in the reference
         self.alert_rate = 0.0
         self.events = 0.0  # the sum of their weights
         self._vocabulary = vocabulary
         self._threshold = threshold
 
-    def observe(self, scored: ScoredEvents) -> None:
+    def observe(self, scored: ScoredEvents, absent: Mask | None = None) -> None:
+        """`absent` has the model's columns of `absent_nodes`."""
         size = len(scored.scores)
         self.events = self.events * np.exp(-size / RECENT_EVENTS) + size
         weight = size / self.events
         found = self.reference.binning.measure(scored, self._vocabulary, np.full(size, 1 / size))
         pairs = zip(self.recent, found, strict=True)
         self.recent = Shares._make(old + weight * (new - old) for old, new in pairs)
+        if absent is not None:
+            self.absent = self.absent + weight * (absent.sum(axis=0) / size - self.absent)
         flagged = np.mean(decide(scored.scores, self._threshold))
         self.alert_rate += weight * (flagged - self.alert_rate)
 

@@ -65,10 +65,10 @@ def unpack(layout: Layout, values: Sequence[bytes | None]) -> NodeRecords:
     """`None`, or no bytes, stands for a node without a history."""
     stored, shape = [value or _blank(layout) for value in values], _shape(layout)
     if {value[: _SHAPE.size] for value in stored} - {shape}:
-        stored = [
-            value if value.startswith(shape) else _widened(layout, value)
-            for value in upgraded(layout, stored)
-        ]
+        stored = upgraded(layout, stored)
+        for earlier in {value[: _SHAPE.size] for value in stored} - {shape}:
+            wide = iter(_widened(layout, [v for v in stored if v[: _SHAPE.size] == earlier]))
+            stored = [next(wide) if v[: _SHAPE.size] == earlier else v for v in stored]
     width = header(layout).itemsize
     lengths = np.fromiter(map(len, stored), np.int64, len(stored)) - width - CHECKSUM_BYTES
     if (lengths < 0).any():
@@ -135,23 +135,23 @@ def upgraded(layout: Layout, values: list[bytes]) -> list[bytes]:
     return [new.get(at, value) for at, value in enumerate(values)]
 
 
-def _widened(layout: Layout, value: bytes) -> bytes:
-    """With the features that the site has gained since it was written, all missing."""
-    version, numbers, categories = _SHAPE.unpack_from(value.ljust(_SHAPE.size))
+def _widened(layout: Layout, values: list[bytes]) -> list[bytes]:
+    """Records of one shape, with the features that the site has gained since, all missing."""
+    version, numbers, categories = _SHAPE.unpack_from(values[0].ljust(_SHAPE.size))
     if version > FORMAT_VERSION:
         raise ModelError(
             f"A stored neighborhood has format {version}; this version reads {FORMAT_VERSION}."
         )
     own = layout.narrowed(numbers, categories)
-    if not value.startswith(_shape(own)):
+    if not values[0].startswith(_shape(own)):
         raise ModelError(_MISFIT)
-    old, sizes, entries, ledgers = unpack(own, [value])
-    headers = unpack(layout, [None]).headers
-    headers["first_seen"] = old["first_seen"]
+    old, sizes, entries, ledgers = unpack(own, values)
+    headers = np.zeros(len(values), header(layout))
+    headers["shape"], headers["first_seen"] = _shape(layout), old["first_seen"]
     for summary in "older", "instant":
         headers[summary][..., : old[summary].shape[-1]] = old[summary]
-    (record,) = pack(NodeRecords(headers, sizes, widened(entries, layout.entry), ledgers))
-    return record or _blank(layout)
+    wide = pack(NodeRecords(headers, sizes, widened(entries, layout.entry), ledgers))
+    return [record or _blank(layout) for record in wide]
 
 
 def _shape(layout: Layout) -> bytes:

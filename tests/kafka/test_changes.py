@@ -1,13 +1,19 @@
-"""Changing a running site: new input partitions, erasure, lost input, and a rebuild."""
+"""Changing a running site: new input partitions and fields, erasure, lost input, and a rebuild."""
 
 import json
+from random import Random
 
 import rocksdict
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
+from sdgad_core.bundle.bundle import Bundle
+from sdgad_io.registry import Registry, edit
 from sdgad_io.values.hashing import Hashing, hash_words
-from tests.kafka.harness.site import Site, one_message, wait_until
+from tests.checkout import ROOT
+from tests.kafka.harness.site import Site, backtest, one_message, wait_until
+from tests.processors import driver
+from tests.processors.test_growth import with_further
 
 
 def test_a_partition_that_is_added_to_an_input_is_picked_up(site, payments):
@@ -19,6 +25,50 @@ def test_a_partition_that_is_added_to_an_input_is_picked_up(site, payments):
     wait_until(lambda: site.cluster.partition_counts()[topic] == 2, "the partition")
     site.send(topic, payments.records[100:200], partition=1)
     site.assert_equals(expected_of(payments, payments.records[:200]))
+
+
+def test_a_site_gains_fields_while_its_other_roles_run_and_takes_up_the_model_that_needs_them(site):
+    """The model reads amount, fee and category."""
+    model, records = ROOT / "tests" / "stored" / "v1" / "bundle", driver.payments(200, Random(0))
+    for record in with_further(records, Random(1)):
+        record["fee"] = 0.25
+    known = [record | {"fee": None, "category": None} for record in records[:100]] + records[100:]
+    (file := site.folder / "known.jsonl").write_text("\n".join(map(json.dumps, known)))
+    expected = backtest(file, model, site.folder / "scores.csv")
+    sequencer = site.worker("--role", "sequencer", "--numeric", "amount")
+    others = [site.worker("--role", role) for role in ("neighborhoods", "scorer")]
+
+    def sequence(some):
+        site.send(site.topics.interactions, some)
+        wait_until(lambda: sequencer.metric("sdgad_events_sequenced_total") == len(some), "events")
+
+    def restart(*flags):
+        assert sequencer.terminate() == 0
+        sequencer.command[sequencer.command.index("sequencer") + 1 :] = map(str, flags)
+        sequencer.start()
+
+    sequence(records[:100])
+    refusal = one_message(site.run("model", "push", model, check=False))
+    assert "Start the sequencer once with --numeric fee --categorical category," in refusal
+    bundle, registry = Bundle.load(model), Registry(site.cluster)
+    edit(registry, lambda draft: draft.add(bundle, "push", keep=5))
+    edit(registry, lambda draft: draft.promote(bundle.manifest.version))
+    wait_until(lambda: "Start the sequencer once with" in others[1].log, "the refusal")
+
+    restart("--model", model)
+    sequence(records[100:150])
+    site.scores.wait_for(150)
+    restart("--numeric", "tip", "--entities", "device")
+    sequence(records[150:])
+    site.scores.wait_for(200)
+    assert "for good: --numeric tip --entities device" in sequencer.log
+    assert others[1].metric("sdgad_site_field_info", kind="entities", name="device") == 1
+    site.assert_equals(expected)
+    tips = {record["id"]: record["tip"] for record in records[150:]}
+    alerts = map(json.loads, site.committed(site.topics.alerts))
+    shown = {alert["id"]: alert["features"]["tip"] for alert in alerts if alert["id"] in tips}
+    assert shown
+    assert shown.items() <= tips.items()
 
 
 def test_forget_erases_an_account_from_the_changelog_and_every_disk(site):

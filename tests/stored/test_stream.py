@@ -5,6 +5,9 @@ half batches wait before both scorers; and the disks are behind the changelog.
 """
 
 import json
+from copy import deepcopy
+from dataclasses import replace
+from random import Random
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +16,7 @@ import pytest
 from sdgad_cli.output.alert_table import decode_alert
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.errors import ModelError
+from sdgad_core.events.layout import widened
 from sdgad_core.state.records import unpack
 from sdgad_io.dead_letters.letters import read_letters
 from sdgad_io.kafka.records import Partition
@@ -21,16 +25,19 @@ from sdgad_io.site.definition import find_site, sequenced_topics
 from sdgad_io.values.hashing import hash_words
 from sdgad_processors.faust_bridge import table_partition
 from sdgad_processors.faust_bridge.rocksdb_table import _Options
+from sdgad_processors.neighborhoods.store import PartitionStore
 from sdgad_processors.runtime.positions import Position
 from sdgad_processors.scorer.model_loader import ModelLoader
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from tests.processors.driver import Driver
+from tests.processors.driver import Driver, payments
 from tests.processors.faust_bridge.test_table_partition import Folder
+from tests.processors.test_growth import FURTHER, digest, restart_sequencer, with_further
 from tests.stored import topics
 
 MADE_AT = 1_700_000_000
+NOT_KNOWN = {"tip": None, "channel": None}
 NEWER = "has format 3; this version reads [12]"
 
 
@@ -104,6 +111,58 @@ def test_it_goes_on_from_its_disks(driver, disks, expected):
         held = table.applied() + 1
         driver.kafka.logs[Partition(driver.topics.changelog, number)][:held] = [None] * held
     assert_ends_as_recorded(driver, expected)
+
+
+@pytest.mark.parametrize("source", ["topics", "disks"])
+def test_it_gains_fields_at_its_first_start_while_its_old_frames_are_unread(
+    driver, disks, expected, source
+):
+    """The model was loaded before, as in a scorer that is not restarted."""
+    driver.tables = disks if source == "disks" else driver.tables
+    driver.reconfigure(mapping=FURTHER)
+    go_on(driver)
+    recorded = expected["stream"]
+    assert_same(driver.scores, recorded["scores"])
+    lacking = [a | {"features": a["features"] | NOT_KNOWN} for a in recorded["alerts"]]
+    found = [alert | {"features": NOT_KNOWN | alert["features"]} for alert in driver.alerts]
+    assert_same(found, lacking)
+
+
+def test_it_goes_on_and_then_gains_fields_as_if_they_had_been_missing(driver, disks, expected):
+    """The other site gained them at its first start. Its scores are checked above."""
+    other = deepcopy(driver)
+    other.reconfigure(mapping=FURTHER)
+    driver.tables = disks
+    go_on(driver)
+    go_on(other)
+    before = len(driver.scores)
+    restart_sequencer(driver, FURTHER)
+    later = with_further(payments(60, Random(0)), Random(1))
+    for n, record in enumerate(later):
+        record |= {
+            "id": f"later-{n}",
+            "src": ["ann", "bob", "gone"][n % 3],
+            "time": MADE_AT - 99 + n,
+        }
+    for site in driver, other:
+        site.model = site.model._replace(score=digest, score_unmonitored=digest)
+        site.produce(*later)
+        go_on(site)
+    assert len(driver.scores) == before + len(later)
+    assert_same(driver.scores, [{"id": s["id"], "score": s["score"]} for s in other.scores])
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_its_records_are_read_and_scanned_under_a_later_layout(driver, disks, number):
+    first = driver.position.site.layout
+    later = replace(first, numeric=(*first.numeric, "tip"), categorical=("category", "channel"))
+    keys, values = zip(*disks[number].scan(b"", 99), strict=True)
+    store = PartitionStore(disks[number], first)
+    store.hold(later)
+    then = unpack(first, values)
+    now = unpack(later, store.load(np.frombuffer(b"".join(keys), "<i8").tolist()))
+    assert now.entries.tobytes() == widened(then.entries, later.entry).tobytes()
+    assert store.last_active(list(values)).tolist() == then.last_seen.tolist()
 
 
 def test_without_the_stored_accounts_it_would_score_otherwise(driver, expected):

@@ -11,33 +11,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import DAY, Layout
-from sdgad_core.state.records import last_active
 from sdgad_processors.neighborhoods.seen_blocks import SPILLED
 
 Scan = Callable[[bytes, int], list[tuple[bytes, bytes]]]
+LastActive = Callable[[list[bytes]], NDArray[np.int64]]  # of records
 
 _RECENT = 255  # updates. The clock is their median, which a few wrong times cannot move.
 _SCANNED_AT_ONCE = 2000
 
 
 class ExpiryScan:
-    def __init__(self, scan: Scan) -> None:
+    def __init__(self, scan: Scan, last_active: LastActive) -> None:
         self._scan = scan
+        self._last_active = last_active
         self._recent = np.empty(0, np.int64)
         self._next_key: bytes | None = None  # during a pass
         self._horizon = -inf  # of the last pass: what was older is gone
         self._oldest = -inf  # no record was last seen earlier
+        self._unwritten = inf  # likewise, of those that the table does not have yet
 
-    def observe(self, times: NDArray[np.int64]) -> None:
+    def observe(self, times: NDArray[np.int64], reported: NDArray[np.int64]) -> None:
+        """A reported event can leave a record that is as old as itself, but moves no clock."""
+        if len(reported):
+            self._unwritten = min(self._unwritten, int(reported.min()))
         if len(times):
             self._recent = np.concatenate([self._recent, times])[-_RECENT:]
-            self._oldest = min(self._oldest, int(times.min()))
+            self._unwritten = min(self._unwritten, int(times.min()))
 
     @property
     def now(self) -> int | None:
         return int(np.median(self._recent)) if len(self._recent) == _RECENT else None
 
     def idle_keys(self, layout: Layout) -> list[bytes]:
+        """Call it at each checkpoint, before the table is written."""
+        unwritten, self._unwritten = self._unwritten, inf
+        self._oldest = min(self._oldest, unwritten)
         if layout.expiry is None or (now := self.now) is None:
             return []
         # The slack is both the allowance for late events and the pause between passes.
@@ -46,10 +54,10 @@ class ExpiryScan:
         if self._next_key is None:
             if horizon <= self._oldest or abs(horizon - self._horizon) < slack:
                 return []
-            self._next_key, self._horizon, self._oldest = b"", horizon, inf
+            self._next_key, self._horizon, self._oldest = b"", horizon, unwritten
         scanned = self._scan(self._next_key, _SCANNED_AT_ONCE)
         records = [record for record in scanned if record[0] < SPILLED]
         self._next_key = records[-1][0] + b"\0" if len(records) == _SCANNED_AT_ONCE else None
-        times = last_active(layout, [value for _, value in records]).tolist()
+        times = self._last_active([value for _, value in records]).tolist()
         self._oldest = min([self._oldest, *(time for time in times if time >= horizon)])
         return [key for (key, _), time in zip(records, times, strict=True) if time < horizon]

@@ -2,18 +2,22 @@
 
 A block's key has a time that none of its ids is after. For a spilled one that is the end of its
 *generation*, a stretch of time whose ids are deleted together, as a range of keys.
+
+Blocks and spilled ids keep the features that the site had when they were written.
 """
 
-from collections.abc import Iterator
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sdgad_core.checksums import sealed, unsealed
 from sdgad_core.events.batch import as_bytes
-from sdgad_core.events.layout import Records
+from sdgad_core.events.layout import Layout, Records, widened
 from sdgad_core.state.deduplication import KEY_BYTES
+from sdgad_processors.wire.widths import resized
 from sdgad_schemas.errors import UserError
 
 FORMAT_VERSION = 2
@@ -21,9 +25,9 @@ FORMAT_VERSION = 2
 # An account's key is any eight bytes. These are longer, and sort after them all, in this order.
 SPILLED, _IDS, RECENT = (b"\xff" * 8 + letter for letter in (b"b", b"i", b"r"))
 
-_HEADER = 5  # the format, and the width of a row
-
-Rows = NDArray[np.uint8]  # [N, width]
+_SHAPE = struct.Struct("<HB")  # how many features of each kind; in a block, it follows the format
+_HEADER = 1 + _SHAPE.size
+_FEATURELESS = Layout((), (), history=1)
 
 
 def block_key(kind: bytes, time: int, number: int = 0) -> bytes:
@@ -39,10 +43,11 @@ def number_of(block_key: bytes) -> int:
 
 
 def pack(seen: Records) -> bytes:
-    return sealed(bytes([FORMAT_VERSION]) + seen.itemsize.to_bytes(_HEADER - 1) + seen.tobytes())
+    shape = _SHAPE.pack(seen["numeric"].shape[1], seen["categorical"].shape[1])
+    return sealed(bytes([FORMAT_VERSION]) + shape + seen.tobytes())
 
 
-def unpack(block: bytes) -> Rows:
+def unpack(block: bytes) -> Records:
     if block and block[0] > FORMAT_VERSION:
         raise UserError(
             f"A block of ids has format {block[0]}; this version reads {FORMAT_VERSION}."
@@ -51,29 +56,46 @@ def unpack(block: bytes) -> Rows:
         content = unsealed(block)
     except ValueError as problem:
         raise UserError(f"A stored block of ids is damaged: {problem}.") from None
-    return np.frombuffer(content[_HEADER:], np.uint8).reshape(
-        -1, int.from_bytes(content[1:_HEADER])
-    )
+    return np.frombuffer(content[_HEADER:], _entry(block[1:_HEADER]))
 
 
 def expand(key: bytes, block: bytes | None) -> Iterator[tuple[bytes, bytes | None]]:
     """What the table holds for a spilled block: its key, so that it can be deleted, and its ids."""
     if block is None:
         return iter([(key, None)])
-    rows = unpack(block)
-    ids = zip(id_keys(time_of(key), rows), as_bytes(rows[:, KEY_BYTES:].copy()), strict=True)
-    return chain([(key, block[:1])], ids)
+    seen = unpack(block)
+    values = _with_prefix(block[1:_HEADER], seen, slice(KEY_BYTES, None))
+    return chain([(key, block[:1])], zip(id_keys(time_of(key), seen), values, strict=True))
 
 
-def id_keys(generation: int, rows: Rows) -> list[bytes]:
-    prefix = np.frombuffer(_IDS + _sortable(generation), np.uint8)
-    keys = np.empty((len(rows), len(prefix) + KEY_BYTES), np.uint8)
-    keys[:, : len(prefix)], keys[:, len(prefix) :] = prefix, rows[:, :KEY_BYTES]
-    return as_bytes(keys)
+def from_table(ids: Iterable[tuple[bytes, bytes]], entry: np.dtype[np.void]) -> list[Records]:
+    """The reverse of `expand`, for some of its ids."""
+    by_shape = defaultdict(list)
+    for key, value in ids:
+        by_shape[value[: _SHAPE.size]].append(key[-KEY_BYTES:] + value[_SHAPE.size :])
+    return [
+        widened(np.frombuffer(b"".join(rows), _entry(shape)), entry)
+        for shape, rows in by_shape.items()
+    ]
+
+
+def id_keys(generation: int, seen: Records) -> list[bytes]:
+    return _with_prefix(_IDS + _sortable(generation), seen, slice(KEY_BYTES))
 
 
 def id_range(generation: int) -> tuple[bytes, bytes]:
     return _IDS + _sortable(generation), _IDS + _sortable(generation + 1)
+
+
+def _entry(shape: bytes) -> np.dtype[np.void]:
+    return resized(_FEATURELESS, (*_SHAPE.unpack(shape), 0)).entry
+
+
+def _with_prefix(prefix: bytes, seen: Records, part: slice) -> list[bytes]:
+    """That part of each one's bytes, after `prefix`."""
+    prefixes = np.broadcast_to(np.frombuffer(prefix, np.uint8), (len(seen), len(prefix)))
+    rows = seen.view(np.uint8).reshape(-1, seen.itemsize)[:, part]
+    return as_bytes(np.ascontiguousarray(np.hstack([prefixes, rows])))
 
 
 def _sortable(time: int) -> bytes:

@@ -14,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.batch import join
-from sdgad_core.events.layout import HOUR, Records
+from sdgad_core.events.layout import HOUR, Records, widened
 from sdgad_core.state.block_index import BYTES_PER_ID, BlockIndex
-from sdgad_core.state.deduplication import KEY_BYTES
 from sdgad_processors.neighborhoods import seen_blocks
 from sdgad_processors.neighborhoods.seen_blocks import (
     RECENT,
@@ -37,8 +36,7 @@ class SeenIds:
 
     def __init__(self, table: StateTable, entry: np.dtype[np.void]) -> None:
         self._table = table
-        self._entry = entry
-        self._block_size = _BLOCK_BYTES // entry.itemsize
+        self.hold(entry)
         # The index numbers the recent blocks in order, and then those that the uncommitted will be.
         self._index = BlockIndex()
         self._recent = deque[tuple[bytes, int]]()  # each block's key, and how many ids it has
@@ -60,6 +58,11 @@ class SeenIds:
         self._index.holding(np.empty(0, np.int64))  # loads the compiled loops now
         self.add(np.empty(0, entry))
 
+    def hold(self, entry: np.dtype[np.void]) -> None:
+        """From now on, ids are of this type. None may be uncommitted."""
+        self._entry = entry
+        self._block_size = _BLOCK_BYTES // entry.itemsize
+
     def add(self, seen: Records) -> None:
         rows = len(self._uncommitted) // seen.itemsize + np.arange(len(seen))
         first = self._index.first + len(self._recent)
@@ -71,7 +74,7 @@ class SeenIds:
         found, asked = [wanted[:0]], _digests(wanted)
         for generation in sorted(self._spilled):
             within = wanted.compress(wanted["time"] - lifetime < generation)
-            found.append(self._look_up(within, generation))
+            found += self._look_up(within, generation)
         if numbers := self._index.holding(asked):
             seen = join([self._block(number - self._index.first) for number in numbers])
             asked.sort()
@@ -137,21 +140,20 @@ class SeenIds:
 
     def _block(self, place: int) -> Records:
         if place < len(self._recent):
-            return self._read(self._recent[place][0])
+            return widened(self._read(self._recent[place][0]), self._entry)
         size = self._block_size * self._entry.itemsize
         start = (place - len(self._recent)) * size
         return np.frombuffer(self._uncommitted[start : start + size], self._entry)
 
     def _read(self, key: bytes) -> Records:
         (block,) = self._table.get([key])
-        return seen_blocks.unpack(block or b"").ravel().view(self._entry)
+        return seen_blocks.unpack(block or b"")
 
-    def _look_up(self, wanted: Records, generation: int) -> Records:
-        keys = seen_blocks.id_keys(generation, wanted.view(np.uint8).reshape(-1, wanted.itemsize))
+    def _look_up(self, wanted: Records, generation: int) -> list[Records]:
+        keys = seen_blocks.id_keys(generation, wanted)
         values = self._table.get(keys)
         pairs = zip(keys, values, strict=True) if any(values) else ()
-        rows = [key[-KEY_BYTES:] + value for key, value in pairs if value]
-        return np.frombuffer(b"".join(rows), self._entry)
+        return seen_blocks.from_table(((key, value) for key, value in pairs if value), self._entry)
 
 
 def _digests(seen: Records) -> NDArray[np.int64]:

@@ -38,7 +38,7 @@ class NeighborhoodsStage(Stage):
     ) -> None:
         topics = config.topics
         self._config = config
-        self._layout = site.layout
+        self._first = self._layout = site.first_layout  # until a frame says otherwise
         self._scorers = site.shape.scorers
         self._client = client
         self._table = table
@@ -46,7 +46,6 @@ class NeighborhoodsStage(Stage):
         self._changelog = Partition(topics.changelog, number)
         positions = Partition(topics.neighborhoods_positions, number)
         self._checkpoints = Checkpoints[Position]("neighborhoods", config.worker, client, positions)
-        self._expiry = ExpiryScan(table.scan)
         self._room = room
         self._applied = -1  # the last offset of the changelog that the table is known to hold
 
@@ -58,12 +57,15 @@ class NeighborhoodsStage(Stage):
         twice, report = np.zeros(2, self._layout.event), np.zeros(1, self._layout.report)
         MemoryGraph(self._layout, repeated=twice["id"]).observe(twice, reports=report)
         self._restore(position)
-        self._store = PartitionStore(self._table, self._layout.entry)
+        self._store = PartitionStore(self._table, self._first)
+        self._expiry = ExpiryScan(self._table.scan, self._store.last_active)
         return {self._source: self._offset}
 
     def feed(self, fetched: Slice) -> None:
         for offset, value in zip(fetched.offsets, fetched.values, strict=True):
-            self._advance(frames.decode(value, UpdatesFrame, self._layout))
+            frame = frames.decode(value, UpdatesFrame, self._first)
+            self._follow(frame, fetched.arrived_at)
+            self._advance(frame)
             self._offset = offset + 1
             if self._store.uncommitted_bytes >= self._room():
                 self.checkpoint(fetched.arrived_at)
@@ -112,16 +114,22 @@ class NeighborhoodsStage(Stage):
                 self._applied = offset - 1
                 remaining(end - offset)
 
-    def _advance(self, frame: UpdatesFrame) -> None:
+    def _follow(self, frame: UpdatesFrame, now: float) -> None:
+        """Frames alone decide the layout, so every owner changes it at the same batch."""
         if frame.batch != self._batch:
             raise UserError(
                 f"{self._source} holds batch {frame.batch} where {self._batch} should be: frames "
                 "or positions were deleted. Rebuild the site under a new --prefix."
             )
-        if (frame.expiry, frame.repeat_window) != (self._layout.expiry, self._layout.repeat_window):
-            self._layout = replace(
-                self._layout, expiry=frame.expiry, repeat_window=frame.repeat_window
-            )
+        layout = self._layout
+        if (own := frames.layout_of(frame, self._first)).widths != layout.widths:
+            self.checkpoint(now)
+            self._store.hold(layout := own)
+        if (frame.expiry, frame.repeat_window) != (layout.expiry, layout.repeat_window):
+            layout = replace(layout, expiry=frame.expiry, repeat_window=frame.repeat_window)
+        self._layout = layout
+
+    def _advance(self, frame: UpdatesFrame) -> None:
         updates = NodeUpdates(
             np.frombuffer(frame.nodes, NODE),
             np.frombuffer(frame.entries, self._layout.entry),
@@ -129,7 +137,8 @@ class NeighborhoodsStage(Stage):
         )
         reports = np.frombuffer(frame.reports, REPORT_UPDATE)
         contexts, entries, former = advance(self._layout, updates, self._store, reports)
-        self._expiry.observe(updates.entries["time"][IS_REMEMBERED[updates.operations]])
+        times = updates.entries["time"][IS_REMEMBERED[updates.operations]]
+        self._expiry.observe(times, reports["time"])
         # Contexts are deterministic, so they need no transaction: the first copy wins.
         answer = ContextsFrame(
             frame.batch,
@@ -140,6 +149,7 @@ class NeighborhoodsStage(Stage):
             entries.tobytes(),
             frame.payload,
             former.tobytes(),
+            self._layout.widths,
         )
         topic, scorer = self._config.topics.contexts, frame.batch % self._scorers
         self._client.send(ProducerRecord(topic, frames.encode(answer), None, scorer))

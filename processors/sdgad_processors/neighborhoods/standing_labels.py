@@ -7,7 +7,7 @@ from sdgad_processors.neighborhoods.table import Change, StateTable
 
 LABELS = b"\xff" * 8 + b"l"  # among the keys of `seen_blocks`, before the recent ones
 
-_AT_ONCE = 256  # keys
+_MOST_AT_ONCE = 256  # keys
 
 
 class StandingLabels:
@@ -24,21 +24,27 @@ class StandingLabels:
             for key, label in zip(keys, stored, strict=True)
         ]
 
-    def save(self, labels: LabelChanges) -> None:
+    def save(self, labels: LabelChanges) -> int:
+        """Returns how many keys that writes or deletes."""
+        count = len(labels.written)
         for node in map(node_key, labels.cleared):
             self._changed[node] = dict.fromkeys(self._stored_keys(node))
+            count += len(self._changed[node])
         for key, label in labels.written:
             self._changed.setdefault(key[:NODE_BYTES], {})[key] = label
+        return count
 
     def take_changes(self) -> list[Change]:
         changed, self._changed = self._changed, {}
         return [(LABELS + key, label) for own in changed.values() for key, label in own.items()]
 
     def _stored_keys(self, node: bytes) -> Iterator[bytes]:
+        """It looks at few keys at first, since large blocks of ids can follow a node's labels."""
         start = prefix = LABELS + node
+        limit = 2
         while True:
-            keys = [key for key, _ in self._table.scan(start, _AT_ONCE) if key.startswith(prefix)]
+            keys = [key for key, _ in self._table.scan(start, limit) if key.startswith(prefix)]
             yield from (key.removeprefix(LABELS) for key in keys)
-            if len(keys) < _AT_ONCE:
+            if len(keys) < limit:
                 return
-            start = keys[-1] + b"\0"
+            start, limit = keys[-1] + b"\0", min(2 * limit, _MOST_AT_ONCE)

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from sdgad_core.bundle.manifest import Manifest, read_manifest
 from sdgad_io.site import layouts
-from sdgad_io.site.definition import Site
+from sdgad_io.site.definition import KINDS, Site, check_model
 from sdgad_io.topics.names import Partitioning, Topics
 from sdgad_io.values import parsing
 from sdgad_schemas.errors import UserError
@@ -90,18 +90,17 @@ class WorkerConfig:
         stale = {key for key, at in site.given_at.items() if at > self.started_at}
         fields, kafka = _without(self.mapping, stale), _without(self.kafka, stale)
         scoring = _without(self.scoring, stale)
-        mapping = fields.resolve(site.mapping)
-        site.check(mapping, scoring.history or site.history, shape)
+        mapping = site.resolve(fields, self.manifest)
+        site.check_fixed(mapping.bipartite, scoring.history or site.history, shape)
         if self.manifest:
-            site.layout.check_holds(self.manifest.layout)
+            check_model(self.manifest, mapping, site.history)
         inputs = site.input_topics if kafka.input_topics is None else kafka.input_topics
         if self.subscription and self.subscription.inputs != (inputs or ()):
             raise InputsChanged
         settings = asdict(fields) | asdict(scoring) | asdict(kafka)
         given = [key for key in _CHANGEABLE if settings[key] is not None]
         return replace(
-            site,
-            mapping=mapping,
+            site.with_mapping(mapping),
             expiry=scoring.expiry(site.expiry),
             repeat_window=scoring.repeat_span(site.repeat_window),
             input_topics=inputs,
@@ -110,8 +109,13 @@ class WorkerConfig:
         )
 
     def input_mapping(self, site: Site) -> InputMapping:
-        """The settings over the site's."""
-        mapping = self.mapping.resolve(site.mapping)
+        """The settings over the site's, but for further fields: only a sequencer adds those."""
+        given = site.resolve(self.mapping)
+        stored = {
+            kind: {name: getattr(given, kind)[name] for name in getattr(site.mapping, kind)}
+            for kind in KINDS
+        }
+        mapping = replace(given, **stored)
         site.check(mapping, site.history, site.shape)
         return mapping
 

@@ -41,6 +41,7 @@ class InputChecker:
     def levels(self, model: LoadedModel) -> InputLevels:
         self._follow(model)
         features = model.expectations.features if model.expectations else ()
+        fields = features + (model.expectations.roles if model.expectations else ())
         late, time, *means = map(RunningMean, self._averages.tolist(), self._latest.tolist())
         return InputLevels(
             model=model.version,
@@ -48,8 +49,8 @@ class InputChecker:
             events=self._events,
             late=late,
             time=time,
-            missing=dict(zip(features, means[: len(features)], strict=True)),
-            shifted=dict(zip(features, means[len(features) :], strict=True)),
+            missing=dict(zip(fields, means[: len(fields)], strict=True)),
+            shifted=dict(zip(features, means[len(fields) :], strict=True)),
             relied_on=model.expectations.relied_on if model.expectations else {},
             merged=self._merged,
         )

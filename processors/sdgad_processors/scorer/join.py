@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.columnar import Columnar
-from sdgad_core.events.layout import Layout, Records, Repeat
+from sdgad_core.events.layout import ENDPOINTS, Layout, Records, Repeat, widened
 from sdgad_io.topics.names import Partitioning
-from sdgad_processors.wire.frames import SLOT, ContextsFrame
+from sdgad_processors.wire.frames import SLOT, ContextsFrame, layout_of
 from sdgad_processors.wire.payload import Payload
 from sdgad_schemas.errors import UserError
 
@@ -17,6 +17,7 @@ from sdgad_schemas.errors import UserError
 @dataclass
 class _Partial:
     offset: int  # of its first part
+    layout: Layout
     updates: int = 0
     parts: dict[int, ContextsFrame] = field(default_factory=dict)
 
@@ -33,10 +34,23 @@ class JoinedBatch(Columnar):
         batch = Batch(payload.events, contexts, self.batch.entries)
         return JoinedBatch(payload, batch, self.former.take(rows))
 
+    def widened(self, own: Layout, later: Layout) -> "JoinedBatch":
+        """As if its events had lacked the fields that the site has gained since."""
+        payload = self.payload.widened(own, later)
+        contexts = np.zeros((len(self), len(later.roles)), later.context)
+        # A missing entity has the context of a new account.
+        contexts["first_seen"] = payload.events["time"][:, None]
+        contexts["mean"] = contexts["spread"] = np.nan
+        contexts[:, : len(own.roles)] = widened(self.batch.contexts, later.context)
+        batch = Batch(payload.events, contexts, widened(self.batch.entries, later.entry))
+        return JoinedBatch(payload, batch, widened(self.former, later.event))
+
 
 class BatchJoin:
-    def __init__(self, layout: Layout, shape: Partitioning, next_batch: int) -> None:
-        self._layout = layout
+    """`first` is the layout that the site was founded with."""
+
+    def __init__(self, first: Layout, shape: Partitioning, next_batch: int) -> None:
+        self._first = first
         self._shape = shape
         self._partials: dict[int, _Partial] = {}
         self.next_batch = next_batch
@@ -48,20 +62,27 @@ class BatchJoin:
         """A state partition that recovers sends its parts again; copies are dropped."""
         if frame.batch < self.next_batch:
             return
-        partial = self._partials.setdefault(frame.batch, _Partial(offset))
+        new = _Partial(offset, layout_of(frame, self._first))
+        partial = self._partials.setdefault(frame.batch, new)
         if frame.part not in partial.parts:
             partial.parts[frame.part] = frame
             partial.updates += len(frame.operations)
 
-    def take(self, size: int) -> JoinedBatch | None:
-        """Whole batches, merged up to `size` events. Under load, more of them are ready."""
+    def take(self, size: int, layout: Layout) -> JoinedBatch | None:
+        """Whole batches, merged up to `size` events. Under load, more of them are ready.
+
+        `layout` has the fields of every frame so far.
+        """
         ready = self._ready()
         if not ready:
             return None
-        events = np.cumsum([partial.updates // len(self._layout.roles) for partial in ready])
+        events = np.cumsum([partial.updates // len(partial.layout.roles) for partial in ready])
         taken = []
         for _ in range(max(1, int(np.searchsorted(events, size, "right")))):
-            taken.append(self._join(list(self._partials.pop(self.next_batch).parts.values())))
+            partial = self._partials.pop(self.next_batch)
+            own = partial.layout
+            joined = self._join(list(partial.parts.values()), own)
+            taken.append(joined if own.widths == layout.widths else joined.widened(own, layout))
             self.next_batch += self._shape.scorers
         return JoinedBatch.concatenate(taken)
 
@@ -73,8 +94,8 @@ class BatchJoin:
                 return ready
             ready.append(partial)
 
-    def _join(self, parts: list[ContextsFrame]) -> JoinedBatch:
-        layout, roles = self._layout, len(self._layout.roles)
+    def _join(self, parts: list[ContextsFrame], layout: Layout) -> JoinedBatch:
+        roles = len(layout.roles)
         entries = [np.frombuffer(part.entries, layout.entry) for part in parts]
         contexts = join([np.frombuffer(part.contexts, layout.context) for part in parts])
         starts = np.cumsum([0, *map(len, entries[:-1])])
@@ -90,8 +111,17 @@ class BatchJoin:
         payload = Payload.from_bytes(layout, packed, operations.take(order[::roles]))
         former = payload.events
         if copies := b"".join(part.former for part in parts):
-            former, rows = former.copy(), slots[contexts["repeat"] == Repeat.CHANGED] // roles
-            for name in "numeric", "categorical":
-                former[name][rows] = np.frombuffer(copies, layout.entry)[name]
+            changed = slots[contexts["repeat"] == Repeat.CHANGED]
+            former = _former(payload.events, np.frombuffer(copies, layout.entry), changed, roles)
         batch = Batch(payload.events, contexts.take(order).reshape(-1, roles), join(entries))
         return JoinedBatch(payload, batch, former)
+
+
+def _former(events: Records, copies: Records, slots: NDArray[np.int32], roles: int) -> Records:
+    """By the payer's word, or else the payee's. An entity's copy may have had another payee."""
+    former = events.copy()
+    for role in reversed(range(ENDPOINTS)):
+        own = slots % roles == role
+        for name in "numeric", "categorical":
+            former[name][slots[own] // roles] = copies[name][own]
+    return former

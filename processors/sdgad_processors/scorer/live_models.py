@@ -14,6 +14,8 @@ from sdgad_core.reasons import Cause
 
 
 class LoadedModel(NamedTuple):
+    """It takes batches of the layout that it was loaded for, or of any later one."""
+
     version: str
     threshold: float
     score: Callable[[Batch], NDArray[np.float64]]
@@ -23,6 +25,7 @@ class LoadedModel(NamedTuple):
     manifest: Manifest | None = None
     drift: Drift | None = None
     expectations: Expectations | None = None
+    widths: tuple[int, int, int] = (0, 0, 0)  # of that layout
 
 
 class LiveModels(NamedTuple):

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from sdgad_core.events.layout import SECOND
+from sdgad_core.events.layout import DST, SECOND
 from sdgad_processors.runtime.metrics import SECONDS, SKIPPED
 from sdgad_processors.runtime.positions import SCORERS_SKIPS
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
@@ -53,6 +53,7 @@ TOTALS = {
 MODEL_REFUSED = Gauge(
     "sdgad_model_refused", "1 while the registry's choice is unusable.", ["model"]
 )
+FIELDS = Gauge("sdgad_site_field_info", "The features and entities stored.", ["kind", "name"])
 MODEL_SECONDS = Histogram("sdgad_model_seconds", "Time in a call to the model.", buckets=SECONDS)
 LATENCY = BulkHistogram(
     "sdgad_latency_seconds",
@@ -68,6 +69,7 @@ _GAUGES = {
     "drift_score_psi": ("Population stability index of recent scores, against the bundle's.",),
     "drift_alert_ratio": ("Share of events that are flagged.", "period"),
     "drift_missing_ratio": ("Share of events that lack a feature.", "period", "feature"),
+    "drift_absent_ratio": ("Share of events that lack the payee or an entity.", "period", "role"),
     "drift_unseen_ratio": ("Share with a value that the model does not know.", "period", "feature"),
 }
 
@@ -100,6 +102,10 @@ def _samples(model: LoadedModel) -> Iterator[tuple[str, list[str], float]]:
     if drift.events:
         periods["recent"] = drift.alert_rate, drift.recent
         yield "drift_score_psi", [], drift.psi
+    for period, absent in {"reference": drift.reference.absent, "recent": drift.absent}.items():
+        if period in periods and absent is not None:
+            for role, share in zip(manifest.layout.roles[DST:], absent, strict=False):
+                yield "drift_absent_ratio", [period, role], share
     for period, (alert_rate, shares) in periods.items():
         yield "drift_alert_ratio", [period], alert_rate
         for place, feature in enumerate(manifest.layout.numeric + manifest.layout.categorical):

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.events.batch import Batch
-from sdgad_core.monitoring.drift import Drift, Reference
+from sdgad_core.events.layout import DST
+from sdgad_core.monitoring.drift import Drift, Reference, absent_nodes
 from sdgad_core.monitoring.expectations import Expectations
 from sdgad_core.reasons import Cause
 from sdgad_core.scoring.devices import resolve_device
@@ -45,6 +46,7 @@ class ModelLoader:
         scorer.explain(blank)
 
         drift = expectations = None
+        roles = np.append(DST, site.layout.roles_of(manifest.layout)) - DST
         if manifest.reference:
             reference = Reference.from_dict(manifest.reference)
             drift = Drift(reference, scorer.vocabulary, manifest.threshold)
@@ -55,7 +57,8 @@ class ModelLoader:
             with self._lock, metrics.MODEL_SECONDS.time():
                 scores = scorer.score(batch)
                 if drift:
-                    drift.observe(scorer.scored_events(batch, scores))
+                    absent = absent_nodes(batch.events).take(roles, axis=1)
+                    drift.observe(scorer.scored_events(batch, scores), absent)
                 return scores
 
         def explain(batch: Batch) -> list[list[Cause]]:
@@ -77,4 +80,5 @@ class ModelLoader:
             manifest,
             drift,
             expectations,
+            site.layout.widths,
         )

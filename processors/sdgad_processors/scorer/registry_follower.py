@@ -12,6 +12,7 @@ from confluent_kafka import KafkaException
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_io.kafka.auth.errors import AuthError
 from sdgad_io.registry import Registry
+from sdgad_io.site.definition import FieldMissing
 from sdgad_processors.scorer import metrics
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
 from sdgad_schemas.errors import UserError
@@ -41,6 +42,7 @@ class RegistryFollower:
         """A live version that is refused leaves its place to the one before it.
 
         It is tried again, ever more rarely: a lack of memory passes, and can look like any error.
+        One that lacks a field is not kept waiting, since the site may gain that at any time.
         """
         if self._registry.refresh():
             self._due_at, self._backoff = -inf, _FIRST_RETRY
@@ -105,4 +107,6 @@ class RegistryFollower:
                 log.error("refused a model", version=version, error=str(error))
             self._logged.add((version, type(error)))
             self._refused = True
+            if isinstance(error, FieldMissing):
+                self._backoff = _FIRST_RETRY
             return None

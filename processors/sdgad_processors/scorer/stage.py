@@ -1,10 +1,11 @@
 """The scorer's stage: every R-th batch. It holds no table."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import repeat
+from operator import le
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,8 @@ from sdgad_core.decision import decide
 from sdgad_core.events.layout import Repeat
 from sdgad_core.events.operations import IS_SCORED, MADE_UP, SKIPPED_AS, Operation
 from sdgad_io.kafka.records import Partition, ProducerRecord
-from sdgad_io.site.definition import Site
+from sdgad_io.site import position_records
+from sdgad_io.site.definition import KINDS, Site, SitePosition
 from sdgad_io.values.hashing import Hashing
 from sdgad_processors.runtime.checkpoint import Checkpoints
 from sdgad_processors.runtime.config import WorkerConfig
@@ -26,6 +28,8 @@ from sdgad_processors.scorer.join import BatchJoin, JoinedBatch
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
 from sdgad_processors.wire import frames
 from sdgad_processors.wire.frames import ContextsFrame
+from sdgad_processors.wire.widths import Widths
+from sdgad_schemas.errors import UserError
 
 _MOST_PROBES = 100  # in one position
 
@@ -42,8 +46,9 @@ class ScorerStage(Stage):
         number: int,
     ) -> None:
         self._config = config
-        self._layout = site.layout
-        self._mapping = config.input_mapping(site)
+        self._client = client
+        self._first = site.first_layout
+        self._adopt(site)
         self._alerting = config.alerting(self._mapping)
         self._shape = site.shape
         self._may_merge = site.hashing is Hashing.OVERLAPPING
@@ -59,19 +64,25 @@ class ScorerStage(Stage):
     def recover(self) -> dict[Partition, int]:
         position = self._checkpoints.recover(Position)
         position = position or Position(batch=self._source.number, offset=0)
-        self._join = BatchJoin(self._layout, self._shape, position.batch)
+        self._join = BatchJoin(self._first, self._shape, position.batch)
         self._offset, self._totals = position.offset, Counter(position.totals)
         self._checker, self._shadow_checker = InputChecker(position.input_levels), InputChecker()
         return {self._source: self._offset}
 
     def feed(self, fetched: Slice) -> None:
         for offset, value in zip(fetched.offsets, fetched.values, strict=True):
-            self._join.add(frames.decode(value, ContextsFrame, self._layout), offset)
+            frame = frames.decode(value, ContextsFrame, self._first)
+            self._reach(frame.widths or self._first.widths)
+            self._join.add(frame, offset)
         self._offset = fetched.end
 
     def step(self, now: float) -> float:
         models, flagged = self._live_models(), []
-        while joined := self._join.take(self._config.worker.batch_size):
+        for model in filter(None, models):
+            self._reach(model.widths)
+        size = self._config.worker.batch_size
+        # One that had only reports is empty, and others may follow it.
+        while (joined := self._join.take(size, self._layout)) is not None:
             flagged += self._score(models, joined)
         if flagged:  # together, since explaining one event costs as much as a dozen more
             topic, scored = self._config.topics.alerts, Scored.concatenate(flagged)
@@ -96,6 +107,25 @@ class ScorerStage(Stage):
             metrics.LATENCY.observe_all(time.time() - np.concatenate(self._sent) / 1000)
         self._output, self._probes, self._sent = [], [], []
         self._uncounted.clear()
+
+    def _adopt(self, site: Site) -> None:
+        self._layout, self._mapping = site.layout, self._config.input_mapping(site)
+        for kind in KINDS:
+            for name in getattr(site.mapping, kind):
+                metrics.FIELDS.labels(kind, name).set(1)
+
+    def _reach(self, widths: Widths) -> None:
+        """Learns the names of further fields. The sequencer commits them with their first frame."""
+        if all(map(le, widths, self._layout.widths)):
+            return
+        positions = Partition(self._config.topics.sequencer_positions, 0)
+        for records in deque(self._client.read(positions, 0), maxlen=1):
+            self._adopt(position_records.decode(records[-1].value or b"", SitePosition).site)
+        if not all(map(le, widths, self._layout.widths)):
+            raise UserError(
+                f"A frame or a model has fields that {positions} does not name: positions were "
+                "deleted or restored. Rebuild the site under a new --prefix."
+            )
 
     def _score(self, models: LiveModels, joined: JoinedBatch) -> list[Scored]:
         """Returns the events that call for alerts, if there are any."""

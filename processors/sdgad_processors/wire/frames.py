@@ -17,6 +17,7 @@ from sdgad_core.events.layout import REPEAT_WINDOW, Layout, Repeat
 from sdgad_core.events.operations import MADE_UP, Operation
 from sdgad_core.events.updates import REPORT_UPDATE
 from sdgad_core.migrations.categories import from_format_1
+from sdgad_processors.wire.widths import Widths, resized
 from sdgad_schemas.errors import UserError
 
 FORMAT_VERSION = 2
@@ -37,7 +38,7 @@ class UpdatesFrame(Struct, array_like=True):
     expiry: _Span | None
     repeat_window: Annotated[int, Meta(ge=0, le=2**62)] = REPEAT_WINDOW
     reports: bytes = b""  # of REPORT_UPDATE. They have no slots, and no scorer hears of them.
-    widths: tuple[int, int, int] | None = None  # `Layout.widths`; format 1 has the site's first
+    widths: Widths | None = None  # `Layout.widths`, which format 1 does not say
 
     def fits(self, layout: Layout) -> bool:
         sizes = len(self.operations) * NODE.itemsize, len(self.operations) * layout.entry.itemsize
@@ -54,6 +55,7 @@ class ContextsFrame(Struct, array_like=True):
     entries: bytes  # [E] of Layout.entry
     payload: bytes
     former: bytes = b""  # of Layout.entry: for each changed repeat, the copy before it
+    widths: Widths | None = None  # those of the batch's `UpdatesFrame`
 
     def fits(self, layout: Layout) -> bool:
         """Compiled code follows the contexts into the entries, and checks no bounds."""
@@ -81,6 +83,7 @@ def encode(frame: UpdatesFrame | ContextsFrame) -> bytes:
 
 
 def decode(value: bytes | None, kind: type[Frame], layout: Layout) -> Frame:
+    """One that does not say its widths has those of `layout`, which is the site's first."""
     if value and value[0] > FORMAT_VERSION:
         raise UserError(f"A frame has format {value[0]}; this version reads {FORMAT_VERSION}.")
     try:
@@ -94,9 +97,15 @@ def decode(value: bytes | None, kind: type[Frame], layout: Layout) -> Frame:
         raise UserError(
             f"A frame holds an event of kind {unknown[0]}, which needs a newer version."
         )
-    if not (len(frame.slots) == len(frame.operations) * SLOT.itemsize and frame.fits(layout)):
+    own = layout_of(frame, layout)
+    if not (len(frame.slots) == len(frame.operations) * SLOT.itemsize and frame.fits(own)):
         raise UserError("A frame is damaged: its parts do not fit this site's fields.")
     return frame
+
+
+def layout_of(frame: UpdatesFrame | ContextsFrame, first: Layout) -> Layout:
+    """That of its arrays."""
+    return resized(first, frame.widths or first.widths)
 
 
 def _from_format_1(frame: Frame, layout: Layout) -> Frame:

@@ -6,14 +6,14 @@ event's text is one opaque value, which costs a fraction of what its several str
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.columnar import Columnar
-from sdgad_core.events.layout import ENDPOINTS, NO_NODE, Layout, Records
+from sdgad_core.events.layout import ENDPOINTS, NO_NODE, Layout, Records, widened
 from sdgad_core.events.operations import Operation, Operations
 from sdgad_io.values.hashing import Account, Hashing
 from sdgad_io.values.parsing import EARLIEST, LATEST
@@ -30,6 +30,7 @@ class _Named(msgspec.Struct, array_like=True, gc=False):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_payload = msgspec.msgpack.Decoder(tuple[bytes, list[bytes], bytes]).decode
+_decode_words = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _decode_name = msgspec.msgpack.Decoder(_Named).decode
 
 
@@ -77,6 +78,20 @@ class Payload(Columnar):
         endpoints, categories, entities = np.hsplit(text[:, 2:], cuts)
         return Rows(self.events, text[:, 0], endpoints, categories, entities, text[:, 1])
 
+    def widened(self, own: Layout, later: Layout) -> "Payload":
+        """Without a value for the fields that the site has gained since."""
+        cut = 2 + ENDPOINTS + len(own.categorical)
+        categories = [""] * (len(later.categorical) - len(own.categorical))
+        entities = [""] * (len(later.entities) - len(own.entities))
+
+        def padded(text: bytes) -> bytes:
+            words = _decode_words(text)
+            return _encode([*words[:cut], *categories, *words[cut:], *entities])
+
+        with refusing_damage():
+            texts = np.fromiter((text and padded(text) for text in self.texts), object, len(self))
+        return replace(self, events=widened(self.events, later.event), texts=texts)
+
     @property
     def ids(self) -> list[str]:
         with refusing_damage():
@@ -90,7 +105,7 @@ class Payload(Columnar):
     @classmethod
     def from_bytes(cls, layout: Layout, value: bytes, operations: Operations) -> "Payload":
         with refusing_damage():
-            packed, texts, timestamps = _decode_payload(value)
+            packed, texts, timestamps = _decode_payload(value) if value else (b"", [], b"")
             events, sent = np.frombuffer(packed, layout.event), np.frombuffer(timestamps, _SENT)
             if not len(events) == len(texts) == len(operations) == len(sent):
                 raise ValueError("they do not match its contexts")

@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from sdgad_core.monitoring.drift import RECENT_EVENTS, Drift, Reference, ScoredEvents
+from sdgad_core.events.layout import NO_NODE, Layout
+from sdgad_core.monitoring.drift import RECENT_EVENTS, Drift, Reference, ScoredEvents, absent_nodes
 
 VOCABULARY = np.array([[1, 2, 3, np.iinfo(np.int64).max]])
 
@@ -36,6 +37,13 @@ def test_missing_and_unseen_values_are_counted_by_feature(drift):
     drift.observe(ScoredEvents(np.full(4, 0.1), numeric, np.array([[0, 0, 9, 2]])))
     assert drift.recent.missing.tolist() == pytest.approx([0.25, 0.25, 0.5])
     assert drift.recent.unseen.tolist() == pytest.approx([0.5, 0, 0.25])
+
+
+def test_missing_payees_and_entities_are_counted_by_role(drift):
+    events = np.zeros(4, Layout((), (), 1, entities=("device",)).event)
+    events["dst"][0] = events["entities"][1:] = NO_NODE
+    drift.observe(seen(4, 0), absent_nodes(events))
+    assert drift.absent.tolist() == [0.25, 0.75]
 
 
 def test_a_sample_stands_for_its_weights():

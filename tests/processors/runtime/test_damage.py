@@ -138,14 +138,13 @@ def test_a_damaged_block_of_ids(changes):
         found = seen_blocks.unpack(edited(block, changes))
     except UserError:
         return
-    assert found.tolist() == seen_blocks.unpack(block).tolist()
+    assert found.tobytes() == seen_blocks.unpack(block).tobytes()
 
 
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_block_of_ids_cannot_escape_its_checksum_by_claiming_an_older_format(first):
-    """With rows as wide as the checksum, nothing else would show the damage."""
-    block = seen_blocks.pack(np.arange(3).view([("id", f"V{CHECKSUM_BYTES}")]))
-    assert seen_blocks.unpack(block).shape == (3, CHECKSUM_BYTES)
+    block = seen_blocks.pack(np.zeros(3, _stopped_before(SCORER).position.site.layout.entry))
+    assert len(seen_blocks.unpack(block)) == 3
     with pytest.raises(UserError, match="block of ids is damaged"):
         seen_blocks.unpack(bytes([first]) + block[1:])
 

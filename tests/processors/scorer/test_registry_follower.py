@@ -5,11 +5,12 @@ from types import SimpleNamespace
 from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
+from sdgad_io.site.definition import FieldMissing
 from sdgad_processors.scorer.live_models import LoadedModel
 from sdgad_processors.scorer.registry_follower import RegistryFollower
 
 
-def follow(seconds, failures):
+def follow(seconds, failures, error=MemoryError):
     """Returns the version that serves in the end, and when `new` was tried."""
     now, tries, news = 0, [], [True]
     registry = SimpleNamespace(
@@ -23,7 +24,7 @@ def follow(seconds, failures):
         if version == "new":
             tries.append(now)
             if len(tries) <= failures:
-                raise MemoryError(f"only {now} bytes are free")
+                raise error(f"only {now} bytes are free")
         return LoadedModel(version, 0.5, None, None, None)
 
     follower = RegistryFollower(registry, load, lambda: now)
@@ -35,6 +36,10 @@ def follow(seconds, failures):
 def test_a_passing_error_costs_seconds():
     assert follow(100, failures=2) == ("new", [0, 1, 3])
     assert REGISTRY.get_sample_value("sdgad_model_refused", {"model": "live"}) == 0
+
+
+def test_a_model_that_lacks_a_field_is_taken_up_within_a_second_of_the_site_gaining_it():
+    assert follow(1000, failures=900, error=FieldMissing) == ("new", list(range(901)))
 
 
 def test_a_bad_bundle_is_logged_once_and_tried_every_ten_minutes():
