@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from math import isnan
+from typing import NamedTuple
 
-from sdgad_core.events.layout import DAY, DST, HOUR, SECOND, SRC, Layout
+from sdgad_core.events.layout import DAY, DST, ENDPOINTS, HOUR, SECOND, SRC, Layout
 from sdgad_core.reasons import EVERYONE, Cause, ReasonKind
-from sdgad_io.values.rows import Rows
+from sdgad_io.values.rows import Rows, last_four
 from sdgad_schemas.messages.alerts import Reason
 from sdgad_schemas.settings.mapping import InputMapping
 
@@ -13,6 +14,15 @@ _MINUTE = 60 * SECOND
 _UNITS = {"days": DAY, "h": HOUR, "min": _MINUTE, "s": SECOND}
 _DIGITS = 5  # a context's means are good to about six
 _WHOM = {SRC: "src", DST: "dst", EVERYONE: "everyone"}
+_PERIODS = {HOUR: "hour", DAY: "24 hours", 7 * DAY: "7 days"}
+
+
+class _Node(NamedTuple):
+    """An event's payer, payee or entity."""
+
+    name: str
+    value: str  # all that may be shown
+    called: str  # in a sentence, after "this"
 
 
 def reasons_for(
@@ -21,32 +31,42 @@ def reasons_for(
     """`causes` has an item for each of `rows`, and `layout` is that of their batch."""
     accounts = mapping.src, mapping.dst
 
-    def word(cause: Cause, categories: Sequence[str], endpoints: Sequence[str]) -> Reason:
+    def node(row: int, role: int) -> _Node:
+        if role < ENDPOINTS:
+            return _Node(accounts[role], rows.endpoints[row, role], accounts[role])
+        name, ending = layout.roles[role], last_four(rows.entities[row])[role - ENDPOINTS]
+        return _Node(name, ending, f"{name} ({ending})")
+
+    def word(cause: Cause, row: int) -> Reason:
         match cause.kind:
             case ReasonKind.NUMBER:
                 return _number(cause, layout.numeric[cause.place], accounts)
             case ReasonKind.PROFILE:
                 return _profile(cause, layout.numeric[cause.place], mapping.dst)
             case ReasonKind.CATEGORY:
-                name, value = layout.categorical[cause.place], categories[cause.place]
+                name, value = layout.categorical[cause.place], rows.categories[row, cause.place]
                 return _category(cause, name, value or None, mapping.src)
             case ReasonKind.COUNTERPARTY:
-                return _counterparty(cause, mapping.dst, endpoints[DST], mapping.src)
+                return _counterparty(cause, mapping.dst, rows.endpoints[row, DST], mapping.src)
             case ReasonKind.NEW_PEERS:
                 return _run(cause, accounts[cause.place], "with somebody new")
             case ReasonKind.DIRECTION:
                 return _run(cause, accounts[cause.place], ("sent", "received")[cause.place])
-            case ReasonKind.VELOCITY:
-                return _velocity(cause, accounts[cause.place])
+            case ReasonKind.VELOCITY | ReasonKind.ENTITY_VELOCITY:
+                return _velocity(cause, node(row, cause.place))
             case ReasonKind.TIME_OF_DAY:
                 return _time_of_day(cause, mapping.time, mapping.src)
+            case ReasonKind.NO_PAYEE:
+                return _no_payee(cause, mapping.dst, mapping.src)
+            case ReasonKind.REPORTS:
+                return _reports(cause, node(row, cause.place))
+            case ReasonKind.SHARED_ENTITY:
+                return _shared_entity(cause, node(row, cause.place))
+            case ReasonKind.NEW_ENTITY:
+                return _new_entity(cause, node(row, cause.place), mapping.src)
 
-    return [
-        [word(cause, categories, endpoints) for cause in found]
-        for found, categories, endpoints in zip(
-            causes, rows.categories, rows.endpoints, strict=True
-        )
-    ]
+    each = zip(causes, range(len(rows)), strict=True)
+    return [[word(cause, row) for cause in found] for found, row in each]
 
 
 def _number(cause: Cause, name: str, accounts: Sequence[str]) -> Reason:
@@ -109,15 +129,56 @@ def _time_of_day(cause: Cause, name: str, account: str) -> Reason:
     return _reason(cause, name, text, _clock(cause.value), _clock, cause.times, cause.out_of)
 
 
-def _velocity(cause: Cause, account: str) -> Reason:
+def _velocity(cause: Cause, node: _Node) -> Reason:
     span = _duration(cause.value * cause.times)
     if cause.times == 1:
-        recent = f"this {account}'s last event was {span} earlier"
+        recent = f"this {node.called}'s last event was {span} earlier"
     else:
-        recent = f"this {account} had {cause.times} events in the last {span}"
+        recent = f"this {node.called} had {cause.times} events in the last {span}"
     before = "none" if isnan(cause.usual) else f"one every {_duration(cause.usual)}"
     text = f"{recent}; before that, {before}"
-    return _reason(cause, account, text, _seconds(cause.value), _seconds, cause.times)
+    return _reason(cause, node.name, text, _seconds(cause.value), _seconds, cause.times)
+
+
+def _no_payee(cause: Cause, name: str, account: str) -> Reason:
+    text = (
+        f"this {account} paid with no {name}, "
+        f"as in {cause.times} of its last {cause.out_of} payments"
+    )
+    return _reason(cause, name, text, None, _rounded, cause.times, cause.out_of)
+
+
+def _reports(cause: Cause, node: _Node) -> Reason:
+    text = f"this {node.called} had {_counted(cause.times, 'fraud', cause.at_least)} reported"
+    if isnan(cause.period):
+        which = ", on" if cause.times == 1 else " in all, the latest on"
+        text += f"{which} a payment {_duration(cause.value)} earlier"
+    else:
+        text += f" in the last {_PERIODS[int(cause.period)]}"
+        if cause.out_of > cause.times:
+            text += f", and {cause.out_of:,} in all"
+    return _reason(cause, node.name, text, node.value, _rounded, cause.times)
+
+
+def _shared_entity(cause: Cause, node: _Node) -> Reason:
+    out_of = cause.out_of if isnan(cause.period) else None
+    when = f"its last {out_of} events" if out_of else f"the last {_PERIODS[int(cause.period)]}"
+    accounts = _counted(cause.times, "account", cause.at_least)
+    text = f"this {node.called} paid for {accounts} in {when}"
+    return _reason(cause, node.name, text, node.value, _rounded, cause.times, out_of)
+
+
+def _new_entity(cause: Cause, node: _Node, account: str) -> Reason:
+    if not cause.out_of:
+        text = "is new"
+    elif cause.times:
+        text = f"was first seen {_duration(cause.period)} earlier"
+    elif cause.at_least:  # the payer may have used it before those
+        text = f"paid only for other accounts in its last {_counted(cause.out_of, 'event')}"
+    else:
+        text = f"is new to this {account}, after {_counted(cause.out_of, 'payment')} for others"
+    text = f"this {node.called} {text}"
+    return _reason(cause, node.name, text, node.value, _rounded, cause.times, cause.out_of)
 
 
 def _reason(
@@ -136,11 +197,17 @@ def _reason(
         usual=in_units(cause.usual),
         count=count,
         out_of=out_of,
-        unusual_for=_WHOM[cause.unusual_for],
+        period=None if isnan(cause.period) else cause.period / SECOND,
+        at_least=cause.at_least,
+        unusual_for=_WHOM.get(cause.unusual_for, "entity"),
         expected=in_units(cause.expected),
         score_drop=float(f"{cause.drop:.3g}"),
         text=text,
     )
+
+
+def _counted(count: int, thing: str, at_least: bool = False) -> str:
+    return f"{'at least ' * at_least}{count:,} {thing}{'s' * (count != 1)}"
 
 
 def _percent(share: float) -> str:

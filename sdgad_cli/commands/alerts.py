@@ -24,7 +24,7 @@ from sdgad_schemas.settings.kafka import KafkaSettings
     type=click.Choice(["src", "dst"]),
     default="src",
     show_default=True,
-    help="The account to fold by.",
+    help="The account to fold by. Alerts with no payee are never folded by dst.",
 )
 @settings_options
 def alerts(

@@ -30,7 +30,8 @@ class AlertTable:
             self._headed = True
         details = [
             f"{name}={found}"
-            for name, found in (alert.features | alert.passthrough).items()
+            for fields in (alert.entities, alert.features | alert.passthrough)
+            for name, found in fields.items()
             if found is not None
         ]
         tags = ["(late)"] * alert.late + ["(degraded)"] * alert.degraded
@@ -38,7 +39,7 @@ class AlertTable:
             alert.time[:19].replace("T", " "),
             alert.id,
             alert.src,
-            alert.dst,
+            alert.dst or "-",
             f"{alert.score:.4f}",
             " ".join([*details, *tags, remark]),
         )

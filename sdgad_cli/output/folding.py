@@ -24,7 +24,7 @@ _MAX_BUFFERED = 100_000
 class AlertGroup:
     """An account's first alert, and those that followed within the period."""
 
-    account: str
+    account: str | None  # an alert without a payee stands alone
     first: Alert
     start: int
     ids: list[str]
@@ -70,7 +70,8 @@ class AlertGrouper:
                     self._grown[id(group)] = group
             else:
                 opened.append(AlertGroup(account, alert, time, [alert.id], time, alert.score))
-                self._groups[account, time // self._period] = opened[-1]
+                if account is not None:
+                    self._groups[account, time // self._period] = opened[-1]
                 if len(self._groups) > _MAX_GROUPS:
                     self._groups.popitem(last=False)
         for group in opened:

@@ -11,7 +11,7 @@ from sdgad_core.arrays import Floats
 from sdgad_core.events.layout import Records
 from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 
-EVERYONE = 2  # after SRC and DST
+EVERYONE = -1  # which no role is
 
 
 class ReasonKind(StrEnum):
@@ -23,6 +23,11 @@ class ReasonKind(StrEnum):
     DIRECTION = "direction"
     VELOCITY = "velocity"
     TIME_OF_DAY = "time_of_day"
+    NO_PAYEE = "no_payee"
+    REPORTS = "reports"
+    SHARED_ENTITY = "shared_entity"
+    NEW_ENTITY = "new_entity"
+    ENTITY_VELOCITY = "entity_velocity"
 
 
 class Cause(NamedTuple):
@@ -30,18 +35,21 @@ class Cause(NamedTuple):
 
     kind: ReasonKind
     drop: float  # how far the score falls when this alone is made ordinary
-    place: int  # a feature's column in the stored layout; otherwise SRC or DST
-    unusual_for: int  # SRC, DST or EVERYONE
-    value: float  # NaN if it is missing, or is text
+    place: int  # a feature's column in the stored layout; otherwise a role there
+    unusual_for: int  # a role, or EVERYONE
+    value: float  # NaN if it is missing, or is text; for reports, the newest reported event's age
     usual: float  # the account's own; for a profile, everyone's
     expected: float  # the usual value of whoever it is unusual for
     share: float  # of everyone's events that are like this; for a counterparty, of the source's
     risk: float  # how many times as often as the average a category was anomalous
     times: int  # how many of the account's last events...
     out_of: int  # ...among how many
+    period: float  # the time before the event in which `times` were counted
+    at_least: bool  # there may have been more than `times` in that period
 
 
-_FACTS = np.dtype(list(Cause.__annotations__.items())[2:])
+_FACTS = list(Cause.__annotations__.items())[2:]
+_NO_FACTS = np.array(tuple(np.nan if kind is float else 0 for _, kind in _FACTS), _FACTS)
 
 
 class Substitution(NamedTuple):
@@ -59,16 +67,14 @@ class Candidates(NamedTuple):
     """Those of one kind, across a batch."""
 
     kind: ReasonKind
-    rows: Places  # [T]: the event that each is about
+    rows: Places  # [T], ascending: the event that each is about
     facts: Records  # [T]: the fields of a Cause, from `place` on
     undo: Substitution | Rewrite
 
 
 def facts(size: int, **columns: object) -> Records:
     """`expected` is `usual`, unless it is given."""
-    found = np.zeros(size, _FACTS)
-    for name in ("value", "usual", "expected", "share", "risk"):
-        found[name] = np.nan
+    found = _NO_FACTS.repeat(size)
     for name, column in ({"expected": columns.get("usual", np.nan)} | columns).items():
         found[name] = column
     return found

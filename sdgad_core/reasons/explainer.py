@@ -8,21 +8,21 @@ from numpy.typing import NDArray
 
 from sdgad_core.arrays import Floats
 from sdgad_core.events.batch import Batch
-from sdgad_core.events.layout import DST, SRC
-from sdgad_core.reasons import categories, direction, numbers, peers, timing
+from sdgad_core.events.layout import DST, ENDPOINTS, SRC
+from sdgad_core.reasons import categories, direction, entities, numbers, peers, reports, timing
 from sdgad_core.reasons.candidates import Candidates, Cause, Substitution
 from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
 
 ScoreFunction = Callable[[Batch], Floats]
-Sets = NDArray[np.int64]  # of one event's candidates, a bit for each; it has under _SET_BITS
+Sets = NDArray[np.int64]  # of one event's candidates, a bit for each
 
 _CAUSES = 3
 # Effects are in log odds, in which the worst events' scores do not crowd together.
 _LEAST_EFFECT = 0.01  # far above what batching does to a score, so noise is never a cause
 _LEAST_SHARE = 0.1  # of the event's largest effect
-_BLOCK_ENTRIES = 16_384  # events times L in one pass, which bounds its memory
-_SET_BITS = 48  # an event's row in its block goes above them
+_BLOCK_ENTRIES = 32_768  # events times roles times L in one pass, which bounds its memory
+_SET_BITS = 48  # so many candidates are tried; an event's row in its block goes above them
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,22 @@ class Explainer:
 
     history: int  # the model's L
     population: PopulationStats
+    entities: Sequence[int] = ()  # the model's, as roles of the stored layout
+    reads_reports: bool = False
 
     def explain(self, batch: Batch, score: ScoreFunction) -> list[list[Cause]]:
         """Each event's causes, strongest first."""
-        size = max(_BLOCK_ENTRIES // self.history, 1)
+        size = max(_BLOCK_ENTRIES // (self._roles * self.history), 1)
         blocks = (batch[start : start + size] for start in range(0, len(batch), size))
         return [causes for block in blocks for causes in self._explain(block, score)]
 
+    @property
+    def _roles(self) -> int:
+        """The stored roles up to the last that the model reads."""
+        return max(self.entities, default=ENDPOINTS - 1) + 1
+
     def _explain(self, batch: Batch, score: ScoreFunction) -> list[list[Cause]]:
-        padded = PaddedBatch.of(batch, self.history)
+        padded = PaddedBatch.of(batch, self.history, self._roles)
         found: list[list[Cause]] = [[] for _ in range(len(batch))]
         groups = [group for group in self._candidates(padded) if len(group.rows)]
         if not groups:
@@ -58,18 +65,27 @@ class Explainer:
         return found
 
     def _candidates(self, batch: PaddedBatch) -> Iterator[Candidates]:
-        """In the order in which they are undone: the hour moves the times that the pace sets."""
+        """In the order in which they are undone.
+
+        An ordinary entity is made of the payer's history, as its pace leaves it, and the hour
+        moves all the times that are set before it.
+        """
         if len(self.population.numeric_places):
             yield numbers.numbers(batch, self.population)
             yield numbers.profile(batch, self.population)
         if len(self.population.categorical_places):
             yield categories.categories(batch, self.population)
-        yield timing.velocity(batch, SRC)
+        yield (pace := timing.velocity(batch, SRC))
         yield timing.velocity(batch, DST)
+        for role in self.entities:
+            yield from entities.entity(batch, role, hurried=pace.rows)
         yield from peers.strangers(batch)
         yield direction.direction(batch, SRC)
         yield direction.direction(batch, DST)
         yield timing.time_of_day(batch, self.population)
+        if self.reads_reports:
+            for role in (SRC, DST, *self.entities):
+                yield reports.reports(batch, role)
 
 
 def _attribute(
@@ -80,16 +96,28 @@ def _attribute(
     The effect is the mean of what the candidate adds with all the others present and with none, so
     two that would each flag the event do not hide each other. For two, it is the Shapley value.
     """
-    order = np.argsort(rows, kind="stable")
-    bits = np.empty(len(rows), np.int64)
-    bits[order] = 1 << (np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]))
-    every = (1 << np.bincount(rows)[rows]) - 1
+    counts = np.bincount(rows)[rows]
+    bits, every = _bits(groups, rows, counts.max()), (1 << np.minimum(counts, _SET_BITS)) - 1
     undone = np.stack([np.zeros_like(bits), bits, every - bits, every])
     keys, copies = np.unique(rows << _SET_BITS | undone, return_inverse=True)
 
     scores = score(_copies(padded, groups, bits, keys))[copies.reshape(undone.shape)]
     whole, without, alone, none = _log_odds(scores)
     return np.maximum(scores[0] - scores[1], 0), (whole - without + alone - none) / 2
+
+
+def _bits(groups: Sequence[Candidates], rows: Places, most: int) -> Sets:
+    """An event with too many has its least odd features left untried, with no bit and no effect."""
+    ranks = [np.concatenate([_ranks(group.rows) for group in groups])] if most > _SET_BITS else []
+    order = np.lexsort((*ranks, rows))
+    bits, places = np.empty(len(rows), np.int64), _ranks(rows[order])
+    bits[order] = np.where(places < _SET_BITS, 1 << places, 0)
+    return bits
+
+
+def _ranks(rows: Places) -> Places:
+    """Of each among those of its row. The rows ascend."""
+    return np.arange(len(rows)) - np.searchsorted(rows, rows)
 
 
 def _copies(padded: PaddedBatch, groups: Sequence[Candidates], bits: Sets, keys: Sets) -> Batch:
@@ -109,9 +137,8 @@ def _copies(padded: PaddedBatch, groups: Sequence[Candidates], bits: Sets, keys:
     for group, own in zip(groups, each, strict=True):
         if isinstance(group.undo, Substitution):
             at, which = _undoing(keys, group.rows, own)
-            batch.events[group.undo.field][at, group.facts["place"][which]] = group.undo.values[
-                which
-            ]
+            places = group.facts["place"][which]
+            batch.events[group.undo.field][at, places] = group.undo.values[which]
     return batch
 
 

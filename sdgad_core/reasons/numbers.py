@@ -3,7 +3,7 @@
 import numpy as np
 
 from sdgad_core.arrays import Floats
-from sdgad_core.events.layout import DST, INCOMING, OUTGOING, SRC
+from sdgad_core.events.layout import DST, ENDPOINTS, INCOMING, OUTGOING, SRC
 from sdgad_core.reasons.candidates import EVERYONE, Candidates, ReasonKind, Substitution, facts
 from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
@@ -26,8 +26,8 @@ def numbers(batch: PaddedBatch, population: PopulationStats) -> Candidates:
     far = np.nan_to_num(distances / deviations) * (distances > _PRECISION * np.abs(means))
 
     # A skewed number can be an account's largest, and yet few deviations from its mean.
-    ranked = (_rank_shares(batch, places) <= RARE) & (far[:EVERYONE] >= _LEAST_DEVIATIONS)
-    far[:EVERYONE][ranked] = np.maximum(far[:EVERYONE][ranked], DEVIATIONS)
+    ranked = (_rank_shares(batch, places) <= RARE) & (far[:ENDPOINTS] >= _LEAST_DEVIATIONS)
+    far[:ENDPOINTS][ranked] = np.maximum(far[:ENDPOINTS][ranked], DEVIATIONS)
 
     sent, missing = batch.sent, np.isnan(values)
     lacking = (np.isnan(batch.past["numeric"][:, SRC][..., places]) & sent[..., None]).sum(1)
@@ -53,11 +53,12 @@ def numbers(batch: PaddedBatch, population: PopulationStats) -> Candidates:
 
 def _norms(batch: PaddedBatch, population: PopulationStats) -> tuple[Floats, Floats]:
     """[SRC | DST | EVERYONE, N, F]: where asinh of the next number is expected, and how closely."""
+    contexts = batch.contexts[:, :ENDPOINTS]
     means, spreads = (
-        batch.contexts[field][..., population.numeric_places].astype(np.float64).swapaxes(0, 1)
+        contexts[field][..., population.numeric_places].astype(np.float64).swapaxes(0, 1)
         for field in ("mean", "spread")
     )
-    counts = batch.contexts["counts"][:, [SRC, DST], [OUTGOING, INCOMING], -1]
+    counts = contexts["counts"][:, [SRC, DST], [OUTGOING, INCOMING], -1]
     events = counts.round().clip(1, _MOST_EVENTS).T[..., None]
     pooled = (events * spreads**2 + _PRIOR_EVENTS * population.scale**2) / (events + _PRIOR_EVENTS)
     deviations = np.sqrt(pooled * (1 + 1 / events))  # the mean is uncertain too
@@ -68,9 +69,10 @@ def _norms(batch: PaddedBatch, population: PopulationStats) -> tuple[Floats, Flo
 
 def _rank_shares(batch: PaddedBatch, places: Places) -> Floats:
     """[SRC | DST, N, F]: the two-sided share of each one's last numbers that are as far out."""
-    past, values = batch.past["numeric"][..., places], batch.events["numeric"][:, places]
+    entries, present = batch.past[:, :ENDPOINTS], batch.present[:, :ENDPOINTS]
+    past, values = entries["numeric"][..., places], batch.events["numeric"][:, places]
     values = values[:, None, None].clip(-_LARGEST, _LARGEST).astype(past.dtype)
-    alike = (batch.present & (batch.past["outgoing"] == [[True], [False]]))[..., None]
+    alike = (present & (entries["outgoing"] == [[True], [False]]))[..., None]
     above, below, known = (
         (flags & alike).sum(2) for flags in (past >= values, past <= values, ~np.isnan(past))
     )

@@ -1,4 +1,4 @@
-"""Strangers, at an account that keeps to those it knows: one of them, or a run."""
+"""Strangers, at an account that keeps to those it knows: one, a run, or no payee at all."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Floats, Mask
-from sdgad_core.events.layout import DST, SRC
+from sdgad_core.events.layout import DST, ENDPOINTS, NO_NODE, SRC
 from sdgad_core.reasons.candidates import Candidates, ReasonKind, facts, run_facts
 from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 from sdgad_core.reasons.unusual import RARE, SURPRISE, run_surprise, support_of
@@ -18,8 +18,9 @@ _TIMES_AS_MANY = 2  # a long run can be significant and yet differ too little to
 
 def strangers(batch: PaddedBatch) -> Iterator[Candidates]:
     """Only where the endpoints are strangers themselves, as far as each one's history goes."""
-    peers, present = batch.past["peer"], batch.present
-    unmet = ~((peers == _others(batch)[..., None]) & present).any(-1)  # [N, 2]
+    peers, present = batch.past["peer"][:, :ENDPOINTS], batch.present[:, :ENDPOINTS]
+    nobody = batch.events["dst"] == NO_NODE
+    unmet = ~((peers == _others(batch)[..., None]) & present).any(-1) & ~nobody[:, None]  # [N, 2]
     earlier = present.cumsum(-1)
     first, novelty = _novelty(peers, present)
 
@@ -33,18 +34,37 @@ def strangers(batch: PaddedBatch) -> Iterator[Candidates]:
     rows = np.flatnonzero(lone & (chance <= RARE))
     found = facts(len(rows), place=DST, unusual_for=SRC, share=chance[rows], out_of=events[rows])
     yield Candidates(ReasonKind.COUNTERPARTY, rows, found, _acquaint)
+    if nobody.any():
+        yield _no_payee(batch, nobody)
+
+
+def _no_payee(batch: PaddedBatch, nobody: Mask) -> Candidates:
+    """The ordinary payment goes to the source's commonest payee."""
+    sent, peers = batch.sent, batch.past["peer"][:, SRC]
+    times, payments = (sent & (peers == NO_NODE)).sum(-1), sent.sum(-1)
+    rows = np.flatnonzero(nobody & ((times + 1) / (payments + 1) <= RARE))
+
+    def undo(copies: PaddedBatch, at: Places, _which: Places) -> None:
+        peers, sent = copies.past["peer"][at, SRC], copies.sent[at]
+        payee = _commonest(peers, sent)
+        copies.events["dst"][at] = payee[:, 0]
+        copies.mirror(at, DST, sent & (peers == payee))
+
+    found = facts(len(rows), place=DST, unusual_for=SRC, times=times[rows], out_of=payments[rows])
+    return Candidates(ReasonKind.NO_PAYEE, rows, found, undo)
 
 
 def _novelty(peers: NDArray[np.int64], present: Mask) -> tuple[Mask, Floats]:
     """Whether each entry is the first with its peer, and by then the chance that the next is new.
 
     As Good and Turing do, it counts the peers that were met only once. A repeat that comes at
-    once, such as a refund, belongs to the same meeting.
+    once, such as a refund, belongs to the same meeting. A payment to nobody is no meeting.
     """
     entry = np.arange(peers.shape[-1])
     same = (peers[..., None] == peers[..., None, :]) & present[..., None, :]
     since = entry - same.argmax(-1)
-    first, again = (since == 0) & present, (since > _ONE_MEETING) & present
+    met = present & (peers != NO_NODE)
+    first, again = (since == 0) & met, (since > _ONE_MEETING) & met
     second = again & ((same & again[..., None, :]).argmax(-1) == entry)
     return first, (first.cumsum(-1) - second.cumsum(-1) + 1) / (present.cumsum(-1) + 1)
 
@@ -75,10 +95,15 @@ def _runs(
 
 def _acquaint(copies: PaddedBatch, at: Places, _which: Places) -> None:
     """In each endpoint's history, the other takes the place of the commonest peer."""
-    peers = copies.past["peer"][at]
-    support = support_of(peers[..., None] == peers[..., None, :], copies.present[at])
-    favourite = np.take_along_axis(peers, support.argmax(-1, keepdims=True), -1)
-    copies.past["peer"][at] = np.where(peers == favourite, _others(copies)[at, :, None], peers)
+    peers = copies.past["peer"][at, :ENDPOINTS]
+    favourite = peers == _commonest(peers, copies.present[at, :ENDPOINTS])
+    copies.past["peer"][at, :ENDPOINTS] = np.where(favourite, _others(copies)[at, :, None], peers)
+
+
+def _commonest(peers: NDArray[np.int64], among: Mask) -> NDArray[np.int64]:
+    """[..., 1]. It is `NO_NODE` only where there is no other."""
+    support = support_of(peers[..., None] == peers[..., None, :], among & (peers != NO_NODE))
+    return np.take_along_axis(peers, (support + among).argmax(-1, keepdims=True), -1)
 
 
 def _others(batch: PaddedBatch) -> NDArray[np.int64]:

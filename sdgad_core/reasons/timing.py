@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Mask
-from sdgad_core.events.layout import DAY, HORIZONS, HOUR, SRC, USUAL_HORIZON
+from sdgad_core.events.layout import DAY, ENDPOINTS, HORIZONS, HOUR, INCOMING, SRC, USUAL_HORIZON
 from sdgad_core.reasons.candidates import EVERYONE, Candidates, ReasonKind, facts
 from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 from sdgad_core.reasons.population import PopulationStats
@@ -24,9 +24,9 @@ _QUIET = 0.5 / 24  # of everyone's events; where all hours are alike, the emptie
 _DECAYS = np.array(HORIZONS[:-1])
 
 
-def velocity(batch: PaddedBatch, side: int) -> Candidates:
-    """The ordinary endpoint has its events spread evenly over its life."""
-    context, ages, present = batch.contexts[:, side], batch.ages[:, side], batch.present[:, side]
+def velocity(batch: PaddedBatch, side: int, among: Mask | bool = True) -> Candidates:
+    """The ordinary node has its events spread evenly over its life."""
+    context, ages, present = batch.contexts[:, side], batch.ages(side), batch.present[:, side]
     life = batch.events["time"] - context["first_seen"]
     total = np.maximum(context["counts"][..., -1].sum(-1).round(), context["size"]).astype(np.int64)
     span = np.maximum(life, _SHORTEST_LIFE)
@@ -47,16 +47,19 @@ def velocity(batch: PaddedBatch, side: int) -> Candidates:
 
     longest = (ages[:, :-1] - ages[:, 1:]).max(-1, initial=0)
     lull = ages[:, -1] >= np.maximum(2 * longest, _FASTER * usual[:, -1]).clip(_SHORTEST_LULL)
-    rows = np.flatnonzero(lull | (evidence.max(-1) > SURPRISE))
+    rows = np.flatnonzero((lull | (evidence.max(-1) > SURPRISE)) & among)
     start = np.where(lull, len(run) - 1, evidence.argmax(-1))[rows]
 
     def undo(copies: PaddedBatch, at: Places, which: Places) -> None:
         now, length = copies.events["time"][at], span[rows[which]]
         gap = length // np.maximum(total[rows[which]], 1)
-        copies.past["time"][at, side] = now[:, None] - run * gap[:, None]
+        copies.move(at, side, now[:, None] - run * gap[:, None])
         copies.contexts["first_seen"][at, side] = now - length
         counts, lives = copies.contexts["counts"], length[:, None, None] / _DECAYS
         counts[at, side, :, :-1] = counts[at, side, :, -1:] * -np.expm1(-lives) / lives
+        if side == SRC:
+            for role in copies.roles[ENDPOINTS:]:
+                _follow_payer(copies, at, role)
 
     found = facts(
         len(rows),
@@ -67,6 +70,32 @@ def velocity(batch: PaddedBatch, side: int) -> Candidates:
         times=run[start],
     )
     return Candidates(ReasonKind.VELOCITY, rows, found, undo)
+
+
+def _follow_payer(copies: PaddedBatch, at: Places, role: int) -> None:
+    """An entity's entries of the payer's payments take the times that the payer's have."""
+    now, old = copies.events["time"][at, None], copies.past["time"][at, role]
+    ids, sent = copies.past["id"][at], copies.sent[at]
+    same = (ids[:, role, :, None] == ids[:, SRC, None]) & sent[:, None]
+    payers = np.where(copies.present[at, SRC], copies.past["time"][at, SRC], now)
+    # Those that the payer's entries lack came before them all.
+    bounded = np.minimum(old, payers.min(-1, keepdims=True))
+    new = np.where(same.any(-1), np.take_along_axis(payers, same.argmax(-1), -1), bounded)
+    new = np.where(copies.with_payer(role)[at], new, old)
+    copies.move(at, role, new)
+    copies.sort(at, role)
+
+    present, context = copies.present[at, role], copies.contexts[:, role]
+    before, after = (
+        np.exp(np.where(present, times - now, -np.inf)[..., None] / _DECAYS).sum(1)
+        for times in (old, new)
+    )
+    # Events from before the entries fade as far as the entries do.
+    earlier = (context["counts"][at, INCOMING, :-1] - before).clip(0)
+    fading = np.divide(after, before, out=np.ones_like(after), where=after < before)
+    context["counts"][at, INCOMING, :-1] = after + earlier * fading
+    oldest = np.where(present, new, now).min(-1)
+    context["first_seen"][at] = np.minimum(context["first_seen"][at], oldest)
 
 
 def _habitual(ages: Times, present: Mask, rows: Places, starts: Places) -> Mask:
@@ -83,7 +112,7 @@ def _habitual(ages: Times, present: Mask, rows: Places, starts: Places) -> Mask:
 def time_of_day(batch: PaddedBatch, population: PopulationStats) -> Candidates:
     """The ordinary event is at the source's usual hour, or else at everyone's busiest."""
     sent, clock = batch.sent, batch.events["time"] % DAY
-    shifts = _shortest(-batch.ages[:, SRC])  # [N, L]: to each entry's time of day
+    shifts = _shortest(-batch.ages(SRC))  # [N, L]: to each entry's time of day
     apart = np.abs(shifts[..., None] - shifts[..., None, :])
     support = support_of(np.minimum(apart, DAY - apart) <= _NEAR, sent)
     near = (np.abs(shifts) <= _NEAR) & sent
@@ -97,9 +126,12 @@ def time_of_day(batch: PaddedBatch, population: PopulationStats) -> Candidates:
 
     def undo(copies: PaddedBatch, at: Places, which: Places) -> None:
         """Recent entries move too, to keep the pace."""
-        moved = copies.past["time"][at] + shift[which, None, None] * (copies.ages[at] < _RECENT)
-        copies.past["time"][at] = np.minimum.accumulate(moved[..., ::-1], -1)[..., ::-1]
+        times, now = copies.past["time"][at], copies.events["time"][at, None, None]
+        times += shift[which, None, None] * (now - times < _RECENT)
+        times = np.minimum.accumulate(times[..., ::-1], -1)[..., ::-1]
         copies.events["time"][at] += shift[which]
+        for role in copies.roles:
+            copies.move(at, role, times[:, role])
         copies.contexts["first_seen"][at] += shift[which, None]
 
     found = facts(

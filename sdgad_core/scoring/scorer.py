@@ -48,7 +48,10 @@ class Scorer:
             if not np.isfinite(blank).all():
                 raise ModelError(f"Model {manifest.version} gives scores that are not numbers.")
         self._explainer = Explainer(
-            manifest.layout.history, PopulationStats.of(manifest, self.fitted, *places)
+            manifest.layout.history,
+            PopulationStats.of(manifest, self.fitted, *places),
+            layout.roles_of(manifest.layout).tolist(),
+            self.reads_reports,
         )
 
     def score(self, batch: Batch) -> NDArray[np.float64]:

@@ -43,6 +43,7 @@ def test_an_alert_carries_the_users_own_words_and_fits_its_schema():
     assert alert == score | {
         "src": "17",
         "dst": "Café",
+        "entities": {},
         "time": "2023-11-14T21:13:19.250000Z",
         "threshold": 0.0,
         "features": {"amount": 1234567.89, "category": None},

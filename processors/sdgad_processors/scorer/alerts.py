@@ -61,6 +61,7 @@ def alerts(
     for row, why in enumerate(reasons_for(model.explain(scored.batch), rows, mapping, layout)):
         numbers = [None if isnan(x) else x for x in rows.events["numeric"][row].tolist()]
         words = [word or None for word in rows.categories[row]]
+        endings = [ending or None for ending in rows.entities[row]]  # a frame has no more of them
         with refusing_damage():
             passthrough = msgspec.json.decode(rows.passthrough[row], type=dict[str, msgspec.Raw])
         alert = Alert(
@@ -72,7 +73,8 @@ def alerts(
             degraded=bool(scored.degraded[row]),
             model=model.version,
             src=rows.endpoints[row, SRC],
-            dst=rows.endpoints[row, DST],
+            dst=rows.endpoints[row, DST] or None,
+            entities=dict(zip(layout.entities, endings, strict=True)),
             time=iso_time(int(rows.events["time"][row])),
             threshold=model.threshold,
             features=dict(zip(layout.numeric + layout.categorical, numbers + words, strict=True)),

@@ -32,15 +32,20 @@ class Reason(Struct, kw_only=True, gc=False):
         str,
         Meta(
             description="number, category, counterparty, new_peers, direction, velocity, "
-            "time_of_day or profile. More may be added."
+            "time_of_day, profile, no_payee, reports, shared_entity, new_entity or "
+            "entity_velocity. More may be added."
         ),
     ]
-    field: Annotated[str, Meta(description="The feature, endpoint or time, by your name for it.")]
+    field: Annotated[
+        str, Meta(description="The feature, endpoint, entity or time, by your name for it.")
+    ]
     value: Annotated[
         float | str | None,
         Meta(
-            description="What was seen; null if missing. For velocity, seconds between events; "
-            "for new_peers and direction, `count` as a share of `out_of`."
+            description="What was seen; null if missing. For velocity and entity_velocity, "
+            "seconds between events; for new_peers and direction, `count` as a share of `out_of`; "
+            "for reports, shared_entity and new_entity, the account or the entity's last four "
+            "characters."
         ),
     ]
     usual: Annotated[
@@ -48,11 +53,27 @@ class Reason(Struct, kw_only=True, gc=False):
         Meta(description="The account's usual value, if it has one. For profile, everyone's."),
     ]
     count: Annotated[
-        int | None, Meta(description="How many of the account's last events were like this one.")
+        int | None,
+        Meta(
+            description="How many of the account's last events were like this one. For reports, "
+            "frauds; for shared_entity, payers; for new_entity, the entity's events with this "
+            "payer."
+        ),
     ]
     out_of: Annotated[int | None, Meta(description="How many events `count` was taken from.")]
+    period: Annotated[
+        float | None,
+        Meta(
+            description="For reports and shared_entity, the seconds before the event that `count` "
+            "covers, or null for all that is known. For new_entity, the entity's age."
+        ),
+    ] = None
+    at_least: Annotated[
+        bool, Meta(description="Whether `period` may hold more than `count`, beyond what is kept.")
+    ] = False
     unusual_for: Annotated[
-        str | None, Meta(description="src, dst or everyone, whatever your names for them are.")
+        str | None,
+        Meta(description="src, dst, entity or everyone, whatever your names for them are."),
     ] = None
     expected: Annotated[
         float | str | None,
@@ -68,7 +89,11 @@ class Alert(Score, kw_only=True):
     """A flagged event, keyed by its id."""
 
     src: Annotated[str, Meta(description="The payer.")]
-    dst: Annotated[str, Meta(description="The payee.")]
+    dst: Annotated[str | None, Meta(description="The payee; null if the payment has none.")]
+    entities: Annotated[
+        dict[str, str | None],
+        Meta(description="The last four characters of each stored entity; null if missing."),
+    ] = {}
     time: Annotated[str, Meta(description="The event's time, in ISO 8601 and UTC.")]
     threshold: Annotated[_Unit, Meta(description="The score from which the model flags.")]
     features: Annotated[

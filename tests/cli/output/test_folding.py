@@ -1,3 +1,5 @@
+import json
+
 from sdgad_cli.output.folding import AlertGrouper
 from sdgad_io.values.parsing import iso_time
 from sdgad_schemas.messages.alerts import Alert
@@ -37,6 +39,14 @@ def test_a_fold_runs_for_the_period_from_its_first_alert_in_whatever_order_they_
 def test_many_payers_of_one_account_fold_by_dst():
     (group,) = AlertGrouper(10 * MINUTE, "dst").add([alert(1, "ann"), alert(2, "bob")])
     assert (group.account, group.ids) == ("shop", ["ann@1", "bob@2"])
+
+
+def test_alerts_without_a_payee_fold_by_src_and_never_by_dst():
+    cash = [alert(1, dst=None), alert(2, dst=None)]
+    assert [len(group.ids) for group in AlertGrouper(10 * MINUTE, "src").add(cash)] == [2]
+    groups = AlertGrouper(10 * MINUTE, "dst").add(cash)
+    assert [group.ids for group in groups] == [["ann@1"], ["ann@2"]]
+    assert json.loads(groups[0].as_json())["dst"] is None
 
 
 def test_repeats_of_a_fold_that_was_shown_are_told_once_its_period_is_over():

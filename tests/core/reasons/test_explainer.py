@@ -5,18 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sdgad_core.events.layout import DST
+from sdgad_core.events.layout import DST, HOUR, NO_NODE
 from sdgad_core.inputs.fitted import Fitted
 from sdgad_core.model.encoders import ENCODERS
 from sdgad_core.reasons import Explainer, PopulationStats
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
+from sdgad_io.datasets.reports import reports_on
 from tests.core.reasons.toy_models import (
     HABIT,
     large,
     nocturnal,
     not_food,
     payment,
+    population_stats,
     reasons,
     stranger,
 )
@@ -135,6 +137,54 @@ def test_a_cause_points_into_the_stored_features_which_may_be_more_than_the_mode
     assert {place for kind, place in places if kind == "category"} == {1}
 
 
+def with_entities(events, layout):
+    """Few enough to be shared. Some events lack one or a payee, and a third are reported."""
+    random = np.random.default_rng(0)
+    events["entities"] = random.integers(0, 30, events["entities"].shape)
+    events["entities"] += 100 * np.arange(1, len(layout.entities) + 1)
+    events["entities"][::7], events["dst"][::11] = NO_NODE, NO_NODE
+    frauds = events[::3]
+    return reports_on(layout, frauds, np.ones(len(frauds), bool), frauds["time"] + HOUR)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_causes_at_entities_depend_on_neither_batch_mates_nor_the_stored_history():
+    layout = replace(LAYOUT, entities=("ip", "device"))
+    events = odd_traffic(layout)
+    reports = with_entities(events, layout)
+    events["entities"][250:260], events["entities"][300:310] = [51, 52], [[53, 54], [55, 56]] * 5
+    events["time"][250:260] = events["time"][250] + np.arange(10)
+    explainer = Explainer(8, population_stats(), (3, 2), reads_reports=True)
+
+    def score(batch):
+        contexts = batch.contexts[:, 2:]
+        recent = contexts["counts"][..., 1:3].sum((1, 2, 3)) + 20 * (contexts["size"] == 0).sum(1)
+        return 1 / (1 + np.exp(-recent / 9 - contexts["reports"]["this_week"][:, 0] / 9))
+
+    batch, longer = (
+        MemoryGraph(replace(layout, history=history)).observe(events, reports=reports)[240:320:2]
+        for history in (8, 20)
+    )
+    untouched = [array.tobytes() for array in vars(batch).values()]
+    together = explainer.explain(batch, score)
+    kinds = {cause.kind for causes in together for cause in causes}
+    assert kinds >= {"reports", "shared_entity", "new_entity", "velocity"}
+    assert [array.tobytes() for array in vars(batch).values()] == untouched
+    assert_same([explainer.explain(batch[n : n + 1], score)[0] for n in range(40)], together)
+    assert_same(explainer.explain(longer, score), together)
+
+
+def test_entities_and_reports_that_the_model_does_not_read_change_no_cause():
+    wide, bundle = replace(LAYOUT, entities=("ip", "device")), bundle_of(untrained())
+    events, plain = odd_traffic(wide), odd_traffic()
+    reports = with_entities(events, wide)
+    plain["dst"] = events["dst"]
+    expected = Scorer(bundle, LAYOUT).explain(batch_of(plain))
+    assert any(expected)
+    batch = MemoryGraph(wide).observe(events, reports=reports)
+    assert_same(Scorer(bundle, wide).explain(batch), expected)
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("history", [1, 2, 256])
 def test_a_wide_mapping_has_its_oddest_features_tried_at_any_length_of_history(history):
@@ -151,3 +201,33 @@ def test_a_wide_mapping_has_its_oddest_features_tried_at_any_length_of_history(h
     causes = explainer.explain(batch, lambda b: 0.1 + 0.8 * (b.events["numeric"][:, 69] > 1e6))
     assert [(cause.kind, cause.place) for cause in causes[-1]] == [("number", 69)]
     assert not any(causes[:-1])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("history", [1, 8, 64])
+def test_an_event_with_too_many_candidates_loses_only_its_least_odd_features(history):
+    names = tuple(f"f{n}" for n in range(30))
+    layout = replace(
+        LAYOUT, numeric=names, categorical=names[:20], history=history, entities=names[:8]
+    )
+    events = traffic(400, layout)[0]
+    reports = with_entities(events, layout)
+    events["numeric"][-2:], events["categorical"][-2:] = 1e9, [[100], [101]]
+    events["numeric"][-2:, 0] = 1e38
+    numbers = np.arange(30), np.full(30, 5.0), np.full(30, 3.0), np.zeros(30)
+    shares = np.tile([1 / 6] * 6 + [0], (20, 1))
+    categories = np.arange(20), np.tile(np.arange(6), (20, 1)), shares, np.ones_like(shares)
+    population = PopulationStats(*numbers, *categories, np.full(24, 1 / 24))
+    batch = MemoryGraph(layout).observe(events, reports=reports)[-3:]
+
+    def score(batch):
+        reported = batch.contexts["reports"]["this_week"][:, 9] > 0
+        odd = batch.events["numeric"][:, 0] > 1e6, batch.events["categorical"][:, 0] >= 100
+        return 0.1 + 0.4 * reported + 0.2 * odd[0] + 0.1 * odd[1]
+
+    causes = Explainer(history, population, range(2, 10), True).explain(batch, score)
+    assert [(cause.kind, cause.place, round(cause.drop, 6)) for cause in causes[1]] == [
+        ("reports", 9, 0.4),
+        ("number", 0, 0.2),
+        ("category", 0, 0.1),
+    ]

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from sdgad_core.events.layout import DST, SRC
+from sdgad_core.events.layout import DST, NO_NODE, SRC
 from tests.core.reasons.toy_models import (
     HABIT,
     burst,
+    copies,
     histories,
     hurried,
     idle,
@@ -160,6 +161,44 @@ def test_a_run_of_new_payers():
         ("new_peers", "shop", 0.8, 0.05, 4, 5, "dst", 0.05),
         "4 of this shop's last 5 events were with somebody new; before that, about 5%",
     )
+
+
+def no_payee(batch):
+    return 1.0 * (batch.events["dst"] == NO_NODE)
+
+
+def test_a_missing_payee_is_a_reason_only_for_a_payer_who_seldom_lacks_one():
+    assert only_reason([*HABIT, payment(10, shop=None)], no_payee) == (
+        ("no_payee", "shop", None, None, 0, 8, "src", None),
+        "this card paid with no shop, as in 0 of its last 8 payments",
+    )
+    assert reasons([*HABIT, payment(10, shop=None), payment(11, shop=None)], no_payee) == []
+
+
+def test_the_ordinary_payment_goes_to_the_commonest_payee_who_knows_the_payer():
+    batch = copies([*HABIT, payment(10, shop="pawn"), payment(11, shop=None)])
+    assert (no_payee(batch).tolist(), stranger(batch)[1]) == ([1, 0], 0)
+    assert histories(batch, DST)[1]["peer"].tolist() == [batch.events["src"][1]] * 7
+
+
+def test_nothing_is_said_of_a_payee_who_is_not_there():
+    spree = [payment(day, shop=f"shop {day}") for day in range(9, 13)]
+    others = [payment(13 - n / 1440, card=str(n), shop=None, total=900) for n in range(20, 0, -1)]
+    records = [*HABIT[:9], *spree, *others, payment(13, shop=None)]
+    found = reasons(records, lambda b: stranger(b) + many_peers(SRC)(b), history=32)
+    assert [reason.kind for reason in found] == ["no_payee"]
+
+
+def test_a_payment_to_nobody_is_not_one_to_somebody_new():
+    records = [*HABIT[:9], payment(9, shop=None), payment(10, shop="pawn")]
+    (reason,) = reasons(records, stranger, history=32)
+    assert reason.text.endswith("only about 9.1% of its events are with somebody new")
+
+
+def test_a_stranger_is_made_to_replace_a_payee_and_not_the_payments_to_nobody():
+    cash = [payment(day, shop=None if day % 3 else "deli") for day in range(12)]
+    before, after = histories(copies([*cash, payment(12, shop="pawn")], history=32), SRC)
+    assert ((before["peer"] != after["peer"]) == (before["peer"] != NO_NODE)).all()
 
 
 def test_an_account_that_no_longer_receives():

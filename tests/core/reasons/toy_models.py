@@ -1,13 +1,14 @@
 """An account's payments, and stand-ins for a model that each mind only one thing."""
 
 from dataclasses import replace
+from operator import attrgetter
 
-import msgspec
 import numpy as np
 
-from sdgad_core.events.layout import DAY, DST, HOUR, OUTGOING, SRC
+from sdgad_core.events.layout import DAY, DST, HOUR, OUTGOING, SECOND, SRC
 from sdgad_core.reasons import Explainer, PopulationStats
 from sdgad_core.state import MemoryGraph
+from sdgad_io.datasets.reports import reports_on
 from sdgad_io.reason_sentences import reasons_for
 from sdgad_io.values.columns import layout_of, to_rows
 from sdgad_schemas.settings.mapping import InputMapping
@@ -18,12 +19,16 @@ MAPPING = InputMapping(
     time="at",
     numeric={"total": "total"},
     categorical={"trade": "trade"},
+    entities={"ip": "ip", "device": "device"},
 )
 STORED = layout_of(MAPPING, history=8)
+FACTS = "kind", "field", "value", "usual", "count", "out_of", "unusual_for", "expected"
+IP, DEVICE = 2, 3  # roles
 NOON = 1_700_000_000 // 86_400 * 86_400 + 12 * 3600
 
 
 def payment(days, **changes):
+    """One that has a day on which it was `reported` is a fraud."""
     usual = {"id": None, "card": "ann", "shop": "deli", "total": 20, "trade": "food"}
     return usual | {"at": NOON + round(days * 86_400)} | changes
 
@@ -36,7 +41,7 @@ def burst(day, size):
 
 
 def rows_of(records):
-    columns = {field: [record[field] for record in records] for field in MAPPING.fields}
+    columns = {field: [record.get(field) for record in records] for field in MAPPING.fields}
     return to_rows(columns, MAPPING, STORED, str)[0]
 
 
@@ -52,11 +57,18 @@ def population_stats(usual=20, trades=None, risky=(), missing=0.0, hours=(1,) * 
     return PopulationStats(*numbers, *categories, np.array(hours) / sum(hours))
 
 
-def reasons(records, suspicion, history=8, **usual):
+def reports_of(records, events):
+    days = np.array([record.get("reported", np.nan) for record in records])
+    frauds = ~np.isnan(days)
+    times = (NOON * SECOND + days[frauds] * DAY).astype(np.int64)
+    return reports_on(STORED, events[frauds], np.ones(len(times), bool), times)
+
+
+def reasons(records, suspicion, history=8, entities=(DEVICE,), reads_reports=True, **usual):
     """Of the last record."""
     rows, stored = rows_of(records), replace(STORED, history=history)
-    batch = MemoryGraph(stored).observe(rows.events)[-1:]
-    explainer = Explainer(history, population_stats(**usual))
+    batch = MemoryGraph(stored).observe(rows.events, reports=reports_of(records, rows.events))[-1:]
+    explainer = Explainer(history, population_stats(**usual), entities, reads_reports)
     causes = explainer.explain(batch, lambda batch: 1 / (1 + np.exp(-suspicion(batch))))
     (found,) = reasons_for(causes, rows[np.array([-1])], MAPPING, stored)
     return found
@@ -64,9 +76,16 @@ def reasons(records, suspicion, history=8, **usual):
 
 def only_reason(records, suspicion, **changes):
     (reason,) = reasons(records, suspicion, **changes)
-    *facts, drop, text = msgspec.structs.astuple(reason)
-    assert 0 < drop < 1
-    return tuple(facts), text
+    assert 0 < reason.score_drop < 1
+    return attrgetter(*FACTS)(reason), reason.text
+
+
+def copies(records, **changes):
+    """What the model is asked to score for the last record, the event as it is first."""
+    asked = []
+    reasons(records, lambda batch: asked.append(batch) or np.zeros(len(batch)), **changes)
+    (batch,) = asked
+    return batch
 
 
 def histories(batch, side):

@@ -4,6 +4,7 @@ import json
 from random import Random
 
 import jsonschema
+from msgspec.structs import replace
 
 from sdgad_cli.output.alert_table import AlertTable, decode_alert
 from sdgad_core.reasons import Explainer
@@ -49,6 +50,8 @@ def test_an_alert_has_reasons_in_the_users_names_that_fit_the_schema():
             "usual": 10,
             "count": None,
             "out_of": None,
+            "period": None,
+            "at_least": False,
             "unusual_for": "src",
             "expected": 10,
             "score_drop": 0.49,
@@ -58,6 +61,16 @@ def test_an_alert_has_reasons_in_the_users_names_that_fit_the_schema():
     validator = jsonschema.Draft202012Validator(json_schemas()["alerts"])
     assert validator.is_valid(alert)
     assert not validator.is_valid(alert | {"reasons": [{"kind": "number"}]})
+
+
+def test_an_alert_has_no_payee_where_there_is_none_and_only_the_ends_of_its_entities():
+    driver = Driver()
+    driver.reconfigure(mapping=replace(driver.config.mapping, entities=("pan", "ip", "sim")))
+    serve(driver, [payment(1, NOW, dst=None, amount=100, pan="4111222233334444", sim="s7")])
+    (alert,) = driver.alerts
+    assert (alert["dst"], alert["entities"]) == (None, {"pan": "4444", "ip": None, "sim": "s7"})
+    assert "34444" not in json.dumps(alert)
+    jsonschema.validate(alert, json_schemas()["alerts"])
 
 
 def test_each_alert_gets_its_own_reasons_however_events_are_batched():
