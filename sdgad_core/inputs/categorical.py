@@ -96,5 +96,10 @@ def _past_risks(block: EventBlock, fitted: Fitted) -> Singles:
 
 
 FAMILY = Family(
-    _summarise, EVENT, entries={"same": _same, "risk": _past_risks}, per_feature="categorical"
+    _summarise,
+    EVENT,
+    entries={"same": _same, "risk": _past_risks},
+    per_feature="categorical",
+    alike=EVENT[: _AT.share_same],
+    from_labels=("risk",),
 )

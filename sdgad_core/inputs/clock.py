@@ -51,4 +51,4 @@ def _fill(out: Singles, windows: Spans, traffic: Singles) -> None:
             out[_AT.usual_hour, role, n] = alike / (earlier + 1)
 
 
-FAMILY = Family(_summarise, EVENT)
+FAMILY = Family(_summarise, EVENT, alike=("time_of_day_sine", "time_of_day_cosine", "traffic"))

@@ -110,4 +110,5 @@ FAMILY = Family(
         "in_own_history": lambda block, _: np.log(_occurrences(block, in_own=True)),
         "in_other_history": lambda block, _: np.log1p(_occurrences(block, in_own=False)),
     },
+    alike=("to_itself",),
 )

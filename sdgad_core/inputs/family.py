@@ -20,6 +20,9 @@ class Family(NamedTuple):
     per_feature: Literal["numeric", "categorical", "entities"] | None = None
     min_history: Mapping[str, int] = {}  # a model with a shorter L does without the column
     reads_reports: bool = False  # a model that is trained without them does without the family
+    # For `sdgad features`, which writes the first kind once and the second not at all.
+    alike: tuple[str, ...] = ()  # the same for payer and payee
+    from_labels: tuple[str, ...] = ()  # fitted to the labels of training
 
     def columns(self, names: Iterable[str], layout: Layout) -> list[str]:
         if not self.per_feature:

@@ -124,4 +124,11 @@ def _past_values(block: EventBlock, fitted: Fitted) -> Singles:
     return _all_standardised(block.past(block.entries.numeric), fitted)
 
 
-FAMILY = Family(_summarise, EVENT, CONTEXT, {"value": _past_values}, per_feature="numeric")
+FAMILY = Family(
+    _summarise,
+    EVENT,
+    CONTEXT,
+    {"value": _past_values},
+    per_feature="numeric",
+    alike=("value", "missing"),
+)
