@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
 
     from sdgad_core.bundle.bundle import Bundle
     from sdgad_core.bundle.manifest import Manifest
-    from sdgad_io.files.dataset import Dataset
+    from sdgad_core.inputs.preparation import Preparation
+    from sdgad_io.files.dataset import Dataset, ReportedFile
+    from sdgad_io.files.event_file import EventFile
+    from sdgad_io.files.formats.arrow_tables import InMemory
 
 _BATCH_SIZE = 4096
 
@@ -48,24 +52,38 @@ class Model:
         """The score from which an event is flagged."""
         return self._bundle.manifest.threshold
 
-    def score(self, events: "DataFrame", **settings: Any) -> "DataFrame":
+    def score(
+        self, events: "DataFrame", *, labels: "DataFrame | None" = None, **settings: Any
+    ) -> "DataFrame":
         """`id`, `score` and `flagged` for each row, under the same index.
 
-        A row is scored against the earlier rows of `events`, and nothing is kept between calls.
-        `settings` are the mapping and scoring flags of `sdgad score`, such as `time_unit="ms"`.
+        A row is scored against the earlier rows of `events` and the frauds that were known by then:
+        those of `labels` and, under a `label_delay`, of the label column. Nothing is kept between
+        calls. `settings` are the flags of `sdgad score`, such as `time_unit="ms"`.
         """
         import pandas as pd
 
         from sdgad_core.decision import decide
         from sdgad_train.evaluation.backtest import score_events
 
-        with _as_error():
-            given, scoring = _load(settings, MappingSettings, ScoringSettings)
-            with _dataset(events, given, scoring, self._bundle.manifest).unlabelled() as file:
-                scores = score_events(file, self._bundle, scoring, _BATCH_SIZE)
-                ids = [event_id for some in file.ids() for event_id in some.to_pylist()]
+        with self._reading(events, labels, settings) as (data, _, scoring):
+            scores = score_events(data.source, self._bundle, scoring, _BATCH_SIZE)
+            ids = [event_id for some in data.file.ids() for event_id in some.to_pylist()]
         columns = {"id": ids, "score": scores, "flagged": decide(scores, self.threshold)}
         return pd.DataFrame(columns, index=events.index)
+
+    def features(
+        self, events: "DataFrame", *, labels: "DataFrame | None" = None, **settings: Any
+    ) -> "DataFrame":
+        """`id` and the model's inputs as of each row, under the same index. See `score`."""
+        from sdgad_train.features import feature_table
+
+        with (
+            self._reading(events, labels, settings) as (data, preparation, _),
+            feature_table(data.source, data.file.ids(), preparation) as table,
+        ):
+            frame: DataFrame = table.read_pandas()
+        return frame.set_axis(events.index)
 
     def save(self, directory: str | PathLike[str]) -> None:
         """Writes the bundle that `load`, and every command's `--model`, can read."""
@@ -75,22 +93,39 @@ class Model:
     def __repr__(self) -> str:
         return "\n".join([f"SDGAD model {self.version}.", *self._summary])
 
+    @contextmanager
+    def _reading(
+        self, events: "DataFrame", labels: "DataFrame | None", settings: dict[str, Any]
+    ) -> Iterator[tuple["ReportedFile[EventFile]", "Preparation", ScoringSettings]]:
+        from sdgad_io.files.event_file import EventFile
+
+        with _as_error():
+            groups = MappingSettings, LabelSettings, ScoringSettings
+            given, labelling, scoring = _load(settings, *groups)
+            dataset = _dataset(events, given, scoring, self._bundle.manifest)
+            with dataset.reported(
+                _listed(labels, labelling, dataset), labelling, EventFile
+            ) as data:
+                preparation = self._bundle.preparation(dataset.layout)
+                data.on_model(preparation.reads_reports, data.source.reports)
+                for doubt in data.warnings:
+                    warnings.warn(doubt, stacklevel=4)  # past this, its decorator and the method
+                yield data, preparation, scoring
+
 
 def train(events: "DataFrame", *, labels: "DataFrame | None" = None, **settings: Any) -> Model:
     """Fits a model, as `sdgad train` does. `labels` is a list of labels by id, like `--labels`.
 
-    `settings` are that command's flags, such as `numeric=["amount"]` or `alert_rate=0.002`.
+    `settings` are that command's flags, such as `entities=["device"]` or `label_delay="7d"`.
     """
-    from sdgad.frames import table_of
     from sdgad_train.evaluation.summary import training_lines
     from sdgad_train.fitting.fit import fit
 
     with _as_error():
         groups = (MappingSettings, LabelSettings, TrainingSettings, ScoringSettings)
         given, labelling, training, scoring = _load(settings, *groups)
-        dataset, listed = _dataset(events, given, scoring), None
-        if labels is not None:
-            listed = table_of("labels", labels, labelling.spellings(dataset.mapping)["id"])
+        dataset = _dataset(events, given, scoring)
+        listed = _listed(labels, labelling, dataset)
         with dataset.for_training(listed, labelling) as (data, mapping):
             for doubt in data.warnings:
                 warnings.warn(doubt, stacklevel=2)
@@ -121,9 +156,14 @@ def _as_error() -> Iterator[None]:
 def _load(keywords: dict[str, Any], *groups: type[Struct]) -> list[Any]:
     """Each of those groups of settings. Variables and TOML files have no say here."""
     refuse_unknown(keywords, [setting.key for setting in describe(*groups)], "among the keywords")
-    # NumPy's numbers and a DataFrame's `columns` become plain ones.
-    plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in keywords.items()}
+    plain = {key: _plain(value) for key, value in keywords.items()}
     return list(map(SettingsLoader(plain, environ={}).load, groups))
+
+
+def _plain(value: Any) -> Any:
+    """As a flag would have it: a length of time, NumPy's numbers, a DataFrame's `columns`."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return f"{value.total_seconds():f}s" if isinstance(value, timedelta) else value
 
 
 def _dataset(
@@ -139,3 +179,13 @@ def _dataset(
     mapping, layout = resolve_for_file(given, scoring, manifest)
     texts = [mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()]
     return Dataset(table_of("events", events, texts), mapping, given, layout)
+
+
+def _listed(
+    labels: "DataFrame | None", labelling: LabelSettings, dataset: "Dataset"
+) -> "InMemory | None":
+    from sdgad.frames import table_of
+
+    if labels is None:
+        return None
+    return table_of("labels", labels, labelling.spellings(dataset.mapping)["id"])

@@ -1,4 +1,4 @@
-"""How `train`, `score` and `evaluate` open their FILE."""
+"""How `train`, `score`, `features` and `evaluate` open their FILE."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,11 +30,13 @@ def open_dataset(
     if manifest:
         # Not an error, since settings that are shared with workers may name more.
         stored = InputMapping.from_dict(manifest.mapping)
-        known = {*stored.numeric, *stored.categorical}
-        for name in sorted({*mapping.numeric, *mapping.categorical} - known):
-            click.echo(
-                f"The model has no feature {name!r}, so it will not affect scores.", err=True
-            )
+        features = {*mapping.numeric, *mapping.categorical} - {*stored.numeric, *stored.categorical}
+        entities = mapping.entities.keys() - stored.entities.keys()
+        for kind, names in ("feature", features), ("entity", entities):
+            for name in sorted(names):
+                click.echo(
+                    f"The model has no {kind} {name!r}, so it will not affect scores.", err=True
+                )
     resolve_device(scoring.device)  # a wrong one is refused before the file is read
     with progress_bars() as progress:
         yield Dataset(file, mapping, given, layout, files, progress)

@@ -55,16 +55,16 @@ def train(
     say([*data.notes, f"Wrote model {manifest.version} to {out}."])
     say(training_lines(manifest, training))
     # A bundle does not record how its files were read, so the next command must say so again.
+    listed = {
+        "labels": labels,
+        "label_fields": labelling.label_fields,
+        "labels_are_fraud": labelling.labels_are_fraud or None,
+    }
     if "ap" in manifest.metrics and training.split[-1]:
-        label_flags = {
-            "labels": labels,
-            "label_fields": labelling.label_fields,
-            "maturity": labelling.maturity,
-            "labels_are_fraud": labelling.labels_are_fraud or None,
-        }
-        suggest("evaluate", file, model=out, **asdict(files), **label_flags)
+        suggest("evaluate", file, model=out, **asdict(files), **listed, maturity=labelling.maturity)
     else:
-        suggest("score", file, model=out, out=f"{file.stem}-scores.csv", **asdict(files))
+        flags = asdict(files) | (listed if len(data.source.reports) else {})
+        suggest("score", file, model=out, out=f"{file.stem}-scores.csv", **flags)
 
 
 def _check_folder(out: Path) -> None:

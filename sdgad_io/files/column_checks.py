@@ -22,6 +22,10 @@ _CUT_PROBLEM = (
     "has lost its last digits, as long numbers do in a spreadsheet; export it again, with the "
     "column as text"
 )
+_LONG_FLOAT = re.compile(r"\s*(\d{16,}\.0|\d\.\d{7,}[eE]\+?[1-9]\d)\s*")
+_ROUNDED_PROBLEM = (
+    "has lost its last digits, as long numbers do in a column of floats; read the column as text"
+)
 _THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}([,.'\s]\d{3})+\s*")
 # Counts that are really dates from 2000 to 2040, where the unit is the default one.
 _DATES_AS_NUMBERS = {
@@ -38,6 +42,15 @@ def cut_digits(columns: Mapping[str, Column], fields: Iterable[str]) -> dict[int
     for field in fields:
         if rows := _if_most_match(columns[field], _CUT):
             return {rows[0]: Fault("bad_number", field, _CUT_PROBLEM)}
+    return {}
+
+
+def rounded_digits(columns: Mapping[str, Column], fields: Iterable[str]) -> dict[int, Fault]:
+    """Codes too long for a float, which is what pandas makes of a column that has a gap."""
+    for field in fields:
+        for row, cell in enumerate(columns[field][:_SAMPLE]):
+            if _LONG_FLOAT.fullmatch(str(cell)) and float(cell) > 2**53:
+                return {row: Fault("bad_entity", field, _ROUNDED_PROBLEM)}
     return {}
 
 
@@ -73,6 +86,40 @@ class DateOrderDetector:
             shown = filter(None, map(order_shown, chain(cells, self._table.column(field))))
             self.order, self._settled = next(shown, self.order), True
         return self.order
+
+
+class FloatPayees:
+    """pandas writes the payee 17 as `17.0` once another is missing, and the payer 17 as `17`.
+
+    They are one account, so such payees are made whole. The gap may lie many pages on.
+    """
+
+    def __init__(self, table: Table[Any], src: str, dst: str) -> None:
+        self._table, self._src, self._dst = table, src, dst
+        self._found: bool | None = None
+
+    def mend(self, page: Page) -> None:
+        cells = page.columns[self._dst]
+        if self._found is None and not all(map(_is_gap, cells)):
+            self._found = (
+                all(_is_gap(cell) or _is_whole_float(cell) for cell in cells)
+                and not any(map(_is_whole_float, page.columns[self._src]))
+                and any(map(_is_gap, chain(cells, self._table.column(self._dst))))
+            )
+        if self._found:
+            page.columns[self._dst] = cells = list(cells)
+            for row in [row for row, cell in enumerate(cells) if _is_whole_float(cell)]:
+                cells[row] = parsing.category(parsing.text(cells[row]))
+                if page.records:
+                    page.records[row][self._dst] = cells[row]
+
+
+def _is_gap(cell: Any) -> bool:
+    return cell is None or cell != cell or not str(cell).strip()
+
+
+def _is_whole_float(cell: Any) -> bool:
+    return parsing.is_whole_float(str(cell).strip())
 
 
 class TimeUnitCheck:

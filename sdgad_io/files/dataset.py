@@ -2,40 +2,48 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, Generic, TypeVar
 
-import numpy as np
 from msgspec.structs import replace
 
 from sdgad_core.events.layout import Layout
 from sdgad_io.datasets.label_join import NO_LABELS, LabelCounts, LabelledEvents
 from sdgad_io.datasets.repeats import Deduplicated
-from sdgad_io.datasets.reports import Reported, find_reports
+from sdgad_io.datasets.reports import FoundReports, Reported, find_reports
 from sdgad_io.datasets.source import CHUNK, EventSource
 from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.formats.catalog import Origin
 from sdgad_io.files.id_spaces import AsBipartite, IdSpaceDetector, IdSpaces
-from sdgad_io.files.label_file import LabelFile
+from sdgad_io.files.label_file import LabelFile, NoLabels
+from sdgad_io.files.notes import Notes
 from sdgad_io.progress import Progress, silent
+from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 
+_File = TypeVar("_File", bound=EventFile)
+
 
 @dataclass
-class LoadedDataset:
+class LoadedDataset(Notes):
     file: EventFile
-    source: EventSource  # the file's payments, each once, with all their labels, and reports
+    source: EventSource  # the file's payments, each once, with all their labels, and the reports
     spaces: IdSpaces  # as the file shows them, where that was asked
     counts: LabelCounts | None = None  # where a list, maturity or --declined had a say
-    notes: list[str] = field(default_factory=list)  # on the repeats and the labels, in sentences
-    warnings: list[str] = field(default_factory=list)  # those of them that may mean a misreading
 
-    def note(self, sentence: str, warn: bool = False) -> None:
-        self.notes.append(sentence)
-        if warn:
-            self.warnings.append(sentence)
+
+@dataclass
+class ReportedFile(Notes, Generic[_File]):
+    """Every row of a file, to be scored or published. Its labels serve only as reports."""
+
+    file: _File
+    found: FoundReports
+
+    @property
+    def source(self) -> EventSource:
+        return Reported(self.file, self.found.reports)
 
 
 @dataclass(frozen=True)
@@ -49,8 +57,29 @@ class Dataset:
     files: FileSettings = field(default_factory=FileSettings)
     progress: Progress = silent
 
-    def unlabelled(self) -> EventFile:
-        return self._open(labelled=False, require=[self.given.id])
+    @contextmanager
+    def reported(
+        self, labels: Origin | None, settings: LabelSettings, kind: type[_File], **options: Any
+    ) -> Iterator[ReportedFile[_File]]:
+        """The label column is read only under a delay. Other `options` are those of the `kind`.
+
+        A list that gives nothing is no error: perhaps no label is known yet.
+        """
+        delay, notes = self.mapping.delay, Notes()
+        listed = None
+        with notes.tolerating(NoLabels):
+            listed = self._list(labels, settings)
+        options |= {"labelled": delay is not None, "declined": False}
+        require = [self.mapping.id if listed else self.given.id]
+        with self._open(kind, require=require, **options) as file:
+            if listed:
+                with notes.tolerating(NoLabels):
+                    listed.match(file)
+                    notes.on_list(listed, settings)
+            found = find_reports(file, delay, listed.dated if listed else None)
+            if len(found.reports) or (listed and listed.found and listed.latest.labels.any()):
+                notes.on_reports(found.reports)
+            yield ReportedFile(file, found, **asdict(notes))
 
     @contextmanager
     def for_training(
@@ -60,6 +89,11 @@ class Dataset:
         detector = IdSpaceDetector() if self.given.bipartite is None else None
         with self.labelled(labels, settings, detector=detector) as data:
             mapping = replace(self.mapping, date_order=data.file.date_order)
+            if not data.file.has_payees:
+                raise UserError(
+                    f"Training needs payees, but {mapping.dst!r} is empty in every row of "
+                    f"{self.origin}. Check --dst."
+                )
             if data.spaces is not IdSpaces.ONE:
                 data.note(_describe_spaces(data.spaces, mapping), warn=True)
             if data.spaces is IdSpaces.TWO:
@@ -78,14 +112,13 @@ class Dataset:
     ) -> Iterator[LoadedDataset]:
         """Other `options` are `EventFile`'s."""
         mapping, maturity = self.mapping, settings.mature_after()
-        presumed = self.given.date_order is None
-        listed = LabelFile(labels, mapping, settings, self.progress, presumed) if labels else None
+        listed = self._list(labels, settings)
         require = [self.given.id, mapping.label if need_labels else self.given.label]
         if listed:
             # Row numbers must not stand in for ids here: some listed ids would match by chance.
             in_list = listed.fields.get("label") == self.given.label
             require = [mapping.id, None if in_list else self.given.label]
-        with self._open(require=require, detector=detector, **options) as file:
+        with self._open(EventFile, require=require, detector=detector, **options) as file:
             if listed:
                 listed.match(file)
             found = find_reports(file, mapping.delay, listed.dated if listed else None)
@@ -101,16 +134,21 @@ class Dataset:
                 )
                 data.source, data.counts = joined, joined.counts
                 if listed:
-                    _note_list(data, joined.counts, listed, settings)
-                _note_unlabelled(data, joined.counts, settings.maturity)
-            _note_reports(data)
+                    data.on_list(listed, settings)
+                data.on_unlabelled(joined.counts, settings.maturity)
+            if len(found.reports) or any((c.labels == 1).any() for c in data.source.chunks(CHUNK)):
+                data.on_reports(found.reports)
             yield data
 
-    def _open(self, **options: Any) -> EventFile:
+    def _list(self, labels: Origin | None, settings: LabelSettings) -> LabelFile | None:
+        if labels is None:
+            return None
+        presumed = self.given.date_order is None
+        return LabelFile(labels, self.mapping, settings, self.progress, presumed)
+
+    def _open(self, kind: type[_File], **options: Any) -> _File:
         options["presumed_order"] = self.given.date_order is None
-        return EventFile(
-            self.origin, self.mapping, self.layout, self.files, self.progress, **options
-        )
+        return kind(self.origin, self.mapping, self.layout, self.files, self.progress, **options)
 
 
 def _describe_spaces(spaces: IdSpaces, mapping: InputMapping) -> str:
@@ -124,57 +162,3 @@ def _describe_spaces(spaces: IdSpaces, mapping: InputMapping) -> str:
         f"{both} have numbers in common, and nothing shows that those are the same accounts. "
         "They are read as the same: give --bipartite if they are not, or else --no-bipartite."
     )
-
-
-def _note_list(
-    data: LoadedDataset, counts: LabelCounts, listed: LabelFile, settings: LabelSettings
-) -> None:
-    """A column that went unread calls for a warning, since it may be the one that is lacking."""
-    found = f"{counts.listed - counts.not_found:,} found, {counts.not_found:,} not found"
-    data.note(f"Ids listed in {listed.origin}: {found}.", warn=counts.not_found > 0)
-    if "label" not in listed.fields:
-        data.note(
-            "Each listed event counts as an anomaly, since the list has no label column "
-            "(--label-fields label=FIELD names one).",
-            warn=listed.has_other_columns and not settings.labels_are_fraud,
-        )
-    if counts.revised:
-        winner = listed.fields.get("labeled_at")
-        rule = f"the latest {winner}" if winner else "for want of labeled_at, the last row"
-        sentence = f"Ids listed with both labels: {counts.revised:,}; {rule} wins."
-        data.note(sentence, warn=listed.has_other_columns and not winner)
-
-
-def _note_reports(data: LoadedDataset) -> None:
-    reports = data.source.reports
-    if len(reports):
-        frauds, withdrawn = (
-            len(np.unique(reports["id"][reports["fraud"] == fraud])) for fraud in (True, False)
-        )
-        later = f", and {withdrawn:,} of them withdrawn" if withdrawn else ""
-        data.note(f"Reports: {frauds:,} frauds are fed back once they are known{later}.")
-    elif any((chunk.labels == 1).any() for chunk in data.source.chunks(CHUNK)):
-        data.note(
-            "Reports: none, since nothing says when a fraud became known. To feed frauds back, "
-            "give --label-delay, such as 7d, or --labels with a labeled_at column."
-        )
-
-
-def _note_unlabelled(data: LoadedDataset, counts: LabelCounts, maturity: str | None) -> None:
-    others = counts.unknown - counts.declined
-    if counts.declined:
-        data.note(
-            f"Declined payments: {counts.declined:,} stay unknown at any age, since none could be "
-            "charged back. Training estimates their fraud. An evaluation is of the payments that "
-            "were let through, and of any declined one that was judged."
-        )
-    if maturity is not None:
-        data.note(
-            f"Unlabelled events: {counts.matured:,} are at least {maturity} old and count as "
-            f"normal; {others:,} are younger and stay unknown."
-        )
-    elif others:
-        data.note(
-            f"Unlabelled events: {others:,} stay unknown. "
-            "With --maturity, such as 30d, those that old count as normal."
-        )

@@ -50,12 +50,12 @@ class EventFile(SortedEvents):
             return EventChunk(parsed.rows.events, parsed.labels, parsed.positions, parsed.declined)
 
         with ExitStack() as cleanup:
-            folder = cleanup.enter_context(scratch_folder())
+            self._folder = folder = cleanup.enter_context(scratch_folder())
             self.text_store = TextStore(folder / "text.arrow", extras, text)
-            pages = self.text_store.keep(reader.parse(layout, progress))
+            pages = self.text_store.keep(self._parse(reader, layout, progress))
             super().__init__(layout, map(chunk_of, pages), folder)
             self._cleanup = cleanup.pop_all()
-        self.date_order = reader.date_order
+        self.date_order, self.has_payees = reader.date_order, reader.has_payees
 
     def __enter__(self) -> Self:
         return self
@@ -66,6 +66,11 @@ class EventFile(SortedEvents):
     def ids(self) -> Iterator[pa.Array]:
         """The events' ids as text, in the file's order."""
         return self.text_store.ids()
+
+    def _parse(
+        self, reader: FileReader, layout: Layout, progress: Progress
+    ) -> Iterator[ParsedPage]:
+        return reader.parse(layout, progress)
 
 
 class TextStore:
@@ -90,8 +95,12 @@ class TextStore:
                 writer.write_batch(batch)
                 yield parsed
 
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        with pa.OSFile(str(self._path)) as stream:
+            yield from pa.ipc.open_stream(stream)
+
     def ids(self) -> Iterator[pa.Array]:
-        return (batch["id"] for batch in self._batches())
+        return (batch["id"] for batch in self.batches())
 
     def extra(self, flag: str, rows: NDArray[np.int64]) -> NDArray[Any]:
         """An extra field's values in these rows of the file."""
@@ -118,12 +127,8 @@ class TextStore:
     def _take(self, names: list[str], rows: NDArray[np.int64]) -> pa.Table:
         wanted, places = np.unique(rows, return_inverse=True)
         found, start = [], 0
-        for batch in self._batches():
+        for batch in self.batches():
             low, high = np.searchsorted(wanted, [start, start + len(batch)])
             found.append(batch.select(names).take(wanted[low:high] - start))
             start += len(batch)
         return pa.Table.from_batches(found).take(places)
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(str(self._path)) as stream:
-            yield from pa.ipc.open_stream(stream)

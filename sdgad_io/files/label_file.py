@@ -11,7 +11,7 @@ from sdgad_io.datasets.reports import DatedLabels
 from sdgad_io.files.column_checks import DateOrderDetector, cut_digits
 from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.formats.catalog import Origin, open_table
-from sdgad_io.files.formats.table import Page, ReadOptions
+from sdgad_io.files.formats.table import EmptyTable, Page, ReadOptions
 from sdgad_io.progress import Progress, silent
 from sdgad_io.values import parsing
 from sdgad_io.values.absent_labels import AbsentLabelRule
@@ -40,6 +40,7 @@ class LabelFile:
         presumed_order: bool = False,
     ) -> None:
         self.origin = origin
+        self.found = 0  # of its ids, among the events that it was matched to
         self._ids: list[pa.Array] = []
         spellings = settings.spellings(mapping)
         self._absent_rule = AbsentLabelRule(settings, spellings["label"])
@@ -59,23 +60,22 @@ class LabelFile:
         if not len(self.latest.ids):
             raise NoLabels(f"{origin} has no labels: {self.fields['label']} is always empty.")
 
-    def match(self, events: EventFile) -> int:
-        """Spells whole numbers as the events do, `17` or `17.0`. Returns how many ids are found.
+    def match(self, events: EventFile) -> None:
+        """Counts the ids that are `found`, with whole numbers spelt as there: `17` or `17.0`.
 
         An event's id keeps its spelling wherever it is stored, so only what meets it is spelt anew.
         """
-        found, example = self.latest.count_in(events), next(events.ids())[0].as_py()
-        if found < len(self.latest.ids):
+        self.found, example = self.latest.count_in(events), next(events.ids())[0].as_py()
+        if self.found < len(self.latest.ids):
             latest = LatestLabels.latest(*(dated := self._spelt_like(example)))
-            if (respelt := latest.count_in(events)) > found:
-                self.dated, self.latest, found = dated, latest, respelt
-        if not found:
+            if (found := latest.count_in(events)) > self.found:
+                self.dated, self.latest, self.found = dated, latest, found
+        if not self.found:
             raise NoLabels(
                 f"No id in {self.origin} is an event's. Ids are compared as text: its first is "
                 f"{self._ids[0][0].as_py()!r}, and that of {events.origin} is {example!r}. "
                 "Check --id and --label-fields."
             )
-        return found
 
     def _spelt_like(self, example: str) -> DatedLabels:
         zeros = "".join(example.partition(".")[1:]) if parsing.is_whole_float(example) else ""
@@ -91,7 +91,12 @@ class LabelFile:
         """`fields` gives the column found for each of id, label and labeled_at."""
         wanted = [name for names in spellings.values() for name in names]
         numbers = [name for name in wanted if name not in spellings["id"]]
-        self._table = table = open_table(self.origin, ReadOptions(wanted, wanted, numbers))
+        try:
+            self._table = table = open_table(self.origin, ReadOptions(wanted, wanted, numbers))
+        except EmptyTable as error:
+            raise NoLabels(str(error)) from error
+        if not table.names:
+            raise NoLabels(f"{self.origin} is empty.")
         self.fields = {
             role: name
             for role, names in spellings.items()

@@ -1,53 +1,100 @@
-"""A file's rows as the JSON records that a producer would have sent."""
+"""A file's rows as the JSON records that a producer would have sent, and its reports likewise."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
-from sdgad_io.datasets.sorting import in_time_order, scratch_folder, spilling, with_keys
+from sdgad_core.events.layout import Layout
+from sdgad_io.datasets.reports import FoundReports
+from sdgad_io.datasets.sorting import in_time_order, spilling, with_keys
+from sdgad_io.files.event_file import EventFile
+from sdgad_io.files.formats.catalog import Origin
+from sdgad_io.files.formats.table import excerpt
 from sdgad_io.files.reading import FileReader, ParsedPage
 from sdgad_io.kafka.records import MADE_UP_FIELD
-from sdgad_io.progress import Progress, silent
+from sdgad_io.progress import Progress
+from sdgad_io.serializers.reports import NamedReports, encode_reports
 from sdgad_io.values import parsing
 from sdgad_io.values.columns import layout_of
 from sdgad_io.values.hashing import hash_words
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping
+
+Messages = list[tuple[str, bytes]]  # each an id and a record
+
+SIZE = 2048
+
+
+class MessageFile(EventFile):
+    """Also keeps each whole row, as a record that decodes to its event.
+
+    With `whole_ids`, the id or account `17.0` goes as `17`. With `None`, such an account is
+    refused, since it could be either.
+    """
+
+    def __init__(
+        self,
+        origin: Origin,
+        mapping: InputMapping,
+        *arguments: Any,
+        whole_ids: bool | None = False,
+        **options: Any,
+    ) -> None:
+        self._mapping, self._whole_ids = mapping, whole_ids
+        # The trainer matches the outcomes' names exactly.
+        super().__init__(origin, mapping, *arguments, respelt=mapping.outcomes, **options)
+
+    def messages(self, size: int) -> Iterator[Messages]:
+        """In the events' order, `size` at a time."""
+        return (messages for _, messages in self._timed_messages(size))
+
+    def with_reports(self, found: FoundReports, size: int) -> Iterator[tuple[Messages, Messages]]:
+        """Reports, and then the events of which some must see them. The last have no events."""
+        reports, sent, due = self._encode_reports(found), 0, found.reports["due"].copy()
+        for newest, events in self._timed_messages(size):
+            before = int(due.searchsorted(newest))
+            yield list(islice(reports, before - sent)), events
+            sent = before
+        yield list(reports), []
+
+    def _parse(
+        self, reader: FileReader, layout: Layout, progress: Progress
+    ) -> Iterator[ParsedPage]:
+        for parsed in reader.parse(layout, progress, whole=True):
+            if self._whole_ids:
+                _make_ids_whole(parsed, self._mapping)
+            elif self._whole_ids is None:
+                _refuse_floats(parsed, self._mapping, self.origin)
+            records, events = _encode(parsed, self._mapping, reader), parsed.rows.events
+            keyed = with_keys(events, parsed.positions, at=pa.array(events["time"]), record=records)
+            yield parsed._replace(extras=dict(zip(keyed.schema.names, keyed.columns, strict=True)))
+
+    def _timed_messages(self, size: int) -> Iterator[tuple[int, Messages]]:
+        """Each batch with the time of its last event."""
+        with spilling(self._folder):
+            for batch in in_time_order(self.text_store.batches(), self._folder, size):
+                ids, records = batch["id"].to_pylist(), batch["record"].to_pylist()
+                yield batch["at"][-1].as_py(), list(zip(ids, records, strict=True))
+
+    def _encode_reports(self, found: FoundReports) -> Iterator[tuple[str, bytes]]:
+        if len(found.reports):
+            rows = self.text_store.rows(np.empty(len(found.rows), self.layout.event), found.rows)
+            named = NamedReports(found.reports, rows.ids, rows.endpoints, rows.entities)
+            yield from encode_reports(named, self.layout)
 
 
 def read_messages(
-    path: Path,
-    mapping: InputMapping,
-    settings: FileSettings = FileSettings(),  # noqa: B008 (it is frozen)
-    progress: Progress = silent,
-    size: int = 2048,
-    whole_ids: bool | None = False,
-    **options: Any,
-) -> Iterator[list[tuple[str, bytes]]]:
-    """Each event's id and whole row, in `EventFile`'s order, and decoding to `EventFile`'s events.
-
-    The whole file is checked before the first message comes. With `whole_ids`, the id or account
-    `17.0` goes as `17`. With `None`, such an account is refused, since it could be either.
-    Other `options` are `FileReader`'s.
-    """
-    # The trainer matches the outcomes' names exactly.
-    reader = FileReader(Path(path), mapping, settings, False, respelt=mapping.outcomes, **options)
-
-    def encode(parsed: ParsedPage) -> pa.RecordBatch:
-        if whole_ids:
-            _make_ids_whole(parsed, mapping)
-        elif whole_ids is None:
-            _refuse_floats(parsed, mapping, path)
-        return _encode(parsed, mapping, reader)
-
-    batches = map(encode, reader.parse(layout_of(mapping, history=1), progress, whole=True))
-    with scratch_folder() as folder, spilling(folder):
-        for batch in in_time_order(batches, folder, size):
-            yield list(zip(batch["id"].to_pylist(), batch["record"].to_pylist(), strict=True))
+    path: Path, mapping: InputMapping, *arguments: Any, size: int = SIZE, **options: Any
+) -> Iterator[Messages]:
+    """Those of a `MessageFile`, whose labels go unread."""
+    layout = layout_of(mapping, history=1)
+    with MessageFile(Path(path), mapping, layout, *arguments, labelled=False, **options) as file:
+        yield from file.messages(size)
 
 
 def _make_ids_whole(parsed: ParsedPage, mapping: InputMapping) -> None:
@@ -59,19 +106,20 @@ def _make_ids_whole(parsed: ParsedPage, mapping: InputMapping) -> None:
     parsed.rows.events["id"] = hash_words(parsed.rows.ids.tolist())  # it orders events of one time
 
 
-def _refuse_floats(parsed: ParsedPage, mapping: InputMapping, path: Path) -> None:
-    for field, names in zip((mapping.src, mapping.dst), parsed.rows.endpoints.T, strict=True):
-        if all(map(parsing.is_whole_float, names)):
-            name, whole = names[0], parsing.category(names[0])
+def _refuse_floats(parsed: ParsedPage, mapping: InputMapping, origin: Origin) -> None:
+    for field, column in zip((mapping.src, mapping.dst), parsed.rows.endpoints.T, strict=True):
+        if (names := list(filter(None, column))) and all(map(parsing.is_whole_float, names)):
+            name, whole = excerpt(names[0]), excerpt(parsing.category(names[0]))
             raise UserError(
-                f"{path}: {field} holds floats, and the account {name} is not {whole}. Give "
+                f"{origin}: {field} holds floats, and the account {name} is not {whole}. Give "
                 f"--whole-ids if your topics say {whole}, or --no-whole-ids if they say {name}."
             )
 
 
-def _encode(parsed: ParsedPage, mapping: InputMapping, reader: FileReader) -> pa.RecordBatch:
+def _encode(parsed: ParsedPage, mapping: InputMapping, reader: FileReader) -> pa.Array:
     # A field that is also read as text keeps its spelling: `007` is not `7`.
-    texts = {mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()}
+    codes = *mapping.categorical.values(), *mapping.entities.values()
+    texts = {mapping.id, mapping.src, mapping.dst, *codes}
     numbers = {mapping.time, *mapping.outcomes, *mapping.numeric.values()} - texts
     for record, event_id in zip(parsed.page.records, parsed.rows.ids, strict=True):
         if not reader.has_ids:
@@ -85,9 +133,7 @@ def _encode(parsed: ParsedPage, mapping: InputMapping, reader: FileReader) -> pa
             parsed.page.records, parsed.rows.events["time"].tolist(), strict=True
         ):
             record[mapping.time] = parsing.iso_time(time)
-    records = pa.array(map(msgspec.json.encode, parsed.page.records), pa.binary())
-    ids = pa.array(parsed.rows.ids, pa.string())
-    return with_keys(parsed.rows.events, parsed.positions, id=ids, record=records)
+    return pa.array(map(msgspec.json.encode, parsed.page.records), pa.binary())
 
 
 def _as_number(cell: str) -> Any:

@@ -10,21 +10,25 @@ import pyarrow as pa
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import Layout
+from sdgad_core.events.layout import NO_NODE, Layout
 from sdgad_io.files.column_checks import (
     DateOrderDetector,
+    FloatPayees,
     TimeUnitCheck,
     code_with_thousands,
     cut_digits,
+    rounded_digits,
 )
 from sdgad_io.files.formats.catalog import Origin, open_table
-from sdgad_io.files.formats.table import Page, ReadOptions, normalize_name
+from sdgad_io.files.formats.table import Page, ReadOptions, excerpt, normalize_name
 from sdgad_io.progress import Progress
 from sdgad_io.values.columns import ColumnReader, Fault, to_rows
 from sdgad_io.values.rows import Rows
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import DateOrder, InputMapping
+
+_FEW = 20  # events, which may well all be cash withdrawals
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +55,13 @@ class ParsedPage(NamedTuple):
 
 
 class FileReader:
-    """Opens a file and checks its columns. Without `labelled`, no outcome is ever looked at.
+    """Opens a file and checks its columns.
 
+    Without `labelled`, no outcome is ever looked at, and without `declined`, only the label.
     `require` names fields that must be present although a file may usually lack them: the id and
     the label. Without `ids`, none will be shown, so a file that lacks them needs no warning.
-    The features in `may_lack` are missing throughout if the file has no such columns. Those in
-    `respelt` are not read, but whole rows have them under these names.
+    The fields in `may_lack` are missing throughout if the file has no such columns. Those in
+    `respelt` need not be read, but whole rows have them under these names.
     """
 
     def __init__(
@@ -71,17 +76,18 @@ class FileReader:
         presumed_order: bool = False,
         may_lack: Collection[str] = (),
         respelt: Collection[str] = (),
+        declined: bool = True,
     ) -> None:
         self._origin = origin
-        self._mapping = mapping
+        self._mapping = mapping = mapping if declined else replace(mapping, declined=None)
         self._labelled = labelled
         self._extras = extras
         fields = [*mapping.fields, *(extra.field for extra in extras)]
         optional = {InputMapping().id} & {mapping.id}
         required = [field for field in fields if field not in {*optional, *may_lack}]
         required += filter(None, [*require, mapping.declined if labelled else None])
-        self._fields = [*fields, *mapping.outcomes] if labelled else [*fields, *respelt]
-        numbers = [mapping.time, *mapping.outcomes, *mapping.numeric.values()]
+        self._fields = list(dict.fromkeys([*fields, *(mapping.outcomes * labelled), *respelt]))
+        numbers = [mapping.time, *mapping.outcomes, *respelt, *mapping.numeric.values()]
         numbers += [extra.field for extra in extras if extra.numeric]
         self._table = open_table(origin, ReadOptions(self._fields, required, numbers, settings))
         names = self._table.names
@@ -96,6 +102,8 @@ class FileReader:
                 "--id names another."
             )
         self._dates = DateOrderDetector(self._table, mapping.date_order, presumed_order)
+        self._payees = FloatPayees(self._table, mapping.src, mapping.dst)
+        self.has_payees = False  # in the pages so far
 
     @property
     def date_order(self) -> DateOrder | None:
@@ -112,6 +120,7 @@ class FileReader:
             parsed = self._convert(page, layout, start)
             if not start:
                 self._warn_of_codes(page)
+            self.has_payees |= bool((parsed.rows.events["dst"] != NO_NODE).any())
             unit.add(page.columns[time], parsed.rows.events["time"])
             yield parsed
             start += len(page.places)
@@ -119,8 +128,14 @@ class FileReader:
         if not start:
             raise NoEvents(f"{self._origin} has no events: it holds only column names.")
         unit.check(f"{self._origin}: {time}")
+        if start > _FEW and not self.has_payees:
+            log.warning(
+                f"{self._origin}: {self._mapping.dst} is always empty, so no event has a payee. "
+                "Check --dst."
+            )
 
     def _convert(self, page: Page, layout: Layout, start: int) -> ParsedPage:
+        self._payees.mend(page)
         order = self._dates.of(page, self._mapping.time)
         mapping, size = replace(self._mapping, date_order=order), len(page.places)
         columns = dict.fromkeys(self._fields, (None,) * size) | page.columns
@@ -141,18 +156,23 @@ class FileReader:
             flag: pa.array(reader.numbers(field) if numeric else reader.categories(field))
             for flag, field, numeric in self._extras
         }
-        faults |= cut_digits(columns, (mapping.time, mapping.id, mapping.src, mapping.dst))
+        entities = mapping.entities.values()
+        faults |= cut_digits(
+            columns, (mapping.time, mapping.id, mapping.src, mapping.dst, *entities)
+        )
+        faults |= rounded_digits(columns, entities)
         self._table.refuse(page, reader.faults | faults)
         return ParsedPage(page, rows, labels, declined, np.arange(start, start + size), extras)
 
     def _warn_of_codes(self, page: Page) -> None:
         mapping = self._mapping
-        for field in (mapping.src, mapping.dst, *mapping.categorical.values()):
+        codes = *mapping.categorical.values(), *mapping.entities.values()
+        for field in dict.fromkeys((mapping.src, mapping.dst, *codes)):
             if code := code_with_thousands(page.columns.get(field, ())):
                 log.warning(
-                    f"{self._origin}: {field} has codes such as {code!r}, which are read as text. "
-                    "If those are thousands marks, save the column without them, or it will "
-                    "match no code in your other records."
+                    f"{self._origin}: {field} has codes such as {excerpt(code)!r}, which are read "
+                    "as text. If those are thousands marks, save the column without them, or it "
+                    "will match no code in your other records."
                 )
 
     def _lacks(self, missing: list[str]) -> UserError:

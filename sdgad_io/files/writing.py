@@ -21,13 +21,14 @@ from sdgad_schemas.errors import UserError
 _BATCH_ROWS = 65_536
 
 
-def check_output(path: Path, reads: Path | None = None) -> Format:
-    """Refuses now what would fail after the slow work, or would replace the file that it reads."""
+def check_output(path: Path, reads: Path | None = None, labels: Path | None = None) -> Format:
+    """Refuses now what would fail after the slow work, or would replace a file that it reads."""
     format = format_of(path)
     if format is None or (is_gzipped(path) and not format.gzip):
         *some, last = (f.endings[0] + gz for f in FORMATS for gz in ("", ".gz") if f.gzip or not gz)
         raise UserError(f"Cannot write {path}: its name must end with {', '.join(some)} or {last}.")
     _check_place(path, reads)
+    _check_place(path, labels)
     return format
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
-from sdgad_io.files.formats.table import MAX_COLUMNS, normalize_name
+from sdgad_io.files.formats.table import MAX_COLUMNS, EmptyTable, normalize_name
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.inputs import FileSettings
 
@@ -44,7 +44,7 @@ def find_dialect(
     rows = list(map(_split, head, delimiters))
     filled = list(map(any, rows))
     if not any(filled):
-        raise UserError(f"{path} is empty.")
+        raise EmptyTable(f"{path} is empty.")
     if head[0].startswith('{"'):
         raise UserError(f"{path} holds JSON, not CSV. End its name with .jsonl.")
 

@@ -21,6 +21,7 @@ from sdgad_io.files.formats.table import (
     Page,
     ReadOptions,
     Table,
+    excerpt,
     respell,
 )
 from sdgad_io.files.formats.text import read_blocks
@@ -132,7 +133,7 @@ class CsvTable(Table[Path]):
         """Stray delimiters at the end of the header or of a row add no cells."""
         width = len(self.names)
         if len(row) < self._named or len(_without_empty_end(row)) > width:
-            found = self._reader.dialect.delimiter.join(row)[:_SHOWN_CHARACTERS]
+            found = excerpt(self._reader.dialect.delimiter.join(row), _SHOWN_CHARACTERS)
             raise self._bad_row(f"expected {width} cells, found {len(row)}: {found!r}.")
         return (row + [""] * width)[:width]
 

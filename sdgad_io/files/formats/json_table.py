@@ -14,10 +14,12 @@ from sdgad_io.files.formats.table import (
     MAX_COLUMNS,
     PAGE_CHARACTERS,
     PAGE_ROWS,
+    EmptyTable,
     Output,
     Page,
     ReadOptions,
     Table,
+    excerpt,
 )
 from sdgad_io.files.formats.text import read_blocks
 from sdgad_io.values import json_records
@@ -48,7 +50,7 @@ class JsonTable(Table[Path]):
             if names.keys() >= set(options.sought):
                 break
         if not names:
-            raise UserError(f"{path} is empty.")
+            raise EmptyTable(f"{path} is empty.")
         self.names = list(names)
         self._pages = chain(_unspool(spool), pages) if spool else _filled_lines(path)
 
@@ -60,7 +62,9 @@ class JsonTable(Table[Path]):
 
 def write_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch], output: Output) -> None:
     for batch in batches:
-        output.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
+        for start in range(0, len(batch), PAGE_ROWS):
+            rows = batch.slice(start, PAGE_ROWS).to_pylist()
+            output.write(msgspec.json.Encoder().encode_lines(rows))
 
 
 def _parse(path: Path, lines: Lines) -> tuple[tuple[int, ...], list[Record]]:
@@ -70,7 +74,7 @@ def _parse(path: Path, lines: Lines) -> tuple[tuple[int, ...], list[Record]]:
         row = min(faults)
         raise UserError(
             f"{path}, line {numbers[row]}: the record {faults[row].problem}: "
-            f"{texts[row].decode().strip()[:80]!r}. JSON Lines has one object on each line."
+            f"{excerpt(texts[row].decode().strip())!r}. JSON Lines has one object on each line."
         )
     return numbers, records
 

@@ -1,6 +1,7 @@
 """What the readers of all formats share: a file's values, a page of rows at a time."""
 
 import gzip
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,9 +19,17 @@ PAGE_CHARACTERS = 4 << 20  # after which a page of long rows ends early
 
 _LISTED_COLUMNS = 40
 _SHOWN_CHARACTERS = 80
+# Plain, as a float, in fours or in thousands. A long number that starts with 1 is a time.
+_CARD_NUMBER = re.compile(
+    r"(?<!\d)[2-9](\d{11,}|\.\d{11,}(?=[eE])|\d{3}([ -]\d{4,6}){2,}|\d{0,2}([,.' ]\d{3}){4,})"
+)
 
 Output = IO[bytes] | gzip.GzipFile
 _Origin = TypeVar("_Origin")
+
+
+class EmptyTable(UserError):
+    """It has not even column names."""
 
 
 class ReadOptions(NamedTuple):
@@ -64,7 +73,7 @@ class Table(ABC, Generic[_Origin]):
         if faults:
             row, fault = min(faults.items())
             value = page.columns[fault.field][row] if fault.field in page.columns else None
-            found = "" if value in (None, "") else f" Found {repr(value)[:_SHOWN_CHARACTERS]}."
+            found = "" if value in (None, "") else f" Found {excerpt(repr(value))}."
             place = f"{self.place} {page.places[row]}"
             raise UserError(f"{self.origin}, {place}: {fault.field} {fault.problem}.{found}")
 
@@ -72,12 +81,17 @@ class Table(ABC, Generic[_Origin]):
         """`flags` names each missing field's flag. `without_header` is the advice for that case."""
         wanted = ", ".join(f"{field!r} ({flag})" for field, flag in flags.items())
         names = self.names
-        found = ", ".join(repr(name[:_SHOWN_CHARACTERS]) for name in names[:_LISTED_COLUMNS])
+        found = ", ".join(repr(excerpt(name)) for name in names[:_LISTED_COLUMNS])
         more = f" and {len(names) - _LISTED_COLUMNS} more" if len(names) > _LISTED_COLUMNS else ""
         message = f"{self.origin} has no column {wanted}. Its columns are {found}{more}."
         if self.may_lack_header and set(self.options.fields).isdisjoint(names):
             message += f" {without_header}"
         return UserError(message)
+
+
+def excerpt(text: str, length: int = _SHOWN_CHARACTERS) -> str:
+    """What a message may show of a file: of what could be a card's number, only the last four."""
+    return _CARD_NUMBER.sub(lambda number: f"…{number[0][-4:]}", text[: 2 * length])[:length]
 
 
 def respell(origin: object, header: Sequence[str], fields: Collection[str]) -> list[str]:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from sdgad_io.files.formats.table import MAX_ROW
+from sdgad_io.files.formats.table import MAX_ROW, excerpt
 from sdgad_schemas.errors import UserError
 
 _BLOCK = 1 << 16  # characters
@@ -41,8 +41,8 @@ def _texts(path: Path) -> Iterator[str]:
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 20, 0) : error.end + 20]
         raise UserError(
-            f"{path} is not UTF-8 text, near {near!r}. Save it as CSV in UTF-8 or, if it is "
-            "gzipped or Parquet, end its name with .gz or .parquet."
+            f"{path} is not UTF-8 text, near {excerpt(repr(near), 200)}. Save it as CSV in "
+            "UTF-8 or, if it is gzipped or Parquet, end its name with .gz or .parquet."
         ) from error
     except gzip.BadGzipFile as error:
         raise UserError(f"{path} is named .gz, but is damaged or not gzipped: {error}.") from error

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from sdgad_io.files.dataset import Dataset
+from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.messages import read_messages
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.errors import UserError
@@ -100,8 +101,8 @@ def test_payees_that_are_found_to_be_apart_keep_it(dataset):
 def test_a_fault_in_the_field_is_an_error_except_to_scoring(dataset, events, error):
     with pytest.raises(UserError, match=error), dataset(events).labelled(None, LabelSettings()):
         pass
-    with dataset(events).unlabelled() as file:
-        assert len(file) == 8
+    with dataset(events).reported(None, LabelSettings(), EventFile) as data:
+        assert len(data.file) == 8
 
 
 def test_an_empty_value_takes_back_the_field_that_a_bundle_records():

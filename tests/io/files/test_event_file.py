@@ -166,7 +166,7 @@ def test_a_missing_column_is_named_with_its_flag_and_the_columns_found(table, tm
     ("field", "value", "problem"),
     [
         ("id", "", "id is missing"),
-        ("dst", " ", "dst is missing"),
+        ("src", " ", "src is missing"),
         ("time", "noon", "time is neither ISO 8601 nor a number. Found 'noon'"),
         (
             "time",
