@@ -97,7 +97,7 @@ def list_(reasons: set[str], everything: bool, as_json: bool, kafka: KafkaSettin
 def resubmit(
     reasons: set[str], mended: Path | None, kafka: KafkaSettings, mapping: MappingSettings
 ) -> None:
-    """Send waiting letters to PREFIX.interactions or PREFIX.labels. Safe to repeat."""
+    """Send waiting letters to PREFIX.interactions, .labels or .reports. Safe to repeat."""
     from sdgad_io.dead_letters.json_lines import read_mended
     from sdgad_io.dead_letters.resubmitting import Resubmitter
     from sdgad_io.site.stored_settings import connect

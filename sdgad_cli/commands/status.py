@@ -32,6 +32,7 @@ def _lines(found: "Status") -> Iterator[str]:
         yield ""
     if not found.started:
         yield "No sequencer has started yet.\n"
+    reports = found.reports
     totals = {  # an empty one is left out
         "Live model": found.live_model or "none in the registry",
         "Shadow model": found.shadow_model,
@@ -41,6 +42,8 @@ def _lines(found: "Status") -> Iterator[str]:
         "Restamped": found.restamped and f"{found.restamped:,}",
         "Alerts": f"{found.alerts:,}",
         "Withheld": found.withheld and f"{found.withheld:,}",
+        "Reports": (reports.applied or reports.waiting)
+        and f"{reports.applied:,} applied ({reports.late:,} late), {reports.waiting:,} waiting",
         "Dead letters": _by_reason(found.dead_letters),
         "Skipped": _by_reason(found.skipped),
     }

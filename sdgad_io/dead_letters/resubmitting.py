@@ -15,7 +15,7 @@ from sdgad_io.kafka.delivery import TransactionalProducer, is_fenced
 from sdgad_io.kafka.records import WARMING_HEADER, Headers, ProducerRecord
 from sdgad_io.site.definition import find_site, sequenced_topics
 from sdgad_io.topics.checks import check_topics, require_topics
-from sdgad_io.topics.names import Topics
+from sdgad_io.topics.names import Topics, sibling
 from sdgad_io.values import json_records
 from sdgad_schemas.errors import UserError
 
@@ -44,7 +44,10 @@ class Resubmitter:
         check_topics(cluster, [topics.resubmissions])  # receipts must not expire
         site = find_site(cluster)
         self._id_field = id_field or (site.mapping.id if site else "id")
-        self._routes = dict.fromkeys(sequenced_topics(cluster), topics.interactions)
+        sequenced = sequenced_topics(cluster)
+        former = (sibling(name, "reports") for name in sequenced if name.endswith(".interactions"))
+        self._routes = dict.fromkeys((*former, *topics.report_inputs), topics.reports)
+        self._routes |= dict.fromkeys(sequenced, topics.interactions)
         self._routes |= dict.fromkeys(topics.inputs, topics.interactions)
         self._routes |= dict.fromkeys(topics.label_inputs, topics.labels)
         # Fencing comes first: afterwards, nobody else can add to the receipts that are read.
@@ -61,6 +64,8 @@ class Resubmitter:
         outcome = ResubmitCounts()
         for batch in _in_commits(self._routed(letters, outcome)):
             records = list(map(self._outgoing, batch))
+            if any(record.topic == self._topics.reports for record in records):
+                require_topics(self._cluster, [self._topics.reports])
             offsets = [letter.offset for letter in batch]
             self._commit(records, self._receipts.receipt(batch[0].partition, offsets))
             outcome.sent.update(record.topic for record in records)
@@ -110,7 +115,7 @@ class Resubmitter:
         topic, origin = self._routes[letter.origin.topic], str(letter.origin).encode()
         # An undated label takes its record's time, and must not override a later correction.
         dated = letter.origin_timestamp or letter.timestamp
-        timestamp = dated if topic == self._topics.labels else 0
+        timestamp = 0 if topic == self._topics.interactions else dated
         headers: Headers = {ORIGIN_HEADER: origin}
         if letter.warming:
             headers.update([WARMING_HEADER])

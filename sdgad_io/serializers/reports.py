@@ -8,11 +8,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from sdgad_core.arrays import Ints
-from sdgad_core.events.layout import NO_NODE, Layout, Records, nodes_of
+from sdgad_core.events.layout import DAY, NO_NODE, Layout, Records, nodes_of
 from sdgad_io.datasets.label_join import UNDATED
 from sdgad_io.kafka.records import Partition
 from sdgad_io.serializers.deserializer import Deserializer
 from sdgad_io.serializers.rejects import Reject, rejects_of
+from sdgad_io.topics.configs import LONGEST_WAIT_MS
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import ColumnReader, Fault, read_nodes
 from sdgad_io.values.hashing import Hashing, hash_words
@@ -24,6 +25,7 @@ from sdgad_schemas.settings.mapping import InputMapping
 
 _NO_LABEL = Fault("bad_label", "label", "is missing")
 _NAMES_NOBODY = Fault("missing_endpoint", "src", "is missing, and so are dst and every entity")
+_TOO_EARLY = f"is over {1000 * LONGEST_WAIT_MS // DAY} days after the record's timestamp"
 
 _encode = msgspec.json.Encoder().encode
 
@@ -86,6 +88,9 @@ class ReportDecoder:
 
         null = np.flatnonzero(np.isnan(labels)).tolist()
         faults = {row: _NO_LABEL for row in null if "label" not in records[row]}
+        for field in "labeled_at", "time":  # it would outwait the topic's retention
+            far = np.flatnonzero(reports[field] > 1000 * (sent + LONGEST_WAIT_MS)).tolist()
+            faults |= dict.fromkeys(far, Fault("future_time", field, _TOO_EARLY))
         nameless = np.flatnonzero((nodes_of(reports) == NO_NODE).all(axis=1)).tolist()
         faults |= dict.fromkeys(nameless, _NAMES_NOBODY) | reader.faults | unreadable
         skips = {row: "null_label" for row in null if row not in faults} | skips

@@ -15,6 +15,8 @@ _DAY_MS = 24 * _HOUR_MS
 SAFE_REPLICAS = 3
 # How long the changelog keeps a deletion. A disk that is older may have missed one.
 TOMBSTONES_KEPT_MS = 7 * _DAY_MS
+# How long after it was written a report may be due.
+LONGEST_WAIT_MS = 400 * _DAY_MS
 
 # Under every broker's default. Bundles' chunks and the sequencer's positions come near it.
 _USUAL_BYTES = 1_000_000
@@ -78,6 +80,8 @@ def topic_specs(settings: KafkaSettings, partitions: int = 1) -> list[TopicSpec]
         "segment.ms": str(_HOUR_MS),
     }
     lasting = public | {"retention.ms": "-1", "retention.bytes": "-1"}
+    # A sequencer that takes over reads the waiting reports from here again.
+    reports = public | {"retention.ms": str(LONGEST_WAIT_MS + 7 * _DAY_MS)}
     # Recovery reads these from their start, and only closed segments are compacted.
     compacted = public | {"cleanup.policy": "compact", "segment.bytes": str(4 * _MIB)}
     # Even where little is written, an erased account's records leave the brokers in days.
@@ -90,7 +94,7 @@ def topic_specs(settings: KafkaSettings, partitions: int = 1) -> list[TopicSpec]
     return [
         TopicSpec(topics.interactions, partitions, public, TopicKind.INPUT),
         TopicSpec(topics.labels, partitions, public, TopicKind.INPUT),
-        TopicSpec(topics.reports, 1, public, TopicKind.INPUT),
+        TopicSpec(topics.reports, 1, reports, TopicKind.INPUT),
         TopicSpec(topics.alerts, partitions, public, TopicKind.OUTPUT),
         TopicSpec(topics.scores, partitions, public, TopicKind.OUTPUT),
         TopicSpec(topics.shadow_scores, partitions, public, TopicKind.OUTPUT),

@@ -1,6 +1,7 @@
 """What each of a site's topics is called, and which role uses which."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from sdgad_schemas.errors import UserError
@@ -12,6 +13,11 @@ class Partitioning(NamedTuple):
 
     state: int
     scorers: int
+
+
+def sibling(interactions: str, kind: str) -> str:
+    """Another topic of the site that has this one."""
+    return f"{interactions.removesuffix('.interactions')}.{kind}"
 
 
 class Topics:
@@ -50,9 +56,23 @@ class Topics:
             (self.contexts, self.scorer_positions),
         )
 
+    @cached_property
+    def report_inputs(self) -> tuple[str, ...]:
+        """Ours, and those of the sites whose events this one reads.
+
+        Only its `.erasures`, which a rebuild inherits, shows that a prefix is a site's.
+        """
+        named = {*self.inputs, *self.label_inputs}
+        former = (
+            sibling(topic, "reports")
+            for topic in self.inputs[1:]
+            if topic.endswith(".interactions") and sibling(topic, "erasures") in named
+        )
+        return (self.reports, *(topic for topic in former if topic not in named))
+
     @property
     def sequencer_inputs(self) -> tuple[str, ...]:
-        return self.inputs
+        return (*self.inputs, *self.report_inputs)
 
     def partitioning(self, counts: Mapping[str, int]) -> Partitioning:
         """0 where none of a group's topics is among `counts`."""
@@ -63,6 +83,7 @@ class Topics:
         return {self.sequencer_positions} | {
             "sequencer": {
                 *self.inputs,
+                self.reports,
                 self.settings,
                 self.erasures,
                 self.dead_letters,
@@ -89,6 +110,7 @@ class Topics:
             "trainer": {
                 *self.inputs,
                 *self.label_inputs,
+                self.reports,
                 self.settings,
                 self.alerts,
                 self.dead_letters,

@@ -41,11 +41,12 @@ def test_before_the_first_start_the_input_is_the_lag_and_torch_is_not_loaded(sit
     assert "confluent_kafka" in imported
     assert not imported & {"torch", "faust", "numba"}
 
-    def role(topic, lag):
+    def role(topic, lag, *others):
+        places = [(topic, n) for n in range(4)] + [(other, 0) for other in others]
         partitions = [
-            {"topic": topic, "partition": n, "offset": 0, "lag": 0 if n else lag}
+            {"topic": name, "partition": n, "offset": 0, "lag": lag * ((name, n) == places[0])}
             | {"lost": False, "uncommitted": 0}
-            for n in range(4)
+            for name, n in places
         ]
         return {"lag": lag, "workers": 0, "partitions": partitions}
 
@@ -62,10 +63,11 @@ def test_before_the_first_start_the_input_is_the_lag_and_torch_is_not_loaded(sit
         "restamped": 0,
         "alerts": 0,
         "withheld": 0,
+        "reports": {"applied": 0, "late": 0, "waiting": 0},
         "dead_letters": {},
         "skipped": {},
         "roles": {
-            "sequencer": role(site.topics.interactions, 3),
+            "sequencer": role(site.topics.interactions, 3, site.topics.reports),
             "neighborhoods": role(site.topics.frames, 0),
             "scorer": role(site.topics.contexts, 0),
         },

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sdgad_core.state import MemoryGraph
 from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Partition, ProducerRecord
+from sdgad_io.serializers.reports import ReportDecoder
 from sdgad_io.site import position_records
 from sdgad_io.topics.names import Partitioning
 from sdgad_io.values import json_records
@@ -38,11 +39,21 @@ def fingerprint(batch):
     stop, size = batch.contexts["stop"], batch.contexts["size"]
     counts = batch.contexts["counts"][..., -1].astype(int) @ [13, 17]
     per_side = ids[stop] - ids[stop - size] + counts
-    return (per_side @ [1, 31] + batch.events["id"] % 1009) % 1000 / 1000
+    known = batch.contexts["reports"]
+    per_side += known["counts"][..., -1].round().astype(int) @ [101, 211] + known["marks"] % 997
+    weights = 1 + 30 * np.arange(per_side.shape[1])
+    return (per_side @ weights + batch.events["id"] % 1009) % 1000 / 1000
 
 
 def payment(id_, time, src="alice", dst="shop", **fields):
     return {"id": str(id_), "src": src, "dst": dst, "time": time, "amount": 5} | fields
+
+
+def report(payment, labeled_at, label=1, entities=()):
+    """A record for `PREFIX.reports`. `entities` names the payment's fields that are such."""
+    named = {name: payment.get(name) for name in ("id", "src", "dst", "time")}
+    values = {name: payment.get(name) for name in entities}
+    return named | {"entities": values, "label": label, "labeled_at": labeled_at}
 
 
 def payments(count, random, accounts=12):
@@ -69,18 +80,26 @@ class Running:
 
 class Driver:
     def __init__(
-        self, inputs=1, shape=(3, 2), history=4, kafka=None, expire_after="400d", **worker
+        self,
+        inputs=1,
+        shape=(3, 2),
+        history=4,
+        kafka=None,
+        expire_after="400d",
+        entities=None,
+        **worker,
     ):
         self.shape = Partitioning(*shape)
         self.config = WorkerConfig(
             kafka or KafkaSettings(),
             WorkerSettings(**{"emit_scores": True} | worker),
             ScoringSettings(history=history, expire_after=expire_after),
-            MAPPING,
+            replace(MAPPING, entities=entities),
             model=None,
         )
         self.topics = self.config.topics
         self.inputs = [Partition(self.topics.interactions, n) for n in range(inputs)]
+        self.report_inputs = [Partition(self.topics.reports, 0)]
         self.model = LoadedModel(
             "v1", 0.9, fingerprint, lambda batch: [[]] * len(batch), fingerprint
         )
@@ -106,6 +125,15 @@ class Driver:
             value = json.dumps(record).encode() if isinstance(record, dict) else record
             self.kafka.append(
                 ProducerRecord(topic or self.topics.interactions, value, None, partition, headers)
+            )
+
+    def report(self, *records, topic=None):
+        """Each is a dictionary, such as `report` makes, or bytes, as from `encode_reports`."""
+        sent = round((NOW + self.now) * 1000)
+        for record in records:
+            value = json.dumps(record).encode() if isinstance(record, dict) else record
+            self.kafka.append(
+                ProducerRecord(topic or self.topics.reports, value, None, 0, timestamp=sent)
             )
 
     def run(self, seconds, tick=0.005):
@@ -137,7 +165,9 @@ class Driver:
         role, number = owner
         client = MemoryClient(self.kafka, owner, lambda moment: self.hazard(moment))
         if role == "sequencer":
-            stage = SequencerStage(self.config, self.shape, client, self.inputs)
+            stage = SequencerStage(
+                self.config, self.shape, client, self.inputs + self.report_inputs
+            )
         elif self.position is None:
             return None
         elif role == "neighborhoods":
@@ -183,7 +213,8 @@ class Driver:
         times = self.now, self.now, round((NOW + self.now) * 1e6)
         log = self.kafka.logs[partition]
         kind_headers = {at: log[at].headers[KIND_HEADER] for at in offsets if log[at].headers}
-        timestamps = [(at, log[at].timestamp) for at in kind_headers]
+        dated = offsets if partition in self.report_inputs else kind_headers
+        timestamps = [(at, log[at].timestamp) for at in dated]
         found = offsets, values, end == available
         return Slice(partition, start, end, *found, *times, kind_headers, timestamps)
 
@@ -212,16 +243,29 @@ class Driver:
     def late(self):
         return {score["id"] for score in self.scores if score["late"]}
 
-    def backtest(self, records):
-        """What the model gives these records, in this order, from one in-memory graph."""
+    def backtest(self, records, reports=()):
+        """What the model gives these records, in this order, from one in-memory graph.
+
+        `reports` are records as for `report`, or rows of `Layout.report` as `find_reports` gives.
+        """
         site = self.position.site
         columns = json_records.to_columns(records, site.mapping.fields)
         rows, _ = to_rows(columns, site.mapping, site.layout, str)
-        scores = self.model.score(MemoryGraph(site.layout).observe(rows.events))
+        if not isinstance(reports, np.ndarray):
+            reports = self.decoded(reports)
+        scores = self.model.score(MemoryGraph(site.layout).observe(rows.events, reports=reports))
         return sorted(zip(rows.ids, scores.tolist(), strict=True))
 
-    def assert_equals_backtest(self, records):
-        expected = self.backtest(records)
+    def decoded(self, reports):
+        site, values = self.position.site, [json.dumps(one).encode() for one in reports]
+        if not values:
+            return np.empty(0, site.layout.report)
+        decoder = ReportDecoder(site.mapping, site.layout, self.config.worker, site.hashing)
+        sent = np.full(len(values), NOW * 1000)
+        return decoder.decode(self.report_inputs[0], range(len(values)), values, sent).named.reports
+
+    def assert_equals_backtest(self, records, reports=()):
+        expected = self.backtest(records, reports)
         found = sorted((score["id"], score["score"]) for score in self.scores)
         assert len(found) >= len(expected), "scores are lost"
         assert len(found) <= len(expected), "scores are repeated"

@@ -24,7 +24,7 @@ class MemoryKafka:
 
     def stored(self, partition, start, stop=None):
         log = enumerate(self.logs[partition][start:stop], start)
-        return [ConsumerRecord(offset, r.key, r.value) for offset, r in log if r is not None]
+        return [ConsumerRecord(at, r.key, r.value, r.timestamp) for at, r in log if r is not None]
 
     def records(self, topic):
         logs = [log for partition, log in sorted(self.logs.items()) if partition.topic == topic]

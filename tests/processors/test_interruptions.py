@@ -41,7 +41,7 @@ def test_lost_input_is_passed_over_on_request_and_counted():
     driver.run(0.1)
     driver.produce(*records[20:])
     driver.kafka.starts[driver.inputs[0]] = 45
-    assert driver.start(SEQUENCER).cursors == {driver.inputs[0]: 20}  # which Kafka would refuse
+    assert driver.start(SEQUENCER).cursors[driver.inputs[0]] == 20  # which Kafka would refuse
     driver.retune(skip_lost_input=True)
     driver.run(0.1)
     driver.assert_equals_backtest(records[:20] + records[45:])

@@ -154,6 +154,7 @@ class SliceConsumer(driver.Consumer):  # type: ignore[misc]
         window = self.app.config.worker.reorder_window_ms
         window = _LONGEST_BEAT_MS if window is None else window
         beat = _BEAT_BYTES, min(max(window, _SHORTEST_BEAT_MS), _LONGEST_BEAT_MS)
+        reports = self.app.config.topics.report_inputs
         while not (self.should_stop or fetcher.should_stop):
             role.changed.clear()
             requests = role.requests()
@@ -166,7 +167,7 @@ class SliceConsumer(driver.Consumer):  # type: ignore[misc]
             else:  # a partition that is left out may soon have room
                 wait = 1, _SHORT_WAIT_MS if len(requests) < role.partitions else _LONG_WAIT_MS
             merged = role.partitions_by_topic if role.single_owner else {}
-            options = FetchOptions(*wait, self._slice_bytes, merged)
+            options = FetchOptions(*wait, self._slice_bytes, merged, reports)
             slices = await self._in_thread(self._thread.slices.fetch(requests, options))
             if any(fetched.offsets for fetched in slices):
                 busy_until = time.monotonic() + _BUSY_FOR

@@ -9,7 +9,7 @@ import asyncio
 import random
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from aiokafka import TopicPartition, errors
@@ -35,6 +35,7 @@ class FetchOptions(NamedTuple):
     # The partition counts of the topics that are being merged. Once one has grown, nothing comes
     # until the group has assigned its new partitions, whose events would be late.
     merged: Mapping[str, int]
+    dated: Collection[str] = ()  # the topics where each record's own timestamp matters
 
 
 class SliceFetcher:
@@ -68,7 +69,7 @@ class SliceFetcher:
     async def _ask(
         self, leader: int, offsets: dict[Partition, int], options: FetchOptions
     ) -> list[Slice]:
-        least, wait_ms, size, merged = options
+        least, wait_ms, size, merged, dated = options
         # Only the first partition with data may exceed `size`, so each must get to be first.
         topics = defaultdict(list)
         for (topic, number), offset in random.sample(list(offsets.items()), len(offsets)):
@@ -96,7 +97,7 @@ class SliceFetcher:
                     self._raise_if_lasting(errors.for_code(code), partition, start)
                     continue
                 try:
-                    found = unpack(data or b"", start, aborted, self._check_crcs)
+                    found = unpack(data or b"", start, aborted, self._check_crcs, topic in dated)
                 except UserError as error:
                     raise UserError(f"{partition} is damaged. {error}") from None
                 records = found.end, found.offsets, found.values, found.end >= stable_end

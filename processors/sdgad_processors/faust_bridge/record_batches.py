@@ -21,9 +21,16 @@ class CommittedRecords(NamedTuple):
 
 
 def unpack(
-    data: bytes, start: int, aborted: list[tuple[int, int]] | None, check_crcs: bool
+    data: bytes,
+    start: int,
+    aborted: list[tuple[int, int]] | None,
+    check_crcs: bool,
+    dated: bool = False,
 ) -> CommittedRecords:
-    """`aborted` lists transactions, each by its producer and its first offset."""
+    """`aborted` lists transactions, each by its producer and its first offset.
+
+    With `dated`, every record's own timestamp is kept, and not only each batch's.
+    """
     batches, end = MemoryRecords(data), start
     offsets: list[int] = []
     values: list[bytes | None] = []
@@ -44,11 +51,10 @@ def unpack(
             records = list(batch)
             # The first batch may begin before the offset that was asked for.
             del records[: bisect_left(records, start, key=_offset)]
-            if records:
-                timestamps.append((records[0].offset, records[0].timestamp or 0))
+            timestamps += [(r.offset, r.timestamp or 0) for r in records[: None if dated else 1]]
             offsets += map(_offset, records)
             values += map(_value, records)
-            if any(map(_headers, records)):
+            if not dated and any(map(_headers, records)):
                 marked = {
                     record: value
                     for record in records

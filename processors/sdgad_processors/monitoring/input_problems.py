@@ -8,6 +8,7 @@ from sdgad_core.monitoring.tolerances import MANY, MOST, OF_A_SCORER, OF_A_TOPIC
 from sdgad_io.site import control_records
 from sdgad_processors.runtime.positions import (
     InputLevels,
+    Presence,
     RunningMean,
     SequencerPosition,
     TopicStats,
@@ -19,6 +20,8 @@ _FEWEST = 1 - OF_A_TOPIC.fading(40)  # the weight of the records that a new topi
 # A topic that falls silent beside others could never show that it has been mended.
 _LAPSE = 15 * 60 * SECOND
 _NEARLY_ALL = 0.9
+# A payee or an entity is gone after this many events without it, if so many more would have had it.
+_ABSENT_FOR, _EXPECTED = 100, 30
 
 
 def traffic_problems(sequencer: SequencerPosition, scorers: Sequence[InputLevels]) -> list[Problem]:
@@ -30,6 +33,7 @@ def traffic_problems(sequencer: SequencerPosition, scorers: Sequence[InputLevels
         if stats.heard_at > latest - _LAPSE
     }
     problems = [*_of_topics(topics, mapping), *_unread(sequencer), *_merged(scorers, mapping)]
+    problems += _absent_nodes(topics, mapping)
     if newest_first:
         problems += _missing(topics, newest_first[0].relied_on, mapping)
         problems += _of_scorers(newest_first, mapping)
@@ -58,6 +62,27 @@ def _of_topics(topics: Mapping[str, TopicStats], mapping: InputMapping) -> Itera
                 "label can find them. Was the field renamed?"
             )
             yield Problem("id_missing", topic, message)
+
+
+def _absent_nodes(topics: Mapping[str, TopicStats], mapping: InputMapping) -> Iterator[Problem]:
+    """Any event may lack one, so only a run that its share so far cannot explain tells."""
+    for role, field in ({"dst": mapping.dst} | mapping.entities).items():
+        findings = []
+        for topic, stats in topics.items():
+            events, present, absent_for = stats.presence.get(role, Presence())
+            share = present / (events - absent_for) if present else 1
+            if absent_for >= _ABSENT_FOR and absent_for * share >= _EXPECTED:
+                which = f"the last {absent_for:,}" if present else "all"
+                findings.append(f"{which} events of {topic}")
+        if findings:
+            cause, what, flag = ("payee_missing", "a payee", "--dst")
+            if role != "dst":
+                cause, what, flag = ("entity_missing", f"the entity {role}", "--entities")
+            message = (
+                f"{field} is missing from {' and '.join(findings)}, so they are scored without "
+                f"{what}. Was the field renamed, or is it misspelt in {flag}?"
+            )
+            yield Problem(cause, field, message)
 
 
 def _unread(sequencer: SequencerPosition) -> Iterator[Problem]:

@@ -61,6 +61,12 @@ class RoleStatus(Struct, frozen=True):
         return cls(sum(lags) if len(lags) == len(ordered) else None, workers, ordered)
 
 
+class ReportCounts(Struct, frozen=True):
+    applied: int = 0
+    late: int = 0  # those of them that came after their time
+    waiting: int = 0  # for the events to pass their time, which is no lag
+
+
 class Status(Struct, frozen=True, kw_only=True):
     """This is `sdgad status --json`. Fields may be added, but never renamed or removed."""
 
@@ -74,6 +80,7 @@ class Status(Struct, frozen=True, kw_only=True):
     restamped: int
     alerts: int
     withheld: int
+    reports: ReportCounts
     dead_letters: dict[str, int]
     skipped: dict[str, int]
     roles: dict[str, RoleStatus]
@@ -113,10 +120,16 @@ def read_status(given: KafkaSettings) -> Status:
         restamped=sequencer.restamped if sequencer else 0,
         alerts=totals["alerts"],
         withheld=totals["withheld"],
+        reports=_report_counts(sequencer, topics) if sequencer else ReportCounts(),
         dead_letters=sequencer.dead_letters if sequencer else {},
         skipped=dict(skipped),
         roles=reading.roles,
     )
+
+
+def _report_counts(sequencer: SequencerPosition, topics: Topics) -> ReportCounts:
+    waiting = sum(at.waiting for at in sequencer.reports if at.topic in topics.report_inputs)
+    return ReportCounts(sequencer.applied_reports, sequencer.late_reports, waiting)
 
 
 def _read(cluster: Cluster, counts: Mapping[str, int], threads: ThreadPoolExecutor) -> _Reading:
@@ -144,6 +157,7 @@ def _read(cluster: Cluster, counts: Mapping[str, int], threads: ThreadPoolExecut
             yield PartitionStatus(source, number, at.offset, lag, not start <= at.offset <= end)
 
     inputs = _inputs(cluster, counts, sequencer.inputs if sequencer else [])
+    inputs |= _report_inputs(topics, counts, sequencer.reports if sequencer else [])
     present = [p for p in inputs if p.number < counts.get(p.topic, 0)]
     held = zip(present, threads.map(partial(blockages.uncommitted, cluster), present), strict=True)
     waits = {partition: offsets for partition, offsets in held if offsets}
@@ -199,6 +213,15 @@ def _inputs(
         log.warning(f"The site reads {name}, which {ABSENT}.")
     unread = dict.fromkeys(Partition(t, n) for t in names for n in range(counts.get(t, 0)))
     return unread | {Partition(at.topic, at.partition): at for at in stored if at.topic in names}
+
+
+def _report_inputs(
+    topics: Topics, counts: Mapping[str, int], stored: Sequence[InputPosition]
+) -> dict[Partition, InputPosition | None]:
+    """A site that has yet to be upgraded has none, and an observer may not see them."""
+    known = {Partition(at.topic, at.partition): at for at in stored}
+    seen = (Partition(t, n) for t in topics.report_inputs for n in range(counts.get(t, 0)))
+    return {partition: known.get(partition) for partition in seen}
 
 
 def _input_status(

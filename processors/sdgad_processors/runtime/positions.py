@@ -79,6 +79,28 @@ class InputPosition(Struct, frozen=True):
         return self.passed - max(self.held, default=0)
 
 
+class ReportsPosition(InputPosition, frozen=True, kw_only=True, omit_defaults=True):
+    """Of the reports before `passed`, those have left whose (due, offset) is before `reached`."""
+
+    reached: tuple[int, int]
+    waiting: int = 0
+    first_waiting: int = 0  # an offset
+    excluded: bytes = b""  # the nodes that some of them are no longer for
+    forgone: int = 0  # where those were too many: the offset before which a takeover skips all
+
+    @property
+    def oldest(self) -> int:
+        return self.first_waiting if self.waiting else self.passed
+
+
+class Presence(NamedTuple):
+    """Of a payee or an entity, among a topic's events."""
+
+    events: int = 0
+    present: int = 0
+    absent_for: int = 0  # how many of the latest, in a row
+
+
 class TopicStats(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Moving averages over an input topic. They start at 0, so a share is of the whole's."""
 
@@ -90,6 +112,7 @@ class TopicStats(Struct, frozen=True, kw_only=True, omit_defaults=True):
     never_had: tuple[str, ...] = ()
     without_id: float = 0  # of `events`: those whose ids we made up
     had_ids: bool = False
+    presence: dict[str, Presence] = {}  # by role, except the payer's
     heard_at: int = 0  # the wall clock, in microseconds
 
 
@@ -97,13 +120,17 @@ class SequencerPosition(Struct, frozen=True, kw_only=True):
     site: Site
     batch: int  # the next to be cut
     inputs: list[InputPosition] = []
+    reports: list[ReportsPosition] = []
     reading: list[str] = []  # the topics of those that are not retired
     topic_ids: dict[str, str] = {}  # of the inputs, and of the topic that holds this
     reorder_window: int | None = None  # in microseconds, like the stream's time
     stream_time: int | None = None
+    horizon: tuple[int, tuple[int, ...]] | None = None  # the reports' `Horizon`
     topic_stats: dict[str, TopicStats] = {}
     # Since the site began.
     restamped: int = 0
+    applied_reports: int = 0
+    late_reports: int = 0  # among those
     dead_letters: dict[str, int] = {}
     skipped: dict[str, int] = {}
 

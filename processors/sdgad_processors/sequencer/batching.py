@@ -1,4 +1,4 @@
-"""Cuts released events into batches, sized for the contexts that they will become."""
+"""Cuts released events and reports into batches, sized for the contexts that they will become."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -6,8 +6,9 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import Layout
-from sdgad_core.events.updates import split
+from sdgad_core.arrays import Ints
+from sdgad_core.events.layout import NO_NODE, Layout, Records
+from sdgad_core.events.updates import NO_REPORTS, REPORT_UPDATE, split
 from sdgad_io.values.columns import MAX_PASSTHROUGH_BYTES
 from sdgad_io.values.parsing import MAX_TEXT
 from sdgad_processors.wire import frames
@@ -30,6 +31,8 @@ class Batcher:
         # and is a repeat that brings its former features.
         self._update_bytes = (layout.history + 1) * layout.entry.itemsize + layout.context.itemsize
         self._update_bytes += SLOT.itemsize + 1
+        self._no_node_bytes = self._update_bytes - layout.history * layout.entry.itemsize
+        self._sent_bytes = layout.entry.itemsize + NODE.itemsize + SLOT.itemsize + 1
 
         text = (4 * MAX_TEXT + 3) * (1 + roles + len(layout.categorical)) + MAX_PASSTHROUGH_BYTES
         needed = roles * self._update_bytes + layout.event.itemsize + text + 2 * _FRAME_HEADER
@@ -39,19 +42,39 @@ class Batcher:
                 f"{needed} bytes, and --max-frame-bytes is {max_bytes}."
             )
 
-    def cut(self, payload: Payload, first: int) -> Iterator[tuple[int, list[bytes]]]:
-        """For each batch from number `first`: its size, and its frame for each state partition."""
+    def cut(
+        self, payload: Payload, first: int, reports: Records = NO_REPORTS
+    ) -> Iterator[tuple[int, list[bytes]]]:
+        """For each batch from number `first`: its size, and its frame for each state partition.
+
+        Each of `reports`, which are `REPORT_UPDATE`s, goes with the first event that is later than
+        it is due, or in a batch without events just before that one, or after the last.
+        """
         nodes, entries, operations = split(self._layout, payload.events, payload.operations)
-        partitions = (nodes.view(np.uint64) % self._partitions).astype(np.intp)
-        start = 0
+        partitions, costs = self._owners(nodes), np.full(len(nodes), self._update_bytes)
+        if len(missing := np.flatnonzero(nodes == NO_NODE)):  # any partition knows as little
+            partitions[missing] = np.arange(len(missing)) % self._partitions
+            costs[missing] = self._no_node_bytes
+        reports = reports.take(np.argsort(reports["due"], kind="stable"))
+        owners = self._owners(reports["node"])
+        # How many reports each event needs before it, and then how many there are.
+        needs = np.append(reports["due"].searchsorted(payload.events["time"]), len(reports))
+        start = sent = 0
         for batch in count(first):
-            if start == len(payload):
+            if start == len(payload) and sent == len(reports):
                 return
-            size, packed = self._fit(payload, partitions[self._roles * start :], start)
+            rest = slice(self._roles * start, None)
+            size, packed = self._fit(payload, partitions[rest], costs[rest], start)
+            size, packed, stop = self._fit_reports(payload, start, size, packed, needs, sent)
             updates = slice(self._roles * start, self._roles * (start + size))
             parts = []
             for partition in range(self._partitions):
                 slots = np.flatnonzero(partitions[updates] == partition)
+                own = (
+                    reports[sent:stop][owners[sent:stop] == partition]
+                    if stop > sent
+                    else NO_REPORTS
+                )
                 frame = UpdatesFrame(
                     batch,
                     operations=operations[updates].take(slots).tobytes(),
@@ -61,22 +84,43 @@ class Batcher:
                     payload=packed if partition == batch % self._partitions else b"",
                     expiry=self._layout.expiry,
                     repeat_window=self._layout.repeat_window,
+                    reports=own.tobytes(),
                     widths=self._layout.widths,
                 )
                 parts.append(frames.encode(frame))
             yield size, parts
-            start += size
+            start, sent = start + size, stop
 
-    def _fit(self, payload: Payload, partitions: NDArray[np.intp], start: int) -> tuple[int, bytes]:
+    def _owners(self, nodes: Ints) -> NDArray[np.intp]:
+        return (nodes.astype(np.uint64) % self._partitions).astype(np.intp)
+
+    def _fit(
+        self, payload: Payload, partitions: NDArray[np.intp], costs: Ints, start: int
+    ) -> tuple[int, bytes]:
         """How many events from `start` fit, and their payload."""
-        size = min(self._max_events, len(payload) - start)
-        guess = self._room * (1 - _PAYLOAD_SHARE) / self._contexts_bytes(partitions, size)
-        size = max(1, min(size, int(size * guess)))
+
+        def contexts_bytes(size: int) -> int:
+            updates = self._roles * size
+            return int(np.bincount(partitions[:updates], costs[:updates], 1).max())
+
+        if size := min(self._max_events, len(payload) - start):
+            guess = self._room * (1 - _PAYLOAD_SHARE) / contexts_bytes(size)
+            size = max(1, min(size, int(size * guess)))
         while True:
             packed = payload.to_bytes(slice(start, start + size))
-            if self._contexts_bytes(partitions, size) + len(packed) <= self._room:
+            if contexts_bytes(size) + len(packed) <= self._room:
                 return size, packed
             size //= 2
 
-    def _contexts_bytes(self, partitions: NDArray[np.intp], size: int) -> int:
-        return int(np.bincount(partitions[: self._roles * size]).max()) * self._update_bytes
+    def _fit_reports(
+        self, payload: Payload, start: int, size: int, packed: bytes, needs: Ints, sent: int
+    ) -> tuple[int, bytes, int]:
+        """Those of the events whose reports fit beside them, and where these reports end."""
+        spare = self._room - len(packed) - self._roles * size * self._sent_bytes
+        most = sent + max(spare, 0) // REPORT_UPDATE.itemsize
+        if (fitting := int(needs[start : start + size].searchsorted(most, "right"))) < size:
+            size, packed = fitting, payload.to_bytes(slice(start, start + fitting))
+        if size:
+            return size, packed, int(needs[start + size - 1])
+        most = sent + (self._room - len(packed)) // REPORT_UPDATE.itemsize
+        return 0, packed, min(int(needs[start]), most)

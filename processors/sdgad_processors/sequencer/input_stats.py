@@ -7,13 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import Layout, Records
+from sdgad_core.events.layout import NO_NODE, Layout, Records, nodes_of
 from sdgad_core.events.operations import IS_SCORED, MADE_UP
 from sdgad_core.monitoring.tolerances import OF_A_TOPIC
 from sdgad_io.kafka.records import Partition
 from sdgad_io.serializers.rejects import Reject
-from sdgad_processors.runtime.positions import TopicStats
-from sdgad_processors.sequencer.decoding import InputRecords
+from sdgad_processors.runtime.positions import Presence, TopicStats
+from sdgad_processors.sequencer.decoding import METADATA, InputRecords
 
 _NEGLIGIBLE = 1e-4  # a share that is no longer kept
 
@@ -23,6 +23,7 @@ class InputStats:
         self, stored: Mapping[str, TopicStats], layout: Layout, inputs: Sequence[Partition]
     ) -> None:
         self._features = layout.numeric + layout.categorical
+        self._roles = layout.roles
         self._places = {partition: place for place, partition in enumerate(inputs)}
         self._names = sorted({partition.topic for partition in inputs})
         self._topic_of = np.array([self._names.index(partition.topic) for partition in inputs])
@@ -40,6 +41,12 @@ class InputStats:
                 restamped = released.metadata["restamped"].take(own)
                 made_up = released.payload.operations.take(own) >= MADE_UP
                 self._note_events(name, released.payload.events.take(own), restamped, made_up)
+
+    def add_reports(self, partition: Partition, offsets: NDArray[np.int64]) -> None:
+        if len(offsets):
+            metadata = np.zeros(len(offsets), METADATA)
+            metadata["input"], metadata["offset"] = self._places[partition], offsets
+            self._passed[partition.topic].append(metadata)
 
     def settle(self, rejects: Sequence[Reject], wall_clock: int) -> dict[str, TopicStats]:
         """At a checkpoint, which is when dead letters leave."""
@@ -65,8 +72,10 @@ class InputStats:
         if never_had:
             absent = np.flatnonzero(lacking.all(axis=0))
             never_had = tuple(self._features[n] for n in absent if self._features[n] in never_had)
+        named = zip(self._roles[1:], nodes_of(events).T[1:] != NO_NODE, strict=True)
         self._topics[name] = replace(
             stats,
+            presence={role: _after(stats.presence.get(role), present) for role, present in named},
             missing=_moved(stats.missing, fading, missing),
             never_had=never_had,
             restamped=OF_A_TOPIC.average(stats.restamped, restamped),
@@ -108,6 +117,13 @@ class InputStats:
         ages = np.empty(len(order))
         ages[order] = np.cumsum(sizes)[place[order]] - 1 - np.arange(len(order))
         return ages * len(ages) / sizes[place]
+
+
+def _after(before: Presence | None, present: NDArray[np.bool_]) -> Presence:
+    events, count, absent_for = before or Presence()
+    more = int(np.count_nonzero(present))
+    absent_for = int(present[::-1].argmax()) if more else absent_for + len(present)
+    return Presence(events + len(present), count + more, absent_for)
 
 
 def _moved(

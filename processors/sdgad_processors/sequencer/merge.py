@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import SECOND, Records
+from sdgad_core.events.operations import IS_REMEMBERED
 from sdgad_io.kafka.records import Partition
 from sdgad_io.serializers.rejects import Reject
 from sdgad_io.site.stream_time import FURTHEST_BEHIND
@@ -16,6 +17,7 @@ from sdgad_processors.runtime.positions import InputPosition
 from sdgad_processors.runtime.stage import Slice
 from sdgad_processors.sequencer.decoding import METADATA, InputRecords
 from sdgad_processors.sequencer.reorder_window import LONGEST, ReorderWindow
+from sdgad_processors.sequencer.reports.schedule import ReportSchedule
 
 AT_ONCE = np.iinfo(np.int64).min // 2  # a merge time before any other
 
@@ -60,6 +62,13 @@ class Buffer:
     @property
     def arrived_at(self) -> NDArray[np.float64]:
         return self._waiting["arrived_at"]
+
+    @property
+    def tell_time(self) -> NDArray[np.bool_]:
+        if not self._records:
+            return np.empty(0, bool)
+        remembered = IS_REMEMBERED[self._records.payload.operations]
+        return np.where(self._waiting["restamped"], False, remembered)
 
     @property
     def clears_before(self) -> float:
@@ -143,13 +152,17 @@ class Buffer:
         return InputPosition.of(Partition(topic, number), self._passed, distances), rejects
 
 
-def release(buffers: Sequence[Buffer], limit: int) -> tuple[InputRecords, NDArray[np.int64]] | None:
+def release(
+    buffers: Sequence[Buffer], limit: int, reports: ReportSchedule
+) -> tuple[InputRecords, NDArray[np.int64]] | None:
     """Takes up to `limit` events that nothing is still expected to precede, and their times.
 
     Every partition must clear an event, in one of two ways. Its buffer reaches past the event's
     merge time, which is how a backlog flows. Or a fetch that was sent after the event arrived, and
     answered at least the window after it, found the partition caught up, which is how live events
     flow. A cleared event takes all earlier ones with it, however new they are.
+
+    Reports come in any order, so only a fetch that finds them caught up clears an event of them.
     """
     if not any(map(len, buffers)):
         return None
@@ -163,12 +176,18 @@ def release(buffers: Sequence[Buffer], limit: int) -> tuple[InputRecords, NDArra
     checked = np.array([buffer.clears_before for buffer in buffers])[by_watermark]
     oldest_check = np.concatenate([[inf], np.minimum.accumulate(checked)])
     cleared = arrivals < oldest_check[np.searchsorted(watermarks[by_watermark], times)]
+    cleared &= arrivals <= reports.read_at
     if not cleared.any():
         return None
 
     chosen = times <= times[cleared].max()
     if chosen.sum() > limit:
         chosen[np.argsort(times, kind="stable")[limit:]] = False
+    if reports.waiting:
+        timely = np.concatenate([buffer.tell_time for buffer in buffers])
+        chosen &= times <= reports.ceiling(times[chosen & timely])
+        if not chosen.any():
+            return None
     shares = np.split(chosen, np.cumsum([len(buffer) for buffer in buffers[:-1]], dtype=int))
     taken = InputRecords.concatenate(
         [buffer.take(share) for buffer, share in zip(buffers, shares, strict=True) if share.any()]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import structlog
+from msgspec.structs import replace
 
 from sdgad_io.kafka.records import Partition
 from sdgad_processors.runtime.config import WorkerConfig
@@ -23,8 +24,9 @@ class StartOffsets:
     ) -> None:
         self._config = config
         self._client = client
+        known = [*stored.inputs, *stored.reports]
         # A topic that is no longer an input keeps its place, in case it becomes one again.
-        self.positions = {Partition(at.topic, at.partition): at for at in stored.inputs}
+        self.positions = {Partition(at.topic, at.partition): at for at in known}
         self.topic_ids: dict[str, str] = {}
         self.lost = 0  # offsets that are skipped
         if not config.embedded:
@@ -59,4 +61,5 @@ class StartOffsets:
         if lost := max(start - at.passed, 0) + len(at.held) - len(held):
             log.warning("skipping lost input", partition=str(partition), offsets=lost)
             self.lost += lost
-        return InputPosition.of(partition, max(at.passed, start), held)
+        rest = InputPosition.of(partition, max(at.passed, start), held)
+        return replace(at, passed=rest.passed, packed=rest.packed)

@@ -8,12 +8,15 @@ import numpy as np
 import structlog
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import SECOND
+from sdgad_core.arrays import Mask
+from sdgad_core.events.layout import SECOND, Layout
 from sdgad_core.events.operations import IS_REMEMBERED, IS_SCORED
+from sdgad_core.events.updates import split_reports
 from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.serializers import SchemaUnavailable
 from sdgad_io.serializers.event_decoder import EventDecoder
 from sdgad_io.serializers.rejects import Reject
+from sdgad_io.serializers.reports import ReportDecoder
 from sdgad_io.site import position_records
 from sdgad_io.site.stream_time import StreamTime
 from sdgad_io.topics.names import Partitioning
@@ -21,7 +24,12 @@ from sdgad_processors.monitoring.input_problems import traffic_problems
 from sdgad_processors.runtime.checkpoint import Checkpoints
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.metrics import SKIPPED
-from sdgad_processors.runtime.positions import InputLevels, Position, SequencerPosition
+from sdgad_processors.runtime.positions import (
+    InputLevels,
+    Position,
+    ReportsPosition,
+    SequencerPosition,
+)
 from sdgad_processors.runtime.stage import Slice, Stage, StageClient
 from sdgad_processors.sequencer import metrics
 from sdgad_processors.sequencer.batching import Batcher
@@ -30,10 +38,15 @@ from sdgad_processors.sequencer.input_stats import InputStats
 from sdgad_processors.sequencer.merge import Buffer, release
 from sdgad_processors.sequencer.offsets import StartOffsets
 from sdgad_processors.sequencer.reorder_window import ReorderWindow
+from sdgad_processors.sequencer.reports.horizon import Horizon
+from sdgad_processors.sequencer.reports.queue import ReportQueue
+from sdgad_processors.sequencer.reports.schedule import ReportSchedule
+from sdgad_processors.wire.payload import Payload
 from sdgad_schemas.messages.problems import Problem
 
 _BUFFERED_EVENTS = 65_536  # over all partitions
 _BATCHES_PER_COMMIT = 8
+_MOST_LATE, _FEWEST_LATE = 1024, 64  # reports in a commit
 _POLL = 0.005  # while events wait for the other roles
 _SCHEMA_PAUSE = 1.0  # seconds between attempts on a Schema Registry that is away
 
@@ -51,8 +64,9 @@ class SequencerStage(Stage):
         self._config = config
         self._shape = shape
         self._client = client
-        self._inputs = inputs
         topics = config.topics
+        self._inputs = [p for p in inputs if p.topic not in topics.report_inputs]
+        self._report_inputs = [p for p in inputs if p.topic in topics.report_inputs]
         positions = Partition(topics.sequencer_positions, 0)
         self._checkpoints = Checkpoints[SequencerPosition](
             "sequencer", config.worker, client, positions
@@ -80,31 +94,35 @@ class SequencerStage(Stage):
         self._batch = position.batch
         self._dead, self._skipped = Counter(position.dead_letters), Counter(position.skipped)
         self._restamped, self._time = position.restamped, StreamTime(position.stream_time)
+        self._applied, self._late = position.applied_reports, position.late_reports
         self._window = ReorderWindow(settings.reorder_window_ms, position.reorder_window)
-        layout = self._site.layout
+        layout, partitions = self._site.layout, [*self._inputs, *self._report_inputs]
         # What was wrong under another mapping says nothing of this one, which may be the cure.
         stats = position.topic_stats if position.site.mapping == self._site.mapping else {}
-        self._stats = InputStats(stats, layout, self._inputs)
+        self._stats = InputStats(stats, layout, partitions)
         decoder = EventDecoder(self._site.mapping, layout, settings, self._site.hashing)
         self._decoder = SliceDecoder(decoder, layout, self._inputs, config.topics.interactions)
         self._batcher = Batcher(
             layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
         )
 
-        resumed = StartOffsets(config, self._client, position, self._inputs)
+        resumed = StartOffsets(config, self._client, position, partitions)
         self._positions, self._topic_ids = resumed.positions, resumed.topic_ids
-        if resumed.lost:
-            self._skipped["lost"] += resumed.lost
-            SKIPPED.labels("lost").inc(resumed.lost)
+        self._count_lost(resumed.lost)
         capacity = max(_BUFFERED_EVENTS // len(self._inputs), 1024)
         self._buffers = {
             p: Buffer(self._positions[p], capacity, self._window, self._has_spare)
             for p in self._inputs
         }
-        return {partition: buffer.fetched for partition, buffer in self._buffers.items()}
+        self._reports = self._schedule(Horizon(*position.horizon or ()))
+        self._sources: dict[Partition, Buffer | ReportQueue] = {
+            **self._buffers,
+            **self._reports.queues,
+        }
+        return {partition: source.fetched for partition, source in self._sources.items()}
 
     def wants(self, partition: Partition) -> bool:
-        return not (self._undecoded or self._buffers[partition].full)
+        return not (self._undecoded or self._sources[partition].full)
 
     def feed(self, fetched: Slice) -> None:
         self._undecoded.append(fetched)
@@ -114,24 +132,36 @@ class SequencerStage(Stage):
     def step(self, now: float) -> float:
         self._decode(now)
         settings, buffers = self._config.worker, list(self._buffers.values())
-        credit = min(self._credit(), _BATCHES_PER_COMMIT)
-        due = sum(map(len, buffers)) >= settings.batch_size or now >= self._cut_at
-        limit = max(credit, 0) * settings.batch_size if due else 0
-        released = release(buffers, limit) if limit else None
-        cut = self._cut(*released, now) if released else 0
-        if cut or now >= self._checkpoints.due_at or any(b.has_rejects for b in buffers):
+        credit, buffered = self._credit(), sum(map(len, buffers))
+        due = buffered >= settings.batch_size or now >= self._cut_at
+        limit = min(max(credit, 0), _BATCHES_PER_COMMIT) * settings.batch_size if due else 0
+        cut = 0
+        if limit:
+            self._reports.begin(limit, self._late_share(credit, buffered))
+            if released := release(buffers, limit, self._reports):
+                cut = len(released[0])
+                self._cut(*self._sequence(*released), now)
+            elif self._reports.has_work:
+                self._cut(_no_events(self._site.layout), np.empty(0, bool), now)
+        rejected = any(source.has_rejects for source in self._sources.values())
+        if cut or self._reports.applied or rejected or now >= self._checkpoints.due_at:
             self.checkpoint(now)
         # Any other events wait for a fetch, but a full buffer gets none.
         held_back = any(len(buffer) and (cut == limit or buffer.full) for buffer in buffers)
-        if held_back:
+        if held_back or self._reports.busy:
             return now + _POLL
-        return min(self._checkpoints.due_at, self._decode_at if self._undecoded else inf)
+        return min(self._checkpoints.due_at, self._decode_at if self._outage else inf)
 
     def checkpoint(self, now: float) -> None:
         rejects, self._refused = self._refused, []
-        for partition, buffer in self._buffers.items():
-            self._positions[partition], passed = buffer.settle()
+        for partition, source in self._sources.items():
+            self._positions[partition], passed = source.settle()
             rejects += passed
+        reports, positions = self._reports, self._positions.values()
+        for queue in reports.queues.values():
+            self._count_lost(queue.lost)
+            queue.lost = 0
+        self._applied, self._late = self._applied + reports.applied, self._late + reports.late
         topic = self._config.topics.dead_letters
         dead_letters = [reject.dead_letter(topic) for reject in rejects if reject.fault]
         self._dead.update(reject.fault.reason for reject in rejects if reject.fault)
@@ -139,22 +169,31 @@ class SequencerStage(Stage):
         position = SequencerPosition(
             site=self._site,
             batch=self._batch,
-            inputs=list(self._positions.values()),
+            inputs=[at for at in positions if not isinstance(at, ReportsPosition)],
+            reports=[at for at in positions if isinstance(at, ReportsPosition)],
             reading=sorted({partition.topic for partition in self._inputs}),
             topic_ids=self._topic_ids,
             reorder_window=self._window.learnt,
             stream_time=self._time.now,
+            horizon=reports.horizon,
             topic_stats=self._stats.settle(rejects, self._wall_clock),
             restamped=self._restamped + self._newly_restamped,
+            applied_reports=self._applied,
+            late_reports=self._late,
             dead_letters=dict(self._dead),
             skipped=dict(self._skipped),
         )
         offsets = {partition: self._positions[partition].oldest for partition in self._inputs}
+        # A report that waits for its time is no lag.
+        offsets |= {partition: self._positions[partition].passed for partition in reports.queues}
         self._checkpoints.commit(now, position, [*self._frames, *dead_letters], offsets)
         _count(self._sizes, rejects)
         metrics.RESTAMPED.inc(self._newly_restamped)
         metrics.REORDER_WINDOW.set(self._window.span / SECOND)
-        self._frames, self._sizes = [], []
+        metrics.REPORTS_APPLIED.inc(reports.applied)
+        metrics.REPORTS_LATE.inc(reports.late)
+        metrics.REPORTS_WAITING.set(reports.waiting)
+        self._frames, self._sizes, reports.applied, reports.late = [], [], 0, 0
         self._restamped, self._newly_restamped = position.restamped, 0
 
     def problems(self) -> list[Problem]:
@@ -162,39 +201,79 @@ class SequencerStage(Stage):
         committed = self._checkpoints.committed
         return traffic_problems(committed, list(self._input_levels.values())) if committed else []
 
+    def _schedule(self, horizon: Horizon) -> ReportSchedule:
+        site, settings, queues = self._site, self._config.worker, {}
+        decoder = ReportDecoder(site.mapping, site.layout, settings, site.hashing)
+        for partition in self._report_inputs:
+            if not isinstance(at := self._positions[partition], ReportsPosition):
+                at = ReportsPosition(*partition, at.passed, reached=(horizon.time, 0))
+            queues[partition] = ReportQueue(
+                at, site.layout, decoder, self._client, settings.skip_lost_input
+            )
+        return ReportSchedule(site.layout, queues, horizon)
+
+    def _count_lost(self, records: int) -> None:
+        if records:
+            self._skipped["lost"] += records
+            SKIPPED.labels("lost").inc(records)
+
+    def _late_share(self, credit: int, events: int) -> int:
+        """Late reports have what the other roles can spare, and a little beside any events.
+
+        Roles that keep up commit within a quarter of the lead, so more than that is a queue.
+        """
+        if 8 * credit > 5 * self._config.worker.max_batches_ahead:
+            return _MOST_LATE
+        return min(max(events // 4, _FEWEST_LATE), _MOST_LATE) if events else 0
+
     def _has_spare(self) -> bool:
         return sum(buffer.load for buffer in self._buffers.values()) < _BUFFERED_EVENTS
 
     def _decode(self, now: float) -> None:
-        while self._undecoded and now >= self._decode_at:
-            buffer = self._buffers[self._undecoded[0].partition]
-            fetched = buffer.unreleased(self._undecoded[0])
-            try:
-                records, rejects = self._decoder.read(fetched)
-            except SchemaUnavailable as outage:
-                if str(outage) != self._outage:
-                    log.warning("paused for the Schema Registry", error=str(outage))
-                self._decode_at, self._outage = now + _SCHEMA_PAUSE, str(outage)
-            else:
-                self._window.observe(fetched, records)
-                buffer.add(fetched, records, rejects)
+        if now < self._decode_at:
+            return
+        try:
+            for queue in self._reports.queues.values():
+                if queue.needs_refill:
+                    queue.refill()
+            while self._undecoded:
+                self._read(self._undecoded[0])
                 self._undecoded.popleft()
-                self._outage = None
-            metrics.PAUSED.set(self._outage is not None)
+        except SchemaUnavailable as outage:
+            if str(outage) != self._outage:
+                log.warning("paused for the Schema Registry", error=str(outage))
+            self._decode_at, self._outage = now + _SCHEMA_PAUSE, str(outage)
+        else:
+            self._outage = None
+        metrics.PAUSED.set(self._outage is not None)
 
-    def _cut(self, released: InputRecords, merge_times: NDArray[np.int64], now: float) -> int:
+    def _read(self, fetched: Slice) -> None:
+        source = self._sources[fetched.partition]
+        if isinstance(source, ReportQueue):
+            self._stats.add_reports(fetched.partition, source.add(fetched))
+            return
+        fetched = source.unreleased(fetched)
+        records, rejects = self._decoder.read(fetched)
+        self._window.observe(fetched, records)
+        source.add(fetched, records, rejects)
+
+    def _sequence(
+        self, released: InputRecords, merge_times: NDArray[np.int64]
+    ) -> tuple[Payload, Mask]:
+        """Those that go on, in the stream's order, and which of them are restamped."""
         taken = self._admit(released, np.argsort(merge_times, kind="stable"))
         taken = taken[np.argsort(released.metadata["time"][taken], kind="stable")]
-        payload = released.payload[taken]
         self._stats.add(released, taken)
         self._newly_restamped += int(released.metadata["restamped"].sum())
+        return released.payload[taken], released.metadata["restamped"][taken]
+
+    def _cut(self, payload: Payload, restamped: Mask, now: float) -> None:
         self._cut_at = now + self._config.worker.batch_wait_ms / 1000
-        topic = self._config.topics.frames
-        for size, parts in self._batcher.cut(payload, self._batch):
+        topic, reports = self._config.topics.frames, self._reports.take(payload, restamped)
+        for size, parts in self._batcher.cut(payload, self._batch, split_reports(reports)):
             self._frames += [ProducerRecord(topic, part, None, q) for q, part in enumerate(parts)]
             self._sizes.append(size)
             self._batch += 1
-        return len(released)
 
     def _admit(self, released: InputRecords, order: NDArray[np.intp]) -> NDArray[np.intp]:
         """Moves the stream's time, and refuses the events that are far behind it."""
@@ -220,8 +299,12 @@ class SequencerStage(Stage):
         return self._config.worker.max_batches_ahead - lead
 
 
+def _no_events(layout: Layout) -> Payload:
+    return Payload(*(np.empty(0, kind) for kind in (layout.event, object, np.uint8, np.int64)))
+
+
 def _count(sizes: list[int], rejects: list[Reject]) -> None:
-    for size in sizes:
+    for size in filter(None, sizes):
         metrics.SEQUENCED.inc(size)
         metrics.BATCH_EVENTS.observe(size)
     for reject in rejects:

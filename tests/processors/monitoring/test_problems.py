@@ -262,3 +262,26 @@ def test_a_topic_that_falls_silent_keeps_its_problem_only_until_others_have_long
     assert list(site.problems) == [("dead_letters", "cards")]
     site.send(1)
     assert site.problems == {}
+
+
+@pytest.mark.parametrize(("field", "cause"), [("dst", "payee_missing"), ("dev", "entity_missing")])
+def test_a_payee_or_entity_is_named_if_never_there_or_gone_but_not_if_often_missing(field, cause):
+    site = Site(mapping=replace(FIELDS, entities=("device=dev",)))
+
+    def having(share):
+        def fault(record):
+            return record | {"dev": "d", field: "x" if site.random.random() < share else None}
+
+        return fault
+
+    site.send(150, having(0))
+    assert "all events of bank" in site.problems[cause, field]
+    for _ in range(4):
+        site.send(500, having(0.2))
+        assert site.problems == {}
+    site.send(300, having(0))
+    site.running.clear()
+    site.settle()
+    assert list(site.problems) == [(cause, field)]
+    site.send(1, having(1))
+    assert site.problems == {}

@@ -67,6 +67,7 @@ def test_a_sequencer_whose_buffers_stay_full_wakes_without_a_fetch():
     driver.produce(*(payment(n, OLD + n / 1000) for n in range(140_000)))
     sequencer = driver.start(SEQUENCER).stage
     sequencer.feed(driver.fetch(driver.inputs[0], 0))
+    sequencer.feed(driver.fetch(driver.report_inputs[0], 0))
     assert sequencer.step(driver.now) < driver.now + 0.1
     assert not sequencer.wants(driver.inputs[0])
 
@@ -84,6 +85,7 @@ def test_an_empty_fetch_clears_what_came_before_it_and_a_window_before_its_answe
     sequencer.feed(driver.fetch(driver.inputs[0], 0))
     driver.now = 2.0
     sequencer.feed(driver.fetch(driver.inputs[0], 1))
+    sequencer.feed(driver.fetch(driver.report_inputs[0], 0))
     empty = driver.fetch(driver.inputs[1], 0)
     sequencer.feed(empty._replace(asked_at=asked_at, arrived_at=answered_at))
     sequencer.step(driver.now)

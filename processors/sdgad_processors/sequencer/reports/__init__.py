@@ -1,0 +1,1 @@
+"""Reports, from their topics to the batches of the first events that may see them."""
