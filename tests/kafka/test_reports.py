@@ -38,7 +38,7 @@ def streamed(site):
     join = BatchJoin(stored.layout, stored.shape, 0)
     for value in site.committed(site.topics.contexts):
         join.add(frames.decode(value, ContextsFrame, stored.layout), 0)
-    joined = join.take(10**9)
+    joined = join.take(10**9, stored.layout)
     return sorted(zip(joined.payload.ids, fingerprint(joined.batch).tolist(), strict=True))
 
 
@@ -69,7 +69,7 @@ def test_shuffled_reports_wait_through_a_kill_and_each_has_its_records_time(brok
 
     with Site(broker, tmp_path, partitions=1) as site:
         topic = site.topics.reports
-        site.send(topic, reports[500:])  # these come first, so retention keeps the older ones
+        site.send(topic, reports[500:])  # dated now, so retention keeps the rest too
         deliver(site.cluster, topic, map(undated, reports[:500]))
         site.send(site.topics.interactions, records[:3000])
         worker = site.worker(*FIELDS)

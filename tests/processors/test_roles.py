@@ -14,19 +14,14 @@ from sdgad_processors.wire.frames import NODE, ContextsFrame, UpdatesFrame
 from sdgad_processors.wire.payload import Payload
 from tests.core.state.test_neighborhoods import window
 
-
-class WithDevice(Layout):
-    roles = ("src", "dst", "device")
-
-
-LAYOUT, DEVICE = WithDevice(("amount",), ("category",), history=4), 2
+LAYOUT, DEVICE = Layout(("amount",), ("category",), history=4, entities=("device",)), 2
 
 
 def payments(count):
     """Three payers take turns at one shop, on one device."""
     events = np.zeros(count, LAYOUT.event)
     events["id"] = events["time"] = np.arange(count)
-    events["src"], events["dst"], events["device"] = 1 + events["id"] % 3, 10, 20
+    events["src"], events["dst"], events["entities"] = 1 + events["id"] % 3, 10, 20
     return events
 
 
@@ -59,7 +54,7 @@ def test_three_roles_come_through_the_frames_as_from_one_graph():
         for part, value in enumerate(parts):
             join.add(answer(frames.decode(value, UpdatesFrame, LAYOUT), part, stores[part]), 0)
 
-    found, expected = join.take(20).batch, MemoryGraph(LAYOUT).observe(events)
+    found, expected = join.take(20, LAYOUT).batch, MemoryGraph(LAYOUT).observe(events)
     assert found.contexts.shape == (20, 3)
     np.testing.assert_allclose(found.contexts["counts"], expected.contexts["counts"])
     for place in np.ndindex(20, 3):
