@@ -60,7 +60,7 @@ def rings(
     if report:
         check_html(report, reads=file)
     with progress_bars() as progress:
-        found = rings_in(file, mapping.resolve().for_files(), settings, files, scoring, progress)
+        found = rings_in(file, mapping.resolve(), settings, files, scoring, progress)
     listed = [detection.ring for detection in found]
     for ring in listed:
         print_json(ring)

@@ -14,6 +14,7 @@ from sdgad_io.kafka.records import KIND_HEADER, ConsumerRecord, Partition
 from sdgad_io.serializers.event_decoder import EventDecoder
 from sdgad_io.serializers.label_decoder import LabelDecoder
 from sdgad_io.serializers.rejects import Reject, rejects_of
+from sdgad_io.serializers.reports import ReportDecoder
 from sdgad_io.site import control_records
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import ColumnReader, layout_of
@@ -21,18 +22,19 @@ from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping
 
-Kinds = dict[int, bytes]  # by offset, the kind header of each control or warming record
+Kinds = dict[int, bytes]  # by offset, the kind header of each record that has one
+TRAINERS_KIND = b"trainer"  # of the reports that it publishes
 
 
 def fetch(
-    cluster: Cluster, partition: Partition, start: int, end: int
+    cluster: Cluster, partition: Partition, start: int, end: int, reports: bool = False
 ) -> Iterator[tuple[list[ConsumerRecord], Kinds]]:
     """Never past `end`: a partition that ran ahead of the others would show half of a moment."""
-    has_requests = control_records.is_control_topic(partition.topic)
+    has_kinds = reports or control_records.is_control_topic(partition.topic)
     for messages in cluster.messages(partition, start, end):
         if not (records := [record for record in map(to_record, messages) if record.offset < end]):
             return
-        with_headers = zip(records, messages, strict=False) if has_requests else ()
+        with_headers = zip(records, messages, strict=False) if has_kinds else ()
         kinds = {
             r.offset: kind for r, message in with_headers if (kind := header(message, KIND_HEADER))
         }
@@ -59,6 +61,7 @@ class Decoders:
         self._mapping, self._labels_topic = mapping, labels_topic
         self._layout = layout_of(mapping, history=1)
         self._events = EventDecoder(mapping, self._layout, inputs)
+        self._reports = ReportDecoder(mapping, self._layout, inputs, self._events.hashing)
         self._labels = {
             ours: LabelDecoder(mapping, labelling, ours, inputs)
             for ours in (False, True)
@@ -86,6 +89,11 @@ class Decoders:
         decoder = self._labels[partition.topic == self._labels_topic]
         found, rejects = decoder.decode(partition, records)
         return DecodedRows(tables.labels(found, as_of, partition), rejects)
+
+    def reports(self, partition: Partition, records: Sequence[ConsumerRecord]) -> DecodedRows:
+        offsets, _, values, timestamps = zip(*records, strict=True)
+        found = self._reports.decode(partition, offsets, values, np.array(timestamps))
+        return DecodedRows(tables.reports(found, self._layout, partition), found.rejects)
 
     def alerts(self, partition: Partition, records: Sequence[ConsumerRecord]) -> DecodedRows:
         offsets, _, values, _ = zip(*records, strict=True)

@@ -2,6 +2,7 @@
 
 A request covers the account's events that were sent before it. Both the requests and the events'
 ids are kept as hashes, for good, and are durable before any row goes: so a crash only delays it.
+An entity's events stay, as they do in their accounts' histories, and lose its value.
 """
 
 from collections.abc import Sequence
@@ -17,10 +18,10 @@ from sdgad_io.archive.decoding import Kinds
 from sdgad_io.archive.index import TOPIC_TABLES, TableName
 from sdgad_io.archive.shared_ids import match_events
 from sdgad_io.archive.store import Archive
-from sdgad_io.archive.tables import TIME, hashes, microseconds, values, with_origin
+from sdgad_io.archive.tables import TIME, entity_columns, hashes, microseconds, values, with_origin
 from sdgad_io.kafka.records import ConsumerRecord
 from sdgad_io.site import control_records
-from sdgad_io.values.hashing import Account, Hashing
+from sdgad_io.values.hashing import Account, Hashing, hash_entities
 
 _ORIGIN = [("offset", pa.int64()), ("sent_at", TIME)]
 _REQUESTS = pa.schema([("node", pa.int64()), ("log", pa.string()), *_ORIGIN])
@@ -28,6 +29,7 @@ _ERASED = pa.schema([("event", pa.int64()), ("time", TIME), *_ORIGIN])
 _COLUMNS_READ = {
     "interactions": ["id", "src", "dst", "time", "log", "offset", "sent_at"],
     "labels": ["id", "sent_at"],
+    "reports": ["id", "src", "dst", "time", "log", "offset", "sent_at"],
     "alerts": ["id", "time"],
 }
 
@@ -77,7 +79,13 @@ class Erasures:
 
     def filter(self, table: TableName, rows: pa.Table) -> pa.Table:
         """Those that may be archived."""
-        return rows.filter(~self._to_erase(table, rows)) if self._requests else rows
+        if not self._requests:
+            return rows
+        erase, blanks = self._to_erase(table, rows), self._to_blank(rows)
+        for name, blank in blanks.items():
+            kept = pc.if_else(blank, None, rows[name])
+            rows = rows.set_column(rows.column_names.index(name), name, kept)
+        return rows.filter(~erase)
 
     def apply(self) -> None:
         """One pass serves every new request, and rewrites only the files that they touch."""
@@ -86,32 +94,50 @@ class Erasures:
             return
         removed = dict.fromkeys(TOPIC_TABLES, 0)
         for table in TOPIC_TABLES:
+            columns = _COLUMNS_READ[table]
+            columns = columns + entity_columns(archive.index.mapping) * ("src" in columns)
             for segment in archive.segments(table):
-                erase = self._to_erase(table, archive.read(segment, _COLUMNS_READ[table]))
-                archive.remove(segment, erase)
+                erase = self._to_erase(table, rows := archive.read(segment, columns))
+                if erase.any() or self._to_blank(rows):
+                    archive.rewrite(segment, self.filter(table, archive.read(segment)))
                 removed[table] += int(erase.sum())
         archive.commit(carried_out=len(self._requests) + len(self._erased))
         log.info("erased", **removed)
 
     def _to_erase(self, table: TableName, rows: pa.Table) -> Mask:
         """It remembers the events among them."""
-        if table != "interactions":
+        if table in ("labels", "alerts"):
             return self._of_erased_events(table, rows)
         nodes = np.append(hashes(rows["src"]), self._hashing.payees(values(rows["dst"]).tolist()))
+        ends = np.flatnonzero(np.isin(nodes, self._requests["node"].to_numpy()))
         erase = np.zeros(len(rows), bool)
-        if not len(ends := np.flatnonzero(np.isin(nodes, self._requests["node"].to_numpy()))):
-            return erase
-        named = ends % len(rows)
-        events = rows.take(named)
+        if len(ends):
+            named = ends % len(rows)
+            gone = self._precede(rows.take(named), nodes[ends])
+            if table == "interactions":
+                gone = self._remember(rows.take(named), gone)
+            erase[named[gone]] = True
+        return erase | self._of_erased_events(table, rows) if table == "reports" else erase
+
+    def _remember(self, events: pa.Table, gone: Mask) -> Mask:
+        """An event that is read again goes again, whatever its producer's clock said."""
         events = events.append_column("event", pa.array(hashes(events["id"])))
-        # An event that is read again goes again, whatever its producer's clock said.
         known = np.isin(_keys(events), _keys(self._erased))
-        gone = known | self._precede(events, nodes[ends])
-        erase[named[gone]] = True
         if new := events.filter(gone & ~known).select(_ERASED.names):
             self._archive.append("erased", [new])
             self._erased = pa.concat_tables([self._erased, new])
-        return erase
+        return gone | known
+
+    def _to_blank(self, rows: pa.Table) -> dict[str, Mask]:
+        """For each column that has any, the values that are of forgotten entities."""
+        blanks, mapping = {}, self._archive.index.mapping
+        for name, column in zip(mapping.entities, entity_columns(mapping), strict=True):
+            words = values(rows[column]).tolist() if column in rows.column_names else []
+            nodes = hash_entities(name, words)
+            if (blank := np.isin(nodes, self._requests["node"].to_numpy())).any():
+                blank[blank.copy()] = self._precede(rows.filter(blank), nodes[blank])
+                blanks[column] = blank
+        return {column: blank for column, blank in blanks.items() if blank.any()}
 
     def _precede(self, events: pa.Table, nodes: Ints) -> Mask:
         """By offset within a request's own partition, and by Kafka's timestamps in the others.
@@ -132,11 +158,12 @@ class Erasures:
         return np.isin(np.arange(len(events)), met["row"].filter(earlier).to_numpy())
 
     def _of_erased_events(self, table: TableName, rows: pa.Table) -> Mask:
-        """For labels or alerts. An event that stays may have the same id."""
+        """For labels, reports or alerts. An event that stays may have the same id."""
         ids, erased = hashes(rows["id"]), self._erased["event"].to_numpy()
         erase = np.isin(ids, erased)
         if erase.any():
-            column, words = _COLUMNS_READ[table][1], rows["id"].filter(erase).combine_chunks()
+            column = "sent_at" if table == "labels" else "time"
+            words = rows["id"].filter(erase).combine_chunks()
             event_ids, event_times = [erased], [microseconds(self._erased[column])]
             for events in self._archive.scan("interactions", ["id", column]):
                 staying = events.filter(pc.is_in(events["id"], words))

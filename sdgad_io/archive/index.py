@@ -19,8 +19,8 @@ INDEX_FILE = "index.json"
 RESTORE = "Restore the whole folder from a backup, or move it away to start from what Kafka holds."
 
 Offsets = dict[Partition, int]
-TableName = Literal["interactions", "labels", "alerts", "requests", "erased"]
-TOPIC_TABLES: tuple[TableName, ...] = ("interactions", "labels", "alerts")
+TableName = Literal["interactions", "labels", "reports", "alerts", "requests", "erased"]
+TOPIC_TABLES: tuple[TableName, ...] = ("interactions", "labels", "reports", "alerts")
 # The last two record erasures.
 TABLES: tuple[TableName, ...] = (*TOPIC_TABLES, "requests", "erased")
 
@@ -33,6 +33,7 @@ class Segment(Struct, frozen=True):
     rows: int
     oldest: int
     newest: int
+    reported: int = 0  # of its first rows, every report that follows from them has been published
 
     @property
     def file(self) -> str:
@@ -54,6 +55,13 @@ class LastRound(Struct, frozen=True):
     labels: int = 0  # `Index.labels`, then
 
 
+class Sequenced(Struct, frozen=True):
+    """How far the sequencer was last seen to have come, while the site had this many fields."""
+
+    fields: int = 0
+    offsets: dict[str, int] = {}  # by log
+
+
 class _IndexVersion(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
 
@@ -65,7 +73,8 @@ class Index(_IndexVersion, frozen=True, kw_only=True):
     logs: dict[str, PartitionLog] = {}  # each partition's present one
     offsets: dict[str, int] = {}  # the next to archive, by log
     superseded: dict[str, int] = {}  # likewise: rows from these offsets on are being removed
-    labels: int = 0  # ever archived, on their own or in an interaction
+    sequenced: Sequenced = Sequenced()
+    labels: int = 0  # ever archived: on their own, in an interaction or as a report of others
     last_round: LastRound = LastRound()
     swept_until: int = EARLIEST  # in the ring service's archive: the end of its last window
     recent: tuple[int, ...] = ()  # the stream's latest times, as of the last complete catch-up

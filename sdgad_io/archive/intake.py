@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -13,17 +12,17 @@ from confluent_kafka import KafkaException
 from numpy.typing import NDArray
 
 from sdgad_io.archive import tables
-from sdgad_io.archive.decoding import DecodedRows, Decoders, Kinds, fetch
+from sdgad_io.archive.clocks import PartitionClocks
+from sdgad_io.archive.decoding import TRAINERS_KIND, DecodedRows, Decoders, fetch
 from sdgad_io.archive.erasure import Erasures
-from sdgad_io.archive.index import Index, Offsets, TableName
+from sdgad_io.archive.index import Offsets, TableName
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
 from sdgad_io.archive.upgrade import recall_requests
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import WARMING_HEADER, ConsumerRecord, Partition
+from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_io.serializers.rejects import Reject
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.site import control_records
-from sdgad_io.site.stream_time import RECENT, StreamTime
 from sdgad_io.topics.checks import require_inputs
 from sdgad_io.topics.names import Topics
 from sdgad_schemas.settings.inputs import InputSettings
@@ -67,7 +66,7 @@ class IntakeBatch:
 
 
 class Intake:
-    """It copies events and, with `labelling`, labels and alerts. After an error, make another."""
+    """It copies events and, with `labelling`, their outcomes. After an error, make another."""
 
     def __init__(
         self,
@@ -77,7 +76,7 @@ class Intake:
         inputs: InputSettings,
         labelling: LabelSettings | None = None,
     ) -> None:
-        self._cluster, self._archive, self._liveness = cluster, archive, liveness
+        self._cluster, self._archive, self.liveness = cluster, archive, liveness
         self._topics, self._labelling = Topics(cluster.settings), labelling
         self._decoders = Decoders(archive.index.mapping, inputs, labelling, self._topics.labels)
         self.erasures = Erasures(archive)
@@ -86,9 +85,10 @@ class Intake:
     def end_offsets(self) -> Offsets:
         """Where its topics end now. One of them is the lasting copy of the requests to forget."""
         topics, ends = self._topics, {}
-        # Labels and alerts are bounded first, so that no event of theirs is left on its topic.
+        # Outcomes are bounded first, so that no event of theirs is left on its topic.
         if self._labelling:
-            ends = self._end_offsets(topics.label_inputs, "--label-topics", topics.alerts)
+            outputs = topics.reports, topics.alerts
+            ends = self._end_offsets(topics.label_inputs, "--label-topics", *outputs)
         return ends | self._end_offsets(topics.inputs, "--input-topics", topics.erasures)
 
     def catch_up(
@@ -97,26 +97,28 @@ class Intake:
         """Archives all before `ends`, and yields each batch once it is durable.
 
         Bad labels are given from the offsets in `dead_lettered`, even where the good ones are
-        archived already. With `reread`, the events and labels that Kafka holds are archived anew.
+        archived already. With `reread`, all but the alerts that Kafka holds is archived anew.
         """
         archive, decoders = self._archive, self._decoders
         labels = {p: end for p, end in ends.items() if p.topic in self._topics.label_inputs}
         alerts = {p: end for p, end in ends.items() if p.topic == self._topics.alerts}
-        events = {p: end for p, end in ends.items() if p not in labels and p not in alerts}
+        reports = {p: end for p, end in ends.items() if p.topic == self._topics.reports}
+        events = {p: end for p, end in ends.items() if p not in labels | reports | alerts}
         if reread:
-            archive.rewind({p: self._cluster.start(p) for p in labels | events})
+            archive.rewind({p: self._cluster.start(p) for p in labels | reports | events})
         yield from self._copy_events(events)
         decode_labels = partial(decoders.labels, as_of=archive.newest)
         yield from self._copy("labels", labels, decode_labels, dead_lettered)
+        yield from self._copy("reports", reports, decoders.reports)
         yield from self._copy("alerts", alerts, decoders.alerts)
-        self._liveness.caught_up()
+        self.liveness.caught_up()
 
-    def _end_offsets(self, inputs: Sequence[str], flag: str, ours: str) -> Offsets:
+    def _end_offsets(self, inputs: Sequence[str], flag: str, *ours: str) -> Offsets:
         """A new partition gets its offset in the index before it is read."""
         cluster, index = self._cluster, self._archive.index
         counts = cluster.partition_counts()
         require_inputs(counts, inputs, flag)
-        names = [name for name in (*inputs, ours) if name in counts]
+        names = [name for name in (*inputs, *ours) if name in counts]
         partitions = [Partition(name, n) for name in names for n in range(counts[name])]
         ids = cluster.topic_ids(names)
         try:
@@ -136,7 +138,7 @@ class Intake:
         archive, ours = self._archive, (self._topics.interactions, self._topics.erasures)
         self.erasures.inherited = [archive.index.log(p).name for p in ends if p.topic not in ours]
         if archive.index.requests_unread:
-            recall_requests(self._cluster, archive, self.erasures, ends, self._liveness.advance)
+            recall_requests(self._cluster, archive, self.erasures, ends, self.liveness.advance)
         # Requests first, so that little is written only to be erased.
         order = sorted(
             ends, key=lambda partition: not control_records.is_control_topic(partition.topic)
@@ -161,12 +163,15 @@ class Intake:
                 continue
             batch.missed += self._missed(partition)
             mirrored, log_name = self._mirrored(table, partition), archive.index.log(partition).name
-            for records, kinds in fetch(self._cluster, partition, start, end):
-                decoded = self._liveness.when_schemas_come(partial(decode, partition, records))
+            for records, kinds in fetch(self._cluster, partition, start, end, table == "reports"):
+                decoded = self.liveness.when_schemas_come(partial(decode, partition, records))
                 rows, rejects = decoded.rows, decoded.rejects
                 if table == "interactions":
                     rows, rejects = clocks.reject_old(partition, decoded, kinds)
                     batch.requests.append(self.erasures.requests_in(records, kinds, log_name))
+                elif table == "reports":
+                    ours = [at for at, kind in kinds.items() if kind == TRAINERS_KIND]
+                    rows = rows.append_column("ours", [np.isin(rows["offset"], ours)])
                 if records[0].offset < rows_from:
                     rows = rows.filter(pc.field("offset") >= rows_from)
                 if len(mirrored):
@@ -186,7 +191,7 @@ class Intake:
         if clocks.tails:
             archive.commit(recent=clocks.merged(), tails={})
 
-    def _flush(self, batch: IntakeBatch, clocks: "PartitionClocks") -> IntakeBatch:
+    def _flush(self, batch: IntakeBatch, clocks: PartitionClocks) -> IntakeBatch:
         self.erasures.add(batch.requests)
         if batch.parts:
             batch.parts = [self.erasures.filter(batch.table, pa.concat_tables(batch.parts))]
@@ -217,38 +222,5 @@ class Intake:
         return missed
 
     def _advance(self) -> None:
-        self._liveness.rows = sum(segment.rows for segment in self._archive.index.segments)
-        self._liveness.advance()
-
-
-class PartitionClocks:
-    """The stream's time, for a reader that takes one partition after another.
-
-    The sequencer merges a backlog, and so finds none of it behind. Here each partition has a clock
-    of its own during a catch-up, which starts from the stream's as of the last complete one.
-    """
-
-    def __init__(self, index: Index) -> None:
-        self.tails = dict(index.tails)  # to be committed with the offsets that they reach
-        self._recent, self._mapping = index.recent, index.mapping
-
-    def reject_old(
-        self, partition: Partition, decoded: DecodedRows, kinds: Kinds
-    ) -> tuple[pa.Table, list[Reject]]:
-        """Takes a partition's next events, and moves those too far behind to their rejects."""
-        rows, tail, clock = decoded.rows, self.tails.get(str(partition), ()), StreamTime()
-        timed = np.delete(np.arange(len(rows)), np.array(decoded.restamped, np.intp))
-        offsets, times = rows["offset"].to_numpy()[timed], tables.microseconds(rows["time"])[timed]
-        clock.advance(np.sort(np.array((*self._recent, *tail)[-RECENT:], np.int64)))
-        behind = clock.advance(times)
-        self.tails[str(partition)] = (*tail, *times[~behind][-RECENT:].tolist())[-RECENT:]
-        behind &= ~np.isin(offsets, [at for at, kind in kinds.items() if kind == WARMING_HEADER[1]])
-        if not behind.any():
-            return rows, decoded.rejects
-        faults = zip(offsets[behind], clock.faults(times[behind], self._mapping), strict=True)
-        old = [Reject(partition, int(offset), b"", fault) for offset, fault in faults]
-        return rows.take(np.delete(np.arange(len(rows)), timed[behind])), decoded.rejects + old
-
-    def merged(self) -> tuple[int, ...]:
-        """The stream's latest times, once every partition has been read."""
-        return (*self._recent, *sorted(chain(*self.tails.values())))[-RECENT:]
+        self.liveness.rows = sum(segment.rows for segment in self._archive.index.segments)
+        self.liveness.advance()

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from sdgad_core.arrays import Ints
 from sdgad_core.events.batch import pairs
 from sdgad_core.events.repeats import NONE, find_copies
+from sdgad_io.archive.reader import ArchiveReader
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import among, hashes, microseconds
 
@@ -14,7 +15,7 @@ _SHARING = np.dtype(
 )
 
 
-def events_sharing_ids(archive: Archive) -> NDArray[np.void]:
+def events_sharing_ids(archive: ArchiveReader) -> NDArray[np.void]:
     """Each event whose id another has, in the order in which they were sent.
 
     A row counts the events in the archive's own order. Only the ids are all in memory at once.

@@ -1,7 +1,8 @@
-"""The archive as training reads it: each payment once, in time order, with its latest label."""
+"""The archive as training reads it: each payment once, in time order, with labels and reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -10,18 +11,25 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sdgad_core.arrays import Ints
-from sdgad_core.events.layout import Layout
+from sdgad_core.arrays import Ints, Mask
+from sdgad_core.events.layout import NO_NODE, Layout, Records
 from sdgad_core.events.repeats import NONE
 from sdgad_io.archive import tables
+from sdgad_io.archive.reader import ArchiveReader
+from sdgad_io.archive.reports import reports_seen
 from sdgad_io.archive.shared_ids import events_sharing_ids, match_events
-from sdgad_io.archive.store import Archive
 from sdgad_io.datasets.label_join import NO_LABELS, LabelledEvents, LatestLabels
 from sdgad_io.datasets.repeats import Deduplicated
+from sdgad_io.datasets.reports import Reported
 from sdgad_io.datasets.sorting import SortedEvents
 from sdgad_io.datasets.source import EventChunk
 
 _CHUNK = 65_536
+
+
+class Field(NamedTuple):
+    kind: str  # numeric, categorical or entities
+    name: str
 
 
 class Alerts(NamedTuple):
@@ -38,6 +46,7 @@ class Snapshot(NamedTuple):
     labels: NDArray[np.float32]  # [N], after maturity; NaN where unknown
     declined: NDArray[np.float32]  # [N]: 1 if stopped, 0 if let through, NaN where nothing says
     alerts: Alerts
+    since: Mapping[Field, int] = {}  # the position of each field's first value, or N
 
     @property
     def alerted(self) -> NDArray[np.bool_]:
@@ -48,27 +57,40 @@ class Snapshot(NamedTuple):
 
 
 @contextmanager
-def snapshot(archive: Archive, layout: Layout, maturity: int | None) -> Iterator[Snapshot]:
+def snapshot(archive: ArchiveReader, layout: Layout, maturity: int | None) -> Iterator[Snapshot]:
     """The archive must hold an event."""
     with TemporaryDirectory(dir=archive.scratch) as folder:
         source = _payments(archive, layout, maturity, Path(folder))
         alert_ids = archive.column("alerts", "id")
         alerted = LatestLabels(ids := np.unique(alert_ids), np.ones(len(ids), np.float32), 0)
         times, labels, declined = (np.empty(len(source), kind) for kind in ("i8", "f4", "f4"))
+        since = dict[Field, int]()
         suspects = []  # the positions and ids of the payments whose id an alert has
         for start, chunk in zip(range(0, len(source), _CHUNK), source.chunks(_CHUNK), strict=True):
             rows = slice(start, start + _CHUNK)
             times[rows], labels[rows] = chunk.events["time"], chunk.labels
             declined[rows] = chunk.declined
+            for field, given in _given(layout, chunk.events):
+                first = start + int(given.argmax()) if given.any() else len(source)
+                since[field] = min(since.get(field, first), first)
             listed = np.sort(alerted.find(chunk.events["id"])[0])
             suspects.append((start + listed, chunk.events["id"][listed]))
         positions, ids = map(np.concatenate, zip(*suspects, strict=True))
         alerts = _first_alerts(archive, alert_ids, positions, ids, times[positions])
-        yield Snapshot(source, times, labels, declined, alerts)
+        yield Snapshot(source, times, labels, declined, alerts, since)
+
+
+def _given(layout: Layout, events: Records) -> Iterator[tuple[Field, Mask]]:
+    for kind, names, given in (
+        ("numeric", layout.numeric, ~np.isnan(events["numeric"])),
+        ("categorical", layout.categorical, events["categorical"] != 0),
+        ("entities", layout.entities, events["entities"] != NO_NODE),
+    ):
+        yield from zip((Field(kind, name) for name in names), given.T, strict=True)
 
 
 def _first_alerts(
-    archive: Archive, alert_ids: Ints, positions: NDArray[np.intp], ids: Ints, times: Ints
+    archive: ArchiveReader, alert_ids: Ints, positions: NDArray[np.intp], ids: Ints, times: Ints
 ) -> Alerts:
     """Of the payments with these positions, ids and times."""
     alert_times = archive.column("alerts", "time")
@@ -83,7 +105,7 @@ def _first_alerts(
 
 
 def _payments(
-    archive: Archive, layout: Layout, maturity: int | None, folder: Path
+    archive: ArchiveReader, layout: Layout, maturity: int | None, folder: Path
 ) -> LabelledEvents:
     """A label is for every event with its id, unless we made that id up. Then it is for one."""
     shared = events_sharing_ids(archive)
@@ -95,11 +117,12 @@ def _payments(
     by_id, by_row = _latest_labels(archive, shared)
     del shared
     events = SortedEvents(layout, _events(archive, layout, rows, by_row), folder)
-    return LabelledEvents(Deduplicated(events, made_up), by_id, maturity)
+    payments = Reported(Deduplicated(events, made_up), reports_seen(archive, layout))
+    return LabelledEvents(payments, by_id, maturity)
 
 
 def _events(
-    archive: Archive, layout: Layout, rows: Ints, by_row: LatestLabels
+    archive: ArchiveReader, layout: Layout, rows: Ints, by_row: LatestLabels
 ) -> Iterator[EventChunk]:
     for held, segment in archive.scan_numbered("interactions"):
         for start in range(0, len(segment), _CHUNK):
@@ -111,15 +134,29 @@ def _events(
             yield EventChunk(events, labels, numbers, tables.label_values(table, "declined"))
 
 
-def _latest_labels(archive: Archive, shared: NDArray[np.void]) -> tuple[LatestLabels, LatestLabels]:
-    """By id and, for these events that share ids, by row."""
-    if not archive.rows("labels"):
+def _latest_labels(
+    archive: ArchiveReader, shared: NDArray[np.void]
+) -> tuple[LatestLabels, LatestLabels]:
+    """By id and, for these events that share ids, by row. A report from others is a label too."""
+    columns = ["id", "label", "labeled_at", "sent_at"]
+    reports = map(tables.from_others, archive.scan("reports", [*columns, "ours"]))
+    parts = [
+        (
+            tables.hashes(part["id"]),
+            tables.label_values(part),
+            tables.microseconds(part["labeled_at"]),
+            tables.microseconds(part["sent_at"]),
+        )
+        for part in chain(archive.scan("labels", columns), reports)
+        if part
+    ]
+    if not parts:
         return NO_LABELS, NO_LABELS
-    ids, times = archive.column("labels", "id"), archive.column("labels", "labeled_at")
-    labels = np.concatenate([*map(tables.label_values, archive.scan("labels", ["label"]))])
+    ids, labels, times, sent_at = map(np.concatenate, zip(*parts, strict=True))
+    del parts
     if not len(shared):
         return LatestLabels.latest(ids, labels, times), NO_LABELS
-    about = match_events(ids, archive.column("labels", "sent_at"), shared["id"], shared["sent_at"])
+    about = match_events(ids, sent_at, shared["id"], shared["sent_at"])
     one, every = about != NONE, about == NONE
     return (
         LatestLabels.latest(ids[every], labels[every], times[every]),

@@ -6,10 +6,11 @@ they were read. The next start removes the files, and reads the records again.
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,8 @@ from sdgad_io.archive.index import (
     Segment,
     TableName,
 )
-from sdgad_io.archive.tables import RETENTION_COLUMNS, TIME, hashes, microseconds
+from sdgad_io.archive.reader import ArchiveReader
+from sdgad_io.archive.tables import RETENTION_COLUMNS, count_labels
 from sdgad_io.values.parsing import EARLIEST
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
@@ -43,94 +45,59 @@ _MERGED_AT_ONCE = 16
 _OWN_FILE = re.compile(r"\d{10}\.parquet|\.\d{10}\.parquet\.\w+")
 
 
-class Archive:
-    """The caller holds the folder's lock."""
+class Archive(ArchiveReader):
+    """The caller holds the folder's lock. `mapping` may have gained fields, and may lose none."""
 
     def __init__(self, folder: Path, mapping: InputMapping) -> None:
-        self.folder = folder
-        self.scratch = folder / "scratch"
         index = Index.read(folder)
+        super().__init__(folder, index or Index(mapping=mapping))
         self._check_files(index)
-        self.index = index or Index(mapping=mapping)
-        self._check_features(mapping)
+        self._check_fields(mapping)
         self._written = self.index.written
-        with self._writing():
+        with self.writing():
             shutil.rmtree(self.scratch, ignore_errors=True)
             for name in (*TABLES, self.scratch.name):
                 (folder / name).mkdir(parents=True, exist_ok=True)
+        if self.index.mapping.delay is None and mapping.delay is not None:
+            self.note_reported(dict.fromkeys(self.segments("interactions"), 0))
         self.commit(mapping=mapping)
         self._drop_superseded()
 
-    def _check_features(self, mapping: InputMapping) -> None:
-        stored = self.index.mapping
-        for kind in ("numeric", "categorical"):
-            kept, asked = sorted(getattr(stored, kind)), sorted(getattr(mapping, kind))
-            if kept != asked:
-                raise UserError(
-                    f"The archive in {self.folder} has the {kind} features {kept}, not {asked}. "
-                    "To start another from what Kafka still holds, set --data-dir."
-                )
-
-    def segments(self, table: TableName) -> list[Segment]:
-        return [segment for segment in self.index.segments if segment.table == table]
-
-    def rows(self, table: TableName) -> int:
-        return sum(segment.rows for segment in self.segments(table))
-
-    @property
-    def newest(self) -> int | None:
-        """The newest event's time."""
-        return max((segment.newest for segment in self.segments("interactions")), default=None)
-
-    def read(self, segment: Segment, columns: list[str] | None = None) -> pa.Table:
-        path = self.folder / segment.file
-        try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                return file.read(columns, use_threads=False)
-        except (OSError, pa.ArrowException) as error:
-            raise UserError(f"Cannot read {path}: {error}. {RESTORE}") from error
-
-    def scan(self, table: TableName, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        """In the order of arrival."""
-        return (self.read(segment, columns) for segment in self.segments(table))
-
-    def scan_numbered(
-        self, table: TableName, columns: list[str] | None = None
-    ) -> Iterator[tuple[slice, pa.Table]]:
-        """Each segment with its rows' numbers in the whole table."""
-        start = 0
-        for part in self.scan(table, columns):
-            yield slice(start, start := start + len(part)), part
-
-    def column(self, table: TableName, name: str) -> NDArray[np.int64]:
-        """A whole table's times in microseconds, or its ids as hashes."""
-        values = np.empty(self.rows(table), np.int64)
-        for rows, part in self.scan_numbered(table, [name]):
-            values[rows] = (microseconds if part[name].type == TIME else hashes)(part[name])
-        return values
-
-    def times(self, segment: Segment) -> NDArray[np.int64]:
-        return microseconds(self.read(segment, ["time"])["time"])
+    @contextmanager
+    def frozen(self) -> Iterator[ArchiveReader]:
+        """As it is now, for a long reading while another thread writes."""
+        with TemporaryDirectory(dir=self.scratch) as folder:
+            copy = ArchiveReader(Path(folder), self.index)
+            with self.writing():
+                for name in (*TABLES, copy.scratch.name):
+                    (copy.folder / name).mkdir()
+                for file in (segment.file for segment in copy.index.segments):
+                    try:
+                        (copy.folder / file).hardlink_to(self.folder / file)
+                    except OSError:  # some network volumes have no links
+                        shutil.copyfile(self.folder / file, copy.folder / file)
+            yield copy
 
     def append(self, table: TableName, parts: Sequence[pa.Table], **changes: Any) -> None:
         """The rows become durable together with changes to the index, such as their offsets."""
         parts = [part for part in parts if len(part)]
-        labels = sum(
-            pc.count(part["label"]).as_py() for part in parts if "label" in part.column_names
-        )
+        labels = sum(map(count_labels, parts))
         # A quiet topic would otherwise leave thousands of tiny files a day.
         small = [*takewhile(lambda s: s.rows < _SMALL_ROWS, self.segments(table)[::-1])][::-1]
         merged = small if parts and len(small) >= _MERGED_AT_ONCE else []
         segments = [segment for segment in self.index.segments if segment not in merged]
         if parts:
-            segments.append(self._write(table, pa.concat_tables([*map(self.read, merged), *parts])))
+            rows = pa.concat_tables([*map(self.read, merged), *parts], promote_options="default")
+            reported = sum(s.rows for s in takewhile(lambda s: s.reported == s.rows, merged))
+            segments.append(self._write(table, rows, reported))
         self.commit(segments=tuple(segments), labels=self.index.labels + labels, **changes)
 
     def rewrite(self, segment: Segment, rows: pa.Table) -> None:
-        """Puts these rows, if there are any, in the segment's place."""
+        """Puts these of its rows, if there are any, in the segment's place."""
         segments = list(self.index.segments)
         place = segments.index(segment)
-        segments[place : place + 1] = [self._write(segment.table, rows)] if rows else []
+        reported = max(len(rows) - (segment.rows - segment.reported), 0)
+        segments[place : place + 1] = [self._write(segment.table, rows, reported)] if rows else []
         self.commit(segments=tuple(segments))
 
     def remove(self, segment: Segment, rows: NDArray[np.bool_]) -> None:
@@ -143,8 +110,13 @@ class Archive:
         self.commit(offsets=self.index.offsets | starts, superseded=starts, recent=(), tails={})
         self._drop_superseded()
 
-    def note_round(self, at: float) -> None:
-        self.commit(last_round=LastRound(at, self.index.labels))
+    def note_reported(self, rows: Mapping[Segment, int]) -> None:
+        segments = (replace(s, reported=rows[s]) if s in rows else s for s in self.index.segments)
+        self.commit(segments=tuple(segments))
+
+    def note_round(self, at: float, labels: int | None = None) -> None:
+        """`labels` is `Index.labels` as the round saw it, if more may have come since."""
+        self.commit(last_round=LastRound(at, self.index.labels if labels is None else labels))
 
     def note_sweep(self, until: int, keep_from: int) -> None:
         """Also drops the events that no later window needs."""
@@ -166,6 +138,20 @@ class Archive:
             self.remove(segment, pc.fill_null(later, False).to_numpy())
         self.commit(superseded={})
 
+    def _check_fields(self, mapping: InputMapping) -> None:
+        stored = self.index.mapping
+        for what, kept, asked in (
+            ("numeric features", stored.numeric, mapping.numeric),
+            ("categorical features", stored.categorical, mapping.categorical),
+            ("entities", stored.entities, mapping.entities),
+        ):
+            if kept.keys() - asked.keys():
+                raise UserError(
+                    f"The archive in {self.folder} has the {what} {sorted(kept)}, not "
+                    f"{sorted(asked)}. To start another from what Kafka still holds, set "
+                    "--data-dir."
+                )
+
     def _check_files(self, index: Index | None) -> None:
         """A crash leaves one new file at most. With more, the index is not this archive's."""
         found = {path for path in self._files() if path.suffix == ".parquet"}
@@ -184,27 +170,28 @@ class Archive:
         paths = (path for name in TABLES for path in self.folder.glob(f"{name}/*"))
         return {path for path in paths if _OWN_FILE.fullmatch(path.name)}
 
-    def _write(self, table: TableName, rows: pa.Table) -> Segment:
+    def _write(self, table: TableName, rows: pa.Table, reported: int) -> Segment:
         times = pc.fill_null(rows[RETENTION_COLUMNS[table]].cast(pa.int64()), EARLIEST).to_numpy()
-        segment = Segment(table, self._written, len(rows), int(times.min()), int(times.max()))
+        oldest, newest = int(times.min()), int(times.max())
+        segment = Segment(table, self._written, len(rows), oldest, newest, reported)
         self._written += 1
         content = pa.BufferOutputStream()
         pq.write_table(rows, content, compression="zstd", write_page_checksum=True)
-        with self._writing():
+        with self.writing():
             write_durably(self.folder / segment.file, memoryview(content.getvalue()))
         return segment
 
     def commit(self, **changes: Any) -> None:
         """Changes these fields of the index."""
         index = replace(self.index, written=self._written, **changes)
-        with self._writing():
+        with self.writing():
             index.write(self.folder)
             self.index = index
             for path in self._files() - {self.folder / segment.file for segment in index.segments}:
                 path.unlink()
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

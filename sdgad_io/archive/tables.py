@@ -13,9 +13,10 @@ from sdgad_core.events.layout import Layout, Records
 from sdgad_io.archive.index import TableName
 from sdgad_io.kafka.records import ConsumerRecord, Partition
 from sdgad_io.serializers.label_decoder import DecodedLabels
-from sdgad_io.values.columns import to_rows
+from sdgad_io.serializers.reports import DecodedReports, NamedReports
+from sdgad_io.values.columns import ColumnReader, read_nodes, to_rows
 from sdgad_io.values.hashing import hash_words
-from sdgad_io.values.rows import Rows
+from sdgad_io.values.rows import Objects, Rows
 from sdgad_schemas.settings.mapping import InputMapping
 
 TIME = pa.timestamp("us", "UTC")
@@ -23,11 +24,25 @@ TIME = pa.timestamp("us", "UTC")
 RETENTION_COLUMNS: dict[TableName, str] = {
     "interactions": "time",
     "labels": "as_of",
+    "reports": "time",
     "alerts": "time",
     "requests": "sent_at",
     "erased": "sent_at",
 }
 _IDENTIFYING = ("id", "src", "dst", "time", "label", "labeled_at", "offset")
+
+
+def mapped_columns(table: TableName, mapping: InputMapping) -> dict[str, pa.DataType]:
+    """Those that a table has for the mapping's features and entities."""
+    entities = dict.fromkeys(entity_columns(mapping), pa.string())
+    if table != "interactions":
+        return entities if table == "reports" else {}
+    numbers = {f"numeric.{name}": pa.float64() for name in mapping.numeric}
+    return numbers | {f"categorical.{name}": pa.string() for name in mapping.categorical} | entities
+
+
+def entity_columns(mapping: InputMapping) -> list[str]:
+    return [f"entities.{name}" for name in mapping.entities]
 
 
 def interactions(
@@ -42,7 +57,7 @@ def interactions(
     columns = {
         "id": _text(rows.ids),
         "src": _text(rows.endpoints[:, 0]),
-        "dst": _text(rows.endpoints[:, 1]),
+        "dst": _optional(rows.endpoints[:, 1]),
         "time": pa.array(rows.events["time"].copy(), TIME),
         "label": _numbers(labels).cast(pa.int8()),
     }
@@ -50,8 +65,8 @@ def interactions(
     for name, numbers in sorted(zip(layout.numeric, rows.events["numeric"].T, strict=True)):
         columns[f"numeric.{name}"] = _numbers(numbers)
     for name, words in sorted(zip(layout.categorical, rows.categories.T, strict=True)):
-        columns[f"categorical.{name}"] = pa.array(words, pa.string(), mask=words == "")
-    table = _from(partition, offsets, columns)
+        columns[f"categorical.{name}"] = _optional(words)
+    table = _from(partition, offsets, columns | _entities(layout, rows.entities))
     table = table.append_column("declined", _numbers(declined).cast(pa.bool_()))
     return table.append_column("made_up", pa.array(made_up, pa.bool_()))
 
@@ -64,6 +79,19 @@ def labels(found: DecodedLabels, as_of: int | None, partition: Partition) -> pa.
         "as_of": pa.repeat(pa.scalar(as_of, TIME), len(found.ids)),
     }
     return _from(partition, found.offsets, columns)
+
+
+def reports(found: DecodedReports, layout: Layout, partition: Partition) -> pa.Table:
+    rows, ids, endpoints, entities = found.named
+    columns = {
+        "id": _text(ids),
+        "src": _optional(endpoints[:, 0]),
+        "dst": _optional(endpoints[:, 1]),
+        "time": pa.array(rows["time"].copy(), TIME),
+        "label": pa.array(rows["fraud"].astype(np.int8)),
+        "labeled_at": pa.array(rows["labeled_at"].copy(), TIME),
+    }
+    return _from(partition, found.offsets, columns | _entities(layout, entities))
 
 
 def alerts(
@@ -99,6 +127,15 @@ def came_from(partition: Partition) -> pc.Expression:
     return (pc.field("topic") == partition.topic) & (pc.field("partition") == partition.number)
 
 
+def from_others(table: pa.Table) -> pa.Table:
+    """Without the trainer's own reports, which only echo labels."""
+    return table.filter(~pc.field("ours")) if "ours" in table.column_names else table
+
+
+def count_labels(table: pa.Table) -> int:
+    return pc.count(from_others(table)["label"]).as_py() if "label" in table.column_names else 0
+
+
 def fingerprints(table: pa.Table) -> NDArray[np.int64]:
     """Equal for two readings of one record."""
     columns = (table[name] for name in _IDENTIFYING if name in table.column_names)
@@ -109,14 +146,21 @@ def fingerprints(table: pa.Table) -> NDArray[np.int64]:
 
 def to_events(table: pa.Table, layout: Layout, bipartite: bool) -> Records:
     """By the same code that read them from the topic."""
-    mapping = InputMapping(
-        bipartite=bipartite,
-        time_unit="us",
-        numeric={name: f"numeric.{name}" for name in layout.numeric},
-        categorical={name: f"categorical.{name}" for name in layout.categorical},
-    )
+    mapping = _mapping(layout, bipartite)
     columns = {field: values(table[field]).tolist() for field in mapping.fields}
     return to_rows(columns, mapping, layout, str)[0].events
+
+
+def to_reports(table: pa.Table, layout: Layout, bipartite: bool) -> NamedReports:
+    """Each is due as soon as its label's time and its payment's allow."""
+    mapping, rows = _mapping(layout, bipartite), np.empty(len(table), layout.report)
+    fields = ("src", "dst", *mapping.entities.values())
+    reader = ColumnReader({field: values(table[field]).tolist() for field in fields})
+    endpoints, entities = read_nodes(reader, mapping, layout, rows)
+    rows["id"], rows["fraud"] = hashes(table["id"]), label_values(table) == 1
+    rows["time"], rows["labeled_at"] = microseconds(table["time"]), values(table["labeled_at"])
+    rows["due"] = np.maximum(rows["time"], rows["labeled_at"])
+    return NamedReports(rows, values(table["id"]), endpoints, entities)
 
 
 def hashes(words: pa.ChunkedArray) -> NDArray[np.int64]:
@@ -145,6 +189,22 @@ def values(column: pa.ChunkedArray) -> NDArray[Any]:
     return np.asarray(column.to_numpy())
 
 
+def _mapping(layout: Layout, bipartite: bool) -> InputMapping:
+    """Of the archive's own columns."""
+    return InputMapping(
+        bipartite=bipartite,
+        time_unit="us",
+        numeric={name: f"numeric.{name}" for name in layout.numeric},
+        categorical={name: f"categorical.{name}" for name in layout.categorical},
+        entities={name: f"entities.{name}" for name in layout.entities},
+    )
+
+
+def _entities(layout: Layout, words: Objects) -> dict[str, pa.Array]:
+    by_name = sorted(zip(layout.entities, words.T, strict=True))
+    return {f"entities.{name}": _optional(column) for name, column in by_name}
+
+
 def _from(partition: Partition, offsets: ArrayLike, columns: dict[str, pa.Array]) -> pa.Table:
     size = len(columns["id"])
     origin = {
@@ -157,6 +217,11 @@ def _from(partition: Partition, offsets: ArrayLike, columns: dict[str, pa.Array]
 
 def _text(words: ArrayLike) -> pa.Array:
     return pa.array(words, pa.string())
+
+
+def _optional(words: Objects) -> pa.Array:
+    """Empty text becomes null."""
+    return pa.array(words, pa.string(), mask=words == "")
 
 
 def _numbers(numbers: ArrayLike) -> pa.Array:

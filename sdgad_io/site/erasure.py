@@ -1,4 +1,4 @@
-"""Asks the workers to forget accounts, by requests that outlive the site that took them.
+"""Asks the workers to forget accounts and entities, by requests that outlive the site.
 
 `PREFIX.erasures` keeps them for ever, and a rebuild reads its predecessor's as one more input.
 It notes that on its own, so the next rebuild finds every earlier one. Requests are not copied
@@ -21,30 +21,36 @@ from sdgad_io.site.definition import sequencers_position
 from sdgad_io.topics.checks import ABSENT, require_topics
 from sdgad_io.topics.names import Topics
 from sdgad_io.values import parsing
-from sdgad_io.values.hashing import Account, Side
+from sdgad_io.values.hashing import Account, Side, hash_entities
 from sdgad_schemas.errors import UserError
+from sdgad_schemas.settings.mapping import InputMapping
 
 _FOLLOWS = b"follows "  # and then an earlier site's topic
 
 log = structlog.get_logger()
 
 
-def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
-    """Returns how many accounts there were, once the broker has every request."""
+def forget(
+    cluster: Cluster, ids: Iterable[str], side: Side | None, entity: str | None = None
+) -> int:
+    """Of accounts, or of an entity's values. Returns how many, once the broker has each request."""
     topics = Topics(cluster.settings)
     require_topics(cluster, [topics.interactions, topics.erasures, topics.sequencer_positions])
     if not (position := sequencers_position(cluster)):
         raise UserError("No worker has run under this --prefix, so there is nothing to forget.")
     site = position.site
-    if site.mapping.bipartite and not side:
-        raise UserError("On this site payers and payees are separate. Give --side src or dst.")
     try:
-        names = sorted(set(map(parsing.text, accounts)))
+        names = sorted(set(map(parsing.text, ids)))
     except ValueError as problem:
         raise UserError(f"An ID {problem}.") from None
     if not all(names):
         raise UserError("An ID is empty.")
-    asked = [Account.named(name, side if site.mapping.bipartite else None) for name in names]
+    if entity is not None:
+        asked = _entities(site.mapping, entity, names)
+    elif site.mapping.bipartite and not side:
+        raise UserError("On this site payers and payees are separate. Give --side src or dst.")
+    else:
+        asked = [Account.named(name, side if site.mapping.bipartite else None) for name in names]
     now = time.time_ns() // 1_000_000  # the same on both topics, since a rebuild may read both
     # The lasting copy goes first.
     topic = topics.erasures
@@ -56,6 +62,18 @@ def forget(cluster: Cluster, accounts: Iterable[str], side: Side | None) -> int:
     else:
         requests = (control_records.forget_request(topic, one, now) for one in asked)
     return deliver(cluster, topic, requests)
+
+
+def _entities(mapping: InputMapping, entity: str, values: list[str]) -> list[Account]:
+    if entity not in mapping.entities:
+        # What was given may be a card's number in the wrong place, so it is not repeated.
+        known = ", ".join(mapping.entities) or "it has none"
+        raise UserError(f"--entity takes the name of one of this site's entities: {known}.")
+    values = sorted(set(map(parsing.entity, values)))
+    if not all(values):
+        raise UserError(f"An ID is a word for a missing {entity}, of which nothing is kept.")
+    # The paying side of an account is one node under any hashing.
+    return [Account(node, node, "src") for node in hash_entities(entity, values).tolist()]
 
 
 def inherit_erasures(cluster: Cluster, inputs: Iterable[str]) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ from sdgad_io.archive.intake import Intake
 from sdgad_io.service import liveness
 
 def catch_up(self, ends, *_):
-    self._liveness.state, liveness._TIMEOUT, self._liveness.pause = "held up", 2, 0
+    self.liveness.state, liveness._TIMEOUT, self.liveness.pause = "held up", 2, 0
     if sys.argv[1] == "hangs":
         threading.Event().wait()
     list(self._cluster.read(next(iter(ends)), 0, 1))

@@ -1,12 +1,15 @@
 """From labels on a topic to a live model, and the gate on the way."""
 
 import json
+import sys
 from random import Random
 
 import pytest
 
 from sdgad_core.bundle.bundle import Bundle
+from sdgad_io.archive.index import Index
 from sdgad_io.registry import Registry, edit
+from sdgad_io.site.definition import find_site
 from sdgad_schemas.settings.kafka import RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
@@ -16,9 +19,18 @@ from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.trainer import rounds
 from sdgad_train.trainer.config import TrainerConfig
 from sdgad_train.trainer.service import Trainer
-from tests.kafka.harness.site import backtest, one_message, wait_until
+from tests.io.archive.test_erasure import text_in
+from tests.kafka.harness.site import Worker, backtest, one_message, wait_until
 
 FEATURES = ("--numeric", "amount", "--categorical", "category")
+_ENDLESS_ROUND = """
+import sys, threading
+from sdgad_cli.main import main
+from sdgad_train.trainer.rounds import Round
+
+Round.train = lambda *_: threading.Event().wait()
+main(sys.argv[1:])
+"""
 
 
 @pytest.fixture
@@ -207,3 +219,58 @@ def test_a_mistake_gives_one_message(site):
         (("--src", "a", "--encoder", "lstm"), "lstm"),
     ):
         assert cause in one_message(site.train_once(*flags, check=False))
+
+
+def test_labels_become_reports_before_any_model_and_through_a_round_that_never_ends(
+    site, events, monkeypatch
+):
+    def reports():
+        return [json.loads(value) for value in site.committed(site.topics.reports)]
+
+    monkeypatch.setattr(Worker, "program", (sys.executable, "-c", _ENDLESS_ROUND))
+    early, known, later = (event | {"card": f"card {event['id']}"} for event in events[-3:])
+    site.send(site.topics.interactions, [known])
+    site.send(site.topics.labels, [{"id": event["id"], "label": 1} for event in (early, known)])
+    trainer = site.trainer(*FEATURES, "--entities", "card")
+    (first,) = wait_until(reports, "the first report")
+    assert (first["id"], first["src"], first["dst"]) == (known["id"], known["src"], known["dst"])
+    assert (first["label"], first["entities"]) == (1, {"card": known["card"]})
+    wait_until(lambda: trainer.metric("sdgad_trainer_unknown_label_ids") == 1, "its count")
+
+    trainer.kill()
+    site.send(site.topics.interactions, events[:-3])
+    trainer = site.trainer()
+    wait_until(lambda: trainer.states.get("trainer") == "training", "a round")
+    site.send(site.topics.interactions, [early, later])
+    wait_until(lambda: len(reports()) > 1, "the report that waited")
+    assert [report["id"] for report in reports()] == [known["id"], early["id"]]
+    assert trainer.states["trainer"] == "training"
+    assert trainer.terminate() == 0
+
+
+def test_the_next_candidate_uses_a_new_entity_and_a_value_of_it_can_be_forgotten(site, events):
+    def sequencer(*flags):
+        worker = site.worker("--role", "sequencer", *FEATURES, *flags)
+        wait_until(
+            lambda: (s := find_site(site.cluster)) and len(s.mapping.entities) == len(flags),
+            "the site",
+        )
+        return worker
+
+    worker = sequencer()
+    site.send(site.topics.interactions, events[:15_000])
+    assert "is live" in run_once(site, steps=1, alert_rate=0.02)
+    assert "it has none" in one_message(site.run("forget", "--entity", "device", "x", check=False))
+    worker.terminate()
+    sequencer("--entities=device")
+    devices = [e | {"device": "SECRET" if e["label"] else e["src"]} for e in events[15_000:]]
+    site.send(site.topics.interactions, devices)
+    assert "its AP is" in run_once(site, steps=20)
+    model = site.models()[-1]
+    assert Registry(site.cluster).bundle(model["version"]).manifest.layout.entities == ("device",)
+
+    site.run("forget", "--entity", "device", "SECRET")
+    run_once(site, min_positives=9999)
+    archive = Index.read(folder := site.folder / f"{site.prefix}-archive")
+    assert sum(s.rows for s in archive.segments if s.table == "interactions") == len(events)
+    assert "SECRET" not in text_in(folder)

@@ -17,7 +17,7 @@ from sdgad_io.values.columns import to_rows
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
 from tests.io.archive.driver import ArchiveDriver
-from tests.io.archive.topics import crashing
+from tests.io.archive.topics import Topics, crashing, report
 
 MAPPING = InputMapping(
     numeric={"amount": "amount", "fee": "fee"}, categorical={"category": "category"}
@@ -48,6 +48,14 @@ def test_training_reads_it_together_with_new_rows(stored, expected):
     # A label overrules p0's own, and the later of p9's two stands.
     own = "".join(str(payment["label"]) for payment in payments[1:8])
     assert driver.standing() == f"1{own}-0--1"
+
+
+def test_its_labels_become_reports_once(stored, expected):
+    topics, payments = Topics(), {payment["id"]: payment for payment in expected["payments"]}
+    published = report(topics, ArchiveDriver(stored / "archive", MAPPING))
+    assert [(one["id"], one["label"]) for one in published] == [("p0", 1), ("p9", 1), ("p9", 0)]
+    assert all(one["dst"] == payments[one["id"]]["dst"] for one in published)
+    assert report(topics, ArchiveDriver(stored / "archive", MAPPING)) == []
 
 
 def test_a_newer_archive_is_refused_and_left_alone(stored):

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 from msgspec import json
+from msgspec.structs import replace
 
 from sdgad_core.rings import PaymentEdges, RankedGroup, sweep
 from sdgad_core.rings.graph import Nodes
@@ -15,6 +16,7 @@ from sdgad_io.archive.tables import microseconds
 from sdgad_io.values.parsing import iso_time
 from sdgad_processors.rings.windows import Window
 from sdgad_schemas.messages.rings import RING_SCHEMA_VERSION, Amounts, Ring
+from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.rings import RingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
 
@@ -24,10 +26,17 @@ class Detection(NamedTuple):
     links: Nodes  # [3, E]: payer, payee and payments. Accounts count from members to merchants.
 
 
+def for_rings(mapping: InputMapping) -> InputMapping:
+    """Rings are of accounts alone, so no card or device is read or stored for them."""
+    return replace(mapping.for_files(), entities={})
+
+
 def detect_rings(
     events: pa.Table, window: Window, bipartite: bool, rings: RingSettings, scoring: ScoringSettings
 ) -> list[Detection]:
     """Best first, whatever the order of the events."""
+    if not events:
+        return []
     names, src, dst = _numbered(events, bipartite)
     payments = PaymentEdges(src, dst, microseconds(events["time"]), len(names))
     activity = np.bincount(np.append(src, dst), minlength=len(names))

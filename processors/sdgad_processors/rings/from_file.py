@@ -18,7 +18,7 @@ from sdgad_io.progress import Progress, silent
 from sdgad_io.site.layouts import resolve_layout
 from sdgad_io.values.columns import layout_of
 from sdgad_io.values.parsing import EARLIEST
-from sdgad_processors.rings.detection import Detection, detect_rings
+from sdgad_processors.rings.detection import Detection, detect_rings, for_rings
 from sdgad_processors.rings.tracking import RingTracker
 from sdgad_processors.rings.windows import Window, events_in, windows_after
 from sdgad_schemas.settings.inputs import FileSettings
@@ -39,7 +39,7 @@ def rings_in(
 ) -> list[Detection]:
     """Each in its last version, best first."""
     resolve_device(scoring.device)  # a wrong one is refused before the file is read
-    tracker, rings = RingTracker(), dict[str, Detection]()
+    mapping, tracker, rings = for_rings(mapping), RingTracker(), dict[str, Detection]()
     with scratch_folder() as folder:
         archive = Archive(folder, mapping)
         try:

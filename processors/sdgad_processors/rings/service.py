@@ -27,7 +27,7 @@ from sdgad_io.site.definition import find_site
 from sdgad_io.site.stored_settings import with_site_topics
 from sdgad_io.values import parsing
 from sdgad_processors.rings import metrics
-from sdgad_processors.rings.detection import detect_rings
+from sdgad_processors.rings.detection import detect_rings, for_rings
 from sdgad_processors.rings.topic import RingTopic
 from sdgad_processors.rings.tracking import RingTracker
 from sdgad_processors.rings.windows import Window, WindowTooLarge, closed_windows, events_in
@@ -68,7 +68,7 @@ class RingService:
 
     def _find_setup(self) -> Setup | None:
         if (site := find_site(self._loop.cluster)) or self.mapping.given:
-            mapping = self.mapping.resolve(site.mapping if site else None).for_files()
+            mapping = for_rings(self.mapping.resolve(site.mapping if site else None))
             usual = site.layout if site else layouts.DEFAULT
             layout = layouts.resolve_layout(mapping, self.scoring, usual)
             return Setup(with_site_topics(self._loop.cluster, self.kafka), mapping, layout)

@@ -54,12 +54,13 @@ def _watermark(archive: Archive) -> int:
 
 
 def events_in(archive: Archive, window: Window, most: int) -> pa.Table:
-    """Their endpoints, times and numbers."""
+    """Their endpoints, times and numbers. A payment with no payee is no edge, and is left out."""
     numbers = [f"numeric.{name}" for name in archive.index.mapping.numeric]
     parts, size = [], 0
     for segment in archive.segments("interactions"):
         if segment.oldest < window.end and segment.newest >= window.start:
             rows = archive.read(segment, ["src", "dst", "time", *numbers])
+            rows = rows.filter(rows["dst"].is_valid())
             times = microseconds(rows["time"])
             parts.append(rows.filter((times >= window.start) & (times < window.end)))
             if (size := size + len(parts[-1])) > most:

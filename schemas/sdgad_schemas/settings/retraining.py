@@ -22,7 +22,7 @@ class Periods(NamedTuple):
 class TrainerSettings(ServiceSettings, frozen=True, kw_only=True):
     archive_interval_s: Annotated[
         float, Meta(ge=0.1, le=3600, description="Pause between readings of the topics.")
-    ] = 10.0
+    ] = 2.0
     retention: Annotated[
         str | None, Meta(description="How far back the archive reaches (default 365d).")
     ] = None

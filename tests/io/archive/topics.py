@@ -8,8 +8,11 @@ from types import SimpleNamespace
 
 from sdgad_core import durable
 from sdgad_io.archive import index, store
+from sdgad_io.archive.decoding import TRAINERS_KIND
 from sdgad_io.archive.intake import Intake
+from sdgad_io.archive.reporter import Reporter
 from sdgad_io.kafka.records import KIND_HEADER, Partition
+from sdgad_io.serializers.reports import encode_reports
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.site import control_records
 from sdgad_io.values.hashing import Account
@@ -19,6 +22,7 @@ from sdgad_schemas.settings.labels import LabelSettings
 
 OURS, THEIRS = Partition("sdgad.interactions", 0), Partition("payments", 0)
 LABELS, ALERTS = Partition("sdgad.labels", 0), Partition("sdgad.alerts", 0)
+REPORTS = Partition("sdgad.reports", 0)
 
 
 class Topics:
@@ -27,7 +31,7 @@ class Topics:
     settings = KafkaSettings(input_topics=(THEIRS.topic,))
 
     def __init__(self):
-        self.logs = defaultdict(list, {p: [] for p in (OURS, THEIRS, LABELS, ALERTS)})
+        self.logs = defaultdict(list, {p: [] for p in (OURS, THEIRS, LABELS, REPORTS, ALERTS)})
         self.ids = {partition.topic: f"id-of-{partition.topic}" for partition in self.logs}
         self.starts = defaultdict(int)
         self._clock = count(1_750_000_000_000)
@@ -73,6 +77,22 @@ def catch_up(topics, driver, reread=False):
     intake = Intake(topics, driver.archive, liveness, InputSettings(), LabelSettings())
     batches = intake.catch_up(intake.end_offsets(), reread=reread)
     return [r.fault.reason for b in batches if b.table == "interactions" for r in b.malformed]
+
+
+def report(topics, driver):
+    """As the trainer does. Returns what it published."""
+    published, reporter = [], Reporter(driver.archive)
+
+    def publish(named):
+        records = [json.loads(value) for _, value in encode_reports(named, driver.layout)]
+        topics.send(REPORTS, *records, kind=TRAINERS_KIND.decode())
+        published.extend(records)
+
+    catch_up(topics, driver)
+    while reporter.behind:
+        reporter.step(publish)
+        catch_up(topics, driver)
+    return published
 
 
 class Crash(BaseException):

@@ -42,3 +42,15 @@ def test_chargebacks_after_a_labelled_history_without_maturity_are_used_or_remar
         assert not logs
         parts_of([*LABELS, *chargebacks[:1000]], False, window="365d")
     assert "With --maturity" in logs[0]["event"]
+
+
+@pytest.mark.parametrize(
+    ("since", "cuts"),
+    [(0, (1001, 1501)), (1600, (1801, 1901)), (1790, (1874, 1916)), (1960, (1001, 1501))],
+)
+def test_the_events_that_have_a_new_field_are_split_if_they_hold_enough_fraud(since, cuts):
+    data = hourly(np.float32(np.arange(SIZE) % 25 == 0))._replace(since={("entities", "a"): since})
+    parts = divide_window(
+        data, TrainerSettings(min_positives=1, gate_min_positives=3), (0.5, 0.25, 0.25), DAY
+    )
+    assert (parts.training, parts.test) == (range(cuts[0]), range(cuts[1], SIZE))

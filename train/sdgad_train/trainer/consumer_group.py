@@ -30,21 +30,23 @@ class TrainerGroup:
     """Making one fences any other trainer of this site."""
 
     def __init__(self, cluster: Cluster, archive: Archive, liveness: Liveness) -> None:
-        self._archive, self._liveness = archive, liveness
+        self._cluster, self._archive, self._liveness = cluster, archive, liveness
         self._topics, group = Topics(cluster.settings), trainers_group(cluster)
-        self._transactions = TransactionalProducer(cluster, group)
+        self.renew_producer()
         cluster.check_group(group)
         # The session's timeout is how long a last heartbeat delays a stop, in an outage.
         self._consumer = cluster.consumer(group_id=group, session_timeout_ms=6000)
         self._committed: dict[str, int] = {}  # by the partition's log
         self._beat_at = -inf
-        liveness.on_advance = self._beat
+
+    def renew_producer(self) -> None:
+        """After an error."""
+        self._transactions = TransactionalProducer(self._cluster, trainers_group(self._cluster))
 
     def close(self, stopped: bool) -> None:
         """`stopped` tells `sdgad status` to expect no more of the trainer."""
-        self._liveness.on_advance = lambda: None
         if stopped:
-            self._beat(stopped)
+            self.beat(stopped)
         self._consumer.close()
 
     def catch_up(self, intake: Intake, reread: bool = False) -> Iterator[IntakeBatch]:
@@ -52,7 +54,7 @@ class TrainerGroup:
         ends = intake.end_offsets()
         # After a crash between the two commits, some labels are read again for their dead letters.
         for batch in intake.catch_up(ends, self._offsets(ends), reread):
-            # Those of events are the sequencer's.
+            # Those of events and of reports are the sequencer's.
             self._commit(batch.offsets, batch.malformed if batch.table == "labels" else [])
             yield batch
 
@@ -83,7 +85,7 @@ class TrainerGroup:
             producer.send_offsets_to_transaction(places, group, TRANSACTION_TIMEOUT)
         self._committed |= {logs[partition]: at for partition, at in offsets.items()}
 
-    def _beat(self, stopped: bool = False) -> None:
+    def beat(self, stopped: bool = False) -> None:
         """On an offset that only dashboards read. No training waits for it, or fails by it."""
         if self._committed and (stopped or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY):
             self._beat_at, partition = time.monotonic(), Partition(self._topics.interactions, 0)

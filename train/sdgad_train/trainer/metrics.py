@@ -14,6 +14,7 @@ MISSED = Counter(
 BAD_OWN_LABELS = Counter("sdgad_trainer_bad_own_labels", "Events whose own label is unreadable.")
 ARCHIVE_ROWS = Gauge("sdgad_trainer_archive_rows", "Rows that the archive holds.", ["table"])
 UNKNOWN_IDS = Gauge("sdgad_trainer_unknown_label_ids", "Labelled ids that no archived event has.")
+REPORTS = Counter("sdgad_trainer_reports_published", "Reports that labels have led to.")
 QUALITY = Gauge(
     "sdgad_trainer_live_quality", "Of published alerts, on matured events.", ["measure"]
 )

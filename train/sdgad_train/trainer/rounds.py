@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import structlog
 from msgspec.structs import replace
 
 from sdgad_core.bundle.bundle import Bundle
@@ -25,7 +26,10 @@ from sdgad_train.evaluation.split import SplitRanges
 from sdgad_train.fitting.fit import fit
 from sdgad_train.trainer.config import TrainerConfig
 from sdgad_train.trainer.gate import ComparedModel, Gate
+from sdgad_train.trainer.new_fields import WithoutFields
 from sdgad_train.trainer.window import NotReady, divide_window
+
+log = structlog.get_logger()
 
 
 class TrainingFailed(UserError):
@@ -55,7 +59,12 @@ class Round:
         return parts
 
     def train(self, parts: SplitRanges) -> Bundle:
-        source, mapping, config = self.data.source, self.setup.mapping, self.config
+        unseen = [field for field, at in self.data.since.items() if at >= parts.training.stop]
+        if unseen:
+            names = [field.name for field in unseen]
+            log.warning("too few labelled events have these fields yet to train on", fields=names)
+        source = WithoutFields(self.data.source, self.setup.mapping, unseen)
+        mapping, config = source.mapping, self.config
         outcomes = Outcomes(self.data.labels, self.data.declined == 1, self.data.alerted)
         live = self._live()
         settings = _keeping_budget(config.training, live.manifest) if live else config.training

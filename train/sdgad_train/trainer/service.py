@@ -1,8 +1,8 @@
 """The trainer's own work: archive, report on the archive, and run a round when one is due."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 
 import structlog
@@ -10,7 +10,6 @@ import structlog
 from sdgad_core.arrays import Mask
 from sdgad_core.scoring.devices import resolve_device
 from sdgad_io.archive.index import Segment
-from sdgad_io.archive.intake import Intake
 from sdgad_io.archive.retention import expire
 from sdgad_io.archive.snapshot import Snapshot, snapshot
 from sdgad_io.archive.store import Archive
@@ -20,24 +19,21 @@ from sdgad_io.service.liveness import Liveness
 from sdgad_io.service.loop import ServiceLoop, Setup
 from sdgad_io.site.definition import find_site
 from sdgad_io.site.stored_settings import StoredSettings
-from sdgad_io.topics.checks import require_topics
 from sdgad_io.topics.names import Topics
 from sdgad_schemas.messages.registry import Decision
 from sdgad_train.fitting.hyperparameters import hyperparameters_for
 from sdgad_train.trainer import metrics
+from sdgad_train.trainer.archiver import Archiver
 from sdgad_train.trainer.config import TrainerConfig
-from sdgad_train.trainer.consumer_group import TrainerGroup, heartbeat
+from sdgad_train.trainer.consumer_group import heartbeat
 from sdgad_train.trainer.declines import impute_declined
 from sdgad_train.trainer.live_quality import live_quality
 from sdgad_train.trainer.rounds import Round, TrainingFailed, decision_line, shadow_on_trial
 from sdgad_train.trainer.window import NotReady
 
 _NO_SETUP = "the fields to archive: start a worker, push a model, or give mapping settings"
-_MAPPED_BY = {
-    "interactions": "the mapping",
-    "labels": "--label-fields, --labels-are-fraud or --time-unit",
-}
 _REST = 10  # between two readings of the whole archive, in times that one takes
+_LEAST_REST = 5  # likewise, in pauses between two readings of the topics
 
 log = structlog.get_logger()
 
@@ -88,15 +84,19 @@ class Trainer:
         hyperparameters_for(config.training, setup.layout)  # a mistake shows now, not weeks later
         self._liveness.state, self._reviewed = "catching up", None
         archive = open_archive(config.folder, setup.mapping)
-        intake = Intake(cluster, archive, self._liveness, config.trainer, setup.labelling)
-        group, stopped = TrainerGroup(cluster, archive, self._liveness), self._once
+        self._archiver = archiver = Archiver(
+            cluster, archive, self._liveness, config.trainer, setup
+        )
+        stopped = self._once
         try:
             for _ in cycles:
-                rows, bad = self._catch_up(intake, group)
+                archiver.catch_up(self._reread)
+                self._reread = False
                 expire(archive, config.trainer.periods().retention)
                 self._retain_models(archive)
                 metrics.measure(archive)
                 if self._once:
+                    rows, bad = archiver.archived, archiver.malformed
                     self._report(
                         f"Archived {rows['interactions']:,} new events and {rows['labels']:,} new "
                         f"labels; {bad['interactions']:,} events and {bad['labels']:,} labels were "
@@ -109,25 +109,7 @@ class Trainer:
             stopped = True
             raise
         finally:
-            group.close(stopped)
-
-    def _catch_up(self, intake: Intake, group: TrainerGroup) -> tuple[Counter[str], Counter[str]]:
-        """Returns the new rows and the malformed records, by table."""
-        topics, rows, bad = Topics(self._cluster.settings), Counter[str](), Counter[str]()
-        ours = [topics.interactions, topics.labels, topics.alerts, topics.dead_letters]
-        require_topics(self._cluster, [*ours, topics.models, topics.sequencer_positions])
-        for batch in group.catch_up(intake, self._reread):
-            metrics.count(batch)
-            table = batch.table
-            rows[table] += batch.rows
-            bad[table] += len(batch.malformed)
-            if len(batch.malformed) > batch.rows and table in _MAPPED_BY:
-                log.warning(
-                    f"Most {table} are malformed. If the cause is {_MAPPED_BY[table]}, mend that "
-                    "and start the trainer once with --reread."
-                )
-        self._reread = False
-        return rows, bad
+            archiver.close(stopped)
 
     def _retain_models(self, archive: Archive) -> None:
         """The registry keeps each that an archived alert names. It is told only of a change."""
@@ -169,22 +151,26 @@ class Trainer:
             self._liveness.wait_for(f"events, and {wanted}: the archive has no events yet")
             return
         began, maturity = time.monotonic(), config.labelling.mature_after()
-        with snapshot(archive, setup.layout, maturity) as data:
-            self._rest_until = began + _REST * (time.monotonic() - began)
+        with (
+            archive.frozen() as frozen,
+            nullcontext() if self._once else self._archiver.in_background(),
+            snapshot(frozen, setup.layout, maturity) as data,
+        ):
+            rest = max(_REST * (time.monotonic() - began), _LEAST_REST * self._liveness.pause)
+            self._rest_until = began + rest
             self._liveness.advance()
             self._registry.refresh()
             imputed, doubtful = impute_declined(data, maturity, self._registry.manifest)
             self._report_on(data, doubtful, maturity)
             try:
                 if train:
-                    self._run_round(archive, setup, imputed)
+                    self._run_round(archive, frozen.index.labels, setup, imputed)
                 self._liveness.state = "idle"
             except NotReady as what:
                 self._liveness.wait_for(str(what))
 
     def _report_on(self, data: Snapshot, doubtful: Mask, maturity: int | None) -> None:
         counts, events = data.source.counts, len(data.labels)
-        metrics.UNKNOWN_IDS.set(counts.not_found)
         self._report(
             f"The archive has {events:,} events; {events - counts.unknown:,} are labelled or "
             f"mature, {(data.labels == 1).sum():,} of them positive. {counts.not_found:,} labelled "
@@ -198,7 +184,13 @@ class Trainer:
                 metrics.QUALITY.labels(f"{measure}_at_least").set(bounds.low)
             self._report(str(quality))
 
-    def _run_round(self, archive: Archive, setup: Setup, data: Snapshot) -> None:
+    def _run_round(self, archive: Archive, labels: int, setup: Setup, data: Snapshot) -> None:
+        """`labels` is the archive's count of them when `data` was read."""
+
+        def note_round() -> None:
+            with self._archiver.turn:
+                archive.note_round(time.time(), labels)
+
         this = Round(self._config, self._registry, setup, data, self._liveness.progress)
         self._registry.refresh()
         if shadow_on_trial(self._config, self._registry):
@@ -211,9 +203,9 @@ class Trainer:
         try:
             self._announce(*this.judge(this.train(parts), parts))
         except (NotReady, TrainingFailed):
-            archive.note_round(time.time())
+            note_round()
             raise
-        archive.note_round(time.time())
+        note_round()
 
     def _announce(self, version: str, decision: Decision) -> None:
         metrics.DECISIONS.labels(decision.outcome).inc()

@@ -8,7 +8,9 @@ from sdgad_io.archive.snapshot import Snapshot
 from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.evaluation.split import Split, SplitRanges, divide
-from sdgad_train.fitting.examples import few_normals
+from sdgad_train.fitting.examples import Positions, few_normals
+
+_WHILE_FEW = 0.4, 0.2, 0.4
 
 log = structlog.get_logger()
 
@@ -48,8 +50,12 @@ def divide_window(
             * never
         )
 
-    _, validation, test = divide(len(normals), split)
-    first, second = np.append(normals, len(labels))[[validation.start, test.start]].tolist()
+    first, second = _cuts(normals, split, len(labels))
+    # A new field is learnt only if the events that have it are themselves split.
+    for since in sorted((at - start for at in data.since.values()), reverse=True):
+        if since > first // 2 and (cuts := _cuts_after(since, normals, chances, split, settings)):
+            first, second = max((first, second), cuts)
+            break
     if 2 * (learnable := round(chances[:second].sum(dtype=float))) < wanted:
         raise NotReady(
             f"older positive labels: of the {positives:,} in the last {settings.window}, only "
@@ -62,6 +68,25 @@ def divide_window(
         )
     ends = start + first, start + second, len(data.labels)
     return SplitRanges(*map(range, (start, *ends), ends))
+
+
+def _cuts(normals: Positions, split: Split, end: int) -> tuple[int, int]:
+    """Where the validation part and the test part begin."""
+    _, validation, test = divide(len(normals), split)
+    first, second = np.append(normals, end)[[validation.start, test.start]].tolist()
+    return first, second
+
+
+def _cuts_after(
+    since: int, normals: Positions, chances: Labels, split: Split, settings: TrainerSettings
+) -> tuple[int, int] | None:
+    """Among the events from `since`, if that leaves enough positives to learn from and to judge."""
+    normals = normals[normals >= since]
+    for shares in (split, _WHILE_FEW) if len(normals) else ():
+        first, second = _cuts(normals, shares, len(chances))
+        if min(chances[since:first].sum(), chances[second:].sum()) >= settings.gate_min_positives:
+            return first, second
+    return None
 
 
 def with_unlabelled(labels: Labels) -> Mask:
