@@ -10,6 +10,8 @@ from sdgad_io.archive.store import Archive
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from sdgad_io.service.liveness import Liveness
 from sdgad_processors.rings import metrics
+from sdgad_processors.rings.detection import for_rings
+from sdgad_processors.rings.windows import Window, events_in
 from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.mapping import InputMapping
 from tests.core.rings.graphs import DAY, START
@@ -46,6 +48,15 @@ def test_a_sweep_drops_every_event_before_its_window(archive):
     catch_up(archive, times := range(START, START + 10))
     archive.note_sweep((START + 8) * SECOND, keep_from=(START + 4) * SECOND)
     assert catch_up(archive, times) == list(range(4, 10))
+
+
+def test_a_window_may_span_a_sites_gain_of_fields(archive, tmp_path):
+    catch_up(archive, [START])
+    wider = InputMapping(numeric={"fee": "fee"}, entities={"card": "card"})
+    catch_up(archive := Archive(tmp_path, for_rings(wider)), [START] * 2, fee=3, card="4111")
+    events = events_in(archive, Window(0, (START + 1) * SECOND), most=9)
+    assert events["numeric.fee"].to_pylist() == [None, 3]
+    assert not any("entities.card" in part.column_names for part in archive.scan("interactions"))
 
 
 def test_late_bad_and_far_too_old_records_are_counted(archive):

@@ -56,6 +56,12 @@ def test_a_ring_comes_with_its_evidence_whatever_the_order_of_the_rows(rings):
     assert rings(rows, "--numeric", "amount", shuffle=True) == [ring]
 
 
+def test_a_payment_with_no_payee_is_no_edge(rings):
+    rows, cash = background() + clique(RING), [(name, "", START + 6 * DAY) for name in RING]
+    assert rings(rows + cash) == rings(rows) != []
+    assert rings(cash) == []
+
+
 def test_gdsa_does_not_hide_a_ring_of_new_accounts(rings):
     (ring,) = rings(background() + clique(members := names("new-", range(9))))
     assert (ring["members"], ring["new_accounts"], ring["priority"]) == (members, members, "high")
