@@ -12,7 +12,7 @@ from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import last_value
 from sdgad_io.site import position_records
-from sdgad_io.site.definition import Site
+from sdgad_io.site.definition import KINDS, Site
 from sdgad_io.topics.names import Topics
 from sdgad_schemas.settings.mapping import InputMapping
 
@@ -48,4 +48,4 @@ def follow_growth(cluster: Cluster, archive: Archive) -> None:
 
 
 def _fields(mapping: InputMapping) -> int:
-    return len(mapping.numeric) + len(mapping.categorical) + len(mapping.entities)
+    return sum(len(getattr(mapping, kind)) for kind in KINDS)

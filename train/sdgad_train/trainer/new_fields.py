@@ -12,9 +12,8 @@ import numpy as np
 from sdgad_core.events.layout import Records
 from sdgad_io.archive.snapshot import Field
 from sdgad_io.datasets.source import EventChunk, EventSource
+from sdgad_io.site.definition import KINDS
 from sdgad_schemas.settings.mapping import InputMapping
-
-_KINDS = "numeric", "categorical", "entities"
 
 
 class WithoutFields:
@@ -25,7 +24,7 @@ class WithoutFields:
     ) -> None:
         self._source, self._columns = source, dict[str, list[int]]()
         self.layout, self.mapping = source.layout, mapping
-        for kind in _KINDS:
+        for kind in KINDS:
             names = getattr(source.layout, kind)
             kept = {n: getattr(mapping, kind)[n] for n in names if (kind, n) not in fields}
             self._columns[kind] = [names.index(name) for name in kept]
@@ -45,5 +44,5 @@ class WithoutFields:
             return rows
         narrow = np.empty(len(rows), dtype)
         for name in dtype.names or ():
-            narrow[name] = rows[name][:, self._columns[name]] if name in _KINDS else rows[name]
+            narrow[name] = rows[name][:, self._columns[name]] if name in KINDS else rows[name]
         return narrow
