@@ -51,8 +51,10 @@ class Cases:
         ids = reduce(np.union1d, frauds, own_frauds)
         more = [("label", pa.int8()), ("sent_at", TIME), ("made_up", pa.bool_())]
         self._events = read("interactions", ids, [*payment, *more])
+        made_up = self._events.filter(pc.field("made_up"))["id"].combine_chunks()
+        self._for_one = pc.field("id").isin(made_up)
         # Whoever withdraws a fraud may name fewer of its nodes than the report of it did.
-        withdrawals = self._theirs.filter(_HONEST).select(labels.column_names)
+        withdrawals = self._theirs.filter(_HONEST & ~self._for_one).select(labels.column_names)
         self._labels = pa.concat_tables([labels, withdrawals])
 
     def unpublished(self) -> NamedReports:
@@ -101,14 +103,13 @@ class Cases:
         A payment that the archive lacks may still be known from a report.
         """
         events, labels = self._events, self._labels
-        for_one = pc.field("id").isin(events.filter(pc.field("made_up"))["id"].combine_chunks())
-        if rows := labels.filter(for_one):
+        if rows := labels.filter(self._for_one):
             asked = hashes(rows["id"]), microseconds(rows["sent_at"])
             about = match_events(*asked, hashes(events["id"]), microseconds(events["sent_at"]))
             for name in self._payment[1:]:
                 rows = rows.append_column(name, events[name].take(about))
             yield rows
-            labels = labels.filter(~for_one)
+            labels = labels.filter(~self._for_one)
         known = events, self._published.filter(_FRAUD)
         payments = pa.concat_tables(part.select(self._payment) for part in known)
         # Of a payment's repeats, the first copy is the one in the histories.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from sdgad_core.arrays import Ints, Mask
 from sdgad_core.events.layout import NO_NODE, Layout, Records
 from sdgad_core.events.repeats import NONE
 from sdgad_io.archive import tables
+from sdgad_io.archive.index import TableName
 from sdgad_io.archive.reader import ArchiveReader
 from sdgad_io.archive.reports import reports_seen
 from sdgad_io.archive.shared_ids import events_sharing_ids, match_events
@@ -25,6 +25,7 @@ from sdgad_io.datasets.sorting import SortedEvents
 from sdgad_io.datasets.source import EventChunk
 
 _CHUNK = 65_536
+_LABELLED_BY: dict[TableName, str] = {"labels": "sent_at", "reports": "time"}
 
 
 class Field(NamedTuple):
@@ -138,25 +139,19 @@ def _latest_labels(
     archive: ArchiveReader, shared: NDArray[np.void]
 ) -> tuple[LatestLabels, LatestLabels]:
     """By id and, for these events that share ids, by row. A report from others is a label too."""
-    columns = ["id", "label", "labeled_at", "sent_at"]
-    reports = map(tables.from_others, archive.scan("reports", [*columns, "ours"]))
-    parts = [
-        (
-            tables.hashes(part["id"]),
-            tables.label_values(part),
-            tables.microseconds(part["labeled_at"]),
-            tables.microseconds(part["sent_at"]),
-        )
-        for part in chain(archive.scan("labels", columns), reports)
-        if part
-    ]
+    parts = []
+    # Of the events with its id, a report names its own by time, and a label can only follow it.
+    for table, clock in _LABELLED_BY.items():
+        columns = ["id", "label", "labeled_at", clock, *["ours"] * (table == "reports")]
+        for rows in filter(None, map(tables.from_others, archive.scan(table, columns))):
+            ids, about = tables.hashes(rows["id"]), np.full(len(rows), NONE)
+            if len(shared):
+                about = match_events(ids, tables.values(rows[clock]), shared["id"], shared[clock])
+            parts.append((ids, tables.label_values(rows), tables.values(rows["labeled_at"]), about))
     if not parts:
         return NO_LABELS, NO_LABELS
-    ids, labels, times, sent_at = map(np.concatenate, zip(*parts, strict=True))
+    ids, labels, times, about = map(np.concatenate, zip(*parts, strict=True))
     del parts
-    if not len(shared):
-        return LatestLabels.latest(ids, labels, times), NO_LABELS
-    about = match_events(ids, sent_at, shared["id"], shared["sent_at"])
     one, every = about != NONE, about == NONE
     return (
         LatestLabels.latest(ids[every], labels[every], times[every]),

@@ -97,6 +97,14 @@ def test_a_label_for_an_id_that_we_made_up_is_for_one_payment(topics, driver):
     assert [one["src"] for one in report(topics, driver)] == ["second"]
 
 
+def test_a_report_that_comes_ahead_of_a_second_file_is_not_for_the_first(topics, driver):
+    first, second = (event(7, day) | {MADE_UP_FIELD: True} for day in (1, 2))
+    topics.send(OURS, first)
+    topics.send(REPORTS, second | label(7, 3))
+    topics.send(OURS, second)
+    assert (report(topics, driver), driver.standing()) == ([], "-1")
+
+
 def test_a_label_waits_for_its_payment_and_is_counted(topics, driver, tmp_path):
     counter = Reporter(driver.archive)
     topics.send(LABELS, label("a", 2), label("a", 3), label("b", 2))
