@@ -99,7 +99,7 @@ def test_a_role_needs_only_its_own_topics_and_a_broker_s_defaults_do_for_alerts(
     with pytest.raises(UserError, match=r"topics \S+\.scores, \S+\.shadow-scores, \S+\.models do"):
         check_worker_topics(bare.cluster, "scorer")
 
-    make_well(bare, "interactions", "dead-letters", "models", "erasures")
+    make_well(bare, "interactions", "reports", "dead-letters", "models", "erasures")
     make_well(bare, "frames", "neighborhoods-positions", partitions=3)
     assert check_worker_topics(bare.cluster, "sequencer") == (3, 2)
     with pytest.raises(UserError, match=r"The topic \S+-changelog does not exist"):
