@@ -9,11 +9,14 @@ from confluent_kafka.admin import NewPartitions
 
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_io.registry import Registry, edit
+from sdgad_io.site.definition import find_site
 from sdgad_io.values.hashing import Hashing, hash_words
 from tests.checkout import ROOT
 from tests.kafka.harness.site import Site, backtest, one_message, wait_until
 from tests.processors import driver
 from tests.processors.test_growth import with_further
+
+STORED_MODEL = ROOT / "tests" / "stored" / "v1" / "bundle"  # it reads amount, fee and category
 
 
 def test_a_partition_that_is_added_to_an_input_is_picked_up(site, payments):
@@ -28,8 +31,7 @@ def test_a_partition_that_is_added_to_an_input_is_picked_up(site, payments):
 
 
 def test_a_site_gains_fields_while_its_other_roles_run_and_takes_up_the_model_that_needs_them(site):
-    """The model reads amount, fee and category."""
-    model, records = ROOT / "tests" / "stored" / "v1" / "bundle", driver.payments(200, Random(0))
+    model, records = STORED_MODEL, driver.payments(200, Random(0))
     for record in with_further(records, Random(1)):
         record["fee"] = 0.25
     known = [record | {"fee": None, "category": None} for record in records[:100]] + records[100:]
@@ -62,13 +64,23 @@ def test_a_site_gains_fields_while_its_other_roles_run_and_takes_up_the_model_th
     sequence(records[150:])
     site.scores.wait_for(200)
     assert "for good: --numeric tip --entities device" in sequencer.log
-    assert others[1].metric("sdgad_site_field_info", kind="entities", name="device") == 1
+    assert others[1].metric("sdgad_site_field_info", kind="entities", field="device") == 1
     site.assert_equals(expected)
     tips = {record["id"]: record["tip"] for record in records[150:]}
     alerts = map(json.loads, site.committed(site.topics.alerts))
     shown = {alert["id"]: alert["features"]["tip"] for alert in alerts if alert["id"] in tips}
     assert shown
     assert shown.items() <= tips.items()
+
+
+def test_a_worker_whose_model_has_further_fields_adds_them_and_scores(site):
+    founder = site.worker("--role", "sequencer", "--numeric", "amount")
+    wait_until(lambda: find_site(site.cluster), "the site")
+    assert founder.terminate() == 0
+    site.send(site.topics.interactions, driver.payments(20, Random(0)))
+    site.worker("--model", STORED_MODEL)
+    site.scores.wait_for(20)
+    assert find_site(site.cluster).layout.widths == (2, 1, 0)
 
 
 def test_forget_erases_an_account_from_the_changelog_and_every_disk(site):

@@ -43,6 +43,8 @@ def digest(batch):
     per_role = sums[stop] - sums[stop - size] + contexts["counts"][..., -1].astype(int) @ [13, 17]
     per_role += (batch.events["time"][:, None] - contexts["first_seen"]) % 1019
     per_role += np.nan_to_num(contexts["mean"] * 7.3).astype(int).sum(axis=2)
+    per_role += contexts["reports"]["counts"][..., -1].astype(int) @ [101, 211]
+    per_role += contexts["reports"]["marks"] % 997
     return (per_role @ 31 ** np.arange(stop.shape[1]) + values(batch.events)) % 1000 / 1000
 
 

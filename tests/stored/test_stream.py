@@ -5,7 +5,6 @@ half batches wait before both scorers; and the disks are behind the changelog.
 """
 
 import json
-from copy import deepcopy
 from dataclasses import replace
 from random import Random
 from types import SimpleNamespace
@@ -17,11 +16,14 @@ from sdgad_cli.output.alert_table import decode_alert
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.errors import ModelError
 from sdgad_core.events.layout import widened
-from sdgad_core.state.records import unpack
+from sdgad_core.state import MemoryGraph
+from sdgad_core.state.records import unpack, upgraded
 from sdgad_io.dead_letters.letters import read_letters
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site import position_records
 from sdgad_io.site.definition import find_site, sequenced_topics
+from sdgad_io.values import json_records
+from sdgad_io.values.columns import to_rows
 from sdgad_io.values.hashing import hash_words
 from sdgad_processors.faust_bridge import table_partition
 from sdgad_processors.faust_bridge.rocksdb_table import _Options
@@ -31,7 +33,7 @@ from sdgad_processors.scorer.model_loader import ModelLoader
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from tests.processors.driver import Driver, payments
+from tests.processors.driver import Driver, payments, report
 from tests.processors.faust_bridge.test_table_partition import Folder
 from tests.processors.test_growth import FURTHER, digest, restart_sequencer, with_further
 from tests.stored import topics
@@ -128,28 +130,35 @@ def test_it_gains_fields_at_its_first_start_while_its_old_frames_are_unread(
     assert_same(found, lacking)
 
 
-def test_it_goes_on_and_then_gains_fields_as_if_they_had_been_missing(driver, disks, expected):
-    """The other site gained them at its first start. Its scores are checked above."""
-    other = deepcopy(driver)
-    other.reconfigure(mapping=FURTHER)
+def test_it_goes_on_and_then_gains_fields_and_takes_reports(driver, disks, expected):
+    """The scores are those of one graph in memory that starts from the accounts on the disks."""
     driver.tables = disks
-    go_on(driver)
-    go_on(other)
-    before = len(driver.scores)
-    restart_sequencer(driver, FURTHER)
+    assert_ends_as_recorded(driver, expected)
+    first, before = driver.position.site.layout, {score["id"] for score in driver.scores}
+    stored = dict(pair for disk in disks.values() for pair in disk.scan(b"", 99))
+    accounts = {key: value for key, value in stored.items() if len(key) == 8}
+
     later = with_further(payments(60, Random(0)), Random(1))
     for n, record in enumerate(later):
-        record |= {
-            "id": f"later-{n}",
-            "src": ["ann", "bob", "gone"][n % 3],
-            "time": MADE_AT - 99 + n,
-        }
-    for site in driver, other:
-        site.model = site.model._replace(score=digest, score_unmonitored=digest)
-        site.produce(*later)
-        go_on(site)
-    assert len(driver.scores) == before + len(later)
-    assert_same(driver.scores, [{"id": s["id"], "score": s["score"]} for s in other.scores])
+        payer = ["ann", "007", "zoë"][n % 3]
+        record |= {"id": f"later-{n}", "src": payer, "time": MADE_AT - 99 + n}
+    frauds = expected["payments"][-9:] + later[:9]
+    reports = [report(fraud, MADE_AT - 80.5, entities=["device"]) for fraud in frauds]
+    restart_sequencer(driver, FURTHER)
+    driver.model = driver.model._replace(score=digest, score_unmonitored=digest)
+    driver.report(*reports, *reports)
+    driver.produce(*later)
+    go_on(driver)
+
+    site = driver.position.site
+    graph, nodes = MemoryGraph(site.layout), np.frombuffer(b"".join(accounts), "<i8").tolist()
+    graph.records = dict(zip(nodes, upgraded(first, [*accounts.values()]), strict=True))
+    columns = json_records.to_columns(later, site.mapping.fields)
+    rows, _ = to_rows(columns, site.mapping, site.layout, str)
+    batch = graph.observe(rows.events, reports=driver.decoded(reports))
+    assert batch.contexts["reports"]["marks"].any(axis=0).all()
+    found = {score["id"]: score["score"] for score in driver.scores if score["id"] not in before}
+    assert found == dict(zip(rows.ids, digest(batch).tolist(), strict=True))
 
 
 @pytest.mark.parametrize("number", [0, 1])

@@ -53,7 +53,7 @@ TOTALS = {
 MODEL_REFUSED = Gauge(
     "sdgad_model_refused", "1 while the registry's choice is unusable.", ["model"]
 )
-FIELDS = Gauge("sdgad_site_field_info", "The features and entities stored.", ["kind", "name"])
+FIELDS = Gauge("sdgad_site_field_info", "The features and entities stored.", ["kind", "field"])
 MODEL_SECONDS = Histogram("sdgad_model_seconds", "Time in a call to the model.", buckets=SECONDS)
 LATENCY = BulkHistogram(
     "sdgad_latency_seconds",

@@ -11,6 +11,7 @@ from confluent_kafka import KafkaException
 
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_io.kafka.auth.errors import AuthError
+from sdgad_io.kafka.cluster import Unreachable
 from sdgad_io.registry import Registry
 from sdgad_io.site.definition import FieldMissing
 from sdgad_processors.scorer import metrics
@@ -100,7 +101,7 @@ class RegistryFollower:
                 return model
         try:
             return self._load(self._registry.bundle(version))
-        except (KafkaException, AuthError):
+        except (KafkaException, AuthError, Unreachable):
             raise
         except Exception as error:  # noqa: BLE001 (whatever a bundle does, scoring goes on)
             if (version, type(error)) not in self._logged:
