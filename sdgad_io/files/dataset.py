@@ -75,7 +75,7 @@ class Dataset:
             if listed:
                 with notes.tolerating(NoLabels):
                     listed.match(file)
-                    notes.on_list(listed, settings)
+                    notes.on_list(listed, settings, self.mapping.label_delay)
             found = find_reports(file, delay, listed.dated if listed else None)
             if len(found.reports) or (listed and listed.found and listed.latest.labels.any()):
                 notes.on_reports(found.reports)
@@ -134,7 +134,7 @@ class Dataset:
                 )
                 data.source, data.counts = joined, joined.counts
                 if listed:
-                    data.on_list(listed, settings)
+                    data.on_list(listed, settings, mapping.label_delay)
                 data.on_unlabelled(joined.counts, settings.maturity)
             if len(found.reports) or any((c.labels == 1).any() for c in data.source.chunks(CHUNK)):
                 data.on_reports(found.reports)

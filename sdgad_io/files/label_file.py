@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from sdgad_core.events.layout import DAY
 from sdgad_io.datasets.label_join import UNDATED, LatestLabels
 from sdgad_io.datasets.reports import DatedLabels
 from sdgad_io.files.column_checks import DateOrderDetector, cut_digits
@@ -22,6 +23,8 @@ from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping, TimeUnit
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
+_YEAR = 365 * DAY
+_TITLES = ["labeled at", "labelled at", "labeledAt", "labelledAt"]  # as reports and exports have it
 
 
 class NoLabels(UserError):
@@ -42,7 +45,10 @@ class LabelFile:
         self.origin = origin
         self.found = 0  # of its ids, among the events that it was matched to
         self._ids: list[pa.Array] = []
+        self.misdated = False  # whether its times turned out to be none
         spellings = settings.spellings(mapping)
+        if "labeled_at" not in settings.named():
+            spellings["labeled_at"] += _TITLES
         self._absent_rule = AbsentLabelRule(settings, spellings["label"])
         self._fraud_if_absent = settings.fraud_if_absent
         self._open(spellings, settings)
@@ -76,6 +82,19 @@ class LabelFile:
                 f"{self._ids[0][0].as_py()!r}, and that of {events.origin} is {example!r}. "
                 "Check --id and --label-fields."
             )
+        self._check_times(next(events.chunks(1)).events["time"][0])
+
+    def _check_times(self, first_event: int) -> None:
+        """A spreadsheet's days, 20260304, a coarser unit or a serial number all fall in 1970.
+
+        Each label would be known at once, so such times serve only to put the labels in order.
+        """
+        times = self.dated.times
+        self.misdated = bool(UNDATED < times.max() < _YEAR and first_event > 10 * _YEAR)
+        if self.misdated:
+            order = np.argsort(times, kind="stable")
+            ids, labels = self.dated.ids[order], self.dated.labels[order]
+            self.dated = DatedLabels(ids, labels, np.full_like(times, UNDATED))
 
     def _spelt_like(self, example: str) -> DatedLabels:
         zeros = "".join(example.partition(".")[1:]) if parsing.is_whole_float(example) else ""

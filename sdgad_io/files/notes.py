@@ -31,7 +31,7 @@ class Notes:
         except kind as error:
             self.note(f"{error} Going on without it.", warn=True)
 
-    def on_list(self, listed: LabelFile, settings: LabelSettings) -> None:
+    def on_list(self, listed: LabelFile, settings: LabelSettings, delay: str | None) -> None:
         """A column that went unread calls for a warning: it may be the one that is lacking."""
         strays = len(listed.latest.ids) - listed.found
         counts = f"{listed.found:,} found, {strays:,} not found"
@@ -41,6 +41,18 @@ class Notes:
                 "Each listed event counts as an anomaly, since the list has no label column "
                 "(--label-fields label=FIELD names one).",
                 warn=listed.has_other_columns and not settings.labels_are_fraud,
+            )
+        if listed.misdated:
+            self.note(
+                f"Its labels count as undated, since {listed.fields['labeled_at']} always reads as "
+                "1970 or before. Write dates as in 2026-03-04, or numbers in the --time-unit.",
+                warn=True,
+            )
+        elif delay and "labeled_at" not in listed.fields:
+            self.note(
+                f"Each of its labels is known {delay} after its event, since it has no labeled_at "
+                "column (--label-fields labeled_at=FIELD names one).",
+                warn=listed.has_other_columns,
             )
         if revised := listed.latest.revised:
             winner = listed.fields.get("labeled_at")

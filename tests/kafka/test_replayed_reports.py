@@ -7,8 +7,10 @@ import pytest
 from sdgad_io.files.messages import SIZE
 from sdgad_io.kafka.producer import SafeProducer
 from sdgad_io.kafka.records import Partition
+from sdgad_io.site.definition import find_site
 from sdgad_io.topics.publishing import publish_with_reports
-from tests.kafka.harness.site import one_message, wait_until
+from tests.cli import terminals
+from tests.kafka.harness.site import backtest, one_message, wait_until
 
 FLAGS = "--entities", "card=pan", "--label-delay", "5s"
 
@@ -56,3 +58,14 @@ def test_only_a_replay_with_reports_needs_their_topic(site):
     assert site.topics.reports in one_message(site.run("replay", "a.csv", *FLAGS, check=False))
     assert "Going on without it" in site.run("replay", "a.csv", "--labels", "none.csv").stdout
     assert len(site.committed(site.topics.interactions)) == 1
+
+
+def test_the_stream_equals_the_file_under_a_bundles_delay_where_the_site_has_none(site):
+    file, model = site.folder / "payments.csv", site.folder / "model"
+    terminals.simulated().to_csv(file, index=False)
+    site.run("train", file, "--out", model, *terminals.FLAGS.split())
+    expected = backtest(file, model, site.folder / "scores.csv")
+    site.worker("--model", model, "--label-delay", "").wait_until_working()
+    assert wait_until(lambda: find_site(site.cluster), "the site").mapping.label_delay is None
+    assert site.topics.reports in site.run("replay", file, "--model", model).stdout
+    site.assert_equals(expected)

@@ -1,5 +1,6 @@
 """A model's inputs as of each event, as a table for the user's own models."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -93,13 +94,14 @@ def _spool(
 def _in_row_order(
     path: Path, places: Ints, ids: Iterable[pa.Array], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
-    shape, start = (len(places), len(schema) - 1), 0
+    width, start = np.float32().nbytes * (len(schema) - 1), 0
     gathered: list[pa.RecordBatch] = []
-    for some in ids:
-        # A mapping holds on to every page that was read through it, so none is kept.
-        values = np.memmap(path, np.float32, "r", shape=shape)[places[start : start + len(some)]]
-        gathered.append(pa.record_batch([some, *np.array(values.T, order="C")], schema))
-        start += len(some)
-        if start == len(places) or len(gathered) * values.nbytes >= _BATCH_BYTES:
-            yield from pa.Table.from_batches(gathered).combine_chunks().to_batches()
-            gathered = []
+    with path.open("rb") as file:  # a mapping of it would count as this process's memory
+        for some in ids:
+            offsets = (width * places[start : (start := start + len(some))]).tolist()
+            rows = b"".join([os.pread(file.fileno(), width, offset) for offset in offsets])
+            columns = np.frombuffer(rows, np.float32).reshape(len(some), -1).T.copy()
+            gathered.append(pa.record_batch([some, *columns], schema))
+            if start == len(places) or len(gathered) * len(rows) >= _BATCH_BYTES:
+                yield from pa.Table.from_batches(gathered).combine_chunks().to_batches()
+                gathered = []

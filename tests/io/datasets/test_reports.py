@@ -78,6 +78,19 @@ def test_a_label_dated_before_its_payment_is_known_only_after_it(find):
     assert "1 are dated more than a day before" in notes
 
 
+def test_times_that_cannot_be_dates_only_order_the_labels(find):
+    events, listed = HEADER + "a,x,y,20000,\n", "id,label,labeled_at\na,0,2\na,1,1\n"
+    reports, notes = find(events, listed, "7d")
+    assert reports == "a=1@20007 a=0@20007"
+    assert "labeled_at always reads as 1970" in notes
+    assert find(events, listed)[0] == ""
+
+
+def test_a_time_under_a_title_is_found_and_one_under_another_name_is_missed_aloud(find):
+    assert find(listed="ID,Labeled At\nc,20\n", delay="1d")[0] == "a=1@2 c=1@20"
+    assert "known 1d after its event" in find(listed="id,reported\nc,20\n", delay="1d")[1]
+
+
 def test_listed_ids_that_became_floats_are_reported(find):
     assert find(HEADER + "17,x,y,1,\n", "id,labeled_at\n17.0,3\n")[0] == "17=1@3"
 
