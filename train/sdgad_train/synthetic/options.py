@@ -8,7 +8,9 @@ from sdgad_train.synthetic.scenarios import CARD_TESTS, Kind, episodes
 
 _COMPROMISE_LASTS = (14 * DAY, 28 * DAY)
 _COMPROMISED_SHARE = (0.4, 0.9)  # of the terminal's payments meanwhile
-_FEWEST_COMPROMISES = 8  # so that one busy terminal is not all of the fraud
+# One busy terminal must not be all of the fraud, nor a small file's be too thin to notice.
+_FEWEST_COMPROMISES = 8
+_ROOM_IN_A_COMPROMISE = 100
 
 _SHIFT_LASTS = (2 * HOUR, 6 * HOUR)  # a farm's device is then replaced
 _SHIFTS_IN_A_RUN = 3
@@ -26,18 +28,19 @@ def compromise_terminals(ledger: Ledger, who: Population, count: int) -> None:
     rows = rows[ledger.dst[rows] >= who.people]
     rows = rows[np.argsort(ledger.dst[rows], kind="stable")]
     takings = np.split(rows, np.flatnonzero(np.diff(ledger.dst[rows])) + 1)
-    most, moment = -(-count // _FEWEST_COMPROMISES), rng.random()
+    most, moment = max(count // _FEWEST_COMPROMISES, _ROOM_IN_A_COMPROMISE), rng.random()
     while count:
         merchant, lasts = rng.integers(len(takings)), rng.uniform(*_COMPROMISE_LASTS)
         # Steps of the golden ratio spread any number of them evenly. Some begin before the file.
         moment = (moment + _GOLDEN_RATIO) % 1
         end, times = moment * (DAYS * DAY + lasts), ledger.time[takings[merchant]]
         during = takings[merchant][(end - lasts <= times) & (times < end)]
-        size = min(rng.binomial(len(during), rng.uniform(*_COMPROMISED_SHARE)), most, count)
+        size = min(rng.binomial(len(during), rng.uniform(*_COMPROMISED_SHARE)), most)
         stolen = rng.choice(during, size, replace=False)
+        stolen = stolen[np.argsort(ledger.time[stolen])][:count]  # the last one is cut short
         ledger.mark(stolen, Kind.TERMINAL)
         takings[merchant] = np.setdiff1d(takings[merchant], stolen)
-        count -= size
+        count -= len(stolen)
 
 
 def farm_devices(ledger: Ledger, who: Population, count: int) -> None:
