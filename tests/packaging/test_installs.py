@@ -140,6 +140,9 @@ def test_the_wheels_demo_shows_alerts_sums_up_and_leaves_nothing_behind(installs
     assert figures["precision"] > 50
     assert figures["recall"] > 30
     assert len(re.findall(r"^\w{16} +high ", shown.stdout, re.MULTILINE)) == 2
+    story = r"chargeback .* terminal (\w+) .*\n.* alert +(\w+) at \1 .*\n +- .* frauds? reported"
+    terminal, alert = re.search(story, shown.stdout).groups()
+    assert re.search(rf"{alert} +\w+ +{terminal} .*amount=", shown.stdout)
     assert "sdgad simulate" in shown.stdout
     assert "{" not in shown.stderr
 
