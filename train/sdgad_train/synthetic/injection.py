@@ -117,4 +117,4 @@ def _redirect(events: Records, rows: Ints, random: np.random.Generator) -> Ints:
     while pending.any():
         picks[pending] = random.integers(len(nodes), size=pending.sum())
         pending = (nodes[picks] == src) | (nodes[picks] == dst)
-    return donors[picks]
+    return np.asarray(donors[picks])
