@@ -101,7 +101,10 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     events = [event | {"label": int(event["amount"] > 100)} for event in payments(600, Random(0))]
     (folder / "events.jsonl").write_text("\n".join(map(json.dumps, events)))
     wait_until(lambda: find_site(site.cluster), "the site")
-    run("replay", folder / "events.jsonl")
+    chargeback = {"id": events[2]["id"], "label": 1, "labeled_at": events[3]["time"]}
+    (folder / "chargebacks.jsonl").write_text(json.dumps(chargeback))
+    run("replay", folder / "events.jsonl", "--labels", folder / "chargebacks.jsonl")
+    site.send(topics.reports, [b"junk"])
     site.send(topics.labels, [{"id": "1", "label": 1}])
     site.send(topics.alerts, [b"{}"])
     sequencer.wait_until_working()
@@ -137,7 +140,7 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     environment = principals.environment("dead-letters resubmit")
     for outcome in "Resubmitted 1 ", "Resubmitted nothing":
         assert outcome in sdgad("dead-letters", "resubmit", env=environment).stdout
-    assert json.loads(run("dead-letters", "--json").stdout)["not_json"]["resubmitted"] == 2
+    assert json.loads(run("dead-letters", "--json").stdout)["not_json"]["resubmitted"] == 3
     ring = background() + clique(names("a", range(100, 110)))
     site.send(topics.interactions, records(ring))
     environment, flags = principals.environment("rings"), ("--once", "--ring-window", "10d")
@@ -148,7 +151,8 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     run("forget", "a1")
     forget_on_the_old(site)
     site.send(site.environment["SDGAD_INPUT_TOPICS"], [b"junk"])
-    assert json.loads(run("status", "--json").stdout)["roles"]["sequencer"]["lag"] >= 3
+    site.send(f"{site.prefix}-old.reports", [b"junk"])
+    assert json.loads(run("status", "--json").stdout)["roles"]["sequencer"]["lag"] >= 5
     for worker in site.workers:
         worker.start()
     for worker in site.workers:
