@@ -1,7 +1,7 @@
 # `python -m scripts.chart` writes this from scripts/chart/values.py.
 
 # The site's settings, by their TOML keys: the brokers, the input mapping and any other. One
-# that the site remembers stays when it is removed: write `[]` or `false` to clear it.
+# that the site remembers stays when it is removed: write `[]`, `false` or `''` to clear it.
 settings:
   brokers:
   - kafka:9092
@@ -399,11 +399,17 @@ monitoring:
     reorderWindowSeconds: 8
     # How many of one reason are usual in 15 minutes.
     deadLetters: 0
+    # A day's late reports, against its events.
+    lateReportShare: 0.05
+    # Reports that may wait for their time.
+    waitingReports: 250000
+    # Of a day's labels, those without an event.
+    unmatchedLabelShare: 0.5
     # How far the alert rate may move, up or down.
     alertRateFactor: 3
     # The scores' population stability index.
     scorePsi: 0.25
-    # Rise in a feature's missing or unseen share.
+    # Rise in a field's missing or unseen share.
     featureShift: 0.2
     # Age of the live model's newest data.
     modelAgeDays: 90

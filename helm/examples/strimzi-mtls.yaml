@@ -13,6 +13,7 @@ settings:
   time: created_at
   numeric: [amount]
   categorical: [category]
+  entities: [device, card=card_token]
   maturity: 30d
 
 secrets:

@@ -44,6 +44,8 @@ spec:
           (list "BrokenFeature" "feature_missing|feature_shifted|time_shifted" "2m" "critical" "broken-features" "Scores are degraded")
           (list "InputRefused" "dead_letters" "2m" "critical" "dead-letters" "Most input goes unscored")
           (list "IdsMissing" "id_missing" "5m" "warning" "broken-features" "Repeats and labels no longer find their events")
+          (list "PayeeMissing" "payee_missing" "5m" "critical" "missing-payees-and-entities" "Payments are scored without their payees")
+          (list "EntityMissing" "entity_missing" "5m" "warning" "missing-payees-and-entities" "Payments are scored without an entity")
           (list "TopicUnread" "topic_unread" "2m" "critical" "topics" "A former input goes unread")
           (list "AccountsMerged" "accounts_merged" "5m" "warning" "site-mismatch" "Payers and payees share histories")
           (list "InputMistimed" "late|clock_ahead" "5m" "warning" "late-events" "Much input is late, or dated ahead")
@@ -68,6 +70,37 @@ spec:
           annotations:
             summary: Events arrive far out of order, and every score waits that long.
             runbook_url: {{ print $runbook "#late-events" | quote }}
+        # A live label takes seconds to become a report, so some are always late.
+        - alert: SdgadReportsLate
+          expr: |
+            sum by (job) (increase(sdgad_reports_late_total{ {{- $job -}} }[1d]))
+              > {{ $rules.lateReportShare }} * sum by (job) (increase(sdgad_events_sequenced_total{ {{- $job -}} }[1d])) >= 100
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: More reports come after their time than a day's fraud explains.
+            runbook_url: {{ print $runbook "#reports" | quote }}
+        - alert: SdgadReportsWaiting
+          expr: |
+            sdgad_reports_waiting{ {{- $job -}} } > {{ $rules.waitingReports | int }}
+            and on (job, instance) sdgad_partitions_owned{ {{- $job }}, role="sequencer"} > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: Many reports are dated after the newest event, and change no score yet.
+            runbook_url: {{ print $runbook "#reports" | quote }}
+        {{- $unknown := printf "sdgad_trainer_unknown_label_ids{%s}" $job }}
+        # Such labels stay for the whole retention, so only a day's rise tells.
+        - alert: SdgadLabelsUnmatched
+          expr: |
+            max by (job) ({{ $unknown }})
+              - max by (job) (max_over_time({{ $unknown }}[1d] offset 1d) or 0 * max by (job) ({{ $unknown }}))
+              > {{ $rules.unmatchedLabelShare }} * sum by (job) (increase(sdgad_trainer_archived_total{ {{- $job }}, table="labels"}[1d])) >= 30
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: Many new labels name payments that the archive lacks, so they are not fed back.
+            runbook_url: {{ print $runbook "#reports" | quote }}
         - alert: SdgadTrimmingFails
           expr: |
             max by (job, topic) (sdgad_trimming_failing{ {{- $job -}} }) > 0
@@ -145,9 +178,9 @@ spec:
               sdgad_drift_score_psi{ {{- $live -}} } > {{ $rules.scorePsi }}
               {{ $enough }}
             )
-            {{- range list "sdgad_drift_missing_ratio" "sdgad_drift_unseen_ratio" }}
+            {{- range list "sdgad_drift_missing_ratio" "sdgad_drift_unseen_ratio" "sdgad_drift_absent_ratio" }}
             or
-            max by (job, feature) (
+            max by (job, feature, role) (
               {{ . }}{ {{- $live }}, period="recent"}
               - ignoring (period) {{ . }}{ {{- $live }}, period="reference"} > {{ $rules.featureShift }}
               {{ $enough }}

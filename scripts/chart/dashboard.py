@@ -22,8 +22,8 @@ def _quantiles(histogram: str) -> dict[str, str]:
     return {"median": _quantile(0.5, histogram), "p99": _quantile(0.99, histogram)}
 
 
-def _recent(share: str) -> dict[str, str]:
-    return {"{{feature}}": f'max by (feature) (sdgad_{share}{{model="live", period="recent"}})'}
+def _recent(share: str, by: str = "feature") -> dict[str, str]:
+    return {f"{{{{{by}}}}}": f'max by ({by}) (sdgad_{share}{{model="live", period="recent"}})'}
 
 
 def _daily(metric: str, by: str) -> dict[str, str]:
@@ -45,6 +45,7 @@ _TRAINER_DUE = {
     "stuck": "sdgad_trainer_progress_due_timestamp_seconds - time()",
     "behind": "sdgad_trainer_catch_up_due_timestamp_seconds - time()",
 }
+_REPORTS = {"applied": _rate("reports_applied_total"), "late": _rate("reports_late_total")}
 _ROWS: dict[str, list[Panel]] = {
     "Problems": [
         ("Problems", "short", _PROBLEMS),
@@ -83,6 +84,12 @@ _ROWS: dict[str, list[Panel]] = {
         ("Unseen values", "percentunit", _recent("drift_unseen_ratio")),
         ("Quality on matured labels", "percentunit", {"{{measure}}": "sdgad_trainer_live_quality"}),
         ("Archived rows", "short", {"{{table}}": "sdgad_trainer_archive_rows"}),
+    ],
+    "Reports and entities": [
+        ("Reports", "ops", _REPORTS),
+        ("Reports that wait", "short", {"waiting": f"max(sdgad_reports_waiting {_AT_WORK})"}),
+        ("Labels of unknown payments", "short", {"ids": "max(sdgad_trainer_unknown_label_ids)"}),
+        ("Missing payees and entities", "percentunit", _recent("drift_absent_ratio", "role")),
     ],
     "Rings": [
         ("Rings published, in a day", "short", _daily("rings_published_total", "priority")),

@@ -148,9 +148,12 @@ _RULES = Section(
         "latencySeconds": Value(30, POSITIVE, "The median latency that counts as lagging."),
         "reorderWindowSeconds": Value(8, POSITIVE, "The reorder window that counts as wide."),
         "deadLetters": Value(0, whole(0), "How many of one reason are usual in 15 minutes."),
+        "lateReportShare": Value(0.05, POSITIVE, "A day's late reports, against its events."),
+        "waitingReports": Value(250_000, whole(0), "Reports that may wait for their time."),
+        "unmatchedLabelShare": Value(0.5, POSITIVE, "Of a day's labels, those without an event."),
         "alertRateFactor": Value(3, POSITIVE, "How far the alert rate may move, up or down."),
         "scorePsi": Value(0.25, POSITIVE, "The scores' population stability index."),
-        "featureShift": Value(0.2, POSITIVE, "Rise in a feature's missing or unseen share."),
+        "featureShift": Value(0.2, POSITIVE, "Rise in a field's missing or unseen share."),
         "modelAgeDays": Value(90, POSITIVE, "Age of the live model's newest data."),
     },
 )
@@ -182,7 +185,8 @@ VALUES: dict[str, Value | Section] = {
         {"brokers": ["kafka:9092"]},
         defined("settings"),
         "The site's settings, by their TOML keys: the brokers, the input mapping and any other. "
-        "One that the site remembers stays when it is removed: write `[]` or `false` to clear it.",
+        "One that the site remembers stays when it is removed: write `[]`, `false` or `''` to "
+        "clear it.",
     ),
     "secrets": Value(
         {},

@@ -13,15 +13,19 @@ from tests.kafka.harness.site import ROLES
 
 JOB = 'job="risk/fraud-sdgad",instance="pod"'
 LIVE, FEATURE = 'model="live"', 'model="live",feature="amount"'
+DEVICE = 'model="live",role="device"'
 MINUTES = 100
 PROGRESS_DUE = "trainer_progress_due_timestamp_seconds", ""
 CATCH_UP_DUE = "trainer_catch_up_due_timestamp_seconds", ""
+LATE_REPORTS, UNKNOWN_IDS = ("reports_late_total", ""), ("trainer_unknown_label_ids", "")
 RULE_OF = {
     **dict.fromkeys(("feature_missing", "feature_shifted", "time_shifted"), "BrokenFeature"),
     **dict.fromkeys(("late", "clock_ahead"), "InputMistimed"),
     **dict.fromkeys(("offset_lost", "changelog_cut"), "RecordsLost"),
     "dead_letters": "InputRefused",
     "id_missing": "IdsMissing",
+    "payee_missing": "PayeeMissing",
+    "entity_missing": "EntityMissing",
     "accounts_merged": "AccountsMerged",
     "topic_unread": "TopicUnread",
     "open_transaction": "OpenTransaction",
@@ -39,7 +43,12 @@ HEALTHY = {
     PROGRESS_DUE: (900, 60),
     CATCH_UP_DUE: (7200, 60),
     ("kafka_up", ""): (1, 0),
+    ("events_sequenced_total", ""): (0, 1000),
     ("events_scored_total", ""): (0, 1000),
+    LATE_REPORTS: (0, 10),
+    ("reports_waiting", ""): (5000, 0),
+    ("trainer_archived_total", 'table="labels"'): (0, 10),
+    UNKNOWN_IDS: (0, 1),
     ("alerts_total", ""): (0, 10),
     ("alerts_withheld_total", ""): (0, 0),
     ("dead_letters_total", 'reason="bad_time"'): (3, 0),
@@ -56,6 +65,8 @@ HEALTHY = {
         for share in ("missing", "unseen")
         for period in ("recent", "reference")
     },
+    ("drift_absent_ratio", f'{DEVICE},period="recent"'): (0.3, 0),
+    ("drift_absent_ratio", f'{DEVICE},period="reference"'): (0.3, 0),
 }
 STOPPED = {("checkpoint_seconds_count", 'role="scorer"'): (9, 0)}
 RECOVERING = {("recovering", 'role="neighborhoods"'): (1, 0)}
@@ -66,6 +77,9 @@ CASES = {
     "healthy": ({}, None),
     **{c: ({("problem", f'cause="{c}",subject="x"'): (1, 0)}, RULE_OF[c]) for c in CAUSES},
     "disorder": ({("reorder_window_seconds", ""): (10, 0)}, "ReorderWindowWide"),
+    "a backfill": ({LATE_REPORTS: (0, 200)}, "ReportsLate"),
+    "labels dated ahead": ({("reports_waiting", ""): (300_000, 0)}, "ReportsWaiting"),
+    "labels with other ids": ({UNKNOWN_IDS: (0, 10)}, "LabelsUnmatched"),
     "no deletion": ({("trimming_failing", 'topic="sdgad.frames"'): (1, 0)}, "TrimmingFails"),
     "a hung trainer": ({PROGRESS_DUE: (900, 0)}, "TrainerStuck"),
     "a crashed trainer": ({PROGRESS_DUE: None, CATCH_UP_DUE: None}, "TrainerStuck"),
@@ -87,6 +101,7 @@ CASES = {
     "other scores": (DRIFTED, "Drift"),
     "few other scores": (DRIFTED | {("drift_events", LIVE): (100, 0)}, None),
     "a field went": ({("drift_missing_ratio", f'{FEATURE},period="recent"'): (1, 0)}, "Drift"),
+    "fewer devices": ({("drift_absent_ratio", f'{DEVICE},period="recent"'): (0.6, 0)}, "Drift"),
     "new values": ({("drift_unseen_ratio", f'{FEATURE},period="recent"'): (0.6, 0)}, "Drift"),
     "old": ({("model_data_timestamp_seconds", LIVE): (-91 * 86_400, 0)}, "ModelStale"),
     "too many": ({("rings_windows_total", 'outcome="too_large"'): (0, 1)}, "RingWindowTooLarge"),

@@ -102,6 +102,15 @@ def test_a_remembered_setting_can_be_left_to_the_site_or_cleared(settings_of):
     assert remembered(input_topics=[], label_topics=[], emit_scores=False) == ((), (), False, None)
 
 
+def test_entities_and_a_label_delay_reach_every_component(settings_of):
+    given = {"entities": ["device", "card=payment.card.token"], "label_delay": "7d"}
+    for settings in settings_of("small", settings=given).values():
+        mapping = settings[MappingSettings].resolve()
+        assert mapping.entities == {"device": "device", "card": "payment.card.token"}
+        assert mapping.label_delay == "7d"
+    assert settings_of(settings={"label_delay": ""})["sequencer"][MappingSettings].label_delay == ""
+
+
 def test_a_component_can_replace_or_take_away_what_the_site_has(settings_of):
     found = settings_of(
         "sasl-cloud",
