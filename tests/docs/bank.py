@@ -36,6 +36,9 @@ class Bank:
 
         wait_until(caught_up, f"{prefix} to catch up")
 
+    def the_second_site_catches_up(self):
+        self.the_site_catches_up("cards")
+
     def its_alerts_are_the_backtests(self):
         lines = (self._folder / "simulated.csv").read_text().splitlines(keepends=True)
         header = (self._folder / "payments.csv").read_text().splitlines(keepends=True)[0]

@@ -76,6 +76,12 @@ def test_a_guide_to_a_site_goes_as_shown(read_up_to, guide):
     read_up_to(guide)
 
 
+def test_fraud_is_fed_back_as_shown(kafka, tmp_path):
+    broker = kafka.addresses["PLAINTEXT"]
+    with closing(Terminal(tmp_path, {}, SDGAD_BROKERS=broker)) as terminal:
+        follow("feed-back-fraud", terminal, Bank(broker, terminal))
+
+
 def test_a_secured_kafka_is_reached_as_shown(kafka, tmp_path):
     for name in ("ca.crt", "client.crt", "client.key"):
         shutil.copy(kafka.certificates / name, tmp_path)
@@ -93,7 +99,7 @@ def test_a_secured_kafka_is_reached_as_shown(kafka, tmp_path):
 def test_no_guide_has_a_command_that_is_neither_run_nor_marked():
     commands = {page.stem: list(steps(page)) for page in GUIDES.glob("*.md")}
     to_run = {name for name in commands if any(getattr(c, "runs", 0) for c in commands[name])}
-    assert to_run == {*ON_FILES, *ON_A_SITE, "connect-kafka"}
+    assert to_run == {*ON_FILES, *ON_A_SITE, "feed-back-fraud", "connect-kafka"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
