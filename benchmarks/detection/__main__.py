@@ -56,8 +56,8 @@ def main(
 ) -> None:
     """Perform the runs that have no result yet, and print the tables.
 
-    The suites are default, trees, encoders, ablations, labels, partial, chargebacks and sweeps.
-    Without any, all.
+    The suites are default, trees, reports, entities, encoders, ablations, labels, partial,
+    chargebacks and sweeps. Without any, all.
     """
     suites, store = [SUITES[name] for name in names or SUITES], Store(results)
     failed = 0

@@ -14,11 +14,14 @@ class Variant(NamedTuple):
     trees: bool = False
     labels: float = 1.0  # the share of the training and validation labels that is kept
     hiding: str = ""  # a way to hide some of them, from `hiding.WAYS`
+    reports: bool = False  # each label is fed back, after its data set's delay
+    own_inputs: bool = False  # the trees count windows as a fraud team does, and get none of ours
 
     @property
     def name(self) -> str:
         settings = self.settings | ({"labels": self.labels} if self.labels < 1 else {})
         settings |= {"hiding": self.hiding} if self.hiding else {}
+        settings |= {key: True for key in ("reports", "own_inputs") if getattr(self, key)}
         words = [f"{key}={value}" for key, value in sorted(settings.items())]
         return ",".join(["lightgbm" if self.trees else "sdgad", *words])
 
@@ -48,6 +51,7 @@ class Figures(msgspec.Struct, frozen=True):
 class Result(msgspec.Struct, frozen=True, kw_only=True):
     validation: Figures
     test: Figures
+    without_reports: Figures | None = None  # the test part, where the model had them
     by_type: dict[str, Figures]  # the test part's normal events, with one type of anomaly
     training_seconds: float
     device: str

@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 
 from sdgad_io.datasets.source import ArraySource, EventChunk
 from sdgad_io.files.event_file import EventFile
+from sdgad_io.files.formats.arrow_tables import InMemory
+from sdgad_io.files.formats.catalog import Origin
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_train.synthetic.injection import inject
+from sdgad_train.synthetic.simulator import Mix, simulate
 
 SPLIT = (0.4, 0.2, 0.4)
 HISTORY = 32
 
 
 class DataSet(NamedTuple):
-    file: str
+    file: str | None  # or else it is simulated, anew for each seed
     mapping: InputMapping
     injected: bool = False
     settings: FileSettings = FileSettings()
@@ -39,7 +42,8 @@ SETS = {
     ),
     "enron": DataSet("enron.csv.gz", InputMapping(src="u", dst="i", time="ts"), injected=True),
     "bitcoin_otc": DataSet(
-        "bitcoin_otc.csv.gz", InputMapping(src="rater", dst="ratee", label="distrust")
+        "bitcoin_otc.csv.gz",
+        InputMapping(src="rater", dst="ratee", label="distrust", label_delay="1d"),
     ),
     "banksim": DataSet(
         "banksim.csv.gz",
@@ -49,6 +53,7 @@ SETS = {
             time="step",
             time_unit="d",
             label="fraud",
+            label_delay="7d",
             numeric={"amount": "amount"},
             categorical={"category": "category"},
         ),
@@ -60,10 +65,34 @@ SETS = {
             dst="terminal",
             bipartite=True,
             label="fraud",
+            label_delay="7d",
             numeric={"amount": "amount"},
         ),
     ),
+    "cloudwalk": DataSet(
+        "cloudwalk.csv.gz",
+        InputMapping(
+            id="transaction_id",
+            src="user_id",
+            dst="merchant_id",
+            bipartite=True,
+            time="transaction_date",
+            label="has_cbk",
+            label_delay="1d",
+            numeric={"amount": "transaction_amount"},
+            entities={"card": "card_number", "device": "device_id"},
+        ),
+    ),
+    "takeovers": DataSet(
+        None,
+        InputMapping(
+            numeric={"amount": "amount"},
+            categorical={"category": "category"},
+            entities={"device": "device"},
+        ),
+    ),
 }
+_TAKEOVERS, _TAKEOVER_EVENTS = Mix(account_fraud=0, device_farms=0.015), 100_000
 
 
 def load(
@@ -75,7 +104,7 @@ def load(
     """
     mapping = SETS[name].mapping
     layout = layout_of(mapping, history)
-    events, labels, *_ = _read(name, Path(folder))
+    events, labels, *_ = _read(name, Path(folder), 0 if SETS[name].file else seed)
     if not SETS[name].injected:
         return ArraySource(layout, events, labels), mapping, None
 
@@ -90,7 +119,12 @@ def load(
 
 
 @cache
-def _read(name: str, folder: Path) -> EventChunk:
+def _read(name: str, folder: Path, seed: int) -> EventChunk:
     file, mapping, _, settings = SETS[name]
-    with EventFile(folder / file, mapping, layout_of(mapping, HISTORY), settings) as source:
+    origin: Origin = (
+        folder / file
+        if file
+        else InMemory(name, simulate(_TAKEOVER_EVENTS, seed=seed, mix=_TAKEOVERS))
+    )
+    with EventFile(origin, mapping, layout_of(mapping, HISTORY), settings) as source:
         return next(source.chunks(len(source)))

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from benchmarks.detection import published
 from benchmarks.detection.runs import Run, Variant
-from benchmarks.detection.sets import SETS
 from sdgad_schemas.settings.training import TrainingSettings
 
 _DEFAULTS = TrainingSettings()
@@ -112,11 +111,28 @@ _CHARGEBACKS = Table(
     "Labels",
     [Row(way, Variant({}, hiding=way), {}) for way in ("fraud", "suspects")],
 )
-_README_SETS = tuple(name for name in SETS if name != "handbook")
+_PRACTITIONER = Variant({}, trees=True, own_inputs=True)
+_REPORTS = Table(
+    "Fraud labels fed back as reports",
+    "Model",
+    [
+        Row("SDGAD", _SDGAD._replace(reports=True), {}),
+        Row("SDGAD, trained without", _SDGAD, {}),
+        Row("LightGBM on windows", _PRACTITIONER._replace(reports=True), {}),
+    ],
+)
+_ENTITIES = Table(
+    "Takeovers that show only in a device",
+    "Model",
+    [Row("SDGAD", _SDGAD, {}), Row("LightGBM on windows", _PRACTITIONER, {})],
+)
+_README_SETS = ("mooc", "wikipedia", "uci", "enron", "bitcoin_otc", "banksim")
 
 SUITES = {
     "default": Suite(_README_SETS, [_DEFAULT], only=_SDGAD),
     "trees": Suite(_README_SETS, [_DEFAULT], only=_TREES),
+    "reports": Suite(("handbook", "bitcoin_otc", "cloudwalk", "banksim"), [_REPORTS]),
+    "entities": Suite(("takeovers",), [_ENTITIES]),
     "encoders": Suite(("mooc", "uci"), [_ENCODERS]),
     "ablations": Suite(("mooc", "uci"), [_ABLATIONS]),
     "labels": Suite(("banksim", "mooc"), [_LABELS]),

@@ -33,9 +33,13 @@ def _overall(table: Table, finished: Finished) -> Iterator[list[str]]:
     compared = any(row.reference for row in table.rows)
     reference = [f"{table.reference} {_TRIPLE}"] * compared
     rest = [f"Validation {_TRIPLE}", "Training"]
-    yield ["Data", table.heading, "Seeds", *_METRICS.values(), *reference, *rest]
+    blanked = any(row.variant.reports for row in table.rows)
+    heads = [*_METRICS.values(), *["AP with no reports"] * blanked]
+    yield ["Data", table.heading, "Seeds", *heads, *reference, *rest]
     for data, row, results in finished:
         test = [_spread([getattr(each.test, key) for each in results]) for key in _METRICS]
+        without = [each.without_reports.ap for each in results if each.without_reports]
+        test += [_spread(without) if without else ""] * blanked
         reference = [" / ".join(f"{value:g}" for value in row.reference.get(data, ()))] * compared
         rest = [_means([each.validation for each in results]), _training(results)]
         yield [data, row.label, str(len(results)), *test, *reference, *rest]

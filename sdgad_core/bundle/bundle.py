@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 # By how a weight's name ends.
 _WHOLE = (".hashes", ".ranks", ".label_delay")
-_DOUBLE = (".center", ".scale", ".boundary", ".turns")
+_DOUBLE = (".center", ".tails", ".scale", ".boundary", ".turns")
 _DIVISORS = (".scale", ".deviation")
 
 

@@ -205,6 +205,7 @@ def _is_reference(reference: dict[str, list[float]], layout: Layout) -> bool:
     features = numbers + len(layout.categorical)
     sizes = {"edges": edges, "scores": edges + 1, "lowest": numbers, "highest": numbers}
     sizes |= dict.fromkeys(["missing", "unseen", *reference.keys() & {"lacking"}], features)
+    sizes |= dict.fromkeys(reference.keys() & {"absent"}, len(layout.roles) - 1)
     return {name: len(column) for name, column in reference.items()} == sizes
 
 

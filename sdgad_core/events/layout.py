@@ -40,7 +40,8 @@ KNOWN_REPORTS = np.dtype(
         ("counts", "<f4", (2, len(REPORT_HORIZONS))),  # [INCOMING | OUTGOING, horizon]
         ("latest", "<i8", (2,)),  # by direction: the time of the newest reported event, if any
         ("marks", "<u4"),  # bit k: the entry that is k before the newest was reported
-        ("this_week", "u1"),  # how many became known in the last 7 days, counted up to MARKED
+        ("this_week", "u1"),  # how many became known in the last 7 days...
+        ("at_least", "?"),  # ...or more, since the node keeps the times of only MARKED reports
     ]
 )
 

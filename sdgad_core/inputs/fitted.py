@@ -12,6 +12,7 @@ from sdgad_core.events.layout import Layout
 Weights = Mapping[str, NDArray[Any]]  # by their names in a bundle
 
 WEEK = 168  # hours
+TAIL = 16  # halvings
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,20 @@ class Fitted(NamedTuple):
     ranks: NDArray[np.int64]  # [C, V]: each hash's place in the tables below, commonest first
     rarity: NDArray[np.float32]  # [C, V + 1]
     risk: NDArray[np.float32]  # [C, V + 1]: the log ratio of a value's anomalies to those expected
+    tails: NDArray[np.float64]  # [F, TAIL], of asinh
     label_delay: NDArray[np.int64]  # [1]: the age by which most frauds have been reported
 
     @classmethod
     def of(cls, weights: Weights, layout: Layout) -> "Fitted":
         """Compiled loops check no index, so whatever they index is checked here."""
-        weights = {_NAMES[-1]: np.zeros(1, np.int64), **weights}  # format 1 knows no reports
-        fitted = cls._make(weights[name] for name in _NAMES)
         numbers, categories = len(layout.numeric), len(layout.categorical)
+        # Format 1 has neither of the last two, nor any column that is made with them.
+        unused = np.zeros((numbers, TAIL)), np.zeros(1, np.int64)
+        weights = {**dict(zip(_NAMES[-2:], unused, strict=True)), **weights}
+        fitted = cls._make(weights[name] for name in _NAMES)
         known = fitted.hashes.shape[-1]
         shapes = [(WEEK,), *[(numbers,)] * 2, *[(categories, known)] * 2]
-        shapes += [(categories, known + 1)] * 2 + [(1,)]
+        shapes += [(categories, known + 1)] * 2 + [(numbers, TAIL), (1,)]
         ranked = known > 0 and ((fitted.ranks >= 0) & (fitted.ranks <= known)).all()
         if [array.shape for array in fitted] != shapes or not ranked:
             raise ValueError("The fitted constants are not those of this layout.")
@@ -51,5 +55,5 @@ class Fitted(NamedTuple):
         return dict(zip(_NAMES, self, strict=True))
 
 
-_FAMILIES = ["clock"] + ["numeric"] * 2 + ["categorical"] * 4 + ["reports"]
+_FAMILIES = ["clock"] + ["numeric"] * 2 + ["categorical"] * 4 + ["numeric", "reports"]
 _NAMES = [f"preparation.{of}.{name}" for of, name in zip(_FAMILIES, Fitted._fields, strict=True)]

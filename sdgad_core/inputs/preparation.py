@@ -17,7 +17,7 @@ from sdgad_core.inputs.scaling import PIECES, Scaling
 
 FAMILIES = (
     *(activity.FAMILY, counterparty.FAMILY, clock.FAMILY, numeric.FAMILY, categorical.FAMILY),
-    *(entities.FAMILY, reports.FAMILY, reports.OF_ENTITIES),
+    *(entities.FAMILY, reports.FAMILY, reports.OF_NUMBERS, reports.OF_ENTITIES),
 )
 
 _BLOCK = 496  # events; at a power of two, all of an event's columns would share one cache set
@@ -95,6 +95,7 @@ class Preparation:
             clock.fit(events["time"]),
             *numeric.fit(events["numeric"].T),
             *categorical.fit(events["categorical"].T, np.arange(len(events)) >= len(normal)),
+            numeric.tails(events["numeric"][: len(normal)].T),
             np.array([label_delay or 0]),
         )
         columns = _all_columns(layout, with_entries, label_delay is not None)

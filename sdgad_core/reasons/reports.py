@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdgad_core.events.layout import DAY, KNOWN_REPORTS, MARKED
+from sdgad_core.events.layout import DAY, KNOWN_REPORTS
 from sdgad_core.reasons.candidates import EVERYONE, Candidates, ReasonKind, facts
 from sdgad_core.reasons.padded_batch import PaddedBatch, Places
 
@@ -30,6 +30,6 @@ def reports(batch: PaddedBatch, role: int) -> Candidates:
         times=np.where(this_week, this_week, ever),
         out_of=ever,
         period=np.where(this_week, _WEEK, np.nan),
-        at_least=(this_week > 0) & (ever > MARKED),
+        at_least=(this_week > 0) & known["at_least"][rows],
     )
     return Candidates(ReasonKind.REPORTS, rows, found, undo)

@@ -265,6 +265,7 @@ def _fold(ledger: np.void, known_at: int, outgoing: bool, sign: float) -> None:
 def _describe(known: np.void, ledger: np.void, rows: Records, now: int, window: Ints) -> None:
     """Only what was known before `now`: an event that comes late must not see its future."""
     counts, latest = known["counts"], known["latest"]
+    known["at_least"] = ledger["folded_as_of"] >= now - 7 * DAY and ledger["folded"][:, _EVER].any()
     for side in range(2):
         if ledger["folded"][side, _EVER] and ledger["folded_as_of"] < now:
             latest[side] = ledger["folded_latest"]

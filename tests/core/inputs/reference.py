@@ -1,11 +1,11 @@
 """Every input column in plain Python, for one endpoint of one event at a time."""
 
 import math
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 
-from sdgad_core.events.layout import DAY, HOUR, SECOND
+from sdgad_core.events.layout import DAY, HOUR, NO_NODE, SECOND, SRC
 
 NEVER = 280 * 86_400
 HORIZONS = ("5min", "hour", "day", "week", "month", "ever")
@@ -28,13 +28,17 @@ class Endpoint:
     def __init__(self, batch, row, role, preparation):
         self.layout, self.stored = preparation.layout, preparation.stored
         self.fitted, self.event = preparation.fitted, batch.events[row]
-        self.context = batch.contexts[row, role]
+        self.context, self.role = batch.contexts[row, role], role
+        self.entities = {
+            name: Endpoint(batch, row, self.stored.roles.index(name), preparation)
+            for name in (self.layout.entities if role < 2 else ())
+        }
         histories = [
             batch.entries[each["stop"] - min(each["size"], self.layout.history) : each["stop"]]
             for each in batch.contexts[row]
         ]
-        self.past, self.others_peers = histories[role], histories[1 - role]["peer"].tolist()
-        self.other = self.event[("dst", "src")[role]]
+        self.past, self.others_peers = histories[role], histories[role == SRC]["peer"].tolist()
+        self.other = self.event["dst" if role == SRC else "src"]
         self.peers, self.sent = self.past["peer"].tolist(), self.past["outgoing"].tolist()
         self.now, self.times = int(self.event["time"]), self.past["time"].tolist()
         self.ages = [min(seconds(self.now - time), NEVER) for time in self.times]
@@ -47,6 +51,13 @@ class Endpoint:
                 found = getattr(self, kind)(place, getattr(self.stored, kind).index(feature))
                 for columns, more in zip((summary, entries), found, strict=True):
                     columns |= {f"{name}:{feature}": value for name, value in more.items()}
+        summary |= self.reports() | self.reported_peers()
+        for place, feature in enumerate(self.layout.numeric):
+            found = self.reported_numbers(place, self.stored.numeric.index(feature))
+            summary |= {f"{name}:{feature}": value for name, value in found.items()}
+        for entity, node in self.entities.items():
+            found, own = node.entity() | node.reports(), self.role == SRC
+            summary |= {f"{name}:{entity}": value * own for name, value in found.items()}
         return summary, entries
 
     def since(self, marks):
@@ -85,7 +96,8 @@ class Endpoint:
         met = [peer == self.other for peer in self.peers]
         to = [is_met and sent for is_met, sent in zip(met, self.sent, strict=True)]
         back = [is_met and not sent for is_met, sent in zip(met, self.sent, strict=True)]
-        circle, others = self.peers[-12:], set(self.others_peers[-12:])
+        circle = [peer for peer in self.peers[-12:] if peer != NO_NODE]
+        others = set(self.others_peers[-12:])
         return {
             "met": any(met),
             "sent_to_other": math.log1p(sum(to)),
@@ -98,7 +110,8 @@ class Endpoint:
             "met_lately": 1 / (met[::-1].index(True) + 1) if any(met) else 0,
             "shared_peers": math.log1p(sum(peer in others for peer in circle)),
             "to_itself": self.event["src"] == self.event["dst"],
-            "distinct_peers": len(set(circle)) / max(len(circle), 1),
+            "to_nobody": self.other == NO_NODE,
+            "distinct_peers": len(set(circle)) / max(len(self.peers[-12:]), 1),
             "repeated_peers": mean([one == next_one for one, next_one in pairwise(self.peers)]),
         }
 
@@ -140,6 +153,7 @@ class Endpoint:
             "value": bounded((value - center) / scale),
             "against_usual": bounded((value - usual) / leeway / 2),
             "missing": math.isnan(value),
+            "in_tail": sum(np.arcsinh(self.event["numeric"][stored]) > self.fitted.tails[place]),
             "usual": bounded((usual - center) / coarse),
             "leeway": bounded(math.log(leeway / coarse)),
             "no_usual": math.isnan(usual),
@@ -150,7 +164,7 @@ class Endpoint:
         return summary, {"value": past}
 
     def categorical(self, place, stored):
-        hashes, ranks, rarity, risk = (table[place] for table in self.fitted[3:])
+        hashes, ranks, rarity, risk = (table[place] for table in self.fitted[3:7])
         known = dict(zip(hashes[ranks < 512].tolist(), ranks[ranks < 512].tolist(), strict=True))
         value, past = self.event["categorical"][stored], self.past["categorical"][:, stored]
         rank, same = known.get(value, 512), (past == value).tolist()
@@ -164,3 +178,89 @@ class Endpoint:
         }
         risks = risk[[known.get(each, 512) for each in past.tolist()]] / 3
         return summary, {"same": same, "risk": risks.tolist()}
+
+    def entity(self):
+        served = [peer == self.other for peer in self.peers]
+        latest = {
+            p: time for p, time in zip(self.peers, self.times, strict=True) if p != self.other
+        }
+        uses = zip(HORIZONS, self.context["counts"][0].tolist(), strict=True)
+        return {
+            **{f"uses_{horizon}": math.log(count + 0.1) for horizon, count in uses},
+            "absent": self.event["entities"][self.role - 2] == NO_NODE,
+            "used_before": bool(self.times),
+            "first_used": math.log1p(seconds(self.now - self.context["first_seen"])),
+            "last_used": self.since([True] * len(served)),
+            **{
+                name: math.log1p(sum(self.now - time <= span for time in latest.values()))
+                for name, span in (("other_payers_hour", HOUR), ("other_payers_day", DAY))
+            },
+            "other_payers": math.log1p(len(latest)),
+            "served_payer": any(served),
+            "since_served_payer": self.since(served),
+            "share_served_payer": mean(served),
+        }
+
+    def marked(self):
+        """The newest entries, newest first, each with whether it was reported."""
+        marks = int(self.context["reports"]["marks"])
+        return [(entry, bool(marks >> back & 1)) for back, entry in enumerate(self.past[::-1][:32])]
+
+    def judged(self):
+        """Those of them in the event's direction that were reported, or are cleared."""
+        ripe = self.now - self.fitted.label_delay[0]
+        return [
+            (entry, reported)
+            for entry, reported in self.marked()
+            if entry["outgoing"] == (self.role == SRC) and (reported or entry["time"] < ripe)
+        ]
+
+    def reports(self):
+        known, found = self.context["reports"], {}
+        for side, direction in enumerate(("received", "sent")):
+            counts = known["counts"][side].tolist(), self.context["counts"][side, 2:].tolist()
+            for horizon, count, events in zip(HORIZONS[2:], *counts, strict=True):
+                rate = min(count / (events + 1), 1)
+                found[f"reports_{direction}_{horizon}"] = math.log1p(10 * count)
+                found[f"report_rate_{direction}_{horizon}"] = math.log1p(10 * rate)
+            age = seconds(self.now - known["latest"][side]) if counts[0][-1] else NEVER
+            found[f"since_reported_{direction}"] = math.log1p(min(age, NEVER))
+        marks = [reported for _, reported in self.judged()]
+        cleared = marks.index(True) if any(marks) else 32
+        run = list(takewhile(lambda pair: pair[1], self.judged()[cleared:]))
+        days = [(self.now - self.fitted.label_delay[0] - entry["time"]) / DAY for entry, _ in run]
+        return found | {
+            **{f"reported_of_last_{back}": mean(marks[:back]) for back in (1, 3, 8, 32)},
+            "cleared_since_reported": math.log1p(cleared),
+            "reported_run": math.log1p(len(run)),
+            "reported_lately": 1 / (1 + max(days[0], 0)) if run else 0,
+            **{
+                f"reported_run_to_week_{high}": np.interp(sum(days[-1:]) / 7, [low, high], [0, 1])
+                for low, high in pairwise([0, 1, 2, 4, 8])
+            },
+        }
+
+    def reported_peers(self):
+        peers = [entry["peer"] for entry, reported in self.marked() if reported]
+        shared = set(self.others_peers) - {NO_NODE}
+        return {
+            "reported_with_other": math.log1p(peers.count(self.other)),
+            "reported_shared_peers": math.log1p(sum(peer in shared for peer in peers)),
+        }
+
+    def reported_numbers(self, place, stored):
+        scale = math.hypot(self.fitted.scale[place], self.fitted.center[place] / 16) / 2
+        value = math.asinh(self.event["numeric"][stored])
+        past = [(float(entry["numeric"][stored]), reported) for entry, reported in self.judged()]
+        cleared, reported = (
+            [x for x, mark in past if mark == wanted and not math.isnan(x)] for wanted in (0, 1)
+        )
+
+        def against(numbers, usual):
+            return bounded((value - math.asinh(usual(numbers))) / scale) if numbers else 0
+
+        return {
+            "against_cleared": against(cleared, mean),
+            "against_highest_cleared": against(cleared, max),
+            "against_reported": against(reported, mean),
+        }

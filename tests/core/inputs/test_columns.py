@@ -7,11 +7,15 @@ import pytest
 
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.errors import ModelError
-from sdgad_core.events.layout import Layout
+from sdgad_core.events.layout import DAY, NO_NODE, Layout, widened
 from sdgad_core.inputs import preparation as preparations
 from sdgad_core.inputs.family import Family
+from sdgad_core.inputs.preparation import Preparation
+from sdgad_core.inputs.scaling import Scaling
 from sdgad_core.migrations.input_columns import unlisted_columns
 from sdgad_core.scoring.scorer import Scorer
+from sdgad_core.state import MemoryGraph
+from sdgad_io.datasets.reports import reports_on
 from tests.core.inputs.reference import Endpoint
 from tests.core.traffic import (
     AWKWARD,
@@ -34,7 +38,34 @@ LAYOUTS = [
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_the_columns_agree(layout):
     events = awkward_events(layout.history)
-    batch, preparation = batch_of(events, AWKWARD), prepared_for(layout, events, with_entries=True)
+    assert_agree(batch_of(events, AWKWARD), prepared_for(layout, events, with_entries=True))
+
+
+@pytest.mark.parametrize(("history", "entities"), [(40, ("card", "phone")), (5, ("ip", "phone"))])
+def test_the_columns_agree_with_reports_entities_and_missing_payees(history, entities):
+    stored, random = replace(AWKWARD, entities=("card", "phone", "ip")), np.random.default_rng(0)
+    events = widened(awkward_events(0)[:1000], stored.event)
+    events["entities"] = 1 + random.zipf(1.5, (len(events), 3)) % 30 * 3 + np.arange(3)
+    events["entities"][random.random((len(events), 3)) < 0.2] = NO_NODE
+    events["dst"][random.random(len(events)) < 0.1] = NO_NODE
+    frauds = events[random.random(len(events)) < 0.3]
+    delays = random.integers(3 * DAY, size=len(frauds))
+    reports = reports_on(stored, frauds, np.ones(len(frauds), bool), frauds["time"] + delays)
+    batch = MemoryGraph(stored).observe(events, reports=reports)
+    assert batch.contexts["reports"]["marks"].any(axis=0).all()
+
+    rows = np.arange(len(events))
+    whole = Preparation.fit(stored, batch, rows[10:], rows[:10], label_delay=DAY)
+    layout = replace(stored, history=history, entities=entities)
+    columns = preparations._all_columns(layout, True, True)
+    preparation = Preparation(layout, columns, whole.fitted, stored)
+    summary = next(preparation.summaries(batch))
+    preparation.scalings = {kind: Scaling.fit(summary[at]) for kind, at in preparation.rows.items()}
+    assert_agree(batch, preparation)
+
+
+def assert_agree(batch, preparation):
+    layout = preparation.layout
     names, picked = preparation.columns, np.concatenate(list(preparation.rows.values()))
     summary = np.empty((len(picked), 2, len(batch)))
     entries = np.zeros((len(names.entries), layout.history, 2, len(batch)))

@@ -18,6 +18,7 @@ from sdgad_train.fitting.examples import Examples, Positions
 from sdgad_train.fitting.hyperparameters import Hyperparameters
 
 _VALIDATION_NORMALS = 40_000
+_BLANKED_NORMALS = 60_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class InputDataset:
         size = BLOCKS[self.device.type]
         return np.split(places, range(size, len(places), size))
 
+    def without_reports(self, places: Positions | slice = slice(None)) -> "InputDataset":
+        blanked = self.batch.without_reports()
+        return replace(self, batch=blanked, rows=self.rows[places], cache=None).cached()
+
     def cached(self) -> "InputDataset":
         """Summaries are computed once. Entries would take L times the memory, so they never are."""
         if self.preparation.columns.entries:
@@ -62,6 +67,7 @@ class TrainingSet(NamedTuple):
     anomalous: Positions
     corrupted: Positions
     log_odds: Tensor | None = None  # a teacher's, for every place
+    without_reports: "TrainingSet | None" = None  # so that the model works when they stop
 
     @classmethod
     def of(
@@ -83,8 +89,17 @@ class TrainingSet(NamedTuple):
             hyperparameters.layout, batch, normal, anomalous, entries, examples.label_delay
         )
         inputs = InputDataset(preparation, batch, rows, device).cached()
-        places, real = np.arange(len(rows)), len(normal) + len(anomalous)
-        return cls(inputs, places[: len(normal)], places[len(normal) : real], places[real:])
+        self = cls._in_order(inputs, len(normal), len(anomalous))
+        if not preparation.reads_reports:
+            return self
+        some = self.normal[:: len(normal) // _BLANKED_NORMALS + 1]
+        blanked = inputs.without_reports(np.r_[some, self.anomalous, self.corrupted])
+        return self._replace(without_reports=cls._in_order(blanked, len(some), len(anomalous)))
+
+    @classmethod
+    def _in_order(cls, inputs: InputDataset, normals: int, anomalies: int) -> "TrainingSet":
+        places, real = np.arange(len(inputs.rows)), normals + anomalies
+        return cls(inputs, places[:normals], places[normals:real], places[real:])
 
 
 class ValidationSet(NamedTuple):
@@ -93,6 +108,7 @@ class ValidationSet(NamedTuple):
     inputs: InputDataset
     labels: Labels
     weights: Floats
+    without_reports: "ValidationSet | None" = None
 
     @classmethod
     def of(cls, examples: Examples, labels: Labels, like: InputDataset) -> "ValidationSet | None":
@@ -105,7 +121,10 @@ class ValidationSet(NamedTuple):
         kept[normal[::stride]] = True
         weights = examples.validation.weights * np.where(labels == 0, stride, 1)
         rows = examples.validation_rows.start + np.flatnonzero(kept)
-        return cls(replace(like, rows=rows, cache=None).cached(), labels[kept], weights[kept])
+        self = cls(replace(like, rows=rows, cache=None).cached(), labels[kept], weights[kept])
+        if not like.preparation.reads_reports:
+            return self
+        return self._replace(without_reports=self._replace(inputs=self.inputs.without_reports()))
 
     @torch.inference_mode()
     def score(self, model: SDGAD) -> ValidationScore:

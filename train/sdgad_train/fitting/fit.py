@@ -1,7 +1,7 @@
 """From a file's events to a bundle. The test part influences nothing."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import structlog
@@ -10,7 +10,7 @@ import torch
 from sdgad_core.arrays import Floats
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.events.layout import Records
-from sdgad_core.monitoring.drift import Reference, ScoredEvents
+from sdgad_core.monitoring.drift import Reference, ScoredEvents, absent_nodes
 from sdgad_core.scoring.devices import resolve_device
 from sdgad_io.datasets.source import EventSource, Outcomes, read_outcomes
 from sdgad_io.progress import Progress, silent
@@ -32,6 +32,8 @@ from sdgad_train.fitting.training_loop import TrainedModel
 _EXAMPLES_PER_CORRUPTION = 4  # at capacity
 # Few labels cannot show a small lead, so the first labelling stands unless another has this much.
 _CLEAR_LEAD = 0.01
+_FEWEST_WITH_REPORTS = 10  # training events whose nodes had any
+_RIPE = 0.75  # the share of reports that have come by the time that silence counts
 
 log = structlog.get_logger()
 
@@ -43,6 +45,10 @@ class _Candidate(NamedTuple):
     trained: TrainedModel
     normals: int
     anomalies: int
+
+    @property
+    def total(self) -> float:
+        return self.trained.score.total if self.trained.score else 0
 
 
 def fit(
@@ -73,11 +79,13 @@ def fit(
     count = min(2 * len(normal), limit // _EXAMPLES_PER_CORRUPTION) * hyperparameters.corrupts
     positions = np.concatenate([training.positions, validation.positions])
     batch = collect(source, positions, corrupt(normal, count, random), progress)
-    frauds = source.reports[source.reports["fraud"]]
-    delay = int(np.quantile(frauds["due"] - frauds["time"], 0.8)) if len(frauds) else None
-    examples = Examples(batch, training, validation, delay)
+    known = source.reports[source.reports["due"] < batch.events["time"][len(positions) - 1]]
+    examples = Examples(batch, training, validation)
+    seen = batch.contexts["reports"]["counts"][examples.training_rows].any(axis=(1, 2, 3))
+    if seen.sum() >= _FEWEST_WITH_REPORTS:
+        examples = examples._replace(label_delay=_usual_delay(known))
 
-    def candidate(labelling: Labelling) -> _Candidate:
+    def candidate(labelling: Labelling, examples: Examples = examples) -> _Candidate:
         data = TrainingSet.of(examples, labelling.targets, hyperparameters, device, random)
         held_out = ValidationSet.of(examples, labelling.targets, like=data.inputs)
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
@@ -87,9 +95,12 @@ def fit(
 
     labellings = Imputer(examples, hyperparameters.layout, settings.seed).labellings()
     candidates = [candidate(labelling) for labelling in labellings]
-    totals = [score.total if (score := each.trained.score) else 0 for each in candidates]
+    totals = [each.total for each in candidates]
     totals[0] += _CLEAR_LEAD
     best = candidates[np.argmax(totals)]
+    if (blanked := best.trained.without_reports) and best.total < blanked.total + _CLEAR_LEAD:
+        rival = candidate(best.labelling, examples._replace(label_delay=None))
+        best = max(best, rival, key=lambda each: each.total)
     (targets, measured), model = best.labelling, best.trained.model
 
     part, sample, rows = "validation", validation, examples.validation_rows
@@ -104,7 +115,7 @@ def fit(
     usual = torch.from_numpy(targets[rows] < 0.5).to(device)
     model.calibration.fit(likelihoods[usual], hyperparameters.objective.alpha)
     scores = model.calibration(likelihoods).cpu().numpy()
-    notes = {
+    notes: dict[str, Any] = {
         "objective": settings.objective,
         "normals": best.normals,
         "unlabelled_as_normal": bool(np.any(targets[np.flatnonzero(training.unlabelled)] == 0)),
@@ -113,11 +124,15 @@ def fit(
         "corruption": best.trained.corruption,
         "steps": best.trained.steps,
     }
+    if frauds := int(known["fraud"].sum()):
+        used, delay = model.preparation.reads_reports, _usual_delay(known)
+        notes["reports"] = {"known": frauds, "used": used, "delay": delay}
     trained_on = batch.events[examples.training_rows]
     scored = ScoredEvents(scores, events["numeric"].T, events["categorical"].T)
     vocabulary = model.preparation.fitted.hashes
     reference = Reference.of(scored, sample.weights, trained_on["numeric"].T, vocabulary)
-    reference = replace(reference, lacking=_lacking(trained_on, training.weights))
+    absent = np.average(absent_nodes(trained_on), 0, training.weights)
+    reference = replace(reference, lacking=_lacking(trained_on, training.weights), absent=absent)
     until = int(events["time"].max())
     alerted = None if outcomes.alerted is None else outcomes.alerted[sample.positions]
     tuning = ScoredPart(part, scores, labels, sample.weights, until, reference, alerted)
@@ -141,6 +156,11 @@ def _check(training: Sample, hyperparameters: Hyperparameters, label: str) -> No
             f"--objective paper needs anomalies, but {label!r} is 1 for none of the "
             f"{events:,.0f} events in the training part. The default objective can do without."
         )
+
+
+def _usual_delay(reports: Records) -> int:
+    frauds = reports[reports["fraud"]]
+    return int(np.quantile((frauds["labeled_at"] - frauds["time"]).clip(0), _RIPE))
 
 
 def _without_young(labels: Labels) -> Labels:

@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
-from torch import Tensor
 
 from sdgad_core.arrays import Floats
 from sdgad_core.inputs.scaling import PIECES
@@ -94,9 +93,11 @@ class Teacher:
         return np.concatenate(found)
 
 
-def log_odds(training: TrainingSet) -> Tensor:
-    """That each of the set's events is an anomaly, up to a constant. Torch's seed decides."""
+def taught(training: TrainingSet) -> TrainingSet:
+    """With the odds that each event is an anomaly, up to a constant. Torch's seed decides."""
     inputs, classes = training.inputs, (training.normal, training.anomalous)
     drawn = Classes(*(rows[torch.randperm(len(rows))[:_PER_CLASS].numpy()] for rows in classes))
     teacher = Teacher(inputs, int(torch.randint(2**31, ())), drawn, validation=None)
-    return torch.from_numpy(teacher.log_odds(np.arange(len(inputs.rows)))).to(inputs.device)
+    log_odds = torch.from_numpy(teacher.log_odds(np.arange(len(inputs.rows)))).to(inputs.device)
+    blanked = training.without_reports and taught(training.without_reports)
+    return training._replace(log_odds=log_odds, without_reports=blanked)

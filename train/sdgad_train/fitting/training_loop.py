@@ -40,6 +40,13 @@ class TrainedModel(NamedTuple):
     steps: int
     corruption: float  # as in its schedule
     score: ValidationScore | None
+    without_reports: ValidationScore | None = None  # where it reads them
+
+    @property
+    def quality(self) -> float:
+        """What checkpoints and trials are chosen by. A model must do well when reports stop."""
+        assert self.score
+        return self.score.total + (self.without_reports.total / 2 if self.without_reports else 0)
 
 
 def train(
@@ -57,22 +64,21 @@ def train(
     average = copy.deepcopy(model).eval().requires_grad_(False)
     parameters, means = list(model.parameters()), list(average.parameters())
     corrupted = round(schedule.corruption * schedule.anomalies)
-    quotas = (
-        (training.normal, schedule.normals),
-        (training.anomalous, schedule.anomalies - corrupted),
-        (training.corrupted, corrupted),
-    )
+    quotas = schedule.normals, schedule.anomalies - corrupted, corrupted
     best = TrainedModel(average, schedule.steps, schedule.corruption, None)
     checkpoints = schedule.checkpoints
 
     for step in range(1, schedule.steps + 1):
-        rows = np.concatenate([of[torch.randint(len(of), (n,)).numpy()] for of, n in quotas if n])
-        outputs = model(training.inputs[rows], schedule.noise)
+        # A step ranks its events against each other, so all of them have their reports or none.
+        data = training if step % 2 else training.without_reports or training
+        classes = zip((data.normal, data.anomalous, data.corrupted), quotas, strict=True)
+        rows = np.concatenate([of[torch.randint(len(of), (n,)).numpy()] for of, n in classes if n])
+        outputs = model(data.inputs[rows], schedule.noise)
         loss = objective(
             outputs.rows(slice(schedule.normals)), outputs.rows(slice(schedule.normals, None))
         )
-        if training.log_odds is not None:
-            gap = distillation_loss(outputs.log_likelihood, training.log_odds[rows])
+        if data.log_odds is not None:
+            gap = distillation_loss(outputs.log_likelihood, data.log_odds[rows])
             loss = loss + objective.distillation * gap
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
@@ -84,9 +90,12 @@ def train(
         advance(1)
 
         if validation and step in checkpoints:
-            score = validation.score(average)
-            if not best.score or score.total > best.score.total:
-                best = TrainedModel(copy.deepcopy(average), step, schedule.corruption, score)
+            blanked = validation.without_reports and validation.without_reports.score(average)
+            now = TrainedModel(
+                average, step, schedule.corruption, validation.score(average), blanked
+            )
+            if not best.score or now.quality > best.quality:
+                best = now._replace(model=copy.deepcopy(average))
             elif schedule.is_stale(step, best.steps):
                 advance(schedule.steps - step)
                 break
