@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed.bench import Bench, alternate, bench
+from benchmarks.speed.bench import Bench, alternate, bench, kept_turns, summarise
+from benchmarks.speed.feedback import CASES, PLAIN, against_plain, handbook, workload_for
 from benchmarks.speed.files import scoring
 from benchmarks.speed.latency import latency
 from benchmarks.speed.messy import DELAYS, Retried, lateness
@@ -105,6 +106,33 @@ def repeats(workloads: Workloads, mooc: Path, beside: Path | None, runs: int) ->
                 for version, where in _versions(on, beside).items()
             }
             alternate(clean.name, cases, runs)
+
+
+@main.command()
+@click.option("--handbook", "file", type=_PATH, required=True, help="The Handbook's file.")
+@click.option("--events", default=300_000, show_default=True, help="From its start.")
+@click.option("--results", type=_PATH, required=True, help="A JSON file, from which to resume.")
+@beside_option
+@runs_option
+@click.pass_obj
+def feedback(
+    workloads: Workloads, file: Path, events: int, results: Path, beside: Path | None, runs: int
+) -> None:
+    """The same events with reports, with one entity, with two, and with neither."""
+    table = handbook(file, events)
+    with bench() as on:
+        plans = {
+            PLAIN + version: (at, CASES[PLAIN]) for version, at in _versions(on, beside).items()
+        }
+        plans |= {name: (on, case) for name, case in CASES.items()}
+        cases = {
+            name: partial(
+                ours, at, workload_for(workloads.folder, name, table, case, at.environment)
+            )
+            for name, (at, case) in plans.items()
+        }
+        turns = kept_turns(results, cases, runs)
+    summarise(f"The Handbook's first {len(table):,} events", list(map(against_plain, turns)))
 
 
 @main.command()

@@ -1,5 +1,6 @@
 """A broker on cores of its own, and what each run costs it."""
 
+import json
 import os
 import statistics
 import time
@@ -12,10 +13,13 @@ from tempfile import TemporaryDirectory
 import click
 import psutil
 
+from sdgad_core.durable import write_durably
 from sdgad_io.kafka.records import ProducerRecord
 from tests.kafka.harness.site import Site, apache_kafka
 
 Figures = dict[str, float]
+Cases = Mapping[str, Callable[[], Figures]]
+Turn = dict[str, Figures]  # by case
 
 CORES = sorted(os.sched_getaffinity(0))
 OWN_CORE = {CORES[-1]}  # of whatever is measured
@@ -55,7 +59,7 @@ def hold_to(process: psutil.Process, cores: set[int]) -> None:
 class Bench:
     def __init__(self, address: str) -> None:
         self.address = address
-        self._environment: dict[str, str] = {}
+        self.environment: dict[str, str] = {}
         children = psutil.Process().children(recursive=True)
         (self.broker,) = (child for child in children if "kafka.Kafka" in child.cmdline())
         self._logs = Path(self.broker.cmdline()[-1]).parent
@@ -66,7 +70,7 @@ class Bench:
         other = copy(self)
         # Without the folders that nest a package, those would still come from this checkout.
         nests = (package.parents[1] for package in source.glob("*/sdgad_*/__init__.py"))
-        other._environment = {"PYTHONPATH": os.pathsep.join(map(str, [source, *nests]))}
+        other.environment = {"PYTHONPATH": os.pathsep.join(map(str, [source, *nests]))}
         return other
 
     @contextmanager
@@ -75,14 +79,14 @@ class Bench:
         with TemporaryDirectory() as folder, Site(self.address, folder, partitions) as site:
             site.add_inputs(partitions)
             site.environment |= {"SDGAD_EMIT_SCORES": "false", "SDGAD_SESSION_TIMEOUT_S": "120"}
-            site.environment |= self._environment
+            site.environment |= self.environment
             yield site
         ours = [topic for topic in site.cluster.partition_counts() if site.prefix in topic]
         for outcome in site.cluster.admin.delete_topics(ours).values():
             outcome.result()
 
-    def publish(self, site: Site, records: Sequence[tuple[bytes, bytes]]) -> str:
-        topic, producer = site.environment["SDGAD_INPUT_TOPICS"], site.cluster.producer()
+    def publish(self, site: Site, records: Sequence[tuple[bytes, bytes]], topic: str = "") -> str:
+        topic, producer = topic or site.environment["SDGAD_INPUT_TOPICS"], site.cluster.producer()
         for key, value in records:
             producer.send(ProducerRecord(topic, value, key))
         assert producer.flush(600) == 0
@@ -104,19 +108,36 @@ def bench() -> Iterator[Bench]:
         yield Bench(address)
 
 
-def alternate(title: str, cases: Mapping[str, Callable[[], Figures]], runs: int) -> None:
-    """Runs the cases in turn, `runs` times over, and prints each figure's median and range."""
-    results: dict[str, list[Figures]] = {name: [] for name in cases}
-    for _ in range(runs):
-        for name, case in cases.items():
-            results[name].append(case())
-            click.echo(
-                f"{name}: { {k: round(v, 1) for k, v in results[name][-1].items()} }", err=True
-            )
-    click.secho(f"\n{title}; median (lowest to highest) of {runs}", bold=True)
-    for name, measured in results.items():
+def alternate(title: str, cases: Cases, runs: int) -> None:
+    """Runs the cases in turn, `runs` times over."""
+    summarise(title, [take_turn(cases) for _ in range(runs)])
+
+
+def take_turn(cases: Cases) -> Turn:
+    turn = {}
+    for name, case in cases.items():
+        turn[name] = case()
+        click.echo(f"{name}: { {k: round(v, 1) for k, v in turn[name].items()} }", err=True)
+    return turn
+
+
+def kept_turns(file: Path, cases: Cases, runs: int) -> list[Turn]:
+    """Each is saved once it is whole, and one that the file has is not taken again."""
+    turns = json.loads(file.read_text()) if file.exists() else []
+    if any(turn.keys() != cases.keys() for turn in turns):
+        raise click.ClickException(f"{file} has the results of other cases.")
+    while len(turns) < runs:
+        turns.append(take_turn(cases))
+        write_durably(file, json.dumps(turns, indent=1).encode())
+    return turns
+
+
+def summarise(title: str, turns: Sequence[Turn]) -> None:
+    """Prints each figure's median and range."""
+    click.secho(f"\n{title}; median (lowest to highest) of {len(turns)}", bold=True)
+    for name, figures in turns[0].items():
         click.echo(name)
-        for figure in measured[0]:
-            found = sorted(figures[figure] for figures in measured)
+        for figure in figures:
+            found = sorted(turn[name][figure] for turn in turns)
             spread = f"({found[0]:,.1f} to {found[-1]:,.1f})"
             click.echo(f"  {figure:<44}{statistics.median(found):>12,.1f}  {spread}")

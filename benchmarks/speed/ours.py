@@ -1,7 +1,6 @@
 """Workers with default settings meet a workload as a backlog."""
 
 import time
-from collections.abc import Sequence
 
 import psutil
 
@@ -35,15 +34,16 @@ def wait_for_scores(scorer: Worker, events: int) -> None:
 
 
 def drain(
-    bench: Bench, site: Site, workers: dict[str, Worker], records: Sequence, cores: set[int]
+    bench: Bench, site: Site, workers: dict[str, Worker], workload: Workload, cores: set[int]
 ) -> Figures:
     processes = {name: psutil.Process(worker.process.pid) for name, worker in workers.items()}
     # Frozen while the records are published, so that they idle on nobody's time.
     for process in processes.values():
         process.suspend()
         hold_to(process, cores)
-    bench.publish(site, records)
-    events, scorer = len(records), list(workers.values())[-1]
+    bench.publish(site, workload.reports, site.topics.reports)
+    bench.publish(site, workload.records)
+    events, scorer = len(workload.records), list(workers.values())[-1]
     with bench.metering(site, events) as figures:
         before, began = {n: cpu_seconds(p) for n, p in processes.items()}, time.monotonic()
         for process in processes.values():
@@ -57,6 +57,9 @@ def drain(
             "alerts per 1,000 events": scorer.metric("sdgad_alerts_total") / events * 1000,
             "late per 1,000 events": scorer.metric("sdgad_events_late_total") / events * 1000,
         }
+    if workload.reports:
+        applied = next(iter(workers.values())).metric("sdgad_reports_applied_total")
+        figures["reports applied per 1,000 events"] = applied / events * 1000
     for name in cpu if len(cpu) > 1 else ():
         figures[f"{name}: events per CPU second"] = events / cpu[name]
         figures[f"{name}: peak memory, MB"] = peak_bytes(processes[name]) / 1e6
@@ -74,7 +77,7 @@ def ours(
     """With `free`, the workers are not held to one core."""
     with bench.site(partitions) as site:
         workers = start(site, workload, apart)
-        figures = drain(bench, site, workers, workload.records, set(CORES) if free else OWN_CORE)
+        figures = drain(bench, site, workers, workload, set(CORES) if free else OWN_CORE)
         assert all(worker.terminate() == 0 for worker in workers.values())
         state = sum(folder_bytes(worker.data_dir) for worker in workers.values())
         return figures | {"disk bytes per event": state / len(workload.records)}

@@ -38,6 +38,11 @@ class Workload:
         """In time order, each keyed by its payer."""
         return list(self._keyed())
 
+    @cached_property
+    def reports(self) -> list[tuple[bytes, bytes]]:
+        """For `PREFIX.reports`, each keyed by its id."""
+        return []
+
     def _keyed(self) -> Iterator[tuple[bytes, bytes]]:
         for chunk in read_messages(self.file, self.mapping):
             for _, value in chunk:
