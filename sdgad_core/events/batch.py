@@ -32,7 +32,7 @@ class Batch:
         """Some of the events, with only the entries that they need."""
         rows = np.arange(len(self))[rows]  # indexing would copy records field by field
         contexts = self.contexts.take(rows, axis=0)
-        needed = drop_unseen(contexts.reshape(-1), len(self.entries))
+        needed = drop_unseen(contexts.reshape(-1))
         return Batch(self.events.take(rows), contexts, self.entries.take(needed))
 
     @property
@@ -86,16 +86,13 @@ def as_bytes(rows: NDArray[Any]) -> list[bytes]:
     return values
 
 
-def drop_unseen(contexts: Records, entries: int) -> NDArray[np.intp]:
+def drop_unseen(contexts: Records) -> NDArray[np.intp]:
     """The entries that some context sees. Re-points `contexts`, in place, at just those."""
-    stop, size = contexts["stop"], contexts["size"]
-    if not len(stop):
-        return np.empty(0, np.intp)
-    if size.sum() < entries:  # few windows in a long array: do not scan it
-        ends = np.cumsum(size)
-        seen = np.unique(np.repeat(stop - ends, size) + np.arange(ends[-1]))
-    else:
-        opened = np.bincount(stop - size, minlength=entries + 1)
-        seen = np.flatnonzero(np.cumsum(opened - np.bincount(stop, minlength=entries + 1)))
-    contexts["stop"] = np.searchsorted(seen, stop)
+    order = contexts["stop"].argsort()
+    stop, size = contexts["stop"][order], contexts["size"][order]
+    # Between one stop and the next, what is seen begins where the earliest later window does.
+    start = np.minimum.accumulate((stop - size)[::-1])[::-1]
+    added = stop - np.maximum(start, np.append(0, stop[:-1]))
+    contexts["stop"][order] = ends = added.cumsum()
+    seen: NDArray[np.intp] = np.repeat(stop - ends, added) + np.arange(added.sum())
     return seen

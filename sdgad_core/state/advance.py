@@ -82,7 +82,7 @@ def advance(
     # Nothing is scored for these, so they are late only if they should have been the first copy.
     same = np.flatnonzero(found.repeats == Repeat.SAME)
     contexts["late"][same] = columns.time[same] < columns.time[found.firsts[same]]
-    entries = pool.take(log[drop_unseen(contexts, len(log))])
+    entries = pool.take(log[drop_unseen(contexts)])
 
     labels = LabelChanges()
     if last_seen is not None:

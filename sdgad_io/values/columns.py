@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from types import NoneType
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -121,7 +122,9 @@ class ColumnReader:
     def text(self, field: str, reason: str) -> list[str]:
         column = self._columns[field]
         types = set(map(type, column))
-        if types <= {str, int}:
+        if types <= {str, int, NoneType}:
+            if NoneType in types:
+                column = ["" if value is None else value for value in column]
             words = list(map(str.strip, map(str, column) if int in types else column))
             if max(map(len, words), default=0) <= parsing.MAX_TEXT:
                 return words
@@ -133,10 +136,7 @@ class ColumnReader:
         return list(map(spellings.__getitem__, words))
 
     def entities(self, field: str) -> list[str]:
-        """`NULL` and its like are missing, or they would be one busy device."""
-        words = self.text(field, "bad_entity")
-        spellings = {word: parsing.entity(word) for word in set(words)}
-        return list(map(spellings.__getitem__, words))
+        return parsing.entities(self.text(field, "bad_entity"))
 
     def require(self, field: str, words: list[str], reason: str) -> None:
         if not all(words):

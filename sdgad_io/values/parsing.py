@@ -63,7 +63,14 @@ def category(word: str) -> str:
 
 
 def entity(word: str) -> str:
+    """`NULL` and its like are missing, or they would be one busy device."""
     return "" if word.lower() in _MISSING else category(word)
+
+
+def entities(words: list[str]) -> list[str]:
+    """`entity` for a column, in which as a rule it changes nothing."""
+    plain = _MISSING.isdisjoint(map(str.lower, filter(None, words)))
+    return words if plain and not any(map(_WHOLE.fullmatch, words)) else list(map(entity, words))
 
 
 def is_whole_float(word: str) -> bool:
