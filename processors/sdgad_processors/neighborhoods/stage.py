@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from sdgad_core.events.operations import IS_REMEMBERED
-from sdgad_core.events.updates import REPORT_UPDATE, NodeUpdates
 from sdgad_core.state import MemoryGraph
-from sdgad_core.state.advance import advance
+from sdgad_core.state.advance import NodeContexts, advance
 from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site.definition import Site
 from sdgad_processors.neighborhoods import metrics
+from sdgad_processors.neighborhoods.backlog import FrameRun, in_runs
 from sdgad_processors.neighborhoods.expiry import ExpiryScan
 from sdgad_processors.neighborhoods.store import PartitionStore
 from sdgad_processors.neighborhoods.table import StateTable, apply_changes, restore
@@ -20,7 +20,7 @@ from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.positions import Position
 from sdgad_processors.runtime.stage import Slice, Stage, StageClient
 from sdgad_processors.wire import frames
-from sdgad_processors.wire.frames import NODE, ContextsFrame, UpdatesFrame
+from sdgad_processors.wire.frames import ContextsFrame, UpdatesFrame
 from sdgad_schemas.errors import UserError
 
 
@@ -62,11 +62,13 @@ class NeighborhoodsStage(Stage):
         return {self._source: self._offset}
 
     def feed(self, fetched: Slice) -> None:
-        for offset, value in zip(fetched.offsets, fetched.values, strict=True):
-            frame = frames.decode(value, UpdatesFrame, self._first)
-            self._follow(frame, fetched.arrived_at)
-            self._advance(frame)
-            self._offset = offset + 1
+        decoded = (frames.decode(value, UpdatesFrame, self._first) for value in fetched.values)
+        done = 0
+        for run in in_runs(decoded, self._first, self._room()):
+            self._follow(run.frames[0], fetched.arrived_at)
+            self._advance(run)
+            done += len(run.frames)
+            self._offset = fetched.offsets[done - 1] + 1
             if self._store.uncommitted_bytes >= self._room():
                 self.checkpoint(fetched.arrived_at)
         self._offset = fetched.end
@@ -129,26 +131,25 @@ class NeighborhoodsStage(Stage):
             layout = replace(layout, expiry=frame.expiry, repeat_window=frame.repeat_window)
         self._layout = layout
 
-    def _advance(self, frame: UpdatesFrame) -> None:
-        updates = NodeUpdates(
-            np.frombuffer(frame.nodes, NODE),
-            np.frombuffer(frame.entries, self._layout.entry),
-            np.frombuffer(frame.operations, np.uint8),
-        )
-        reports = np.frombuffer(frame.reports, REPORT_UPDATE)
-        contexts, entries, former = advance(self._layout, updates, self._store, reports)
+    def _advance(self, run: FrameRun) -> None:
+        updates, reports = run.updates, run.reports
+        found = advance(self._layout, updates, self._store, reports)
         times = updates.entries["time"][IS_REMEMBERED[updates.operations]]
         self._expiry.observe(times, reports["time"])
+        for frame, own in zip(run.frames, run.divide(found), strict=True):
+            self._answer(frame, own)
+
+    def _answer(self, frame: UpdatesFrame, found: NodeContexts) -> None:
         # Contexts are deterministic, so they need no transaction: the first copy wins.
         answer = ContextsFrame(
             frame.batch,
             self._source.number,
             frame.operations,
             frame.slots,
-            contexts.tobytes(),
-            entries.tobytes(),
+            found.contexts.tobytes(),
+            found.entries.tobytes(),
             frame.payload,
-            former.tobytes(),
+            found.former.tobytes(),
             self._layout.widths,
         )
         topic, scorer = self._config.topics.contexts, frame.batch % self._scorers
