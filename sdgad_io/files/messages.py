@@ -137,8 +137,10 @@ def _encode(parsed: ParsedPage, mapping: InputMapping, reader: FileReader) -> pa
 
 
 def _as_number(cell: str) -> Any:
+    if ":" in cell:  # a time of day, which is slow to fail as a number
+        return cell
     try:
         number = parsing.number(cell)
-    except ValueError:  # an ISO time, or a label that nothing here needs
+    except ValueError:  # a date, or a label that nothing here needs
         return cell
     return int(cell) if cell.isdecimal() else number
