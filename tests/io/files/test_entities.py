@@ -11,7 +11,7 @@ from sdgad_io.files.event_file import EventFile
 from sdgad_io.files.formats.table import PAGE_ROWS
 from sdgad_io.files.messages import read_messages
 from sdgad_io.files.writing import write_table
-from sdgad_io.values.columns import layout_of
+from sdgad_io.values.columns import ColumnReader, layout_of
 from sdgad_io.values.hashing import hash_entities, hash_words
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import InputMapping
@@ -135,3 +135,20 @@ def test_an_error_shows_only_the_end_of_a_cards_number(tmp_path, name, text, car
 def test_many_events_without_any_payee_give_a_warning(write, caplog, size, warned):
     read(write(size=size, dst=[""] * size))
     assert ("dst is always empty" in caplog.text) == warned
+
+
+@pytest.mark.parametrize(
+    ("cell", "word"),
+    [
+        (None, ""),
+        (" Null ", ""),
+        ("17.0", "17"),
+        (17, "17"),
+        ("0E-10", "0"),
+        ("10.0.0.0", "10.0.0.0"),
+    ],
+)
+def test_one_odd_cell_among_plain_entities_is_read_as_it_would_be_alone(cell, word):
+    reader = ColumnReader({"device": ["a", cell, None, "b"]})
+    assert reader.entities("device") == ["a", word, "", "b"]
+    assert not reader.faults
