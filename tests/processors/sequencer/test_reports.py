@@ -150,7 +150,7 @@ def test_waiting_reports_are_no_lag_and_do_not_grow_the_position():
         assert getattr(driver.position, unmoved) == getattr(before, unmoved)
 
 
-@pytest.mark.parametrize("stray_time", [NOW - DAY, NOW + 1800])
+@pytest.mark.parametrize("stray_time", [OLD + 600, OLD + 10 * DAY, NOW - DAY, NOW + 1800])
 def test_a_stray_clock_takes_only_its_own_nodes_reports(stray_time):
     start = OLD if stray_time < NOW else NOW - 2 * DAY
     driver, records = Driver(), [payment(n, start + 10 * n) for n in range(10)]
@@ -168,6 +168,28 @@ def test_a_stray_clock_takes_only_its_own_nodes_reports(stray_time):
     assert reported_nodes(driver) == nodes("bob", "cafe", *["alice", "shop"] * 2)
     found = sorted((s["id"], s["score"]) for s in driver.scores if s["id"] != "stray")
     assert found == driver.backtest(records, [*reports, more])
+
+
+def test_a_stray_clock_does_not_withdraw_another_nodes_fraud_early():
+    driver, records = Driver(), [payment(n, OLD + 10 * n) for n in range(10)]
+    driver.report(*(reports := [report(records[0], OLD + 5), report(records[0], OLD + DAY, 0)]))
+    send(driver, *records[:5])
+    send(driver, stray := payment("stray", OLD + 2 * DAY, "bob", "cafe"))
+    send(driver, *records[5:])
+    driver.assert_equals_backtest([*records, stray], reports)
+
+
+@pytest.mark.parametrize("capacity", [2, 1000])
+def test_the_first_event_after_a_pause_has_its_reports_in_memory_or_not(capacity, monkeypatch):
+    monkeypatch.setattr(waiting, "CAPACITY", capacity)
+    driver, records = Driver(), [payment(n, OLD + n, f"a{n % 3}") for n in range(12)]
+    driver.report(*(reports := [report(record, record["time"] + DAY) for record in records]))
+    send(driver, *records)
+    for n in range(5):
+        send(driver, later := payment(f"later {n}", OLD + 2 * DAY + n, f"a{n}", "cafe"))
+        records.append(later)
+    driver.assert_equals_backtest(records, reports)
+    assert counts(driver) == (12, 0, 0)
 
 
 @pytest.mark.parametrize("expire_after", ["never", "35d"])
@@ -234,7 +256,7 @@ def test_a_waiting_report_does_not_bring_a_forgotten_account_back(crashes, capac
     if crashes:
         driver.running.clear()
     driver.report(report(payment("since", OLD + 40), OLD + 51))
-    send(driver, payment(9, OLD + 60, "bob", "cafe"))
+    send(driver, *(payment(n, OLD + 60, "bob", "cafe") for n in range(5, 9)))
     assert reported_nodes(driver) == nodes("alice", *["shop"] * 4)
     assert driver.position.reports[0].excluded == b""
 
@@ -270,7 +292,7 @@ def test_where_too_many_were_forgotten_to_store_a_takeover_counts_the_reports_lo
     forget(driver, "a0", "a1")
     settle(driver)
     driver.running.clear()
-    send(driver, payment(9, OLD + 60))
+    send(driver, *(payment(n, OLD + 60) for n in range(5, 9)))
     assert (reported_nodes(driver), driver.position.skipped["lost"]) == ([], 3)
 
 

@@ -75,6 +75,10 @@ class ReportQueue:
         return len(self._waiting)
 
     @property
+    def in_memory_until(self) -> int:
+        return self._waiting.beyond.due
+
+    @property
     def has_late(self) -> bool:
         return self._unpassed.size > 0
 
@@ -140,7 +144,7 @@ class ReportQueue:
         """The latest time, up to this one, before which at most so many are due, all in memory."""
         if self._waiting.held > most and (due := self._waiting.due_before(time)).size > most:
             return int(due.due[most])
-        return min(time, self._waiting.beyond.due)
+        return min(time, self.in_memory_until)
 
     def take_due(self, time: int, most: int | None) -> Records:
         taken, reached = self._waiting.take(time, most)
@@ -149,8 +153,9 @@ class ReportQueue:
 
     def take_ahead(self, events: Records) -> Records:
         """What events beyond the horizon must see. For all other nodes, those reports wait on."""
-        times = np.minimum(events["time"], self._waiting.beyond.due)
-        due = self._waiting.due_before(int(times.max()))
+        times = np.minimum(events["time"], self.in_memory_until)
+        if not (due := self._waiting.due_before(int(times.max()))).size:
+            return due.reports
         theirs = Exclusions.of(nodes_of(events), self._passed, LATEST, times[:, None])
         wanted = theirs.cover(due.reports, due.offsets)
         rows = np.flatnonzero(wanted.any(axis=1))

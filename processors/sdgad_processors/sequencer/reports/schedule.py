@@ -11,7 +11,7 @@ from sdgad_core.events.layout import Layout, Records, nodes_of
 from sdgad_core.events.operations import ERASES, IS_REMEMBERED
 from sdgad_io.kafka.records import Partition
 from sdgad_processors.sequencer.reports.exclusions import Exclusions, without
-from sdgad_processors.sequencer.reports.horizon import LATEST, Horizon
+from sdgad_processors.sequencer.reports.horizon import LATEST, LONGEST_STEP, Horizon
 from sdgad_processors.sequencer.reports.queue import ReportQueue
 from sdgad_processors.wire.payload import Payload
 
@@ -53,7 +53,11 @@ class ReportSchedule:
 
     def ceiling(self, times: Ints) -> int:
         """Of events at these times, later ones need more reports before them than a round sends."""
-        time = self.horizon.after(np.sort(times)).time
+        time = self.horizon.after(times := np.sort(times)).time
+        # An event beyond the horizon finds its reports only in memory, so a leap past them counts.
+        if (known := min(queue.in_memory_until for queue in self.queues.values())) < LATEST:
+            leap = self.horizon.after(times, step=LONGEST_STEP).time
+            time = leap if leap > known else time
         ceiling = min(queue.ceiling(time, self._most) for queue in self.queues.values())
         self._held_at = ceiling if ceiling < time else None
         return ceiling if ceiling < time else LATEST
