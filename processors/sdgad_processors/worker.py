@@ -34,7 +34,7 @@ from sdgad_io.site.definition import (
 )
 from sdgad_io.site.erasure import erasure_topics, inherit_erasures
 from sdgad_io.site.stored_settings import StoredSettings
-from sdgad_io.topics.checks import check_worker_topics, require_inputs
+from sdgad_io.topics.checks import ABSENT, check_worker_topics, require_inputs
 from sdgad_io.values.parsing import iso_time
 from sdgad_processors.faust_bridge.app import RoleApp
 from sdgad_processors.faust_bridge.rocksdb_table import neighborhoods_table
@@ -205,19 +205,20 @@ class Worker:
         config = await self._wait(role, _NO_FIELDS, partial(self._subscribe, registry))
         given = self._given.kafka, self._given.mapping
         await asyncio.to_thread(self._stored.record, "sequencer", *given)
-        role.sources = config.topics.sequencer_inputs
+        role.sources = [t for t in config.topics.sequencer_inputs if t not in config.absent_reports]
         role.open_stage = partial(self._open_sequencer, config)
         return RoleApp(config, role, Path(config.worker.data_dir))
 
     def _open_sequencer(
         self, config: WorkerConfig, client: StageClient, inputs: Sequence[Partition]
     ) -> Stage:
-        """While it stood by, another may have found more erasures to heed."""
+        """While it stood by, another may have found more erasures to heed, or more reports."""
         try:
-            erasures = erasure_topics(self._cluster)
+            erasures, absent = erasure_topics(self._cluster), config.absent_reports
+            appeared = absent and self._cluster.partition_counts().keys() & absent
         except Unreachable as outage:
             raise OwnershipLost(str(outage)) from outage
-        if set(erasures) - set(config.topics.inputs):
+        if appeared or set(erasures) - set(config.topics.inputs):
             raise InputsChanged
         sequencer = SequencerStage(config, self._shape, client, inputs)
         self._traffic_problems = sequencer.problems
@@ -322,9 +323,16 @@ class Worker:
                     f"The last version read {topic}, and did not record whether it was retired. "
                     "It is not read. Give --input-topics once, or --input-topics '' for none."
                 )
-        require_inputs(self._cluster.partition_counts(), inputs, "--input-topics")
+        require_inputs(found := self._cluster.partition_counts(), inputs, "--input-topics")
         erasures = inherit_erasures(self._cluster, inputs)
-        return replace(config, subscription=Subscription(inputs, erasures))
+        config = replace(config, subscription=Subscription(inputs, erasures))
+        _, *earlier = config.topics.report_inputs
+        for topic in (absent := tuple(topic for topic in earlier if topic not in found)):
+            log.warning(
+                f"{topic} {ABSENT}, so this site starts without that one's reports. "
+                "If it never had any, nothing is wrong."
+            )
+        return replace(config, subscription=Subscription(inputs, erasures, absent))
 
     def _find_model(self, follower: RegistryFollower) -> LiveModels | None:
         models = follower.refresh()

@@ -80,6 +80,19 @@ def test_forgetting_holds_through_two_rebuilds_and_later_history_stays(broker, t
         assert third.committed(third.topics.dead_letters) == []
 
 
+def test_a_rebuild_does_without_the_reports_of_a_site_that_has_no_topic_for_them(site, broker):
+    site.cluster.admin.delete_topics([site.topics.reports])[site.topics.reports].result()
+    wait_until(lambda: site.topics.reports not in site.cluster.partition_counts(), "the deletion")
+    site.send(site.topics.interactions, [payment("1", "ann", 1e9)])
+    with Site(broker, site.folder, partitions=1) as new:
+        worker = new.worker("--numeric", "amount", "--input-topics", site.topics.interactions)
+        wait_until(lambda: history(new, "ann"), "the payment")
+        assert worker.terminate() == 0
+    (warning,) = (line for line in worker.log.splitlines() if site.topics.reports in line)
+    assert "starts without that one's reports" in warning
+    assert site.topics.reports not in site.cluster.partition_counts()
+
+
 def test_an_upgrade_keeps_the_requests_that_are_still_there_with_their_times(site):
     topics, cluster, then = site.topics, site.cluster, int(time.time() - 60) * 1000
     cluster.admin.delete_topics([topics.erasures])[topics.erasures].result()

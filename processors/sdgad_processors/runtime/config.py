@@ -31,6 +31,7 @@ class Subscription(NamedTuple):
 
     inputs: tuple[str, ...]
     erasures: tuple[str, ...]
+    absent: tuple[str, ...] = ()  # earlier sites' topics of reports, which it does without
 
 
 class InputsChanged(Exception):
@@ -52,9 +53,13 @@ class WorkerConfig:
     @cached_property
     def topics(self) -> Topics:
         if self.subscription:
-            inputs, erasures = self.subscription
+            inputs, erasures, _ = self.subscription
             return Topics(replace(self.kafka, input_topics=inputs + erasures))
         return Topics(self.kafka)
+
+    @property
+    def absent_reports(self) -> tuple[str, ...]:
+        return self.subscription.absent if self.subscription else ()
 
     @cached_property
     def manifest(self) -> Manifest | None:
