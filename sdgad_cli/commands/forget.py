@@ -32,11 +32,14 @@ def forget(
 
     from sdgad_io.kafka.cluster import Cluster
     from sdgad_io.site import erasure
+    from sdgad_io.topics.configs import REPORTS_KEPT_DAYS
+    from sdgad_io.topics.names import Topics
 
     count = erasure.forget(Cluster(kafka), ids, side, entity)
     what = f"{entity} value" if entity else "account"
     click.echo(
         f"Asked the workers to erase {count:,} {what}{'s' * (count > 1)}, after the events that "
-        "are already waiting. The inputs, reports, alerts and dead letters keep their copies until "
-        "retention removes them: see docs/guides/change-a-site.md."
+        "are already waiting. The inputs, alerts and dead letters keep their copies until "
+        f"retention removes them. So does {Topics(kafka).reports}, for any reported payment, and "
+        f"by default that takes {REPORTS_KEPT_DAYS} days: see docs/guides/change-a-site.md."
     )

@@ -36,6 +36,7 @@ def _lines(found: "Status") -> Iterator[str]:
     totals = {  # an empty one is left out
         "Live model": found.live_model or "none in the registry",
         "Shadow model": found.shadow_model,
+        **{kind.capitalize(): printable(", ".join(names)) for kind, names in found.fields.items()},
         "Scored": f"{found.scored:,}",
         "Late": f"{found.late:,}",
         "Degraded": found.degraded and f"{found.degraded:,}",

@@ -17,6 +17,7 @@ SAFE_REPLICAS = 3
 TOMBSTONES_KEPT_MS = 7 * _DAY_MS
 # How long after it was written a report may be due.
 LONGEST_WAIT_MS = 400 * _DAY_MS
+REPORTS_KEPT_DAYS = LONGEST_WAIT_MS // _DAY_MS + 7
 
 # Under every broker's default. Bundles' chunks and the sequencer's positions come near it.
 _USUAL_BYTES = 1_000_000
@@ -80,8 +81,9 @@ def topic_specs(settings: KafkaSettings, partitions: int = 1) -> list[TopicSpec]
         "segment.ms": str(_HOUR_MS),
     }
     lasting = public | {"retention.ms": "-1", "retention.bytes": "-1"}
-    # A sequencer that takes over reads the waiting reports from here again.
-    reports = public | {"retention.ms": str(LONGEST_WAIT_MS + 7 * _DAY_MS)}
+    # A sequencer that takes over reads the waiting reports from here again, and a rebuild reads
+    # them all: by then its inputs may have lost the payments that their labels name.
+    reports = public | {"retention.ms": str(REPORTS_KEPT_DAYS * _DAY_MS)}
     # Recovery reads these from their start, and only closed segments are compacted.
     compacted = public | {"cleanup.policy": "compact", "segment.bytes": str(4 * _MIB)}
     # Even where little is written, an erased account's records leave the brokers in days.

@@ -3,22 +3,18 @@
 import json
 from random import Random
 
-import numpy as np
-
 from sdgad_core.state import MemoryGraph
 from sdgad_io.kafka.delivery import deliver
-from sdgad_io.kafka.records import Partition, ProducerRecord
-from sdgad_io.serializers.reports import ReportDecoder
+from sdgad_io.kafka.records import ProducerRecord
 from sdgad_io.site.definition import find_site
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import to_rows
 from sdgad_processors.scorer.join import BatchJoin
 from sdgad_processors.wire import frames
 from sdgad_processors.wire.frames import ContextsFrame
-from sdgad_schemas.settings.inputs import InputSettings
 from tests.kafka.harness.commands import command, objects
 from tests.kafka.harness.site import Site, one_message, wait_until
-from tests.processors.driver import fingerprint, payment, report
+from tests.processors.driver import decoded, fingerprint, payment, report
 from tests.processors.sequencer.test_reports import traffic
 
 FIELDS = ("--numeric", "amount", "--entities", "device,card")
@@ -46,11 +42,7 @@ def in_one_graph(site, records, reports):
     stored = find_site(site.cluster)
     mapping, layout = stored.mapping, stored.layout
     rows, _ = to_rows(json_records.to_columns(records, mapping.fields), mapping, layout, str)
-    values = [json.dumps(one).encode() for one in reports]
-    decoded = ReportDecoder(mapping, layout, InputSettings(), stored.hashing).decode(
-        Partition("", 0), range(len(values)), values, np.full(len(values), 2 * 10**12)
-    )
-    batch = MemoryGraph(layout).observe(rows.events, reports=decoded.named.reports)
+    batch = MemoryGraph(layout).observe(rows.events, reports=decoded(stored, reports))
     return sorted(zip(rows.ids, fingerprint(batch).tolist(), strict=True))
 
 
@@ -80,7 +72,11 @@ def test_shuffled_reports_wait_through_a_kill_and_each_has_its_records_time(brok
         waiting = run_to(6000)["reports"]["waiting"]
         assert streamed(site) == in_one_graph(site, records, reports)
         assert worker.metric("sdgad_reports_waiting") == waiting > 0
-        assert f"(0 late), {waiting} waiting" in command(site, "status").stdout
+        text, (status,) = command(site, "status").stdout, objects(site, "status")
+        assert f"(0 late), {waiting} waiting" in text
+        assert ["Entities", "device,", "card"] in [line.split() for line in text.splitlines()]
+        stored = {"numeric": ["amount"], "categorical": [], "entities": ["device", "card"]}
+        assert status["fields"] == stored
 
 
 def test_an_upgrade_makes_the_topic_and_a_mended_dead_letter_returns_to_it(site, tmp_path):

@@ -57,6 +57,7 @@ def test_before_the_first_start_the_input_is_the_lag_and_torch_is_not_loaded(sit
         "problems": status["problems"],
         "live_model": None,
         "shadow_model": None,
+        "fields": {"numeric": [], "categorical": [], "entities": []},
         "scored": 0,
         "late": 0,
         "degraded": 0,

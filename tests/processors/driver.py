@@ -56,6 +56,15 @@ def report(payment, labeled_at, label=1, entities=()):
     return named | {"entities": values, "label": label, "labeled_at": labeled_at}
 
 
+def decoded(site, reports):
+    """Such records, as rows of the site's `Layout.report`."""
+    if not (values := [json.dumps(one).encode() for one in reports]):
+        return np.empty(0, site.layout.report)
+    decoder = ReportDecoder(site.mapping, site.layout, WorkerSettings(), site.hashing)
+    sent = np.full(len(values), 2 * 10**12)
+    return decoder.decode(Partition("", 0), range(len(values)), values, sent).named.reports
+
+
 def payments(count, random, accounts=12):
     """In time order, a day old, with a hot payee and several to an instant."""
     return [
@@ -252,17 +261,9 @@ class Driver:
         columns = json_records.to_columns(records, site.mapping.fields)
         rows, _ = to_rows(columns, site.mapping, site.layout, str)
         if not isinstance(reports, np.ndarray):
-            reports = self.decoded(reports)
+            reports = decoded(site, reports)
         scores = self.model.score(MemoryGraph(site.layout).observe(rows.events, reports=reports))
         return sorted(zip(rows.ids, scores.tolist(), strict=True))
-
-    def decoded(self, reports):
-        site, values = self.position.site, [json.dumps(one).encode() for one in reports]
-        if not values:
-            return np.empty(0, site.layout.report)
-        decoder = ReportDecoder(site.mapping, site.layout, self.config.worker, site.hashing)
-        sent = np.full(len(values), NOW * 1000)
-        return decoder.decode(self.report_inputs[0], range(len(values)), values, sent).named.reports
 
     def assert_equals_backtest(self, records, reports=()):
         expected = self.backtest(records, reports)

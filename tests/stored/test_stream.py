@@ -33,7 +33,7 @@ from sdgad_processors.scorer.model_loader import ModelLoader
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
-from tests.processors.driver import Driver, payments, report
+from tests.processors.driver import Driver, decoded, payments, report
 from tests.processors.faust_bridge.test_table_partition import Folder
 from tests.processors.test_growth import FURTHER, digest, restart_sequencer, with_further
 from tests.stored import topics
@@ -155,7 +155,7 @@ def test_it_goes_on_and_then_gains_fields_and_takes_reports(driver, disks, expec
     graph.records = dict(zip(nodes, upgraded(first, [*accounts.values()]), strict=True))
     columns = json_records.to_columns(later, site.mapping.fields)
     rows, _ = to_rows(columns, site.mapping, site.layout, str)
-    batch = graph.observe(rows.events, reports=driver.decoded(reports))
+    batch = graph.observe(rows.events, reports=decoded(driver.position.site, reports))
     assert batch.contexts["reports"]["marks"].any(axis=0).all()
     found = {score["id"]: score["score"] for score in driver.scores if score["id"] not in before}
     assert found == dict(zip(rows.ids, digest(batch).tolist(), strict=True))

@@ -16,6 +16,7 @@ from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import first_offset, last_value
 from sdgad_io.registry import Registry
 from sdgad_io.site import position_records
+from sdgad_io.site.definition import KINDS
 from sdgad_io.site.stored_settings import connect
 from sdgad_io.site.trainer_heartbeat import trainer_problem
 from sdgad_io.topics.checks import ABSENT, require_inputs, require_topics
@@ -74,6 +75,7 @@ class Status(Struct, frozen=True, kw_only=True):
     problems: list[Problem]
     live_model: str | None
     shadow_model: str | None
+    fields: dict[str, list[str]]  # the names that the site stores, by kind
     scored: int
     late: int
     degraded: int
@@ -114,6 +116,7 @@ def read_status(given: KafkaSettings) -> Status:
         problems=sorted(_problems(cluster, reading, has_model=bool(pointers.live))),
         live_model=pointers.live,
         shadow_model=pointers.shadow,
+        fields={k: list(getattr(sequencer.site.mapping, k)) if sequencer else [] for k in KINDS},
         scored=totals["scored"],
         late=totals["late"],
         degraded=totals["degraded"],
