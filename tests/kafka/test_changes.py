@@ -38,7 +38,9 @@ def test_a_site_gains_fields_while_its_other_roles_run_and_takes_up_the_model_th
     (file := site.folder / "known.jsonl").write_text("\n".join(map(json.dumps, known)))
     expected = backtest(file, model, site.folder / "scores.csv")
     sequencer = site.worker("--role", "sequencer", "--numeric", "amount")
-    others = [site.worker("--role", role) for role in ("neighborhoods", "scorer")]
+    site.environment["SDGAD_STANDBYS"] = "1"
+    others = [site.worker("--role", role) for role in ("neighborhoods", "scorer", "neighborhoods")]
+    wait_until(lambda: others[0].metric("sdgad_partitions_owned") == 2, "a share")
 
     def sequence(some):
         site.send(site.topics.interactions, some)
@@ -61,8 +63,15 @@ def test_a_site_gains_fields_while_its_other_roles_run_and_takes_up_the_model_th
     sequence(records[100:150])
     site.scores.wait_for(150)
     restart("--numeric", "tip", "--entities", "device")
-    sequence(records[150:])
+    sequence(records[150:175])
+    site.scores.wait_for(175)
+    # A standby that began before the site grew takes over, with records of every width.
+    wait_until(lambda: others[2].metric("sdgad_records_restored_total"), "the standby's copy")
+    assert others[0].terminate() == 0
+    site.workers.remove(others[0])
+    site.send(site.topics.interactions, records[175:])
     site.scores.wait_for(200)
+    assert find_site(site.cluster).layout.widths == (3, 1, 1)
     assert "for good: --numeric tip --entities device" in sequencer.log
     assert others[1].metric("sdgad_site_field_info", kind="entities", field="device") == 1
     site.assert_equals(expected)
