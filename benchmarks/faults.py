@@ -1,4 +1,4 @@
-"""Streams a simulated file on Apache Kafka through a long, seeded schedule of faults.
+"""Streams a file with reports and entities on Apache Kafka through a seeded schedule of faults.
 
 python -m benchmarks.faults --faults 140 --brokers 3
 """
@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 import click
 
 from tests.faults.fleet import RATE
-from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule, was_compacted
-from tests.kafka.harness.site import sdgad
+from tests.faults.known import with_reports_and_entities
+from tests.faults.trial import endure, fleet_on, hasty_brokers, schedule, was_compacted
 
 _SECONDS_PER_FAULT = 15  # for which events flow, with room to spare
 
@@ -29,11 +29,8 @@ def main(faults, brokers, seed, standbys, static, only, keep):
     drawn = [f for f in schedule(seed, faults, brokers) if not only or f[0] in only]
     with TemporaryDirectory() as scratch:
         (folder := keep or Path(scratch, "run")).mkdir()
-        history, model = folder / "history.csv", folder / "model"
-        sdgad("simulate", "--out", history, "--events", 8000, "--seed", 1)
-        sdgad("train", history, "--numeric", "amount", "--categorical", "category", "--out", model)
         events = (len(drawn) + 3) * _SECONDS_PER_FAULT * RATE
-        known, began = known_file(folder, model, events, events // 100), time.monotonic()
+        known, began = with_reports_and_entities(folder, events, events // 100), time.monotonic()
 
         def report(line):
             click.echo(f"{time.monotonic() - began:5.0f} s  {line}", err=True)
@@ -49,7 +46,8 @@ def main(faults, brokers, seed, standbys, static, only, keep):
         click.echo(f"{count:4} {name}")
     click.echo(
         f"{len(drawn)} faults in {(time.monotonic() - began) / 60:.0f} minutes: {events:,} scores "
-        f"and {alerts:,} alerts, each once and as in the backtest, and the same final state."
+        f"and {alerts:,} alerts under {len(known.reports):,} reports, each once and as in the "
+        "backtest, and the same final state."
     )
 
 

@@ -12,7 +12,7 @@ from sdgad_train.synthetic import FaultRates
 from tests.chart.helm import EVERYTHING, pods_of, render, run
 from tests.chart.kubelet import Pod
 from tests.checkout import ROOT
-from tests.faults.trial import known_file
+from tests.faults.known import known_file
 from tests.kafka.harness.secured import PASSWORD, secured_kafka
 from tests.kafka.harness.site import Site, sdgad, wait_until
 

@@ -100,7 +100,7 @@ def lay_traps(control):
 def pace(file):
     released_at = 0.0
 
-    def release(buffers, limit, plain=stage.release):
+    def release(buffers, limit, reports, plain=stage.release):
         nonlocal released_at
         with suppress(FileNotFoundError):
             limit = min(limit, int(file.read_text()) // 5)
@@ -108,7 +108,7 @@ def pace(file):
                 time.sleep(0.05)
                 return None
         released_at = time.monotonic()
-        return plain(buffers, limit)
+        return plain(buffers, limit, reports)
 
     stage.release = release
     step = stage.SequencerStage.step

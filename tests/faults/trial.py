@@ -4,22 +4,21 @@ import json
 from collections import Counter
 from contextlib import contextmanager
 from random import Random
-from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import rocksdict
 
 from sdgad_core.state import MemoryGraph, records
 from sdgad_io.files.event_file import EventFile
-from sdgad_io.files.writing import write_table
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site.definition import find_site
-from sdgad_train.synthetic import DeliveryFault, FaultRates, deliver, simulate
+from sdgad_processors.neighborhoods.standing_labels import LABELS
 from tests.faults.catalogue import catalogue, set_config
 from tests.faults.fleet import Fleet
 from tests.kafka.harness.brokers import brokers
-from tests.kafka.harness.site import Site, backtest
+from tests.kafka.harness.commands import objects
+from tests.kafka.harness.site import Site
+from tests.processors.driver import decoded
 
 _HASTY_BROKER = {
     "broker.session.timeout.ms": 4000,
@@ -28,34 +27,6 @@ _HASTY_BROKER = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
 }
 _EAGER_COMPACTION = {"segment.ms": "3000", "min.cleanable.dirty.ratio": "0.01"}
-RATES = FaultRates(retries=0.2, wrong_clocks=0.002, max_delay=5)
-
-
-class Known(NamedTuple):
-    file: object
-    model: object
-    records: list
-    expected: dict  # id to (score, flagged)
-    too_old: list  # records
-
-
-def known_file(folder, model, events, accounts, rates=RATES):
-    """The records have faults. The file has each payment once, but none that is years behind."""
-    file, sent = folder / "known.csv", deliver(simulate(events, accounts, seed=3), rates)
-    # Nothing is behind a stream that has not begun.
-    sent = sent.filter(
-        [n > 99 or f != DeliveryFault.BEHIND for n, f in enumerate(sent["fault"].to_pylist())]
-    )
-    faults, rows = sent["fault"].to_pylist(), sent.drop_columns(["fault", "arrival"])
-    values = list(map(msgspec.json.encode, rows.to_pylist()))
-    write_table(
-        rows.filter([fault not in (DeliveryFault.RETRY, DeliveryFault.BEHIND) for fault in faults]),
-        file,
-    )
-    too_old = [
-        value for value, fault in zip(values, faults, strict=True) if fault == DeliveryFault.BEHIND
-    ]
-    return Known(file, model, values, backtest(file, model, folder / "known-scores.csv"), too_old)
 
 
 def hasty_brokers(count):
@@ -77,7 +48,10 @@ def schedule(seed, count, brokers):
 def fleet_on(
     cluster, folder, known, transaction_timeout=30, timeout=180, static=False, **environment
 ):
-    """The file is a backlog under random keys, with junk among it. Leaving checks the outcome."""
+    """The file is a backlog under random keys, with junk among it. Leaving checks the outcome.
+
+    The reports are all written first, so every fault finds some that wait.
+    """
     address, nodes = cluster
     junk, values = [], list(known.records)
     for place in range(len(values), 0, -997):
@@ -88,6 +62,9 @@ def fleet_on(
         for topic in topics.changelog, topics.neighborhoods_positions, topics.sequencer_positions:
             for name, value in _EAGER_COMPACTION.items():
                 set_config(site.cluster.admin, topic, name, value)
+        if known.reports:
+            junk.append(b"junk report")
+            site.send(topics.reports, [*known.reports[::2], junk[-1], *known.reports[1::2]])
         site.scatter(values, site.add_inputs(3))
         site.environment |= {
             "SDGAD_MAX_BATCHES_AHEAD": "16",
@@ -131,30 +108,42 @@ def _assert_totals(site, known, junk):
     assert Counter(position["dead_letters"]) == Counter(not_json=junk, past_time=len(known.too_old))
     repeats = len(known.records) - len(known.expected) - len(known.too_old)
     assert sum(total.get("repeat", 0) for total in totals) == repeats
+    newest = max(json.loads(record)["time"] for record in known.records)
+    due = sum(max(one["labeled_at"], one["time"]) < newest for one in known.reports)
+    (status,) = objects(site, "status")
+    assert status["reports"] == {"applied": due, "late": 0, "waiting": len(known.reports) - due}
 
 
 def _assert_state(site, known):
     """The changelog holds what a backtest ends with, and each partition's last disk the same."""
     found = find_site(site.cluster)
     graph, logged = MemoryGraph(found.layout), {}
+    reports = decoded(found, known.reports)
     with EventFile(known.file, found.mapping, found.layout) as source:
         for chunk in source.chunks(10_000):
-            graph.observe(chunk.events)
+            due = reports["due"] < chunk.events["time"][-1]
+            graph.observe(chunk.events, reports=reports[due])
+            reports = reports[~due]
     for number in range(found.shape.state):
         state, last = _compacted(site, site.topics.changelog, number)
         disks = [_disk(path) for path in site.folder.glob(f"*/{site.prefix}-*/*-{number}.db")]
-        state = {key: value for key, value in state.items() if len(key) == 8}
+        state = _records_and_labels(state)
         current = [disk for disk, applied in disks if applied == last]
         assert current
         assert all(disk == state for disk in current)
-        logged |= {int.from_bytes(key, "little", signed=True): v for key, v in state.items()}
+        logged |= state
 
+    labels = {key.removeprefix(LABELS): v for key, v in logged.items() if len(key) > 8}
+    assert labels == {key: v for own in graph._labels.values() for key, v in own.items()}
+    assert bool(labels) == bool(known.reports)
+    logged = {int.from_bytes(k, "little", signed=True): v for k, v in logged.items() if len(k) == 8}
     assert logged.keys() == graph.records.keys()
     ours, theirs = (
         records.unpack(found.layout, [state[node] for node in logged])
         for state in (logged, graph.records)
     )
     assert ours.entries.tobytes() == theirs.entries.tobytes(), "histories are changed"
+    assert ours.ledgers == theirs.ledgers, "ledgers are changed"
     assert np.array_equal(ours.headers["first_seen"], theirs.headers["first_seen"])
     for summary in "older", "instant":  # sums within an instant are added in another order
         same = np.allclose(ours.headers[summary], theirs.headers[summary], 1e-9, 1e-12)
@@ -177,4 +166,8 @@ def _disk(path):
     except Exception:  # noqa: BLE001 (RocksDB has no other type)
         return {}, None
     applied = int(state.get(b"__faust\0offset__", -1))
-    return {key: value for key, value in state.items() if len(key) == 8}, applied
+    return _records_and_labels(state), applied
+
+
+def _records_and_labels(state):
+    return {key: v for key, v in state.items() if len(key) == 8 or key.startswith(LABELS)}

@@ -7,7 +7,8 @@ import pytest
 from sdgad_io.kafka.records import MADE_UP_FIELD
 from sdgad_train.synthetic import FaultRates
 from tests.faults.catalogue import kill_at, stall
-from tests.faults.trial import endure, fleet_on, hasty_brokers, known_file, schedule, was_compacted
+from tests.faults.known import known_file, with_reports_and_entities
+from tests.faults.trial import endure, fleet_on, hasty_brokers, schedule, was_compacted
 
 
 @pytest.fixture(scope="module")
@@ -16,8 +17,8 @@ def cluster():
         yield cluster
 
 
-def test_a_stream_through_every_kind_of_fault_equals_its_backtest(cluster, payments, tmp_path):
-    known = known_file(tmp_path, payments.model, events=60_000, accounts=600)
+def test_a_stream_through_every_kind_of_fault_equals_its_backtest(cluster, tmp_path):
+    known = with_reports_and_entities(tmp_path, events=60_000, accounts=600)
     with fleet_on(cluster, tmp_path, known, transaction_timeout=3) as fleet:
         endure(fleet, schedule(seed=0, count=None, brokers=1), seed=0)
         assert was_compacted(fleet.site)

@@ -85,9 +85,9 @@ def one_message(done):
     return message
 
 
-def backtest(file, model, out):
+def backtest(file, model, out, *flags):
     """What `sdgad score` gives: id to (score, flagged)."""
-    sdgad("score", file, "--model", model, "--out", out, "--device", "cpu")
+    sdgad("score", file, "--model", model, "--out", out, "--device", "cpu", *flags)
     with Path(out).open() as lines:
         rows = csv.DictReader(lines)
         return {r["id"]: (float(r["score"]), r["flagged"].lower() in ("1", "true")) for r in rows}
