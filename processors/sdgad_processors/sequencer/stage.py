@@ -46,7 +46,7 @@ from sdgad_schemas.messages.problems import Problem
 
 _BUFFERED_EVENTS = 65_536  # over all partitions
 _BATCHES_PER_COMMIT = 8
-_MOST_LATE, _FEWEST_LATE = 1024, 64  # reports in a commit
+_FEWEST_LATE, _SPARE_LATE, _MOST_LATE = 8, 128, 1024  # reports in a commit
 _POLL = 0.005  # while events wait for the other roles
 _SCHEMA_PAUSE = 1.0  # seconds between attempts on a Schema Registry that is away
 
@@ -221,10 +221,11 @@ class SequencerStage(Stage):
         """Late reports have what the other roles can spare, and a little beside any events.
 
         Roles that keep up commit within a quarter of the lead, so more than that is a queue.
+        A live event waits for all the reports in it, and each costs about as much as an event.
         """
-        if 8 * credit > 5 * self._config.worker.max_batches_ahead:
-            return _MOST_LATE
-        return min(max(events // 4, _FEWEST_LATE), _MOST_LATE) if events else 0
+        beside = min(max(events // 4, _FEWEST_LATE), _MOST_LATE) if events else 0
+        spare = 8 * credit > 5 * self._config.worker.max_batches_ahead
+        return max(beside, _SPARE_LATE * spare)
 
     def _has_spare(self) -> bool:
         return sum(buffer.load for buffer in self._buffers.values()) < _BUFFERED_EVENTS

@@ -223,11 +223,25 @@ def test_events_do_not_wait_for_a_backfill_which_is_applied_once():
     driver.produce(payment(1, OLD + 1))
     driver.run(0.075, tick=0.025)
     assert "1" in driver.scored
-    assert 0 < counts(driver)[0] <= 3 * 1024
+    assert 0 < counts(driver)[0] <= 3 * 128
     driver.kill(SEQUENCER)
-    driver.run(0.5, tick=0.025)
+    driver.run(2.5, tick=0.025)
     assert counts(driver) == (10_000, 10_000, 0)
     assert len(reported_nodes(driver)) == 20_000
+
+
+def test_a_backfill_queues_few_reports_before_a_role_that_cannot_keep_up():
+    driver = Driver()
+    send(driver, payment(0, OLD))
+    driver.fetch_size, driver.down = 2000, set(driver.owners[1:])
+    driver.report(*(report(payment(f"r{n}", OLD - 9, f"a{n}"), OLD - 5) for n in range(10_000)))
+    for n in range(100):
+        driver.produce(payment(f"live {n}", OLD + n))
+        driver.run(0.025, tick=0.025)
+    assert 0 < counts(driver)[0] < 7000
+    driver.down = set()
+    driver.run(0.1, tick=0.025)
+    assert "live 99" in driver.scored
 
 
 def test_a_flood_of_due_reports_keeps_to_the_frames_size_and_the_sequencers_lead():
@@ -270,7 +284,7 @@ def test_forgetting_covers_a_backfill_that_is_still_unread():
     driver.run(0.1, tick=0.025)
     assert counts(driver)[0] < 4000
     driver.running.clear()
-    driver.run(0.5, tick=0.025)
+    driver.run(1, tick=0.025)
     assert counts(driver)[0] == 4001
     assert set(reported_nodes(driver)) == set(nodes("bob", "shop"))
 
