@@ -4,6 +4,7 @@ import pytest
 
 from sdgad_io.files.messages import read_messages
 from sdgad_schemas.settings.mapping import InputMapping
+from tests.cli import terminals
 from tests.kafka.harness.java import require_java
 from tests.kafka.harness.site import Site, apache_kafka, backtest, sdgad
 
@@ -34,3 +35,14 @@ def payments(broker, tmp_path_factory):
     assert 20 < sum(flagged for _, flagged in expected.values()) < 5000
     records = [record for chunk in read_messages(file, InputMapping()) for _, record in chunk]
     return SimpleNamespace(file=file, model=model, records=records, expected=expected)
+
+
+@pytest.fixture(scope="session")
+def compromised(tmp_path_factory):
+    """Payments whose fraud only reports can find, a model that reads those, and its scores."""
+    folder = tmp_path_factory.mktemp("compromised")
+    file, model = folder / "payments.csv", folder / "model"
+    (events := terminals.simulated()).to_csv(file, index=False)
+    sdgad("train", file, "--out", model, *terminals.FLAGS.split())
+    expected = backtest(file, model, folder / "scores.csv")
+    return SimpleNamespace(events=events, file=file, model=model, expected=expected)

@@ -21,20 +21,18 @@ from tests.kafka.harness.site import Site, wait_until
 
 
 @pytest.fixture(scope="module")
-def live(broker, tmp_path_factory):
+def live(broker, compromised, tmp_path_factory):
     """A site that a file was replayed to, and whose trainer has dealt with all of it."""
     with Site(broker, tmp_path_factory.mktemp("live"), partitions=1) as site:
-        events, file = terminals.simulated(), site.folder / "payments.csv"
-        events.to_csv(file, index=False)
-        site.run("train", file, "--out", "model", *terminals.FLAGS.split())
-        site.worker("--model", site.folder / "model").wait_until_working()
+        events = compromised.events
+        site.worker("--model", compromised.model).wait_until_working()
         trainer = site.trainer("--min-positives", 10**6)
         wait_until(lambda: "no events yet" in trainer.log, "the trainer")
-        command(site, "replay", file, "--rate", 1500)
+        command(site, "replay", compromised.file, "--rate", 1500)
         site.scores.wait_for(len(events))
         wait_until(lambda: f"has {len(events):,} events" in trainer.log, "the archive")
         clock = count(int(events["time"].max()) + 2 * terminals.DELAY, 60)
-        model = sdgad.load(site.folder / "model")
+        model = sdgad.load(compromised.model)
         yield SimpleNamespace(site=site, events=events, model=model, clock=clock)
 
 
@@ -83,15 +81,15 @@ def kept_of(site, node):
     return [k for k, value in state.items() if value and k.removeprefix(LABELS).startswith(key)]
 
 
-def test_a_replay_beside_a_trainer_equals_the_file_even_where_both_report(live):
+def test_a_replay_beside_a_trainer_equals_the_file_even_where_both_report(live, compromised):
     site, events = live.site, live.events
-    expected = live.model.score(events).set_index("id")["score"].to_dict()
+    expected = {id_: score for id_, (score, _) in compromised.expected.items()}
     found = scores(site)
     assert {id_: found[id_] for id_ in expected} == pytest.approx(expected, abs=1e-5)
 
     # The trainer repeats nothing that it finds on the topic, so the copies come by their labels.
     frauds = events[(events["label"] == 1) & (events["dst"] == "t3")].to_dict("records")
-    assert len(site.committed(site.topics.reports)) >= events["label"].sum()
+    assert len(site.committed(site.topics.reports)) == events["label"].sum()
     for fraud in frauds[-2:]:
         label(live, fraud, 1)
     payment = pay(live, "newcomer", "t3", None)

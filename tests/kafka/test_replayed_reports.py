@@ -9,8 +9,8 @@ from sdgad_io.kafka.producer import SafeProducer
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site.definition import find_site
 from sdgad_io.topics.publishing import publish_with_reports
-from tests.cli import terminals
-from tests.kafka.harness.site import backtest, one_message, wait_until
+from tests.kafka.harness.commands import command
+from tests.kafka.harness.site import one_message, wait_until
 
 FLAGS = "--entities", "card=pan", "--label-delay", "5s"
 
@@ -25,8 +25,8 @@ def published(site, topic):
 )
 def test_a_report_names_its_event_as_the_record_does(site, column, flags, ids):
     rows = f"{column},src,dst,time,pan,label\n7.0,a,,1,007,1\n8.0,a,b,9,,1\n9.0,a,b,10,1,0\n"
-    (site.folder / "a.csv").write_text(rows)
-    assert "Published 2 reports" in site.run("replay", "a.csv", *FLAGS, *flags).stdout
+    (file := site.folder / "a.csv").write_text(rows)
+    assert "Published 2 reports" in command(site, "replay", file, *FLAGS, *flags).stdout
     assert [event["id"] for event in published(site, site.topics.interactions)][:2] == ids
     first, last = published(site, site.topics.reports)
     named = {"id": ids[0], "src": "a", "dst": None, "entities": {"card": "007"}, "label": 1}
@@ -60,12 +60,11 @@ def test_only_a_replay_with_reports_needs_their_topic(site):
     assert len(site.committed(site.topics.interactions)) == 1
 
 
-def test_the_stream_equals_the_file_under_a_bundles_delay_where_the_site_has_none(site):
-    file, model = site.folder / "payments.csv", site.folder / "model"
-    terminals.simulated().to_csv(file, index=False)
-    site.run("train", file, "--out", model, *terminals.FLAGS.split())
-    expected = backtest(file, model, site.folder / "scores.csv")
+def test_the_stream_equals_the_file_under_a_bundles_delay_where_the_site_has_none(
+    site, compromised
+):
+    file, model = compromised.file, compromised.model
     site.worker("--model", model, "--label-delay", "").wait_until_working()
     assert wait_until(lambda: find_site(site.cluster), "the site").mapping.label_delay is None
-    assert site.topics.reports in site.run("replay", file, "--model", model).stdout
-    site.assert_equals(expected)
+    assert site.topics.reports in command(site, "replay", file, "--model", model).stdout
+    site.assert_equals(compromised.expected)
