@@ -131,6 +131,7 @@ def feedback(
             )
             for name, (at, case) in plans.items()
         }
+        cases[PLAIN]()  # a new broker is slow, which would count against the first case
         turns = kept_turns(results, cases, runs)
     summarise(f"The Handbook's first {len(table):,} events", list(map(against_plain, turns)))
 
