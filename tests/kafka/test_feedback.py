@@ -87,9 +87,9 @@ def test_a_replay_beside_a_trainer_equals_the_file_even_where_both_report(live, 
     found = scores(site)
     assert {id_: found[id_] for id_ in expected} == pytest.approx(expected, abs=1e-5)
 
-    # The trainer repeats nothing that it finds on the topic, so the copies come by their labels.
+    # The trainer repeats only reports that it has yet to read, so these two make sure of copies.
     frauds = events[(events["label"] == 1) & (events["dst"] == "t3")].to_dict("records")
-    assert len(site.committed(site.topics.reports)) == events["label"].sum()
+    assert len(site.committed(site.topics.reports)) >= events["label"].sum()
     for fraud in frauds[-2:]:
         label(live, fraud, 1)
     payment = pay(live, "newcomer", "t3", None)
