@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.arrays import Floats
+from sdgad_core.arrays import Floats, ranges
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import DST, ENDPOINTS, SRC
 from sdgad_core.reasons import categories, direction, entities, numbers, peers, reports, timing
@@ -145,8 +145,7 @@ def _copies(padded: PaddedBatch, groups: Sequence[Candidates], bits: Sets, keys:
 def _undoing(keys: Sets, rows: Places, bits: Sets) -> tuple[Places, Places]:
     """Every pair of a key and a candidate in its set. The keys ascend."""
     start, stop = np.searchsorted(keys >> _SET_BITS, [rows, rows + 1])
-    which = np.repeat(np.arange(len(rows)), stop - start)
-    at = np.arange(len(which)) + (stop - np.cumsum(stop - start))[which]
+    which, at = ranges(start, stop)
     undone = keys[at] & bits[which] != 0
     return at[undone], which[undone]
 

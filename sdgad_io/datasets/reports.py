@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.arrays import Ints
+from sdgad_core.arrays import Ints, ranges
 from sdgad_core.events.batch import join, pairs
 from sdgad_core.events.layout import Layout, Records
 from sdgad_io.datasets.label_join import UNDATED
@@ -98,8 +98,7 @@ def _listed_reports(
     """A label is for every event with its id."""
     for _, (events, _, rows, _) in enumerate_chunks(source, size=_CHUNK):
         first, stop = (listed.ids.searchsorted(events["id"], side) for side in ("left", "right"))
-        at = np.repeat(np.arange(len(events)), stop - first)
-        which = np.arange(len(at)) + (stop - np.cumsum(stop - first))[at]
+        at, which = ranges(first, stop)
         if delay is None:
             dated = listed.times[which] != UNDATED
             at, which = at[dated], which[dated]

@@ -15,13 +15,20 @@ from sdgad_schemas.errors import UserError
 
 def deliver(cluster: Cluster, topic: str, records: Iterable[ProducerRecord]) -> int:
     """Returns how many there were, once the broker has them all."""
+    return deliver_by(plain_producer(cluster), topic, records)
+
+
+def plain_producer(cluster: Cluster) -> SafeProducer:
+    return cluster.producer(delivery_report_only_error=True, message_timeout_ms=60_000)
+
+
+def deliver_by(producer: SafeProducer, topic: str, records: Iterable[ProducerRecord]) -> int:
     failures: list[KafkaError] = []
 
     def on_delivery(error: KafkaError | None, _: Message) -> None:
         if error is not None:
             failures.append(error)
 
-    producer = cluster.producer(delivery_report_only_error=True, message_timeout_ms=60_000)
     sent = 0
     for record in records:
         producer.send(record, on_delivery)

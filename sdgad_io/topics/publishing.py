@@ -4,14 +4,10 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from confluent_kafka import KafkaError
-
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.delivery import deliver
-from sdgad_io.kafka.producer import SafeProducer
+from sdgad_io.kafka.delivery import deliver, deliver_by, plain_producer
 from sdgad_io.kafka.records import WARMING_HEADER, Headers, ProducerRecord
 from sdgad_io.topics.names import Topics
-from sdgad_schemas.errors import UserError
 
 Messages = Iterable[tuple[str, bytes]]
 
@@ -48,22 +44,13 @@ def publish_with_reports(
     its events are sent. They have a producer of their own, which does not wait for earlier events.
     """
     topic = Topics(cluster.settings).reports
-    producer = cache(lambda: cluster.producer(message_timeout_ms=60_000))
+    producer = cache(lambda: plain_producer(cluster))
 
     def events() -> Iterator[tuple[str, bytes]]:
         for reports, later in batches:
             if reports:
-                _deliver_reports(producer(), topic, reports)
+                records = (ProducerRecord(topic, value, id_.encode(), 0) for id_, value in reports)
+                deliver_by(producer(), topic, records)
             yield from later
 
     return publish_events(cluster, events(), rate, warm)
-
-
-def _deliver_reports(producer: SafeProducer, topic: str, reports: Messages) -> None:
-    outcomes: list[KafkaError | None] = []
-    for event_id, report in reports:
-        record = ProducerRecord(topic, report, event_id.encode(), 0)
-        producer.send(record, lambda error, _: outcomes.append(error))
-    producer.flush()
-    if failure := next(filter(None, outcomes), None):
-        raise UserError(f"Not every record reached {topic}: {failure.str()}.")

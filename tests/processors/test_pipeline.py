@@ -206,7 +206,7 @@ def test_a_hot_account_reaches_the_changelog_once_a_checkpoint():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"mapping": MappingSettings(numeric=("fee",))}, r"\['amount'\], not \['amount', 'fee'\]"),
+        ({"mapping": MappingSettings(categorical=("amount",))}, "as numeric, not categorical"),
         ({"mapping": MappingSettings(bipartite=True)}, "--bipartite False, not True"),
         ({"scoring": ScoringSettings(history=5)}, "--history 4, not 5"),
     ],

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import structlog
-from confluent_kafka import KafkaError, KafkaException
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sdgad_io.kafka.auth.errors import AuthError
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 from sdgad_io.kafka.scanning import first_offset, last_value
@@ -235,12 +236,9 @@ def _input_status(
     start, end = cluster.start(partition), cluster.stable_end(partition)
     at = at or InputPosition(*partition, passed=start)
     waiting_from = min(max(at.passed, start), end)
-    try:
+    # One who may watch the site need not be allowed to read the payments.
+    with suppress(AuthError):
         # Transactions' markers and aborted records have offsets too, but are no work.
         waiting_from = first_offset(cluster, partition, waiting_from, end)
-    except KafkaException as error:
-        # One who may watch the site need not be allowed to read the payments.
-        if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise
     lost = at.oldest < start or at.passed > end
     return PartitionStatus(*partition, at.oldest, end - waiting_from + len(at.held), lost)

@@ -9,6 +9,7 @@ from sdgad_io.archive.decoding import TRAINERS_KIND
 from sdgad_io.archive.store import Archive
 from sdgad_io.kafka.auth.errors import requires_acl
 from sdgad_io.kafka.cluster import Cluster
+from sdgad_io.kafka.delivery import plain_producer
 from sdgad_io.kafka.records import KIND_HEADER, Headers, Partition, ProducerRecord
 from sdgad_io.serializers.reports import NamedReports, encode_reports
 from sdgad_io.topics.names import Topics
@@ -25,9 +26,7 @@ class Overtaken(Exception):
 class ReportTopic:
     def __init__(self, cluster: Cluster, archive: Archive) -> None:
         self._cluster, self._archive, self._topics = cluster, archive, Topics(cluster.settings)
-        self._producer = cluster.producer(
-            delivery_report_only_error=True, message_timeout_ms=60_000
-        )
+        self._producer = plain_producer(cluster)
 
     def publish(self, named: NamedReports) -> None:
         """Returns once the broker has them all."""

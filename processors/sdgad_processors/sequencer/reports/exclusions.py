@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from sdgad_core.arrays import Ints, Mask
+from sdgad_core.arrays import Ints, Mask, ranges
 from sdgad_core.events.batch import join
 from sdgad_core.events.layout import DST, ENDPOINTS, NO_NODE, SRC, Records, nodes_of
 
@@ -51,8 +51,7 @@ class Exclusions:
         """Pairs of a flat place among the reports' nodes, and an exclusion that covers it."""
         nodes, own = nodes_of(reports), self.rows["node"].copy()
         first, stop = (own.searchsorted(nodes.ravel(), side) for side in ("left", "right"))
-        places = np.repeat(np.arange(nodes.size), stop - first)
-        which = np.arange(len(places)) + (stop - np.cumsum(stop - first))[places]
+        places, which = ranges(first, stop)
         rows, bounds = places // nodes.shape[1], self.rows.take(which)
         within = offsets[rows] < bounds["offset"]
         for field in "time", "due":
