@@ -37,7 +37,7 @@ class Batch:
 
     @property
     def late(self) -> NDArray[np.bool_]:
-        """[N]: the event is older than the newest entry of any of its nodes."""
+        """[N]: the event is older than a node's newest entry, or than a change to its reports."""
         late: NDArray[np.bool_] = reduce(np.logical_or, self.contexts["late"].T)
         return late
 

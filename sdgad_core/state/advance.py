@@ -89,9 +89,10 @@ def advance(
         stop, size = (contexts[field].astype(np.int64) for field in ("stop", "size"))
         times, ids = columns.time[: len(order)], entries["id"].copy()
         visits = Visits(order, counts.cumsum(), times, erasing, read_only, stop, size, ids)
-        contexts["reports"], labels = apply_reports(
+        contexts["reports"], late, labels = apply_reports(
             expiry, nodes, ledgers, last_seen, visits, reports, store.standing_labels
         )
+        contexts["late"] |= late & (found.repeats != Repeat.SAME)
 
     for field in NodeColumns._fields[1:]:
         headers[field] = getattr(state, field)

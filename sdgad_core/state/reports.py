@@ -26,6 +26,7 @@ _EVER = len(REPORT_HORIZONS) - 1
 _LEDGER = np.dtype(
     [
         ("newest", "<i8"),  # the time of the newest event with any label
+        ("exact_after", "<i8"),  # an event until then may lack a withdrawn or a folded report
         ("size", "u1"),
         # Of the reports that have no row.
         ("folded", "<f8", (2, len(REPORT_HORIZONS))),
@@ -42,7 +43,7 @@ _STANDING = np.dtype(
         ("outgoing", "?"),
     ]
 )
-_NO_LEDGER = np.array((NEVER, 0, 0, NEVER, NEVER), _LEDGER).tobytes()
+_NO_LEDGER = np.array((NEVER, NEVER, 0, 0, NEVER, NEVER), _LEDGER).tobytes()
 _NO_STANDING = np.array((NEVER, NEVER, NEVER, False), _STANDING).tobytes()
 
 NODE_BYTES = 8  # a standing label's key is its node and then its id
@@ -86,9 +87,10 @@ def apply_reports(
     visits: Visits,
     reports: Records,
     standing_labels: Callable[[list[bytes]], Sequence[bytes | None]],
-) -> tuple[Records, LabelChanges]:
-    """What each update knows of reports. `ledgers`, by place in `nodes`, are changed in place.
+) -> tuple[Records, Mask, LabelChanges]:
+    """What each update knows of reports, and whether it came too late to know all that it should.
 
+    `ledgers`, by place in `nodes`, are changed in place.
     A report takes effect before its node's first later update or, without one, at the end.
     """
     reports = reports.take(np.lexsort((reports["due"], reports["node"])))
@@ -107,12 +109,11 @@ def apply_reports(
         raise ModelError("A stored label is damaged: it has the wrong length.")
     standings = np.frombuffer(labels, _STANDING)
 
-    known = np.zeros(len(visits.time), KNOWN_REPORTS)
     active = np.maximum(last_seen[involved], summaries["newest"])
     ends = owners.searchsorted(involved, "right")
-    cleared = _walk(
-        expiry, involved, active, visits, reports, ends, slots, standings, summaries, rows, known
-    )
+    known, late = np.zeros(len(visits.time), KNOWN_REPORTS), np.zeros(len(visits.time), bool)
+    state = standings, summaries, rows
+    cleared = _walk(expiry, involved, active, visits, reports, ends, slots, *state, known, late)
 
     for at in np.flatnonzero(cleared | (np.diff(ends, prepend=0) > 0)).tolist():
         ledgers.pop(places[at], None)
@@ -120,9 +121,8 @@ def apply_reports(
             kept = rows[at, : summaries["size"][at]]
             ledgers[places[at]] = summaries[at].tobytes() + kept.tobytes()
     written = zip(keys, as_bytes(standings), strict=True)
-    return known, LabelChanges(
-        nodes[involved[cleared]].tolist(), [pair for pair in written if pair[1] != _NO_STANDING]
-    )
+    kept_labels = [pair for pair in written if pair[1] != _NO_STANDING]
+    return known, late, LabelChanges(nodes[involved[cleared]].tolist(), kept_labels)
 
 
 def _summaries(ledgers: Sequence[bytes]) -> Records:
@@ -150,8 +150,9 @@ def _walk(
     ledgers: Records,
     rows: Records,
     known: Records,
+    late: Mask,
 ) -> Mask:
-    """Fills `known`, and returns which nodes lost a ledger, to erasure or expiry."""
+    """Fills `known` and `late`, and returns which nodes lost a ledger, to erasure or expiry."""
     cleared = np.zeros(len(involved), np.bool_)
     report = 0
     for at, node in enumerate(involved):
@@ -173,6 +174,7 @@ def _walk(
             if not (visits.erasing[update] or active < now - expiry):
                 window = visits.ids[visits.stop[update] - visits.size[update] : visits.stop[update]]
                 _describe(known[update], ledger, rows[at], now, window)
+                late[update] = now <= ledger["exact_after"]
             elif visits.erasing[update] or changes:
                 cleared[at] |= _clear(ledger, standings, own_slots)
                 active = NEVER
@@ -186,7 +188,7 @@ def _clear(ledger: np.void, standings: Records, slots: Ints) -> bool:
     if ledger["newest"] == NEVER:
         return False
     ledger["newest"] = ledger["folded_as_of"] = ledger["folded_latest"] = NEVER
-    ledger["size"] = 0
+    ledger["exact_after"], ledger["size"] = NEVER, 0
     ledger["folded"][:] = 0
     for slot in slots:
         standing = standings[slot]
@@ -217,6 +219,7 @@ def _take_label(ledger: np.void, rows: Records, standing: np.void, label: np.voi
     ledger["newest"] = max(ledger["newest"], label["time"])
     if known_at != was and was != NEVER:
         _withdraw(ledger, rows, label["id"], was, standing["outgoing"])
+        ledger["exact_after"] = max(ledger["exact_after"], at)
     if known_at != was and known_at != NEVER:
         standing["outgoing"] = label["outgoing"]
         _add(ledger, rows, label, known_at)
@@ -256,7 +259,7 @@ def _fold(ledger: np.void, known_at: int, outgoing: bool, sign: float) -> None:
     for horizon, rate in enumerate(_RATES):
         counts[:, horizon] *= np.exp((ledger["folded_as_of"] - as_of) * rate)
         counts[int(outgoing), horizon] += sign * np.exp((known_at - as_of) * rate)
-    ledger["folded_as_of"] = as_of
+    ledger["folded_as_of"], ledger["exact_after"] = as_of, max(ledger["exact_after"], as_of)
     if not counts[int(outgoing), _EVER]:  # not even a rounding error is left
         counts[int(outgoing)] = 0
 

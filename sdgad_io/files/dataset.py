@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from msgspec.structs import replace
 
 from sdgad_core.events.layout import Layout
-from sdgad_io.datasets.label_join import NO_LABELS, LabelCounts, LabelledEvents
+from sdgad_io.datasets.label_join import NO_LABELS, UNDATED, LabelCounts, LabelledEvents
 from sdgad_io.datasets.repeats import Deduplicated
 from sdgad_io.datasets.reports import FoundReports, Reported, find_reports
 from sdgad_io.datasets.source import CHUNK, EventSource
@@ -76,7 +76,7 @@ class Dataset:
                 with notes.tolerating(NoLabels):
                     listed.match(file)
                     notes.on_list(listed, settings, self.mapping.label_delay)
-            found = find_reports(file, delay, listed.dated if listed else None)
+            found = self._find_reports(file, listed, notes)
             if len(found.reports) or (listed and listed.found and listed.latest.labels.any()):
                 notes.on_reports(found.reports)
             yield ReportedFile(file, found, **asdict(notes))
@@ -121,9 +121,10 @@ class Dataset:
         with self._open(EventFile, require=require, detector=detector, **options) as file:
             if listed:
                 listed.match(file)
-            found = find_reports(file, mapping.delay, listed.dated if listed else None)
+            found = self._find_reports(file, listed, notes := Notes())
             payments = Deduplicated(Reported(file, found.reports))
-            data = LoadedDataset(file, payments, detector.spaces() if detector else IdSpaces.ONE)
+            spaces = detector.spaces() if detector else IdSpaces.ONE
+            data = LoadedDataset(file, payments, spaces, **asdict(notes))
             if repeats := payments.repeats:
                 data.note(f"Repeats: {repeats:,} are left out, so that a payment counts once.")
             if detector and data.spaces is IdSpaces.TWO:
@@ -139,6 +140,15 @@ class Dataset:
             if len(found.reports) or any((c.labels == 1).any() for c in data.source.chunks(CHUNK)):
                 data.on_reports(found.reports)
             yield data
+
+    def _find_reports(
+        self, file: EventSource, listed: LabelFile | None, notes: Notes
+    ) -> FoundReports:
+        delay, dated = self.mapping.delay, listed.dated if listed else None
+        timed = dated and ((dated.labels == 1) & (dated.times != UNDATED)).any()
+        if timed and len(find_reports(file, delay).reports):
+            notes.on_both_sources(str(self.mapping.label_delay))
+        return find_reports(file, delay, dated)
 
     def _list(self, labels: Origin | None, settings: LabelSettings) -> LabelFile | None:
         if labels is None:

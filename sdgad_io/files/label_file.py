@@ -146,7 +146,7 @@ class LabelFile:
         times = np.full(size, UNDATED)
         if "labeled_at" in fields:
             order = self._dates.of(page, fields["labeled_at"])
-            times = reader.optional_times(fields["labeled_at"], unit, UNDATED, order)
+            times = reader.label_times(fields["labeled_at"], unit, UNDATED, order)
         cut = cut_digits(page.columns, fields.values())
         self._table.refuse(page, misspelt | reader.faults | cut)
         self._ids.append(pa.array(ids, pa.string()))

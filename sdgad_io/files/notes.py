@@ -88,7 +88,7 @@ class Notes:
             )
             return
         fraud = reports["fraud"]
-        # A date without a time of day may well lie before its event.
+        # Two systems' time zones may well put a label a little before its event.
         premature = fraud & (reports["labeled_at"] < reports["time"] - DAY)
         frauds, withdrawn, early = (
             len(np.unique(reports["id"][rows])) for rows in (fraud, ~fraud, premature)
@@ -101,6 +101,13 @@ class Notes:
                 "known at once. Check labeled_at, which --time-unit and --date-order apply to.",
                 warn=True,
             )
+
+    def on_both_sources(self, delay: str) -> None:
+        self.note(
+            f"The label column is fed back too, {delay} after each event, which may be before the "
+            "list's times. --label-delay '' leaves the timing to the list.",
+            warn=True,
+        )
 
     def on_model(self, reads_reports: bool, reports: Records) -> None:
         if reads_reports and not len(reports):

@@ -60,7 +60,7 @@ class LabelDecoder:
         ids = id_.text(id_.name, "bad_id")
         id_.require(id_.name, ids, "bad_id")
         labels = label.labels(label.name)
-        times = time.optional_times(time.name, self._unit, UNDATED, self._order)
+        times = time.label_times(time.name, self._unit, UNDATED, self._order)
         no_label = self._absent_rule.fill(labels, records)
 
         # An open case has neither a verdict nor its date.

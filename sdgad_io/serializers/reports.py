@@ -58,7 +58,7 @@ class ReportDecoder:
             date_order=mapping.date_order,
         )
         self._layout, self._hashing = layout, hashing
-        self._fields = [*self._mapping.fields, "label", "labeled_at"]
+        self._fields = [*self._mapping.fields, "entities", "label", "labeled_at"]
         self._deserializer = Deserializer(inputs, self._fields, times=["time", "labeled_at"])
 
     def decode(
@@ -70,7 +70,12 @@ class ReportDecoder:
     ) -> DecodedReports:
         """`sent` has the records' timestamps, in milliseconds."""
         records, unreadable, skips = self._deserializer.read(values)
-        reader = ColumnReader(json_records.to_columns(records, self._fields))
+        columns = json_records.to_columns(records, self._fields)
+        for name, field in self._mapping.entities.items():
+            if "." in name:  # one key here, whatever path it names in an event
+                named = [each if isinstance(each, dict) else {} for each in columns["entities"]]
+                columns[field] = [json_records.find(each, name, None) for each in named]
+        reader = ColumnReader(columns)
         unit, order = self._mapping.time_unit, self._mapping.date_order
         reports = np.empty(len(records), self._layout.report)
 
@@ -82,7 +87,7 @@ class ReportDecoder:
         labels = reader.labels("label")
         reports["id"], reports["fraud"] = hash_words(ids), labels == 1
         reports["time"] = reader.times("time", unit, order)
-        dated = reader.optional_times("labeled_at", unit, UNDATED, order)
+        dated = reader.label_times("labeled_at", unit, UNDATED, order)
         reports["labeled_at"] = np.where(dated == UNDATED, 1000 * sent, dated)
         reports["due"] = np.maximum(reports["labeled_at"], reports["time"])
 
@@ -96,9 +101,9 @@ class ReportDecoder:
         skips = {row: "null_label" for row in null if row not in faults} | skips
 
         good = np.delete(np.arange(len(records)), [*faults, *skips])
-        columns = reports, np.array(ids, object), endpoints, entities
+        found = reports, np.array(ids, object), endpoints, entities
         return DecodedReports(
-            NamedReports._make(column[good] for column in columns),
+            NamedReports._make(column[good] for column in found),
             np.array(offsets, np.int64)[good],
             rejects_of(partition, offsets, values, faults, skips, sent.tolist()),
         )

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.events.layout import DST, NO_NODE, REPEAT_WINDOW, SRC, Layout, Records
+from sdgad_core.events.layout import DAY, DST, NO_NODE, REPEAT_WINDOW, SRC, Layout, Records
 from sdgad_io.values import parsing
 from sdgad_io.values.hashing import Hashing, hash_entities, hash_words
 from sdgad_io.values.rows import Objects, Rows
@@ -98,9 +98,10 @@ def read_nodes(
     """Fills in the nodes of events or of reports. Returns their endpoints and entities as text."""
     hashing = hashing or Hashing.of(mapping.bipartite)
     endpoints = np.empty((len(rows), 2), object)
-    sides = (SRC, "src", mapping.src, hash_words), (DST, "dst", mapping.dst, hashing.payees)
-    for side, name, field, hashes in sides:
-        endpoints[:, side] = names = reader.text(field, "bad_endpoint")
+    payers, payees = reader.text(mapping.src, "bad_endpoint"), reader.payees(mapping.dst)
+    sides = (SRC, "src", payers, hash_words), (DST, "dst", payees, hashing.payees)
+    for side, name, names, hashes in sides:
+        endpoints[:, side] = names
         rows[name] = hashes(names)
         if not all(names):
             rows[name][endpoints[:, side] == ""] = NO_NODE
@@ -134,6 +135,13 @@ class ColumnReader:
         words = self.text(field, "bad_category")
         spellings = {word: parsing.category(word) for word in set(words)}
         return list(map(spellings.__getitem__, words))
+
+    def payees(self, field: str) -> list[str]:
+        """An export's word for null is no payee, or all cash would go to one busy account."""
+        words = self.text(field, "bad_endpoint")
+        if parsing.NULLS.isdisjoint(words):
+            return words
+        return ["" if word in parsing.NULLS else word for word in words]
 
     def entities(self, field: str) -> list[str]:
         return parsing.entities(self.text(field, "bad_entity"))
@@ -177,14 +185,17 @@ class ColumnReader:
         read = partial(parsing.time, unit=unit, order=order)
         return np.array(self._each(field, read, "bad_time", 0), np.int64)
 
-    def optional_times(
+    def label_times(
         self, field: str, unit: TimeUnit, filler: int, order: DateOrder | None = None
     ) -> NDArray[np.int64]:
+        """A date alone stands for the end of its day, before which the label may not be known."""
         column = self._columns[field]
         times = np.full(len(column), filler, np.int64)
         if rows := [row for row, value in enumerate(column) if not parsing.is_missing(value)]:
             given = ColumnReader({field: [column[row] for row in rows]})
             times[rows] = given.times(field, unit, order)
+            midnights = [rows[at] for at in np.flatnonzero(times[rows] % DAY == 0).tolist()]
+            times[[row for row in midnights if parsing.is_bare_date(column[row])]] += DAY - 1
             self.faults = {rows[at]: fault for at, fault in given.faults.items()} | self.faults
         return times
 

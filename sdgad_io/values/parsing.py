@@ -31,6 +31,8 @@ EARLIEST = (datetime(1700, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 LATEST = (datetime(2250, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
+# Those of them that name no account. `NA` may.
+NULLS = frozenset({"NULL", "Null", "null", "None", "\\N", "NaN", "nan"})
 _RECENT = (946_684_800 * SECOND, 2_208_988_800 * SECOND)  # 2000 to 2040
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -71,6 +73,13 @@ def entities(words: list[str]) -> list[str]:
     """`entity` for a column, in which as a rule it changes nothing."""
     plain = _MISSING.isdisjoint(map(str.lower, filter(None, words)))
     return words if plain and not any(map(_WHOLE.fullmatch, words)) else list(map(entity, words))
+
+
+def is_bare_date(value: Any) -> bool:
+    """Of a value that reads as a midnight: whether it has no time of day."""
+    if isinstance(value, str):
+        return ":" not in value and not value.strip().replace(".", "", 1).lstrip("-").isdigit()
+    return type(value) is date
 
 
 def is_whole_float(word: str) -> bool:

@@ -115,6 +115,24 @@ def test_the_latest_label_stands_once_in_any_order(verdicts, since):
         assert known["counts"][SRC, OUTGOING, 0] == pytest.approx(daily)
 
 
+def test_an_event_is_late_only_if_it_may_lack_a_report_that_it_should_see(paid):
+    graph, event = paid
+
+    def late_on(day):
+        return graph.observe(payments((99, A, SHOP, PHONE, day)), np.ones(1, bool)).late.item()
+
+    tell(graph, labels(event, (True, 2)))
+    assert not late_on(1)
+    tell(graph, labels(event, (False, 4)))
+    assert (late_on(3), late_on(5)) == (True, False)
+    others = payments(*((10 + n, B, SHOP, NO_NODE, 0) for n in range(MARKED + 1)))
+    tell(
+        graph, reports_on(LAYOUT, others, np.ones(len(others), bool), np.full(len(others), 7 * DAY))
+    )
+    assert (late_on(6), late_on(8)) == (True, False)
+    assert known_on(8, graph)["at_least"].tolist() == [False, True, False]
+
+
 def test_a_missing_payee_or_device_has_no_record_and_no_reports():
     graph = MemoryGraph(LAYOUT, repeated=[1, 2])
     events = payments(*((n, payer, NO_NODE, NO_NODE, n) for n, payer in ((1, A), (2, B), (3, A))))

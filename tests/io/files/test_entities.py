@@ -152,3 +152,8 @@ def test_one_odd_cell_among_plain_entities_is_read_as_it_would_be_alone(cell, wo
     reader = ColumnReader({"device": ["a", cell, None, "b"]})
     assert reader.entities("device") == ["a", word, "", "b"]
     assert not reader.faults
+
+
+def test_an_exports_word_for_null_is_no_payee(write):
+    events = read(write(size=5, dst=["NULL", "\\N", "None", "", "NA"]))
+    assert (events["dst"] == NO_NODE).tolist() == [True, True, True, True, False]

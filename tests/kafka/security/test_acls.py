@@ -222,7 +222,7 @@ def test_status_counts_the_lag_of_an_input_that_it_may_not_read(kafka, new_site)
     site.send(site.topics.interactions, [b"{}", b"{}"])
     denied = Acl("Read", "topic", "PREFIX.interactions")
     status = read_status(Principals(kafka, site).settings("status", without=denied))
-    assert sum(partition.lag for partition in status.partitions["sequencer"]) == 2
+    assert status.roles["sequencer"].lag == 2
 
 
 def test_a_denial_is_no_outage(kafka, new_site):

@@ -11,6 +11,7 @@ from sdgad_schemas.settings.mapping import InputMapping
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_train.evaluation.metrics import ranking_quality
+from sdgad_train.evaluation.summary import training_lines
 from sdgad_train.fitting.fit import fit
 
 LAYOUT, SIZE = Layout(("amount",), (), history=16), 6000
@@ -48,7 +49,7 @@ def test_a_model_finds_what_only_reports_show_and_the_rest_when_they_stop():
     bundle = trained(source)
     notes = bundle.manifest.training["reports"]
     known = ((large | compromised) & (events["time"] + DAY < events["time"][TEST.start - 1])).sum()
-    assert notes == {"known": known, "used": True, "delay": DAY}
+    assert notes == {"known": known, "tried": True, "used": True, "delay": DAY}
 
     scorer, batch = Scorer(bundle, LAYOUT), next(replay(source)).batch[TEST]
     _, with_reports = ranking_quality(scorer.score(batch), (large | compromised)[TEST])
@@ -65,6 +66,13 @@ def test_validation_drops_reports_that_mislead():
     bundle = trained(source)
     assert bundle.manifest.training["reports"]["used"] is False
     assert not Scorer(bundle, LAYOUT).reads_reports
+
+
+def test_training_says_when_reports_were_too_few_to_try():
+    events, large, _ = shops()
+    first = np.arange(SIZE) == 4000
+    manifest = trained(reported(events, large, first), steps=2).manifest
+    assert "too few or too late" in " ".join(training_lines(manifest, TrainingSettings()))
 
 
 def test_reports_of_the_test_part_change_nothing():

@@ -49,6 +49,8 @@ def _report_lines(recorded: object) -> Iterator[str]:
                 f"Reports: {known:,} were known in training. The model reads them, and expects a "
                 f"fraud's within {_duration(delay)}."
             )
+        case {"known": int(known), "tried": False}:
+            yield f"Reports: {known:,} were known in training, too few or too late to learn from."
         case {"known": int(known), "used": False}:
             yield (
                 f"Reports: {known:,} were known in training. The model does not read them, since "

@@ -126,7 +126,8 @@ def fit(
     }
     if frauds := int(known["fraud"].sum()):
         used, delay = model.preparation.reads_reports, _usual_delay(known)
-        notes["reports"] = {"known": frauds, "used": used, "delay": delay}
+        tried = examples.label_delay is not None
+        notes["reports"] = {"known": frauds, "tried": tried, "used": used, "delay": delay}
     trained_on = batch.events[examples.training_rows]
     scored = ScoredEvents(scores, events["numeric"].T, events["categorical"].T)
     vocabulary = model.preparation.fitted.hashes
