@@ -87,7 +87,7 @@ class Intake:
         topics, ends = self._topics, {}
         # Outcomes are bounded first, so that no event of theirs is left on its topic.
         if self._labelling:
-            outputs = topics.reports, topics.alerts
+            outputs = *topics.report_inputs, topics.alerts
             ends = self._end_offsets(topics.label_inputs, "--label-topics", *outputs)
         return ends | self._end_offsets(topics.inputs, "--input-topics", topics.erasures)
 
@@ -102,7 +102,7 @@ class Intake:
         archive, decoders = self._archive, self._decoders
         labels = {p: end for p, end in ends.items() if p.topic in self._topics.label_inputs}
         alerts = {p: end for p, end in ends.items() if p.topic == self._topics.alerts}
-        reports = {p: end for p, end in ends.items() if p.topic == self._topics.reports}
+        reports = {p: end for p, end in ends.items() if p.topic in self._topics.report_inputs}
         events = {p: end for p, end in ends.items() if p not in labels | reports | alerts}
         if reread:
             archive.rewind({p: self._cluster.start(p) for p in labels | reports | events})
@@ -172,6 +172,8 @@ class Intake:
                 elif table == "reports":
                     ours = [at for at, kind in kinds.items() if kind == TRAINERS_KIND]
                     rows = rows.append_column("ours", [np.isin(rows["offset"], ours)])
+                    inherited = pa.repeat(partition.topic != self._topics.reports, len(rows))
+                    rows = rows.append_column("inherited", inherited)
                 if records[0].offset < rows_from:
                     rows = rows.filter(pc.field("offset") >= rows_from)
                 if len(mirrored):

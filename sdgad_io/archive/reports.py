@@ -45,8 +45,9 @@ class Cases:
         payment = [*((name, pa.string()) for name in names), ("time", TIME)]
         self._mapping, self._payment = mapping, [name for name, _ in payment]
         labels = read("labels", ids, [("id", pa.string()), *_VERDICT])
-        self._published = read("reports", ids, [*payment, *_VERDICT, ("ours", pa.bool_())])
-        self._theirs = tables.from_others(self._published).drop_columns("ours")
+        origin = dict.fromkeys(["ours", "inherited"], pa.bool_())
+        self._published = read("reports", ids, [*payment, *_VERDICT, *origin.items()])
+        self._theirs = tables.from_others(self._published).drop_columns(list(origin))
         frauds = (hashes(rows.filter(_FRAUD)["id"]) for rows in (labels, self._published))
         ids = reduce(np.union1d, frauds, own_frauds)
         more = [("label", pa.int8()), ("sent_at", TIME), ("made_up", pa.bool_())]
@@ -61,7 +62,9 @@ class Cases:
         """What the topic lacks, in the order of the labels' times."""
         layout, bipartite = layout_of(self._mapping, 1), self._mapping.bipartite
         named, _ = self._reports(layout)
-        published = tables.to_reports(self._published, layout, bipartite).reports
+        # An earlier site's topic does not count, since the next rebuild may not read it.
+        on_topic = self._published.filter(~pc.field("inherited"))
+        published = tables.to_reports(on_topic, layout, bipartite).reports
         rows = _last_words(named.reports)
         said = _verdicts(published[_last_words(published)])
         rows = rows[~np.isin(_verdicts(named.reports[rows]), said)]

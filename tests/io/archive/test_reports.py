@@ -7,11 +7,13 @@ from msgspec.structs import replace
 
 from sdgad_core.events.layout import DAY, INCOMING, NO_NODE
 from sdgad_io.archive import reporter
+from sdgad_io.archive.decoding import TRAINERS_KIND
 from sdgad_io.archive.reporter import Reporter
 from sdgad_io.datasets.replay import replay
-from sdgad_io.kafka.records import MADE_UP_FIELD
+from sdgad_io.kafka.records import MADE_UP_FIELD, Partition
 from sdgad_io.values.hashing import hash_entities
 from sdgad_io.values.parsing import iso_time
+from sdgad_schemas.settings.kafka import KafkaSettings
 from tests.io.archive.driver import MAPPING, ArchiveDriver, event
 from tests.io.archive.test_erasure import text_in
 from tests.io.archive.topics import LABELS, OURS, REPORTS, Topics, catch_up, crashing, report
@@ -54,6 +56,23 @@ def test_a_fraud_label_gains_its_payments_nodes_and_nothing_else_is_reported(top
     }
     assert (cash["id"], cash["dst"], cash["entities"]) == ("cash", None, {})
     assert driver.archive.index.labels == 4
+
+
+def test_a_rebuild_trains_on_its_predecessors_reports_and_still_reports_labels(topics, driver):
+    events, erasures, reports = (
+        Partition(f"old.{name}", 0) for name in ("interactions", "erasures", "reports")
+    )
+    topics.settings = KafkaSettings(input_topics=(events.topic, erasures.topic))
+    topics.logs[erasures] = []
+    topics.send(events, event("a", 1), event("b", 1))
+    catch_up(topics, driver)  # while the topic is absent
+    topics.send(reports, event("a", 1) | label("a", 3))
+    topics.send(reports, event("b", 1) | label("b", 4), kind=TRAINERS_KIND.decode())
+    assert report(topics, driver) == []
+    assert days_due(driver) == [3, 4]
+    topics.send(LABELS, label("b", 4))
+    assert verdicts(report(topics, driver)) == [("b", 1)]
+    assert days_due(driver) == [3, 4]
 
 
 @pytest.mark.parametrize("direct", [False, True])
