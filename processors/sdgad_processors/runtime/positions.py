@@ -85,8 +85,10 @@ class ReportsPosition(InputPosition, frozen=True, kw_only=True, omit_defaults=Tr
     reached: tuple[int, int]
     waiting: int = 0
     first_waiting: int = 0  # an offset
+    read: int = 0  # the offset before which they all lie, which may be beyond `passed`
+    blocks: list[int] = []  # the runs of offsets that have any of them
     excluded: bytes = b""  # the nodes that some of them are no longer for
-    forgone: int = 0  # where those were too many: the offset before which a takeover skips all
+    struck: bytes = b""  # the same by report, where the nodes were too many
 
     @property
     def oldest(self) -> int:

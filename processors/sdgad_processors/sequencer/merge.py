@@ -176,6 +176,9 @@ def release(
     checked = np.array([buffer.clears_before for buffer in buffers])[by_watermark]
     oldest_check = np.concatenate([[inf], np.minimum.accumulate(checked)])
     cleared = arrivals < oldest_check[np.searchsorted(watermarks[by_watermark], times)]
+    if reports.waiting and cleared.any():
+        timely = np.concatenate([buffer.tell_time for buffer in buffers])
+        reports.overtake(times[timely & (times <= times[cleared].max())])
     cleared &= arrivals <= reports.read_at
     if not cleared.any():
         return None
@@ -184,7 +187,6 @@ def release(
     if chosen.sum() > limit:
         chosen[np.argsort(times, kind="stable")[limit:]] = False
     if reports.waiting:
-        timely = np.concatenate([buffer.tell_time for buffer in buffers])
         chosen &= times <= reports.ceiling(times[chosen & timely])
         if not chosen.any():
             return None

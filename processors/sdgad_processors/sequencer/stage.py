@@ -208,9 +208,9 @@ class SequencerStage(Stage):
             if not isinstance(at := self._positions[partition], ReportsPosition):
                 at = ReportsPosition(*partition, at.passed, reached=(horizon.time, 0))
             queues[partition] = ReportQueue(
-                at, site.layout, decoder, self._client, settings.skip_lost_input
+                at, horizon.time, site.layout, decoder, self._client, settings.skip_lost_input
             )
-        return ReportSchedule(site.layout, queues, horizon)
+        return ReportSchedule(site.layout, queues, horizon, begun=self._batch > 0)
 
     def _count_lost(self, records: int) -> None:
         if records:
@@ -237,6 +237,8 @@ class SequencerStage(Stage):
             for queue in self._reports.queues.values():
                 if queue.needs_refill:
                     queue.refill()
+                if queue.needs_striking:
+                    queue.strike()
             while self._undecoded:
                 self._read(self._undecoded[0])
                 self._undecoded.popleft()

@@ -4,16 +4,17 @@ from random import Random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from sdgad_core.events.layout import NO_NODE
 from sdgad_core.events.operations import Operation
 from sdgad_core.events.updates import REPORT_UPDATE
-from sdgad_io.kafka.records import Partition
-from sdgad_io.site import control_records
+from sdgad_io.kafka.records import Partition, ProducerRecord
+from sdgad_io.site import control_records, position_records
 from sdgad_io.topics.names import Topics
 from sdgad_io.values.hashing import hash_words
 from sdgad_processors.monitoring.input_problems import traffic_problems
-from sdgad_processors.sequencer.reports import queue, waiting
+from sdgad_processors.sequencer.reports import queue, schedule, waiting
 from sdgad_processors.wire import frames
 from sdgad_processors.wire.frames import NODE, UpdatesFrame
 from sdgad_schemas.errors import UserError
@@ -81,6 +82,7 @@ def traffic(random, count=240):
 def test_shuffled_reports_written_first_give_the_files_scores_through_crashes(seed, monkeypatch):
     random = Random(seed)
     monkeypatch.setattr(waiting, "CAPACITY", random.choice([8, 40, 1000]))
+    monkeypatch.setattr(waiting, "BLOCK", 4)
     driver = Driver(
         inputs=random.randint(1, 3),
         entities=ENTITIES,
@@ -215,6 +217,101 @@ def test_a_late_report_applies_on_an_idle_site():
     driver.assert_equals_backtest(records, [known])
 
 
+@pytest.mark.parametrize("copies", [300, 1000])
+@pytest.mark.parametrize("crashes", [False, True])
+def test_a_report_behind_late_ones_reaches_its_event(copies, crashes):
+    driver = Driver(reorder_window_ms=20)
+    records = [payment(n, OLD + n) for n in (*range(6), 7, 9)]
+    reports = [report(records[n], OLD + at) for n, at in enumerate((1, 6, 8))]
+    driver.report(reports[0])
+    send(driver, *records[:6])
+    driver.report(*reports[:1] * copies, *reports[1:])
+    for record in records[6:]:
+        driver.produce(record)
+        driver.run(0.075 if copies > 500 else 0.05, tick=0.025)
+        if crashes:
+            driver.kill(SEQUENCER)
+    settle(driver)
+    driver.assert_equals_backtest(records, reports)
+    assert counts(driver)[2] == 0
+    assert crashes or counts(driver)[:2] == (copies + 3, copies)
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+@pytest.mark.parametrize("capacity", [2500, 10_000])
+def test_too_many_reports_between_two_events_are_a_backfill(crashes, capacity, monkeypatch):
+    monkeypatch.setattr(schedule, "MOST_BETWEEN", 2000)
+    monkeypatch.setattr(waiting, "CAPACITY", capacity)
+    driver, records = Driver(checkpoint_interval_ms=10), [payment(n, OLD + n) for n in range(5)]
+    send(driver, *records)
+    driver.fetch_size = 2500
+    driver.report(*(report(payment(f"r{n}", OLD, f"a{n}", "cafe"), OLD + 5) for n in range(6000)))
+    driver.report(timely := report(records[0], OLD + 7))
+    for at in 6, 8:
+        records.append(payment(at, OLD + at))
+        driver.produce(records[-1])
+        driver.run(0.1, tick=0.025)
+        assert str(at) in driver.scored
+        assert counts(driver)[0] < 2000
+        if crashes:
+            driver.kill(SEQUENCER)
+    driver.run(1.5, tick=0.025)
+    assert counts(driver) == (6001, 6001, 0)
+    assert len(set(reported_nodes(driver))) == 6003
+    if capacity > 6000:
+        driver.assert_equals_backtest(records, [timely])
+
+
+def test_a_replay_with_no_more_between_any_two_events_is_exact(monkeypatch):
+    monkeypatch.setattr(schedule, "MOST_BETWEEN", 50)
+    driver, records = Driver(), [payment(n, OLD + n + DAY * max(n - 4, 0)) for n in range(12)]
+    reports = [
+        report(payment(f"{one['id']}-{n}", OLD), one["time"])
+        for one in records[:-1]
+        for n in range(50)
+    ]
+    driver.report(*reports)
+    for record in records:
+        send(driver, record)
+    driver.assert_equals_backtest(records, reports)
+    assert counts(driver)[1] == 0
+
+
+def test_the_first_event_after_an_upgrade_does_not_wait_for_old_reports():
+    driver = Driver(checkpoint_interval_ms=10)
+    send(driver, payment(0, NOW - 5))
+    stored = position_records.encode(replace(driver.position, horizon=None, reports=[]))
+    driver.kafka.append(ProducerRecord(driver.topics.sequencer_positions, stored, None, 0))
+    driver.running.clear()
+    driver.report(*(report(payment(f"r{n}", OLD, f"a{n}"), OLD + DAY) for n in range(3000)))
+    settle(driver)
+    driver.kill(SEQUENCER)
+    driver.produce(payment(1, NOW))
+    driver.run(0.1, tick=0.025)
+    assert "1" in driver.scored
+    assert counts(driver)[0] < 1000
+    driver.run(1, tick=0.025)
+    assert counts(driver) == (3000, 3000, 0)
+
+
+def test_a_takeover_decodes_little_but_the_reports_that_wait(monkeypatch):
+    monkeypatch.setattr(waiting, "BLOCK", 100)
+    driver, decoded, decode = Driver(), [], queue.ReportDecoder.decode
+    far = report(payment("far", OLD), OLD + 99 * DAY)
+    driver.report(far, *[report(payment(0, OLD), OLD + 1)] * 2000, far)
+    send(driver, *(payment(n, OLD + n) for n in range(5)))
+
+    def counting(self, partition, offsets, *rest):
+        decoded.extend(offsets)
+        return decode(self, partition, offsets, *rest)
+
+    monkeypatch.setattr(queue.ReportDecoder, "decode", counting)
+    driver.kill(SEQUENCER)
+    settle(driver)
+    assert (counts(driver), driver.position.skipped) == ((2000, 0, 2), {})
+    assert len(decoded) <= 200
+
+
 def test_events_do_not_wait_for_a_backfill_which_is_applied_once():
     driver = Driver(checkpoint_interval_ms=10)
     send(driver, payment(0, OLD))
@@ -275,7 +372,9 @@ def test_a_waiting_report_does_not_bring_a_forgotten_account_back(crashes, capac
     assert driver.position.reports[0].excluded == b""
 
 
-def test_forgetting_covers_a_backfill_that_is_still_unread():
+@pytest.mark.parametrize("most", [0, 10])
+def test_forgetting_covers_a_backfill_that_is_still_unread(most, monkeypatch):
+    monkeypatch.setattr(queue, "MOST_EXCLUSIONS", most)
     driver = Driver(checkpoint_interval_ms=10)
     send(driver, payment(0, OLD))
     driver.report(*(report(payment(f"r{n}", OLD - 9, "bob"), OLD - 5) for n in range(4000)))
@@ -298,16 +397,20 @@ def test_a_report_that_is_due_just_after_a_request_in_its_batch_is_covered():
     assert (driver.position.batch, reported_nodes(driver)) == (1, nodes("shop"))
 
 
-def test_where_too_many_were_forgotten_to_store_a_takeover_counts_the_reports_lost(monkeypatch):
+def test_however_many_were_forgotten_a_takeover_keeps_the_other_nodes_reports(monkeypatch):
     monkeypatch.setattr(queue, "MOST_EXCLUSIONS", 1)
-    driver, frauds = Driver(), [payment(n, OLD, f"a{n}") for n in range(3)]
+    driver, frauds = Driver(), [payment(n, OLD, f"a{n}") for n in range(5)]
     driver.report(*(report(fraud, OLD + 50) for fraud in frauds))
     send(driver, *frauds)
-    forget(driver, "a0", "a1")
-    settle(driver)
-    driver.running.clear()
+    for accounts in ("a0", "a3"), ("a1", "a4"):
+        forget(driver, *accounts)
+        settle(driver)
+        assert driver.position.reports[0].excluded == b""
+        driver.running.clear()
     send(driver, *(payment(n, OLD + 60) for n in range(5, 9)))
-    assert (reported_nodes(driver), driver.position.skipped["lost"]) == ([], 3)
+    assert reported_nodes(driver) == nodes("a2", *["shop"] * 5)
+    assert "lost" not in driver.position.skipped
+    assert driver.position.reports[0].struck == b""
 
 
 def test_an_unreadable_report_is_a_dead_letter_and_many_are_a_problem():

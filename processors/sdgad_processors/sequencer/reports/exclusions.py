@@ -10,6 +10,7 @@ from sdgad_core.events.layout import DST, ENDPOINTS, NO_NODE, SRC, Records, node
 
 # A node, and the bounds below which a report's offset, event time and due time must all lie.
 EXCLUSION = np.dtype([("node", "<i8"), ("offset", "<i8"), ("time", "<i8"), ("due", "<i8")])
+_MOST_ROLES = 256
 
 
 class Exclusions:
@@ -57,6 +58,34 @@ class Exclusions:
         for field in "time", "due":
             within &= reports[field][rows] < bounds[field]
         return places[within], which[within]
+
+
+class Struck:
+    """Exclusions as places in reports, each an offset and a role, which take far less room."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+        self._places = np.frombuffer(packed and zlib.decompress(packed), "<i8").cumsum()
+
+    @classmethod
+    def of(cls, places: Ints) -> "Struck":
+        steps = np.diff(places, prepend=0).astype("<i8").tobytes()
+        return cls(steps and zlib.compress(steps))
+
+    @staticmethod
+    def places(offsets: Ints, roles: int) -> Ints:
+        """[N, roles]. They stay the same when the site gains an entity."""
+        return offsets[:, None] * _MOST_ROLES + np.arange(roles)
+
+    @property
+    def end(self) -> int:
+        """The offset after the last."""
+        return int(self._places[-1]) // _MOST_ROLES + 1 if self.packed else 0
+
+    def cover(self, offsets: Ints, roles: int) -> Mask:
+        """[N, roles]."""
+        asked, own = self.places(offsets, roles), self._places
+        return own.searchsorted(asked, "right") > own.searchsorted(asked)
 
 
 def without(reports: Records, nodes: Mask) -> Records:

@@ -11,18 +11,21 @@ from sdgad_core.events.layout import Layout, Records, nodes_of
 from sdgad_core.events.operations import ERASES, IS_REMEMBERED
 from sdgad_io.kafka.records import Partition
 from sdgad_processors.sequencer.reports.exclusions import Exclusions, without
-from sdgad_processors.sequencer.reports.horizon import LATEST, LONGEST_STEP, Horizon
-from sdgad_processors.sequencer.reports.queue import ReportQueue
+from sdgad_processors.sequencer.reports.horizon import EARLIEST, LATEST, LONGEST_STEP, Horizon
+from sdgad_processors.sequencer.reports.queue import BACKFILL, ReportQueue
 from sdgad_processors.wire.payload import Payload
+
+MOST_BETWEEN = 30_000  # reports that an event waits for, of those due since the one before
 
 
 class ReportSchedule:
-    """A round is `begin`, then `ceiling` if any events are cleared, and then `take`."""
+    """A round is `begin`, then `overtake` and `ceiling` if any events are cleared, then `take`."""
 
     def __init__(
-        self, layout: Layout, queues: Mapping[Partition, ReportQueue], horizon: Horizon
+        self, layout: Layout, queues: Mapping[Partition, ReportQueue], horizon: Horizon, begun: bool
     ) -> None:
-        self.queues, self.horizon = queues, horizon
+        """A site that has `begun`, and has no horizon, was upgraded: its events had come far."""
+        self.queues, self.horizon, self._begun = queues, horizon, begun
         self._none = np.empty(0, layout.report)
         self._late: list[Records] = []
         self._most = 0
@@ -51,13 +54,19 @@ class ReportSchedule:
         self._most, self._held_at = most_due, None
         self._late = [queue.take_late(most_late) for queue in self.queues.values()]
 
+    def overtake(self, times: Ints) -> None:
+        """Makes a backfill of reports that are too many for the first of these events to await."""
+        if not len(times):
+            return
+        first = min(int(times.min()), self._reach(times))
+        steps = np.sort(np.minimum([*self.horizon.latest, first], first))
+        upgraded = self._begun and self.horizon.time == EARLIEST
+        for queue in self.queues.values():
+            queue.overtake(steps, BACKFILL if upgraded else MOST_BETWEEN)
+
     def ceiling(self, times: Ints) -> int:
         """Of events at these times, later ones need more reports before them than a round sends."""
-        time = self.horizon.after(times := np.sort(times)).time
-        # An event beyond the horizon finds its reports only in memory, so a leap past them counts.
-        if (known := min(queue.in_memory_until for queue in self.queues.values())) < LATEST:
-            leap = self.horizon.after(times, step=LONGEST_STEP).time
-            time = leap if leap > known else time
+        time = self._reach(times)
         ceiling = min(queue.ceiling(time, self._most) for queue in self.queues.values())
         self._held_at = ceiling if ceiling < time else None
         return ceiling if ceiling < time else LATEST
@@ -75,6 +84,7 @@ class ReportSchedule:
             due = [queue.take_due(self._held_at + 1, self._most) for queue in queues]
         parts, self._late, late = [*self._late, *due], [], sum(map(len, self._late))
         self.applied, self.late = self.applied + sum(map(len, parts)), self.late + late
+        parts += [queue.copy_due(self.horizon.time) for queue in queues]
         if len(ahead := remembered[times > self.horizon.time]):
             parts += [queue.take_ahead(events.take(ahead)) for queue in queues]
         reports = join([self._none, *parts]) if any(map(len, parts)) else self._none
@@ -83,6 +93,15 @@ class ReportSchedule:
             for queue in queues:
                 queue.forget(events[erasing])
         return reports
+
+    def _reach(self, times: Ints) -> int:
+        """The time before which reports must leave with events at these times."""
+        time = self.horizon.after(times := np.sort(times)).time
+        # An event beyond the horizon finds its reports only in memory, so a leap past them counts.
+        if (known := min(queue.in_memory_until for queue in self.queues.values())) < LATEST:
+            leap = self.horizon.after(times, step=LONGEST_STEP).time
+            time = leap if leap > known else time
+        return time
 
 
 def _heeding(reports: Records, requests: Records) -> Records:

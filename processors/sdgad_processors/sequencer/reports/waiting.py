@@ -1,5 +1,6 @@
 """One partition's reports that wait for their time. Memory holds those that are due first."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from sdgad_core.events.layout import Layout, Records
 from sdgad_processors.sequencer.reports.horizon import LATEST
 
 CAPACITY = 1 << 18
+BLOCK = 1 << 14  # offsets
 
 
 class Turn(NamedTuple):
@@ -62,6 +64,7 @@ class WaitingReports:
         self._added_due, self._added_from = LATEST, LATEST
         self.held = 0
         self.beyond, self.left_out, self.left_out_from = NEVER, 0, LATEST
+        self.blocks = Counter[int]()  # how many wait in each, so that no other is read again
 
     def __len__(self) -> int:
         return self.held + self.left_out
@@ -71,7 +74,14 @@ class WaitingReports:
         """The lowest of their offsets."""
         return min(int(self._sorted.offsets.min(initial=self._added_from)), self.left_out_from)
 
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        """Ranges of offsets, outside which none waits."""
+        edges = sorted(set(self.blocks) ^ {block + 1 for block in self.blocks})
+        return [(a * BLOCK, b * BLOCK) for a, b in zip(edges[::2], edges[1::2], strict=True)]
+
     def add(self, read: ReadReports) -> None:
+        self.blocks += _by_block(read.offsets)
         if self.left_out:
             fits = read.before(self.beyond)
             self._leave_out(read.offsets[~fits])
@@ -100,6 +110,8 @@ class WaitingReports:
         taken = due.at(slice(most))
         reached = self._turn(taken.size) if taken.size < due.size else Turn(time)
         self._sorted, self.held = self._sorted.at(slice(taken.size, None)), self.held - taken.size
+        if taken.size:
+            self.blocks -= _by_block(taken.offsets)
         return taken, min(reached, self.beyond)
 
     def _turn(self, row: int) -> Turn:
@@ -114,3 +126,7 @@ class WaitingReports:
     def _leave_out(self, offsets: Ints) -> None:
         self.left_out += len(offsets)
         self.left_out_from = int(offsets.min(initial=self.left_out_from))
+
+
+def _by_block(offsets: Ints) -> Counter[int]:
+    return Counter((offsets // BLOCK).tolist())
