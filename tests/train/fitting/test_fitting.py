@@ -189,6 +189,7 @@ def test_without_a_known_anomaly_it_learns_from_corruptions_and_keeps_to_a_budge
 def test_corruptions_join_labels_only_if_alone_they_do_nearly_as_well(monkeypatch, auroc, share):
     def trained(model, training, validation, objective, schedule, advance):
         found = auroc if schedule.corruption == 1 else 0.9 - model.architecture.dropout / 100
+        found -= training.log_odds is not None  # a teacher is no rival here
         return TrainedModel(model.eval(), 1, schedule.corruption, ValidationScore(found, 0, 40))
 
     monkeypatch.setattr(hyperparameter_search, "train", trained)

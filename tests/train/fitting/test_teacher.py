@@ -12,12 +12,16 @@ from sdgad_train.evaluation.metrics import ValidationScore
 from sdgad_train.fitting import hyperparameter_search
 from sdgad_train.fitting.datasets import InputDataset, TrainingSet, ValidationSet
 from sdgad_train.fitting.hyperparameters import hyperparameters_for
-from sdgad_train.fitting.teacher import log_odds
+from sdgad_train.fitting.teacher import taught
 from sdgad_train.fitting.training_loop import Schedule, TrainedModel, train
 from tests.core.traffic import CPU, LAYOUT, batch_of, prepared, traffic
 
 SIZE, LABELLED = 5000, 4000
 EVENTS, LABELS = traffic(SIZE)
+
+
+def log_odds(training):
+    return taught(training).log_odds
 
 
 @pytest.fixture(scope="module")
@@ -77,11 +81,11 @@ def test_the_network_learns_from_its_teacher_what_no_label_says(training):
 @pytest.mark.parametrize(
     ("gain", "anomalies", "settings", "distilled"),
     [
-        (0.01, 150, {}, True),
-        (-0.01, 150, {}, False),
-        (0.01, 149, {}, False),
-        (0.01, 150, {"objective": "paper"}, False),
-        (0.01, 150, {"encoder": "tcl"}, False),
+        (0.01, 50, {}, True),
+        (-0.01, 50, {}, False),
+        (0.01, 49, {}, False),
+        (0.01, 50, {"objective": "paper"}, False),
+        (0.01, 50, {"encoder": "tcl"}, False),
     ],
     ids=["it wins", "it loses", "few anomalies", "the paper's objective", "another encoder"],
 )
@@ -93,7 +97,8 @@ def test_the_default_is_distilled_only_where_that_validates_best(
         return TrainedModel(model, 1, schedule.corruption, ValidationScore(auroc, 0, 40))
 
     monkeypatch.setattr(hyperparameter_search, "train", train)
-    monkeypatch.setattr(hyperparameter_search, "log_odds", lambda training: torch.zeros(SIZE))
+    alike = torch.zeros(SIZE)
+    monkeypatch.setattr(hyperparameter_search, "taught", lambda data: data._replace(log_odds=alike))
     hyperparameters = hyperparameters_for(TrainingSettings(**settings), LAYOUT)
     training = training._replace(anomalous=np.arange(anomalies))
     validation = ValidationSet(training.inputs, LABELS, np.ones(SIZE))
