@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeVar
 
 import msgspec
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
 from sdgad_core.bundle.bundle import Bundle
@@ -152,20 +152,35 @@ class RegistryEdit:
 def edit(registry: Registry, change: Callable[[RegistryEdit], Result]) -> Result:
     """All editors share one transactional id, so one that was overtaken fails, and starts again."""
     cluster, partition = registry.cluster, registry.partition
+    in_doubt: tuple[int, set[tuple[bytes, bytes | None]], Result] | None = None
     for attempt in range(_ATTEMPTS):
+        tried = None
         try:
             transactions = TransactionalProducer(cluster, f"{cluster.settings.prefix}.registry")
             # The last editor's commit may still lie beyond the last stable offset.
-            registry.refresh(cluster.high_watermark(partition))
+            registry.refresh(end := cluster.high_watermark(partition))
+            if in_doubt and _were_written(registry, in_doubt[0], end, in_doubt[1]):
+                return in_doubt[2]
             result = change(draft := RegistryEdit(registry))
+            tried = end, set(records := list(draft.records())), result
             with transactions.open(partition.topic) as producer:
-                for key, value in draft.records():
+                for key, value in records:
                     producer.send(ProducerRecord(partition.topic, value, key, partition.number))
         except KafkaException as error:
-            if not is_fenced(error):
+            # That is a broker's answer to a commit that meets the next editor's start.
+            if error.args[0].code() == KafkaError.UNKNOWN:
+                in_doubt = tried or in_doubt
+            elif not is_fenced(error):
                 raise
             time.sleep(random.uniform(0, 0.1 * 2**attempt))
         else:
             registry.refresh(cluster.high_watermark(partition))
             return result
     raise UserError(f"Others keep changing {partition.topic}, and nothing was changed. Try again.")
+
+
+def _were_written(
+    registry: Registry, start: int, end: int, records: set[tuple[bytes, bytes | None]]
+) -> bool:
+    fetches = registry.cluster.read(registry.partition, start, end)
+    return records <= {(record.key, record.value) for some in fetches for record in some}

@@ -30,7 +30,7 @@ def test_each_bad_record_is_one_dead_letter_with_its_reason(site, payments):
     good = json.loads(payments.records[0])
     bad = {
         "not_json": b"\x89PNG",
-        "missing_endpoint": json.dumps(good | {"dst": None}).encode(),
+        "missing_endpoint": json.dumps(good | {"src": None}).encode(),
         "bad_time": json.dumps(good | {"time": "teatime"}).encode(),
         "future_time": json.dumps(good | {"time": time.time() + 86_400 * 365}).encode(),
         "bad_number": json.dumps(good | {"amount": float("inf")}).encode(),

@@ -3,16 +3,19 @@
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import jsonschema
 import pytest
+from confluent_kafka import KafkaError, KafkaException
 
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import checksum
 from sdgad_core.errors import ModelError
+from sdgad_io.kafka.delivery import TransactionalProducer
 from sdgad_io.kafka.records import ProducerRecord
 from sdgad_io.registry import Registry, edit, editing
 from sdgad_schemas.errors import UserError
@@ -187,6 +190,29 @@ def test_a_bundle_of_many_chunks_is_checked_and_a_second_push_mends_it(site, bun
     assert Registry(site.cluster).bundle(version) == large
     with pytest.raises(UserError, match="the limit is 268,435,456"):
         add(registry, variant(bundle, bytes(257 << 20)))
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_commit_with_an_unknown_outcome_takes_effect_once(site, bundle, monkeypatch, committed):
+    really_open, changes = TransactionalProducer.open, []
+
+    @contextmanager
+    def fail_once(self, topic):
+        monkeypatch.undo()
+        failure = KafkaException(KafkaError(KafkaError.UNKNOWN))
+        with really_open(self, topic) as producer:
+            yield producer
+            if not committed:
+                raise failure
+        raise failure
+
+    def change(draft):
+        changes.append(draft.add(bundle, "push", 10))
+
+    monkeypatch.setattr(TransactionalProducer, "open", fail_once)
+    edit(registry := Registry(site.cluster), change)
+    assert len(changes) == (1 if committed else 2)
+    assert registry.bundle(bundle.manifest.version).weights == bundle.weights
 
 
 def test_editors_at_the_same_time_lose_no_change(site, bundle):

@@ -23,7 +23,6 @@ from sdgad_io.site import control_records
 from sdgad_io.site.definition import find_site
 from sdgad_io.topics.creation import create_topics
 from sdgad_io.topics.names import Topics
-from sdgad_processors.monitoring.status import read_status
 from sdgad_processors.runtime.trimming import Trimmer
 from tests.core.rings.graphs import background, clique, names, records
 from tests.kafka.harness.acls import Acl, decisions, documented, grant
@@ -219,10 +218,14 @@ def test_a_trimmer_that_may_not_delete_says_so_once_and_recovers(kafka, new_site
 
 def test_status_counts_the_lag_of_an_input_that_it_may_not_read(kafka, new_site):
     site = new_site()
+    with_inputs(site)
     site.send(site.topics.interactions, [b"{}", b"{}"])
     denied = Acl("Read", "topic", "PREFIX.interactions")
-    status = read_status(Principals(kafka, site).settings("status", without=denied))
-    assert status.roles["sequencer"].lag == 2
+    environment = Principals(kafka, site).environment("status", without=denied)
+    status = json.loads(sdgad("status", "--json", env=environment, check=False).stdout)
+    partitions = status["roles"]["sequencer"]["partitions"]
+    lags = {each["topic"]: each["lag"] for each in partitions if each["lag"]}
+    assert lags[site.topics.interactions] == 2
 
 
 def test_a_denial_is_no_outage(kafka, new_site):
