@@ -78,8 +78,9 @@ def main(
             click.echo(f"Runs left: {left}. The same command resumes them.", err=True)
 
     click.echo(LEGEND)
-    for table in {table.title: table for suite in suites for table in suite.tables}.values():
-        click.echo("\n" + render(table, store, sets or list(SETS), steps))
+    tables = {table.title: (table, suite.sets) for suite in suites for table in suite.tables}
+    for table, its_sets in tables.values():
+        click.echo("\n" + render(table, store, sets or its_sets, steps))
     if failed:
         raise click.ClickException(f"Runs that failed: {failed}.")
 
