@@ -24,6 +24,12 @@ class Repeats(NamedTuple):
     rows: NDArray[np.int64]
     previous_rows: NDArray[np.int64]
 
+    def copy_unchanged(self, values: NDArray[np.generic], unchanged: NDArray[np.bool_]) -> None:
+        """Gives each unchanged repeat its former copy's value, in place. Both arrays go by row."""
+        copied = unchanged[self.rows]
+        for row, previous in zip(self.rows[copied], self.previous_rows[copied], strict=True):
+            values[row] = values[previous]  # in time order, since that may be a repeat too
+
 
 def find_repeats(source: EventSource, made_up: ArrayLike = ()) -> Repeats:
     """`made_up` are the rows whose ids are ours, and so repeat nothing.

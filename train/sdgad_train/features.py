@@ -85,9 +85,7 @@ def _spool(
                 file.write(block[rows, roles].T.tobytes())
             places[chunk.rows] = np.arange(start, start + len(batch))
             unchanged[chunk.rows] = batch.repeats == Repeat.SAME
-    copied = unchanged[repeats.rows]
-    for row, previous in zip(repeats.rows[copied], repeats.previous_rows[copied], strict=True):
-        places[row] = places[previous]  # in time order, since that may be a repeat too
+    repeats.copy_unchanged(places, unchanged)
     return places
 
 

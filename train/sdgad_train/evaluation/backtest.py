@@ -112,7 +112,5 @@ def score_events(
     for _, chunk, batch in replay(source, advance, size=batch_size, repeated=repeats.ids):
         scores[chunk.rows] = scorer.score(batch)
         unchanged[chunk.rows] = batch.repeats == Repeat.SAME
-    copied = unchanged[repeats.rows]
-    for row, previous in zip(repeats.rows[copied], repeats.previous_rows[copied], strict=True):
-        scores[row] = scores[previous]  # in time order, since that may be a repeat too
+    repeats.copy_unchanged(scores, unchanged)
     return scores
