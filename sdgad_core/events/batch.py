@@ -51,10 +51,10 @@ class Batch:
         repeats: NDArray[np.uint8] = np.maximum(words[:, SRC], words[:, DST])
         return repeats
 
-    def without_reports(self, rows: slice | NDArray[Any] = slice(None)) -> "Batch":
+    def without_reports(self) -> "Batch":
         """As it would be if no report had reached the nodes of these events."""
         contexts = join([self.contexts])
-        contexts["reports"][rows] = np.zeros((), KNOWN_REPORTS)
+        contexts["reports"] = np.zeros((), KNOWN_REPORTS)
         return Batch(self.events, contexts, self.entries)
 
     @staticmethod
