@@ -1,3 +1,4 @@
+import csv
 from types import SimpleNamespace
 
 import pytest
@@ -34,7 +35,10 @@ def payments(broker, tmp_path_factory):
     expected = backtest(file, model, folder / "scores.csv")
     assert 20 < sum(flagged for _, flagged in expected.values()) < 5000
     records = [record for chunk in read_messages(file, InputMapping()) for _, record in chunk]
-    return SimpleNamespace(file=file, model=model, records=records, expected=expected)
+    known = {row["category"] for row in csv.DictReader(history.read_text().splitlines())}
+    return SimpleNamespace(
+        file=file, model=model, records=records, expected=expected, categories=known
+    )
 
 
 @pytest.fixture(scope="session")

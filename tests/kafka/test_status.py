@@ -149,10 +149,12 @@ def test_a_changelog_without_its_start_is_a_problem(site):
 
 def test_problems_come_and_go_with_their_causes(site, payments):
     (bank,) = site.add_inputs(1)
-    records = map(json.loads, payments.records)
+    # Over a third have a category that the model never saw, which is nearly a problem by itself.
+    records = (r for r in map(json.loads, payments.records) if r["category"] in payments.categories)
 
     def send(count, **changes):
-        site.send(bank, [record | changes for record in islice(records, count)])
+        site.send(bank, sent := [record | changes for record in islice(records, count)])
+        return {record["id"] for record in sent}
 
     def expect(*problems, scored=0):
         def shown():
@@ -172,7 +174,7 @@ def test_problems_come_and_go_with_their_causes(site, payments):
     command(site, "model", "push", payments.model)
     assert expect(scored=1000)["degraded"] == 0
 
-    send(1000, amount=None, amt=5)
+    renamed = send(1000, amount=None, amt=5)
     assert expect(("feature_missing", "amount"), scored=2000)["degraded"] == 1000
     assert "PROBLEM  feature_missing: The model relies on amount" in command(site, "status").stdout
     send(1000)
@@ -196,7 +198,7 @@ def test_problems_come_and_go_with_their_causes(site, payments):
     wait_until(lambda: named(objects(site, "status")[0]) == DOWN, "the roles to be missed")
     scores = [json.loads(value) for value in site.committed(site.topics.scores)]
     marked = {score["id"] for score in scores if score["degraded"]}
-    assert marked == {str(json.loads(record)["id"]) for record in payments.records[1000:2000]}
+    assert marked == renamed
 
 
 def test_the_last_record_is_found_behind_aborted_ones_without_reading_all(site, monkeypatch):
