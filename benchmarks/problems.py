@@ -123,8 +123,17 @@ def cost(stream: Stream, events: Records) -> NDArray[np.float64]:
     driver, size = stream.driver, len(events)
     layout = driver.position.site.layout
     batch = replace(Batch.blank(layout, size), events=events)
-    payload = Payload(events, np.full(size, b"", object), np.zeros(size, np.uint8), events["time"])
-    released, rows = InputRecords(payload, np.zeros(size, METADATA), payload.texts), np.arange(size)
+    payload = Payload(
+        events,
+        np.full(size, b"", object),
+        np.zeros(size, np.uint8),
+        events["time"],
+        np.empty(size, object),
+    )
+    released, rows = (
+        InputRecords(payload, np.zeros(size, METADATA), payload.texts, np.empty((size, 0), object)),
+        np.arange(size),
+    )
     stats, checker = InputStats({}, layout, driver.inputs), InputChecker()
 
     jobs = (

@@ -1,7 +1,7 @@
 """The API. What is heavy is imported on first use, so `import sdgad` is instant."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from os import PathLike
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from sdgad_io.files.dataset import Dataset, ReportedFile
     from sdgad_io.files.event_file import EventFile
     from sdgad_io.files.formats.arrow_tables import InMemory
+    from sdgad_io.policies.decider import Decider
+    from sdgad_io.policies.policy import Policy
 
 _BATCH_SIZE = 4096
 
@@ -53,24 +55,32 @@ class Model:
         return self._bundle.manifest.threshold
 
     def score(
-        self, events: "DataFrame", *, labels: "DataFrame | None" = None, **settings: Any
+        self,
+        events: "DataFrame",
+        *,
+        labels: "DataFrame | None" = None,
+        policy: str | PathLike[str] | Mapping[str, Any] | None = None,
+        **settings: Any,
     ) -> "DataFrame":
         """`id`, `score` and `flagged` for each row, under the same index.
 
         A row is scored against the earlier rows of `events` and the frauds that were known by then:
         those of `labels` and, under a `label_delay`, of the label column. Nothing is kept between
         calls. `settings` are the flags of `sdgad score`, such as `time_unit="ms"`.
+
+        A `policy` adds `decision` and `rules`. It is a file, or that file's tables as a dictionary.
         """
         import pandas as pd
 
-        from sdgad_core.decision import decide
         from sdgad_train.evaluation.backtest import score_events
 
-        with self._reading(events, labels, settings) as (data, _, scoring):
-            scores = score_events(data.source, self._bundle, scoring, _BATCH_SIZE)
+        with self._reading(events, labels, settings, policy) as (data, _, scoring, decider):
+            deciding = (decider, data.file.text_store) if decider.policy else None
+            columns = score_events(
+                data.source, self._bundle, scoring, _BATCH_SIZE, deciding=deciding
+            )
             ids = [event_id for some in data.file.ids() for event_id in some.to_pylist()]
-        columns = {"id": ids, "score": scores, "flagged": decide(scores, self.threshold)}
-        return pd.DataFrame(columns, index=events.index)
+        return pd.DataFrame({"id": ids, **columns}, index=events.index)
 
     def features(
         self, events: "DataFrame", *, labels: "DataFrame | None" = None, **settings: Any
@@ -79,7 +89,7 @@ class Model:
         from sdgad_train.features import feature_table
 
         with (
-            self._reading(events, labels, settings) as (data, preparation, _),
+            self._reading(events, labels, settings) as (data, preparation, *_),
             feature_table(data.source, data.file.ids(), preparation) as table,
         ):
             frame: DataFrame = table.read_pandas()
@@ -95,22 +105,28 @@ class Model:
 
     @contextmanager
     def _reading(
-        self, events: "DataFrame", labels: "DataFrame | None", settings: dict[str, Any]
-    ) -> Iterator[tuple["ReportedFile[EventFile]", "Preparation", ScoringSettings]]:
+        self,
+        events: "DataFrame",
+        labels: "DataFrame | None",
+        settings: dict[str, Any],
+        policy: str | PathLike[str] | Mapping[str, Any] | None = None,
+    ) -> Iterator[tuple["ReportedFile[EventFile]", "Preparation", ScoringSettings, "Decider"]]:
         from sdgad_io.files.event_file import EventFile
+        from sdgad_io.policies.decider import Decider
 
         with _as_error():
             groups = MappingSettings, LabelSettings, ScoringSettings
             given, labelling, scoring = _load(settings, *groups)
-            dataset = _dataset(events, given, scoring, self._bundle.manifest)
-            with dataset.reported(
-                _listed(labels, labelling, dataset), labelling, EventFile
-            ) as data:
+            rules = None if policy is None else _policy(policy)
+            dataset = _dataset(events, given, scoring, self._bundle.manifest, rules)
+            decider = Decider(rules, dataset.mapping, dataset.layout)
+            listed = _listed(labels, labelling, dataset)
+            with dataset.reported(listed, labelling, EventFile, text=decider.reads_text) as data:
                 preparation = self._bundle.preparation(dataset.layout)
                 data.on_model(preparation.reads_reports, data.source.reports)
                 for doubt in data.warnings:
                     warnings.warn(doubt, stacklevel=4)  # past this, its decorator and the method
-                yield data, preparation, scoring
+                yield data, preparation, scoring, decider
 
 
 def train(events: "DataFrame", *, labels: "DataFrame | None" = None, **settings: Any) -> Model:
@@ -171,14 +187,21 @@ def _dataset(
     given: MappingSettings,
     scoring: ScoringSettings,
     manifest: "Manifest | None" = None,
+    policy: "Policy | None" = None,
 ) -> "Dataset":
     from sdgad.frames import table_of
     from sdgad_io.files.dataset import Dataset
     from sdgad_io.site.layouts import resolve_for_file
 
-    mapping, layout = resolve_for_file(given, scoring, manifest)
+    mapping, layout = resolve_for_file(given, scoring, manifest, policy)
     texts = [mapping.id, mapping.src, mapping.dst, *mapping.categorical.values()]
     return Dataset(table_of("events", events, texts), mapping, given, layout)
+
+
+def _policy(given: str | PathLike[str] | Mapping[str, Any]) -> "Policy":
+    from sdgad_io.policies.files import policy_of, read_policy
+
+    return policy_of(given) if isinstance(given, Mapping) else read_policy(Path(given))
 
 
 def _listed(

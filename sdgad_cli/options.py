@@ -27,6 +27,7 @@ table_option = click.option(
 labels_option = click.option(
     "--labels", type=PATH, help="A list of labels by event id, such as chargebacks."
 )
+policy_option = functools.partial(click.option, "--policy", type=PATH, metavar="FILE")
 json_option = functools.partial(click.option, "--json", "as_json", is_flag=True)
 
 

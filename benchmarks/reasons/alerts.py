@@ -6,7 +6,7 @@ import pandas as pd
 from benchmarks.reasons.hindsight import Hindsight
 from benchmarks.reasons.planted_causes import PATTERNS, PER_PAYMENT, claim
 from sdgad_core.bundle.bundle import Bundle
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_core.state import MemoryGraph
 from sdgad_io.datasets.source import ArraySource
@@ -36,7 +36,7 @@ def trained(payments: pd.DataFrame, rows: Rows, settings: TrainingSettings) -> B
 def judged_alerts(payments: pd.DataFrame, rows: Rows, bundle: Bundle) -> pd.DataFrame:
     """A row for each alert. One without a reason names nothing."""
     scorer, batch = Scorer(bundle, LAYOUT), MemoryGraph(LAYOUT).observe(rows.events)
-    flagged = np.flatnonzero(decide(scorer.score(batch), bundle.manifest.threshold))
+    flagged = np.flatnonzero(is_flagged(scorer.score(batch), bundle.manifest.threshold))
     reasons = reasons_for(scorer.explain(batch[flagged]), rows[flagged], MAPPING, LAYOUT)
     hindsight, alerts = Hindsight(payments), []
     for row, scenario, why in zip(flagged, payments.kind[flagged], reasons, strict=True):

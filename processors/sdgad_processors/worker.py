@@ -20,7 +20,10 @@ from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_io.kafka.cluster import Cluster, Unreachable
 from sdgad_io.kafka.records import Partition
+from sdgad_io.policies.decider import Decider
+from sdgad_io.policies.policy import Policy, naming
 from sdgad_io.registry import Registry
+from sdgad_io.registry.policies import PolicyRegistry
 from sdgad_io.service.http import Health, serve_http
 from sdgad_io.service.locks import exclusive
 from sdgad_io.site.definition import (
@@ -51,9 +54,11 @@ from sdgad_processors.neighborhoods.metrics import STATE_BYTES
 from sdgad_processors.neighborhoods.stage import NeighborhoodsStage
 from sdgad_processors.neighborhoods.standby import follow_changelog
 from sdgad_processors.runtime.config import InputsChanged, Subscription, WorkerConfig
+from sdgad_processors.runtime.policies import Policies, RegistryPolicies
 from sdgad_processors.runtime.role import Role
 from sdgad_processors.runtime.stage import OwnershipLost, Stage, StageClient
 from sdgad_processors.runtime.trimming import Trimmer
+from sdgad_processors.scorer.deciders import Deciders
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
 from sdgad_processors.scorer.metrics import DriftMetrics
 from sdgad_processors.scorer.model_loader import ModelLoader
@@ -82,6 +87,7 @@ class Worker:
     def __init__(self, config: WorkerConfig) -> None:
         self._given = config
         self._pinned = Bundle.load(config.model) if config.model else None
+        self._policy = _read_policy(config.policy)
         self._cluster = Cluster(config.kafka)
         if config.worker.role != "neighborhoods":  # which has no use for them
             config = self._with_stored_settings(config)
@@ -206,11 +212,17 @@ class Worker:
         given = self._given.kafka, self._given.mapping
         await asyncio.to_thread(self._stored.record, "sequencer", *given)
         role.sources = [t for t in config.topics.sequencer_inputs if t not in config.absent_reports]
-        role.open_stage = partial(self._open_sequencer, config)
+        policies = resources.enter_context((await self._policies()).in_background())
+        await asyncio.to_thread(policies.store_pinned)
+        role.open_stage = partial(self._open_sequencer, config, policies)
         return RoleApp(config, role, Path(config.worker.data_dir))
 
     def _open_sequencer(
-        self, config: WorkerConfig, client: StageClient, inputs: Sequence[Partition]
+        self,
+        config: WorkerConfig,
+        policies: Policies,
+        client: StageClient,
+        inputs: Sequence[Partition],
     ) -> Stage:
         """While it stood by, another may have found more erasures to heed, or more reports."""
         try:
@@ -220,7 +232,7 @@ class Worker:
             raise OwnershipLost(str(outage)) from outage
         if appeared or set(erasures) - set(config.topics.inputs):
             raise InputsChanged
-        sequencer = SequencerStage(config, self._shape, client, inputs)
+        sequencer = SequencerStage(config, self._shape, client, inputs, policies)
         self._traffic_problems = sequencer.problems
         return sequencer
 
@@ -268,10 +280,16 @@ class Worker:
             live_models = resources.enter_context(follower.in_background())
         REGISTRY.register(drift := DriftMetrics(live_models))
         resources.callback(REGISTRY.unregister, drift)
+        deciders = Deciders(await self._policies(), self._policy.version if self._policy else None)
         role.open_stage = lambda client, owned: ScorerStage(
-            config, site, client, live_models, owned[0].number
+            config, site, client, live_models, deciders, owned[0].number
         )
         return RoleApp(config, role, Path(config.worker.data_dir))
+
+    async def _policies(self) -> RegistryPolicies:
+        return RegistryPolicies(
+            await asyncio.to_thread(PolicyRegistry, self._cluster), self._policy
+        )
 
     async def _site(self, role: Role) -> Site:
         missing = "the sequencer's first start"
@@ -314,6 +332,9 @@ class Worker:
         if not (stored or config.names_fields):
             return None
         site = config.site(stored, self._shape)  # a standby learns of a mistake too
+        if self._policy:
+            with naming(str(config.policy)):
+                Decider(self._policy, site.mapping, site.layout, site.hashing)
         if stored and (further := flags_to_add(stored.mapping, site.mapping)):
             log.warning(f"Once this sequencer leads, the site gains these for good: {further}")
         if (inputs := site.input_topics) is None:
@@ -356,3 +377,11 @@ class Worker:
                 raise _Stopped
         role.waiting_for = None
         return found
+
+
+def _read_policy(path: Path | None) -> Policy | None:
+    if path is None:
+        return None
+    from sdgad_io.policies.files import read_policy  # which loads Arrow and the SQL parser
+
+    return read_policy(path)

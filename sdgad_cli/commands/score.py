@@ -1,5 +1,6 @@
 """`sdgad score`."""
 
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -8,10 +9,12 @@ from sdgad_cli.options import (
     file_argument,
     labels_option,
     model_option,
+    policy_option,
     settings_options,
     table_option,
 )
 from sdgad_cli.output.text import say
+from sdgad_schemas.policy import ACTIONS
 from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
@@ -31,6 +34,7 @@ from sdgad_schemas.settings.scoring import ScoringSettings
     help="Events in each call to the model. It changes speed and memory, not scores.",
 )
 @labels_option
+@policy_option(help="Also write each event's decision, and the rules that it matched.")
 @settings_options
 def score(
     file: Path,
@@ -38,6 +42,7 @@ def score(
     out: Path,
     batch_size: int,
     labels: Path | None,
+    policy: Path | None,
     labelling: LabelSettings,
     given: MappingSettings,
     files: FileSettings,
@@ -48,20 +53,27 @@ def score(
     Frauds are fed back as reports from when they were known: those of --labels and, under a
     --label-delay, those of FILE's label column.
     """
-    from sdgad_cli.datasets import open_dataset
+    from sdgad_cli.datasets import decider_for, open_dataset, read_policy
     from sdgad_io.files.event_file import EventFile
-    from sdgad_io.files.writing import check_output, write_scores
+    from sdgad_io.files.writing import check_output, write_beside_ids
 
     check_output(out, file, labels)
-    with (
-        open_dataset(file, given, files, scoring, model) as dataset,
-        dataset.reported(labels, labelling, EventFile) as data,
-    ):
-        from sdgad_core.bundle.bundle import Bundle
-        from sdgad_train.evaluation.backtest import score_events
+    rules = read_policy(policy)
+    with open_dataset(file, given, files, scoring, model, rules) as dataset:
+        decider = decider_for(dataset, rules, policy)
+        with dataset.reported(labels, labelling, EventFile, text=decider.reads_text) as data:
+            from sdgad_core.bundle.bundle import Bundle
+            from sdgad_train.evaluation.backtest import score_events
 
-        bundle = Bundle.load(model)
-        data.on_model(bundle.preparation(dataset.layout).reads_reports, data.source.reports)
-        scores = score_events(data.source, bundle, scoring, batch_size, dataset.progress)
-        flagged = write_scores(data.file.ids(), scores, bundle.manifest.threshold, out)
-    say([*data.notes, f"Wrote {len(scores):,} scores to {out}; {flagged:,} are flagged."])
+            bundle = Bundle.load(model)
+            data.on_model(bundle.preparation(dataset.layout).reads_reports, data.source.reports)
+            deciding = (decider, data.file.text_store) if rules else None
+            found = score_events(
+                data.source, bundle, scoring, batch_size, dataset.progress, deciding
+            )
+            write_beside_ids(data.file.ids(), found, out)
+    count, flagged = len(found["score"]), found["flagged"].sum()
+    say([*data.notes, f"Wrote {count:,} scores to {out}; {flagged:,} are flagged."])
+    if rules:
+        tally = Counter(found["decision"].tolist())
+        say([f"Policy {rules.version}: {', '.join(f'{a} {tally[a]:,}' for a in ACTIONS)}."])

@@ -36,6 +36,8 @@ def _lines(found: "Status") -> Iterator[str]:
     totals = {  # an empty one is left out
         "Live model": found.live_model or "none in the registry",
         "Shadow model": found.shadow_model,
+        "Policy": found.policy,
+        **{f"Window {n}": f"incomplete until {t}" for n, t in found.incomplete_windows.items()},
         **{kind.capitalize(): printable(", ".join(names)) for kind, names in found.fields.items()},
         "Scored": f"{found.scored:,}",
         "Late": f"{found.late:,}",
@@ -43,6 +45,9 @@ def _lines(found: "Status") -> Iterator[str]:
         "Restamped": found.restamped and f"{found.restamped:,}",
         "Alerts": f"{found.alerts:,}",
         "Withheld": found.withheld and f"{found.withheld:,}",
+        "Decisions": (found.policy or found.served) and _by_reason(found.decisions),
+        "Served": found.served
+        and f"{found.served:,}, of which the stream would decide {found.disagreements:,} otherwise",
         "Reports": (reports.applied or reports.waiting)
         and f"{reports.applied:,} applied ({reports.late:,} late), {reports.waiting:,} waiting",
         "Dead letters": _by_reason(found.dead_letters),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from sdgad_cli.options import PATH, settings_options
+from sdgad_cli.options import PATH, policy_option, settings_options
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
@@ -28,9 +28,11 @@ _M_ARENA_MAX = -8  # from malloc.h
     metavar="DIR",
     help="A bundle to score with, in place of the registry's models.",
 )
+@policy_option(help="A policy to decide by, in place of the registry's.")
 @settings_options
 def worker(
     model: Path | None,
+    policy: Path | None,
     settings: WorkerSettings,
     kafka: KafkaSettings,
     scoring: ScoringSettings,
@@ -47,7 +49,7 @@ def worker(
     from sdgad_processors.runtime.config import WorkerConfig
     from sdgad_processors.worker import Worker
 
-    process = Worker(WorkerConfig(kafka, settings, scoring, mapping, model))
+    process = Worker(WorkerConfig(kafka, settings, scoring, mapping, model, policy))
     deadline = threading.Timer(_STOP_WITHIN, lambda: _exit_unfinished(kafka, process.failure))
     deadline.daemon = True
 

@@ -72,6 +72,7 @@ class Manifest:
     def _content(self) -> dict[str, Any]:
         """As its own format has it, so that a model keeps its name."""
         content = asdict(self)
+        del content["layout"]["windows"]
         if self.format_version == 1:
             del content["layout"]["repeat_window"], content["layout"]["entities"]
         if not self.columns:
@@ -168,7 +169,8 @@ def _field(name: str, stored: Any) -> Any:
     try:
         if name == "architecture":  # which checks itself, as the settings can get it wrong too
             return Architecture(**stored)
-        if name == "layout" and "expiry" not in stored:  # its default would rename the model
+        # The default of the one would rename the model, and no checksum covers the other.
+        if name == "layout" and ("expiry" not in stored or "windows" in stored):
             raise _damaged(name)
         return msgspec.convert(stored, _TYPES[name])
     except msgspec.ValidationError:

@@ -51,6 +51,12 @@ class Batch:
         repeats: NDArray[np.uint8] = np.maximum(words[:, SRC], words[:, DST])
         return repeats
 
+    @property
+    def windows(self) -> NDArray[np.float64]:
+        """[N, len(Layout.windows)]; NaN where the event lacks the window's node."""
+        values: NDArray[np.float64] = self.contexts["windows"].sum(axis=1)
+        return values
+
     def without_reports(self) -> "Batch":
         """As it would be if no report had reached the nodes of these events."""
         contexts = join([self.contexts])

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.errors import ModelError
+from sdgad_core.events.windows import Measure, Window
 
 Records = NDArray[np.void]
 
@@ -64,6 +65,7 @@ class Layout:
     expiry: int | None = None  # an account that is idle for longer starts anew
     repeat_window: int = REPEAT_WINDOW
     entities: tuple[str, ...] = ()  # what else an event touches, such as its device
+    windows: tuple[Window, ...] = ()  # those of the policy in force, which no model reads
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -83,6 +85,22 @@ class Layout:
             categorical=self.categorical[:categories],
             entities=self.entities[:entities],
         )
+
+    @property
+    def counts_parties(self) -> bool:
+        """Whether a node needs to be told the other nodes of its events."""
+        return any(window.measure == Measure.DISTINCT_NODES for window in self.windows)
+
+    def can_measure(self, window: Window) -> bool:
+        fields = {
+            Measure.SUM: len(self.numeric),
+            Measure.DISTINCT_CATEGORIES: len(self.categorical),
+            Measure.DISTINCT_NODES: len(self.roles),
+        }
+        known = 0 <= window.role < len(self.roles) and 0 <= window.field < fields.get(
+            window.measure, 1
+        )
+        return known and 0 < window.over < 2**56
 
     @property
     def id_lifetime(self) -> int:
@@ -189,6 +207,7 @@ class Layout:
                 ("mean", "<f8", (len(self.numeric),)),
                 ("spread", "<f4", (len(self.numeric),)),
                 ("reports", KNOWN_REPORTS),
+                ("windows", "<f8", (len(self.windows),)),  # 0 for those of other roles
             ]
         )
 

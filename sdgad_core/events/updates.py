@@ -27,6 +27,8 @@ class NodeUpdates(NamedTuple):
     nodes: NDArray[np.int64]  # [M]
     entries: Records  # [M] of Layout.entry
     operations: Operations  # [M]
+    roles: NDArray[np.uint8]  # [M]: places in `Layout.roles`
+    parties: NDArray[np.int64]  # [M, roles or 0]: its event's nodes, under `Layout.counts_parties`
 
     @property
     def self_loops(self) -> NDArray[np.bool_]:
@@ -45,7 +47,12 @@ def split(layout: Layout, events: Records, operations: Operations) -> NodeUpdate
     for role, column in zip(layout.roles, entries.T, strict=True):
         column["peer"] = events["dst" if role == "src" else "src"]
         column["outgoing"] = role == "src"
-    return NodeUpdates(nodes.ravel(), entries.ravel(), operations.repeat(len(layout.roles)))
+    count, roles = len(layout.roles), np.empty(nodes.shape, np.uint8)
+    roles[:] = range(count)
+    parties = nodes[:, : count * layout.counts_parties].repeat(count, axis=0)
+    return NodeUpdates(
+        nodes.ravel(), entries.ravel(), operations.repeat(count), roles.ravel(), parties
+    )
 
 
 def split_reports(reports: Records) -> Records:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdgad_core.arrays import Floats, Hashes, Mask
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_core.events.layout import DST, NO_NODE, Records, nodes_of
 
 RECENT_EVENTS = 50_000  # an event's weight falls to 1/e after this many more
@@ -127,7 +127,7 @@ class Drift:
         self.recent = Shares._make(old + weight * (new - old) for old, new in pairs)
         if absent is not None:
             self.absent = self.absent + weight * (absent.sum(axis=0) / size - self.absent)
-        flagged = np.mean(decide(scored.scores, self._threshold))
+        flagged = np.mean(is_flagged(scored.scores, self._threshold))
         self.alert_rate += weight * (flagged - self.alert_rate)
 
     @property

@@ -10,6 +10,7 @@ from sdgad_core.events.layout import NO_NODE, Layout, Records, Repeat
 from sdgad_core.events.operations import ERASES, IS_REMEMBERED
 from sdgad_core.events.repeats import NONE
 from sdgad_core.events.updates import NO_REPORTS, NodeUpdates
+from sdgad_core.state import windows
 from sdgad_core.state.deduplication import find_repeats, seen_ids
 from sdgad_core.state.kernel import ContextColumns, EntryColumns, NodeColumns, walk
 from sdgad_core.state.records import NodeRecords, pack, unpack
@@ -39,19 +40,25 @@ class NodeContexts(NamedTuple):
 
 
 def advance(
-    layout: Layout, updates: NodeUpdates, store: NodeStore, reports: Records = NO_REPORTS
+    layout: Layout,
+    updates: NodeUpdates,
+    store: NodeStore,
+    reports: Records = NO_REPORTS,
+    *,
+    rescoring: bool = False,
 ) -> NodeContexts:
     """Gives each update its context and then applies it, just as if they came one at a time.
 
-    A repeat gets its context and leaves no trace. `reports`, of `REPORT_UPDATE`, fall in among the
-    updates by their times. The store is loaded once and saved once.
+    A repeat leaves no trace. Its context is without its first copy if it has changed, or with
+    `rescoring`. `reports`, of `REPORT_UPDATE`, fall in among the updates by their times. The store
+    is loaded once and saved once.
     """
     order = np.argsort(updates.nodes, kind="stable")
     nodes, places = np.unique(np.append(updates.nodes, reports["node"]), return_inverse=True)
     keys, places = nodes.tolist(), places[: len(order)]
     counts = np.bincount(places, minlength=len(nodes))
-    headers, sizes, stored, ledgers = records = unpack(layout, store.load(keys))
-    last_seen = records.last_seen if ledgers or len(reports) else None
+    headers, sizes, stored, ledgers, _ = records = unpack(layout, store.load(keys))
+    last_seen = records.last_seen if ledgers or len(reports) or layout.windows else nodes[:0]
 
     # The kernel moves only indices into this pool.
     pool = join([updates.entries, stored])
@@ -64,7 +71,7 @@ def advance(
     erasing = ERASES[updates.operations]
     read_only = ~IS_REMEMBERED[updates.operations] | updates.self_loops
     read_only |= (found.repeats != Repeat.NONE) | (updates.nodes == NO_NODE)
-    hidden = np.where(found.repeats == Repeat.CHANGED, found.firsts, NONE)
+    hidden = np.where((found.repeats == Repeat.CHANGED) | rescoring, found.firsts, NONE)
 
     state = NodeColumns(sizes, *(headers[field].copy() for field in NodeColumns._fields[1:]))
     contexts = np.zeros(len(order), layout.context)
@@ -72,9 +79,7 @@ def advance(
     expiry = layout.expiry or _FOR_EVER
     limits = layout.history, expiry, layout.id_lifetime
 
-    log, kept, evicted = walk(
-        *limits, columns, order, counts, erasing, read_only, hidden, state, filled
-    )
+    walked = walk(*limits, columns, order, counts, erasing, read_only, hidden, state, filled)
 
     for field in ContextColumns._fields:
         contexts[field] = getattr(filled, field)
@@ -82,23 +87,45 @@ def advance(
     # Nothing is scored for these, so they are late only if they should have been the first copy.
     same = np.flatnonzero(found.repeats == Repeat.SAME)
     contexts["late"][same] = columns.time[same] < columns.time[found.firsts[same]]
-    entries = pool.take(log[drop_unseen(contexts)])
+    entries = pool.take(walked.log[drop_unseen(contexts)])
+
+    values, buckets = np.empty((len(order), 0)), None
+    if layout.windows:
+        roles, parties = updates.roles.copy(), updates.parties.copy()
+        by_node = nodes, last_seen, counts, order
+        masks = erasing, read_only, hidden
+        taken = windows.Updates(*by_node, roles, parties, *masks, filled.stop, filled.size)
+        folded = np.arange(len(pool)) >= len(order) + len(stored)
+        known = windows.Pool(columns, pool["categorical"].copy(), folded)
+        values, buckets = windows.measure(
+            layout.windows, expiry, taken, known, walked, records.buckets
+        )
 
     labels = LabelChanges()
-    if last_seen is not None:
+    if ledgers or len(reports):
         stop, size = (contexts[field].astype(np.int64) for field in ("stop", "size"))
         times, ids = columns.time[: len(order)], entries["id"].copy()
-        visits = Visits(order, counts.cumsum(), times, erasing, read_only, stop, size, ids)
+        ends, roles = counts.cumsum(), updates.roles.copy()
+        visits = Visits(order, ends, times, erasing, read_only, stop, size, ids, roles, values)
         contexts["reports"], late, labels = apply_reports(
-            expiry, nodes, ledgers, last_seen, visits, reports, store.standing_labels
+            layout.windows,
+            expiry,
+            nodes,
+            ledgers,
+            last_seen,
+            visits,
+            reports,
+            store.standing_labels,
         )
         contexts["late"] |= late & (found.repeats != Repeat.SAME)
+    contexts["windows"] = values
 
     for field in NodeColumns._fields[1:]:
         headers[field] = getattr(state, field)
-    values = pack(NodeRecords(headers, state.size, pool.take(kept), ledgers))
-    changed = dict(zip(keys, values, strict=True))
+    packed = pack(NodeRecords(headers, state.size, pool.take(walked.kept), ledgers, buckets))
+    changed = dict(zip(keys, packed, strict=True))
     changed.pop(NO_NODE, None)
+    evicted = walked.evicted.compress(walked.evicted[:, 3], axis=0)
     seen = join([seen_ids(nodes[evicted[:, 0]], pool.take(evicted[:, 1])), found.seen])
     store.save(changed, seen, labels)
     return NodeContexts(contexts, entries, found.former)

@@ -48,7 +48,7 @@ def find_repeats(
     recall: Callable[[Records, int], Records],
 ) -> FoundRepeats:
     """`places` has each update's record. `pool` has the updates, then the stored entries."""
-    nodes, entries, operations = updates
+    nodes, entries, operations = updates[:3]
     count, nothing, lifetime = len(nodes), entries[:0], layout.id_lifetime
     result = FoundRepeats(
         np.zeros(count, np.uint8), np.full(count, NONE), nothing, nothing, nothing

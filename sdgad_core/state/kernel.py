@@ -58,6 +58,16 @@ class ContextColumns(NamedTuple):
     spread: NDArray[np.float32]
 
 
+class Walked(NamedTuple):
+    """Entries are places in the pool."""
+
+    log: NDArray[np.int32]
+    starts: NDArray[np.int32]  # [M]: where the entries began in the log, beyond a context's L
+    kept: NDArray[np.int32]  # node by node
+    # [G, 4]: the node, the entry, the update that evicted it, and whether it can still be repeated
+    evicted: NDArray[np.int32]
+
+
 @compiled
 def walk(
     limit: int,
@@ -71,16 +81,16 @@ def walk(
     hidden: Ints,
     nodes: NodeColumns,
     contexts: ContextColumns,
-) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
+) -> Walked:
     """Fills `contexts` and updates `nodes`.
 
     `order` lists the updates node by node, and `counts` says how many each node has. An update's
-    context is without its `hidden` entry, unless that is `NONE`. Returns the log, the entries that
-    the nodes keep, and each node and entry that was evicted within the `id_lifetime`.
+    context is without its `hidden` entry, unless that is `NONE`.
     """
     time, ids = pool.time, pool.id
     log = np.empty(len(time) + len(order) * 3 * limit, np.int32)
-    kept, evicted = np.empty(len(time), np.int32), np.empty((len(time), 2), np.int32)
+    kept, evicted = np.empty(len(time), np.int32), np.empty((len(time), 4), np.int32)
+    starts = np.empty(len(order), np.int32)
     before = np.empty(nodes.older.shape[1:])
     high = taken = written = gone = 0
     stored = len(order)
@@ -104,7 +114,7 @@ def walk(
                     older[:] = instant[:] = 0
                 if erasing[update] or read_only[update]:
                     before[:] = 0
-                    contexts.stop[update], contexts.size[update] = high, 0
+                    starts[update], contexts.stop[update], contexts.size[update] = high, high, 0
                     contexts.late[update], contexts.first_seen[update] = False, now
                     _describe(contexts, update, before, 0, before, 0)
                     continue
@@ -138,6 +148,7 @@ def walk(
                 shift = _move(log, low, high, stop)
                 low, split, high = low + shift, split + shift, high + shift
 
+            starts[update] = start
             contexts.stop[update], contexts.size[update] = stop, min(stop - start, limit)
             contexts.late[update], contexts.first_seen[update] = now < newest, since
             _describe(contexts, update, before, age, older, int(pool.outgoing[update]))
@@ -171,22 +182,26 @@ def walk(
             if now < newest:
                 split += 1
             if high - split > limit:
-                evicted[gone, 0], evicted[gone, 1] = node, log[split]
+                _list(evicted[gone], node, log[split], update, True)
                 gone, high = gone + 1, high - 1
                 for place in range(split, high):
                     log[place] = log[place + 1]
             while low < split - limit:
-                if max(now, newest) - time[log[low]] <= id_lifetime:
-                    evicted[gone, 0], evicted[gone, 1] = node, log[low]
-                    gone += 1
-                low += 1
+                recent = max(now, newest) - time[log[low]] <= id_lifetime
+                _list(evicted[gone], node, log[low], update, recent)
+                gone, low = gone + 1, low + 1
 
         taken += counts[node]
         nodes.size[node] = high - low
         for place in range(low, high):
             kept[written] = log[place]
             written += 1
-    return log[:high], kept[:written], evicted[:gone]
+    return Walked(log[:high], starts, kept[:written], evicted[:gone])
+
+
+@compiled
+def _list(evicted: NDArray[np.int32], node: int, entry: int, update: int, recent: bool) -> None:
+    evicted[0], evicted[1], evicted[2], evicted[3] = node, entry, update, recent
 
 
 @compiled

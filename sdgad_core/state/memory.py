@@ -1,13 +1,16 @@
 """The state in dictionaries: what training and files use in place of RocksDB."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sdgad_core.arrays import Mask
 from sdgad_core.events.batch import Batch, as_bytes
-from sdgad_core.events.layout import Layout, Records
+from sdgad_core.events.layout import SRC, Layout, Records
 from sdgad_core.events.operations import MADE_UP, Operation
 from sdgad_core.events.updates import NO_REPORTS, split, split_reports
+from sdgad_core.events.windows import Measure, Window
 from sdgad_core.state.advance import advance
 from sdgad_core.state.deduplication import KEY_BYTES
 from sdgad_core.state.reports import NODE_BYTES, LabelChanges, node_key
@@ -57,3 +60,10 @@ class MemoryGraph:
     def _may_repeat(self, rows: Records) -> Mask:
         ids = rows["id"]
         return self._repeated.searchsorted(ids, "right") > self._repeated.searchsorted(ids)
+
+
+def load_loops(layout: Layout) -> None:
+    """Compiles them, or reads them from the disk, so that no event waits for that."""
+    layout = replace(layout, windows=(Window(SRC, 1, Measure.COUNT),))
+    twice, report = np.zeros(2, layout.event), np.zeros(1, layout.report)
+    MemoryGraph(layout, repeated=twice["id"]).observe(twice, reports=report)

@@ -1,8 +1,9 @@
-"""A node's stored record: a header, its entries by (time, id hash), any ledger, and a checksum.
+"""A node's stored record: a header, its entries, any buckets and ledger, and a checksum.
 
-It holds at most L entries of the node's newest instant and L older ones. Events at one time do
-not see each other, so the two sets, and their summaries, are kept apart. The header says how many
-features the record has, so one that is older than a site's latest feature is widened as it is read.
+It holds at most L entries of the node's newest instant and L older ones, by (time, id hash). Events
+at one time do not see each other, so the two sets, and their summaries, are kept apart. The header
+says how many features the record has, so one that is older than a site's latest feature is widened
+as it is read.
 """
 
 import struct
@@ -10,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from io import BytesIO
 from itertools import pairwise
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +24,12 @@ from sdgad_core.events.batch import as_bytes
 from sdgad_core.events.layout import HORIZONS, Layout, Records, widened
 from sdgad_core.migrations.categories import from_format_1
 from sdgad_core.state.reports import NEVER, newest_labelled
+from sdgad_core.state.windows import BUCKET, Buckets
 
 FORMAT_VERSION = 2
 
 _SHAPE = struct.Struct("<BHB")  # how a header starts
+_EXTRAS = "ledger_bytes", "buckets"  # which format 1 lacks
 _MISFIT = "A stored neighborhood is damaged: its length does not fit the fields."
 
 
@@ -34,6 +38,7 @@ class NodeRecords(NamedTuple):
     sizes: Ints  # [K]: how many of the entries are each node's
     entries: Records  # [sum(sizes)]
     ledgers: dict[int, bytes]  # by place, of the nodes that have been reported
+    buckets: Buckets | None = None  # of their windows
 
     @property
     def last_seen(self) -> Ints:
@@ -54,6 +59,7 @@ def header(layout: Layout) -> np.dtype[np.void]:
         [
             ("shape", f"V{_SHAPE.size}"),  # the format, and how many features of each kind
             ("ledger_bytes", "<u2"),
+            ("buckets", "<u2"),
             ("first_seen", "<i8"),
             ("older", "<f8", summary),  # as of the latest older entry
             ("instant", "<f8", summary),
@@ -75,23 +81,28 @@ def unpack(layout: Layout, values: Sequence[bytes | None]) -> NodeRecords:
         raise ModelError(_MISFIT)
     heads = [value[:width] for value in stored]
     headers = np.frombuffer(bytearray().join(heads), header(layout))
-    sizes, rest = np.divmod(lengths - headers["ledger_bytes"], layout.entry.itemsize)
+    folded = headers["buckets"].astype(np.int64)
+    lengths -= headers["ledger_bytes"] + folded * BUCKET.itemsize
+    sizes, rest = np.divmod(lengths, layout.entry.itemsize)
     if rest.any() or (sizes < 0).any() or (sizes > 2 * layout.history).any():
         raise ModelError(_MISFIT)
     bodies = [value[width:-CHECKSUM_BYTES] for value in stored]
     if list(_checksums(heads, bodies)) != [value[-CHECKSUM_BYTES:] for value in stored]:
         raise ModelError("A stored neighborhood is damaged: it does not match its checksum.")
-    (reported,), ledgers = headers["ledger_bytes"].nonzero(), {}
-    for at, size in zip(reported.tolist(), headers["ledger_bytes"][reported].tolist(), strict=True):
-        bodies[at], ledgers[at] = bodies[at][:-size], bodies[at][-size:]
-    return NodeRecords(headers, sizes, np.frombuffer(b"".join(bodies), layout.entry), ledgers)
+    ledgers = _cut_ends(bodies, headers["ledger_bytes"])
+    rows = b"".join(_cut_ends(bodies, folded * BUCKET.itemsize).values())
+    buckets = Buckets(folded, np.frombuffer(bytearray(rows), BUCKET)) if rows else None
+    entries = np.frombuffer(b"".join(bodies), layout.entry)
+    return NodeRecords(headers, sizes, entries, ledgers, buckets)
 
 
 def pack(records: NodeRecords) -> list[bytes]:
     """A record is empty where its node has neither entries nor a ledger."""
-    headers, sizes, entries, ledgers = records
-    packed, ends = entries.tobytes(), (np.cumsum(sizes) * entries.itemsize).tolist()
-    bodies = [packed[start:end] for start, end in pairwise([0, *ends])]
+    headers, sizes, entries, ledgers, buckets = records
+    bodies = _divided(entries, sizes)
+    headers["buckets"] = buckets.sizes if buckets else 0
+    if buckets and len(buckets.rows):
+        bodies = list(map(add, bodies, _divided(buckets.rows, buckets.sizes)))
     headers["ledger_bytes"] = 0
     headers["ledger_bytes"][list(ledgers)] = list(map(len, ledgers.values()))
     for at, ledger in ledgers.items():
@@ -118,7 +129,7 @@ def upgraded(layout: Layout, values: list[bytes]) -> list[bytes]:
     """
     if not (old := {at: value for at, value in enumerate(values) if value[0] == 1}):
         return values
-    start = _shape(layout) + bytes(header(layout)["ledger_bytes"].itemsize)
+    start = _shape(layout) + bytes(sum(header(layout)[name].itemsize for name in _EXTRAS))
     width = 1 + header(layout).itemsize - len(start)
     if any(
         len(each) < width or (len(each) - width) % layout.entry.itemsize for each in old.values()
@@ -145,13 +156,26 @@ def _widened(layout: Layout, values: list[bytes]) -> list[bytes]:
     own = layout.narrowed(numbers, categories)
     if not values[0].startswith(_shape(own)):
         raise ModelError(_MISFIT)
-    old, sizes, entries, ledgers = unpack(own, values)
+    old, sizes, entries, ledgers, buckets = unpack(own, values)
     headers = np.zeros(len(values), header(layout))
     headers["shape"], headers["first_seen"] = _shape(layout), old["first_seen"]
     for summary in "older", "instant":
         headers[summary][..., : old[summary].shape[-1]] = old[summary]
-    wide = pack(NodeRecords(headers, sizes, widened(entries, layout.entry), ledgers))
+    wide = pack(NodeRecords(headers, sizes, widened(entries, layout.entry), ledgers, buckets))
     return [record or _blank(layout) for record in wide]
+
+
+def _cut_ends(bodies: list[bytes], sizes: Ints) -> dict[int, bytes]:
+    """Takes so many bytes off the end of each, and returns those that are any, by place."""
+    (places,), ends = sizes.nonzero(), {}
+    for at, size in zip(places.tolist(), sizes[places].tolist(), strict=True):
+        bodies[at], ends[at] = bodies[at][:-size], bodies[at][-size:]
+    return ends
+
+
+def _divided(rows: Records, sizes: Ints) -> list[bytes]:
+    packed, ends = rows.tobytes(), (np.cumsum(sizes) * rows.itemsize).tolist()
+    return [packed[start:end] for start, end in pairwise([0, *ends])]
 
 
 def _shape(layout: Layout) -> bytes:

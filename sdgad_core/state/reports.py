@@ -2,27 +2,31 @@
 
 A reported id has a *standing label* under a key of its own, which makes a report count once
 however often, and in whatever order, its labels come. The node's record gains a *ledger*: the
-reports of its `MARKED` newest reported events, and decayed counts of all the others. A node that
-was never reported has neither, and costs no work here.
+reports of its `MARKED` newest reported events, decayed counts of all the others and, for windows,
+when the latest of those became known. A node that was never reported has neither, and costs no
+work here.
 """
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sdgad_core.arrays import Ints, Mask
+from sdgad_core.arrays import Floats, Ints, Mask
 from sdgad_core.compiling import compiled
 from sdgad_core.errors import ModelError
 from sdgad_core.events.batch import as_bytes, pairs
-from sdgad_core.events.layout import DAY, KNOWN_REPORTS, MARKED, REPORT_HORIZONS, Records
+from sdgad_core.events.layout import DAY, KNOWN_REPORTS, MARKED, REPORT_HORIZONS, SRC, Records
+from sdgad_core.events.windows import CAP, Measure, Window
 
 NEVER = -(2**62)
 
 _RATES = 1 / np.array(REPORT_HORIZONS)
 _EVER = len(REPORT_HORIZONS) - 1
+_TIMED = CAP + MARKED  # folded reports, in each direction. The spare ones allow for withdrawals.
 
-# A ledger is this, and then `size` rows.
+# A ledger is this, `size` rows, and then the `timed` times, by direction.
 _LEDGER = np.dtype(
     [
         ("newest", "<i8"),  # the time of the newest event with any label
@@ -32,6 +36,7 @@ _LEDGER = np.dtype(
         ("folded", "<f8", (2, len(REPORT_HORIZONS))),
         ("folded_as_of", "<i8"),  # when the last of them became known
         ("folded_latest", "<i8"),  # the newest of their events
+        ("timed", "u1", (2,)),
     ]
 )
 _ROW = np.dtype([("id", "<i8"), ("time", "<i8"), ("known_at", "<i8"), ("outgoing", "?")])
@@ -43,7 +48,7 @@ _STANDING = np.dtype(
         ("outgoing", "?"),
     ]
 )
-_NO_LEDGER = np.array((NEVER, NEVER, 0, 0, NEVER, NEVER), _LEDGER).tobytes()
+_NO_LEDGER = np.array((NEVER, NEVER, 0, 0, NEVER, NEVER, 0), _LEDGER).tobytes()
 _NO_STANDING = np.array((NEVER, NEVER, NEVER, False), _STANDING).tobytes()
 
 NODE_BYTES = 8  # a standing label's key is its node and then its id
@@ -60,6 +65,8 @@ class Visits(NamedTuple):
     stop: Ints
     size: Ints
     ids: Ints  # [E]
+    roles: NDArray[np.uint8]  # [M]
+    windows: Floats  # [M, W], where those of reports are to be filled in
 
 
 class LabelChanges(NamedTuple):
@@ -80,6 +87,7 @@ def newest_labelled(ledgers: Sequence[bytes]) -> Ints:
 
 
 def apply_reports(
+    windows: Sequence[Window],
     expiry: int,
     nodes: Ints,
     ledgers: dict[int, bytes],
@@ -99,6 +107,9 @@ def apply_reports(
     places = involved.tolist()
     stored = [ledgers.get(place, b"") for place in places]
     summaries, rows = _summaries(stored), _rows(stored)
+    times = _times(stored, summaries)
+    counted = [(w, *spec[:2]) for w, spec in enumerate(windows) if spec.measure == Measure.REPORTS]
+    spans = np.array(counted, np.int64).reshape(-1, 3)
 
     _, firsts, slots = np.unique(
         pairs(reports["node"], reports["id"]), return_index=True, return_inverse=True
@@ -112,7 +123,7 @@ def apply_reports(
     active = np.maximum(last_seen[involved], summaries["newest"])
     ends = owners.searchsorted(involved, "right")
     known, late = np.zeros(len(visits.time), KNOWN_REPORTS), np.zeros(len(visits.time), bool)
-    state = standings, summaries, rows
+    state = standings, summaries, rows, times, spans
     cleared = _walk(expiry, involved, active, visits, reports, ends, slots, *state, known, late)
 
     for at in np.flatnonzero(cleared | (np.diff(ends, prepend=0) > 0)).tolist():
@@ -120,6 +131,8 @@ def apply_reports(
         if summaries["newest"][at] != NEVER:
             kept = rows[at, : summaries["size"][at]]
             ledgers[places[at]] = summaries[at].tobytes() + kept.tobytes()
+            if any(timed := summaries["timed"][at].tolist()):
+                ledgers[places[at]] += times[at][np.arange(_TIMED) < np.c_[timed]].tobytes()
     written = zip(keys, as_bytes(standings), strict=True)
     kept_labels = [pair for pair in written if pair[1] != _NO_STANDING]
     return known, late, LabelChanges(nodes[involved[cleared]].tolist(), kept_labels)
@@ -133,8 +146,18 @@ def _summaries(ledgers: Sequence[bytes]) -> Records:
 def _rows(ledgers: Sequence[bytes]) -> Records:
     """With room for one more than a ledger keeps."""
     width = (MARKED + 1) * _ROW.itemsize
-    padded = [ledger[_LEDGER.itemsize :].ljust(width, b"\0") for ledger in ledgers]
+    part = slice(_LEDGER.itemsize, _LEDGER.itemsize + width)
+    padded = [ledger[part].ljust(width, b"\0") for ledger in ledgers]
     return np.frombuffer(bytearray().join(padded), _ROW).reshape(-1, MARKED + 1)
+
+
+def _times(ledgers: Sequence[bytes], summaries: Records) -> Ints:
+    """[K, INCOMING | OUTGOING, _TIMED], in no order."""
+    times, timed = np.empty((len(ledgers), 2, _TIMED), "<i8"), summaries["timed"]
+    for at in np.flatnonzero(timed.any(axis=1)).tolist():
+        start = _LEDGER.itemsize + int(summaries["size"][at]) * _ROW.itemsize
+        times[at][np.arange(_TIMED) < np.c_[timed[at]]] = np.frombuffer(ledgers[at][start:], "<i8")
+    return times
 
 
 @compiled
@@ -149,6 +172,8 @@ def _walk(
     standings: Records,
     ledgers: Records,
     rows: Records,
+    times: Ints,
+    spans: Ints,
     known: Records,
     late: Mask,
 ) -> Mask:
@@ -166,7 +191,7 @@ def _walk(
                 label = reports[report]
                 if active < max(label["labeled_at"], label["time"]) - expiry:
                     cleared[at] |= _clear(ledger, standings, own_slots)
-                _take_label(ledger, rows[at], standings[slots[report]], label)
+                _take_label(ledger, rows[at], times[at], standings[slots[report]], label)
                 active, report = max(active, label["time"]), report + 1
                 continue
 
@@ -175,6 +200,10 @@ def _walk(
                 window = visits.ids[visits.stop[update] - visits.size[update] : visits.stop[update]]
                 _describe(known[update], ledger, rows[at], now, window)
                 late[update] = now <= ledger["exact_after"]
+                for column, role, over in spans:
+                    if role == visits.roles[update]:
+                        count = _count(ledger, rows[at], times[at], role == SRC, now - over, now)
+                        visits.windows[update, column] = count
             elif visits.erasing[update] or changes:
                 cleared[at] |= _clear(ledger, standings, own_slots)
                 active = NEVER
@@ -189,7 +218,7 @@ def _clear(ledger: np.void, standings: Records, slots: Ints) -> bool:
         return False
     ledger["newest"] = ledger["folded_as_of"] = ledger["folded_latest"] = NEVER
     ledger["exact_after"], ledger["size"] = NEVER, 0
-    ledger["folded"][:] = 0
+    ledger["folded"][:] = ledger["timed"][:] = 0
     for slot in slots:
         standing = standings[slot]
         standing["fraud_at"] = standing["honest_at"] = standing["known_at"] = NEVER
@@ -198,7 +227,9 @@ def _clear(ledger: np.void, standings: Records, slots: Ints) -> bool:
 
 
 @compiled
-def _take_label(ledger: np.void, rows: Records, standing: np.void, label: np.void) -> None:
+def _take_label(
+    ledger: np.void, rows: Records, times: Ints, standing: np.void, label: np.void
+) -> None:
     """The latest label stands, and of equal times the last to come.
 
     A fraud is known from the first of its labels that no honest one follows, so sending it again
@@ -218,16 +249,16 @@ def _take_label(ledger: np.void, rows: Records, standing: np.void, label: np.voi
 
     ledger["newest"] = max(ledger["newest"], label["time"])
     if known_at != was and was != NEVER:
-        _withdraw(ledger, rows, label["id"], was, standing["outgoing"])
+        _withdraw(ledger, rows, times, label["id"], was, standing["outgoing"])
         ledger["exact_after"] = max(ledger["exact_after"], at)
     if known_at != was and known_at != NEVER:
         standing["outgoing"] = label["outgoing"]
-        _add(ledger, rows, label, known_at)
+        _add(ledger, rows, times, label, known_at)
     standing["known_at"] = known_at
 
 
 @compiled
-def _add(ledger: np.void, rows: Records, label: np.void, known_at: int) -> None:
+def _add(ledger: np.void, rows: Records, times: Ints, label: np.void, known_at: int) -> None:
     new = rows[ledger["size"]]
     new["id"], new["time"], new["known_at"] = label["id"], label["time"], known_at
     new["outgoing"] = label["outgoing"]
@@ -239,18 +270,32 @@ def _add(ledger: np.void, rows: Records, label: np.void, known_at: int) -> None:
         if (rows[place]["time"], rows[place]["id"]) < (rows[oldest]["time"], rows[oldest]["id"]):
             oldest = place
     _fold(ledger, rows[oldest]["known_at"], rows[oldest]["outgoing"], 1.0)
+    side = int(rows[oldest]["outgoing"])
+    if ledger["timed"][side] < _TIMED:
+        times[side, ledger["timed"][side]] = rows[oldest]["known_at"]
+        ledger["timed"][side] += 1
+    else:
+        times[side, times[side].argmin()] = max(rows[oldest]["known_at"], times[side].min())
     ledger["folded_latest"] = max(ledger["folded_latest"], rows[oldest]["time"])
     rows[oldest] = rows[MARKED]
 
 
 @compiled
-def _withdraw(ledger: np.void, rows: Records, event: int, known_at: int, outgoing: bool) -> None:
+def _withdraw(
+    ledger: np.void, rows: Records, times: Ints, event: int, known_at: int, outgoing: bool
+) -> None:
     for place in range(ledger["size"]):
         if rows[place]["id"] == event:
             ledger["size"] -= 1
             rows[place] = rows[ledger["size"]]
             return
     _fold(ledger, known_at, outgoing, -1.0)
+    side = int(outgoing)
+    for place in range(ledger["timed"][side]):
+        if times[side, place] == known_at:
+            ledger["timed"][side] -= 1
+            times[side, place] = times[side, ledger["timed"][side]]
+            return
 
 
 @compiled
@@ -289,3 +334,16 @@ def _describe(known: np.void, ledger: np.void, rows: Records, now: int, window: 
         for back in range(min(len(window), MARKED)):
             marks |= (window[len(window) - 1 - back] == row["id"]) << back
         known["marks"] |= marks
+
+
+@compiled
+def _count(
+    ledger: np.void, rows: Records, times: Ints, outgoing: bool, since: int, now: int
+) -> int:
+    """Of the reports that became known in `[since, now)`."""
+    count = 0
+    for row in rows[: ledger["size"]]:
+        count += row["outgoing"] == outgoing and since <= row["known_at"] < now
+    for known_at in times[int(outgoing), : ledger["timed"][int(outgoing)]]:
+        count += since <= known_at < now
+    return min(count, CAP)

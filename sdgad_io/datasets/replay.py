@@ -1,6 +1,7 @@
 """Replays a source through the neighborhoods, for training, backtests and file scoring."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.layout import Records
+from sdgad_core.events.windows import Window
 from sdgad_core.state import MemoryGraph
 from sdgad_io.datasets.repeats import shared_ids
 from sdgad_io.datasets.source import EventChunk, EventSource, enumerate_chunks
@@ -37,6 +39,7 @@ def replay(
     size: int | None = None,
     repeated: ArrayLike = (),
     probes: Records | None = None,
+    windows: tuple[Window, ...] = (),
 ) -> Iterator[Replayed]:
     """The first `stop` events, `size` at a time. Only the `repeated` ids can be repeats.
 
@@ -45,11 +48,8 @@ def replay(
     """
     if source.layout.entities:  # one counts a payer's id once, even where the payees differ
         repeated = shared_ids(source)
-    graph, reported, times_due = (
-        MemoryGraph(source.layout, repeated),
-        0,
-        source.reports["due"].copy(),
-    )
+    graph = MemoryGraph(replace(source.layout, windows=windows), repeated)
+    reported, times_due = 0, source.reports["due"].copy()
     for start, chunk in enumerate_chunks(source, stop, size):
         newest = chunk.events["time"][-1]
         reports = source.reports[reported : (reported := times_due.searchsorted(newest))]

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sdgad_core.events.layout import Layout, Records
@@ -76,7 +77,7 @@ class EventFile(SortedEvents):
 class TextStore:
     """What events lose when they are hashed and sorted: on disk, in the file's order.
 
-    It keeps ids and extra fields and, with `text`, the endpoints, categories and entities too.
+    It keeps ids and extra fields and, with `text`, all the rest of `Rows` too.
     """
 
     def __init__(self, path: Path, extras: Iterable[ExtraField], text: bool) -> None:
@@ -108,12 +109,11 @@ class TextStore:
 
     def rows(self, events: Records, rows: NDArray[np.int64]) -> Rows:
         """These events, which are in those rows of the file, with their text."""
-        table = self._take(["id", "text"], rows)
+        table = self._take(["id", "text", "passthrough"], rows)
         start = 2 + events["categorical"].shape[1]  # of the entities
         shape = len(rows), start + events["entities"].shape[1]
-        text: Objects = np.array(table["text"].to_pylist(), object).reshape(shape)
-        ids = np.array(table["id"].to_pylist(), object)
-        passthrough = np.full(len(rows), b"{}", object)
+        text: Objects = pc.list_flatten(table["text"]).to_numpy().reshape(shape)
+        ids, passthrough = table["id"].to_numpy(), table["passthrough"].to_numpy()
         return Rows(events, ids, text[:, :2], text[:, 2:start], text[:, start:], passthrough)
 
     def _columns_of(self, parsed: ParsedPage) -> pa.RecordBatch:
@@ -122,13 +122,16 @@ class TextStore:
             text = np.hstack([parsed.rows.endpoints, parsed.rows.categories, parsed.rows.entities])
             words = pa.array(text.ravel(), pa.string())
             columns["text"] = pa.FixedSizeListArray.from_arrays(words, text.shape[1])
+            columns["passthrough"] = pa.array(parsed.rows.passthrough, pa.binary())
         return pa.record_batch(columns)
 
     def _take(self, names: list[str], rows: NDArray[np.int64]) -> pa.Table:
         wanted, places = np.unique(rows, return_inverse=True)
-        found, start = [], 0
-        for batch in self.batches():
-            low, high = np.searchsorted(wanted, [start, start + len(batch)])
-            found.append(batch.select(names).take(wanted[low:high] - start))
-            start += len(batch)
+        found, start = list[pa.RecordBatch](), 0
+        with pa.memory_map(str(self._path)) as mapped:  # so a batch that is not wanted is not read
+            for batch in pa.ipc.open_stream(mapped):
+                low, high = np.searchsorted(wanted, [start, start + len(batch)])
+                if low < high or not found:
+                    found.append(batch.select(names).take(wanted[low:high] - start))
+                start += len(batch)
         return pa.Table.from_batches(found).take(places)

@@ -2,16 +2,15 @@
 
 import gzip
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sdgad_core.decision import decide
 from sdgad_io.files.formats.catalog import FORMATS, Format, format_of
 from sdgad_io.files.formats.table import Output
 from sdgad_io.files.formats.text import is_gzipped
@@ -54,21 +53,16 @@ def write_table(
         write(first.schema, chain([first], batches), stream)
 
 
-def write_scores(
-    ids: Iterable[pa.Array], scores: NDArray[np.floating], threshold: float, path: Path
-) -> int:
-    """Writes `id,score,flagged`, and returns how many are flagged."""
-    scores = scores.astype(np.float64)
-    flagged = decide(scores, threshold)
-
+def write_beside_ids(
+    ids: Iterable[pa.Array], columns: Mapping[str, NDArray[Any]], path: Path
+) -> None:
     def batches() -> Iterator[pa.RecordBatch]:
         start = 0
         for some in ids:
             rows = slice(start, start := start + len(some))
-            yield pa.record_batch({"id": some, "score": scores[rows], "flagged": flagged[rows]})
+            yield pa.record_batch({"id": some} | {name: c[rows] for name, c in columns.items()})
 
     write_table(batches(), path)
-    return int(flagged.sum())
 
 
 def write_html(page: str, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The model registry: bundles, and the pointers to those in use, on one compacted topic."""
+"""The registry: bundles and policies, and the pointers to those in use, on compacted topics."""
 
 from sdgad_io.registry.editing import RegistryEdit, edit
 from sdgad_io.registry.reading import Registry

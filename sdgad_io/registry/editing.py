@@ -1,20 +1,15 @@
-"""Changes to the registry. Each is one transaction, made on top of all the ones before it."""
+"""Changes to the registry's models."""
 
-import random
-import time
 from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
-from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import check_sizes, checksum
 from sdgad_core.errors import ModelError
-from sdgad_io.kafka.delivery import TransactionalProducer, is_fenced
-from sdgad_io.kafka.records import ProducerRecord
 from sdgad_io.registry.reading import (
     CHUNK_BYTES,
     MAX_CHUNKS,
@@ -23,15 +18,13 @@ from sdgad_io.registry.reading import (
     chunk_key,
     entry_key,
 )
+from sdgad_io.registry.transactions import Result, transact
 from sdgad_io.site.stored_settings import StoredSettings
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.messages.registry import Chunk, Decision, Entry
+from sdgad_schemas.messages.registry import Chunk, Entry, GateDecision
 from sdgad_schemas.settings.retraining import TrainerSettings
 
-_ATTEMPTS = 8
 _SHORTEST_HOLD = timedelta(days=30)  # for a trainer to come back, however short its retention
-
-Result = TypeVar("Result")
 
 _encode = msgspec.json.Encoder().encode
 
@@ -68,7 +61,7 @@ class RegistryEdit:
         )
         self._prune(keep)
 
-    def record(self, version: str, decision: Decision) -> None:
+    def record(self, version: str, decision: GateDecision) -> None:
         entry = self._entry(version)
         if decision not in entry.decisions[-1:]:
             self.entries[version] = replace(entry, decisions=(*entry.decisions, decision))
@@ -150,37 +143,4 @@ class RegistryEdit:
 
 
 def edit(registry: Registry, change: Callable[[RegistryEdit], Result]) -> Result:
-    """All editors share one transactional id, so one that was overtaken fails, and starts again."""
-    cluster, partition = registry.cluster, registry.partition
-    in_doubt: tuple[int, set[tuple[bytes, bytes | None]], Result] | None = None
-    for attempt in range(_ATTEMPTS):
-        tried = None
-        try:
-            transactions = TransactionalProducer(cluster, f"{cluster.settings.prefix}.registry")
-            # The last editor's commit may still lie beyond the last stable offset.
-            registry.refresh(end := cluster.high_watermark(partition))
-            if in_doubt and _were_written(registry, in_doubt[0], end, in_doubt[1]):
-                return in_doubt[2]
-            result = change(draft := RegistryEdit(registry))
-            tried = end, set(records := list(draft.records())), result
-            with transactions.open(partition.topic) as producer:
-                for key, value in records:
-                    producer.send(ProducerRecord(partition.topic, value, key, partition.number))
-        except KafkaException as error:
-            # That is a broker's answer to a commit that meets the next editor's start.
-            if error.args[0].code() == KafkaError.UNKNOWN:
-                in_doubt = tried or in_doubt
-            elif not is_fenced(error):
-                raise
-            time.sleep(random.uniform(0, 0.1 * 2**attempt))
-        else:
-            registry.refresh(cluster.high_watermark(partition))
-            return result
-    raise UserError(f"Others keep changing {partition.topic}, and nothing was changed. Try again.")
-
-
-def _were_written(
-    registry: Registry, start: int, end: int, records: set[tuple[bytes, bytes | None]]
-) -> bool:
-    fetches = registry.cluster.read(registry.partition, start, end)
-    return records <= {(record.key, record.value) for some in fetches for record in some}
+    return transact(registry, lambda: RegistryEdit(registry), change)

@@ -120,6 +120,7 @@ class SitePosition(Struct):
     version: int  # during an upgrade, the former release may still be at work
     site: Site
     inputs: list[_Input] = []
+    stream_time: int | None = None
 
 
 def find_site(cluster: Cluster) -> Site | None:

@@ -2,6 +2,7 @@
 
 from sdgad_core.bundle.manifest import Manifest
 from sdgad_core.events.layout import DAY, REPEAT_WINDOW, Layout
+from sdgad_io.policies.policy import Policy
 from sdgad_io.values.columns import layout_of
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
@@ -22,10 +23,14 @@ def resolve_layout(
 
 
 def resolve_for_file(
-    given: MappingSettings, scoring: ScoringSettings, manifest: Manifest | None
+    given: MappingSettings,
+    scoring: ScoringSettings,
+    manifest: Manifest | None,
+    policy: Policy | None = None,
 ) -> tuple[InputMapping, Layout]:
     """For a file that a bundle is to score or, without one, that is to be trained on."""
     if manifest is None:
         return (mapping := given.resolve()), resolve_layout(mapping, scoring)
-    mapping = given.resolve(InputMapping.from_dict(manifest.mapping)).for_files()
+    mapping = given.resolve(InputMapping.from_dict(manifest.mapping))
+    mapping = mapping.for_files(policy.names if policy else ())
     return mapping, resolve_layout(mapping, scoring, manifest.layout)

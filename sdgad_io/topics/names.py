@@ -30,6 +30,9 @@ class Topics:
         self.scores = settings.scores_topic or f"{prefix}.scores"
         self.shadow_scores = settings.shadow_scores_topic or f"{prefix}.shadow-scores"
         self.models = settings.models_topic or f"{prefix}.models"
+        # The registry's other half, so sites that share their models share their policies too.
+        self.policies = f"{self.models.removesuffix('.models')}.policies"
+        self.decisions = f"{prefix}.decisions"
         self.rings = settings.rings_topic or f"{prefix}.rings"
         self.dead_letters = settings.dead_letters_topic or f"{prefix}.dead-letters"
         self.frames = f"{prefix}.frames"
@@ -88,6 +91,7 @@ class Topics:
                 self.erasures,
                 self.dead_letters,
                 self.models,
+                self.policies,
                 self.frames,
                 self.neighborhoods_positions,
                 self.scorer_positions,
@@ -103,9 +107,20 @@ class Topics:
                 self.contexts,
                 self.scorer_positions,
                 self.models,
+                self.policies,
                 self.alerts,
+                self.decisions,
                 self.scores,
                 self.shadow_scores,
+            },
+            "serve": {
+                self.interactions,
+                self.labels,
+                self.settings,
+                self.changelog,
+                self.models,
+                self.policies,
+                self.decisions,
             },
             "trainer": {
                 *self.inputs,
@@ -113,6 +128,7 @@ class Topics:
                 self.reports,
                 self.settings,
                 self.alerts,
+                self.decisions,
                 self.dead_letters,
                 self.models,
             },

@@ -20,7 +20,7 @@ def hash_words(words: Sequence[str]) -> Hashes:
 
 def hash_entities(name: str, values: Sequence[str]) -> Hashes:
     """Each entity has an id space of its own, apart from the accounts' too."""
-    return _mix(_mix(hash_words(values)) ^ hash_words([name]))
+    return mix(mix(hash_words(values)) ^ hash_words([name]))
 
 
 class Account(NamedTuple):
@@ -60,7 +60,7 @@ class Hashing(Enum):
 
     def _finish(self, digests: Hashes) -> Hashes:
         """Mixing the overlapping hash keeps format 1's requests to forget, which have no more."""
-        return _mix(digests) if self is Hashing.APART else digests
+        return mix(digests) if self is Hashing.APART else digests
 
 
 def _xxh3(words: Sequence[str], seed: int) -> Hashes:
@@ -68,7 +68,7 @@ def _xxh3(words: Sequence[str], seed: int) -> Hashes:
     return np.fromiter(digests, np.uint64, len(words)).view(np.int64)
 
 
-def _mix(digests: Hashes) -> Hashes:
+def mix(digests: Hashes) -> Hashes:
     """A step of SplitMix64. It is one to one, and has nothing in common with XXH3's input."""
     bits = digests.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)

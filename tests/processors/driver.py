@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sdgad_core.state import MemoryGraph
 from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, Partition, ProducerRecord
+from sdgad_io.registry.policies import Outline
 from sdgad_io.serializers.reports import ReportDecoder
 from sdgad_io.site import position_records
 from sdgad_io.topics.names import Partitioning
@@ -19,6 +20,7 @@ from sdgad_processors.neighborhoods.stage import NeighborhoodsStage
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.positions import SequencerPosition
 from sdgad_processors.runtime.stage import OwnershipLost, Slice
+from sdgad_processors.scorer.deciders import Deciders
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
 from sdgad_processors.scorer.stage import ScorerStage
 from sdgad_processors.sequencer.stage import SequencerStage
@@ -80,6 +82,21 @@ def payments(count, random, accounts=12):
     ]
 
 
+class MemoryPolicies:
+    """The registry."""
+
+    def __init__(self):
+        self.live_and_previous, self.stored = (), {}
+
+    def push(self, policy):
+        self.stored[policy.version] = policy
+        self.live_and_previous = (Outline(policy.version, policy.spec), *self.live_and_previous)
+        return policy.version
+
+    def policy(self, version):
+        return self.stored.get(version)
+
+
 @dataclass
 class Running:
     stage: object
@@ -113,6 +130,7 @@ class Driver:
             "v1", 0.9, fingerprint, lambda batch: [[]] * len(batch), fingerprint
         )
         self.shadow = None
+        self.policies = MemoryPolicies()
         self.kafka = MemoryKafka()
         self.tables = defaultdict(MemoryTable)
         self.owners = [
@@ -175,7 +193,7 @@ class Driver:
         client = MemoryClient(self.kafka, owner, lambda moment: self.hazard(moment))
         if role == "sequencer":
             stage = SequencerStage(
-                self.config, self.shape, client, self.inputs + self.report_inputs
+                self.config, self.shape, client, self.inputs + self.report_inputs, self.policies
             )
         elif self.position is None:
             return None
@@ -189,7 +207,14 @@ class Driver:
                 lambda: self.room,
             )
         else:
-            stage = ScorerStage(self.config, self.position.site, client, self.live_models, number)
+            stage = ScorerStage(
+                self.config,
+                self.position.site,
+                client,
+                self.live_models,
+                Deciders(self.policies),
+                number,
+            )
         return Running(stage, client, stage.recover())
 
     def live_models(self):
@@ -239,6 +264,10 @@ class Driver:
     @property
     def alerts(self):
         return [json.loads(record.value) for record in self.kafka.records(self.topics.alerts)]
+
+    @property
+    def decisions(self):
+        return [json.loads(record.value) for record in self.kafka.records(self.topics.decisions)]
 
     @property
     def dead_letters(self):

@@ -127,6 +127,8 @@ def test_totals_outlive_their_owners():
         driver.run(0.1)
     scorer = driver.kafka.records(driver.topics.scorer_positions)[-1].value
     assert position_records.decode(scorer, Position).totals == {
+        "approve": 60 - len(driver.alerts),
+        "review": len(driver.alerts),
         "scored": 60,
         "alerts": len(driver.alerts),
     }

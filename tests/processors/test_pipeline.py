@@ -41,6 +41,8 @@ def test_an_alert_carries_the_users_own_words_and_fits_its_schema():
     driver.run(0.1)
     (alert,), (score,) = driver.alerts, driver.scores
     assert alert == score | {
+        "rule": None,
+        "served": False,
         "src": "17",
         "dst": "Café",
         "entities": {},

@@ -30,6 +30,8 @@ def answer(frame, part, store):
         np.frombuffer(frame.nodes, NODE),
         np.frombuffer(frame.entries, LAYOUT.entry),
         np.frombuffer(frame.operations, np.uint8),
+        np.frombuffer(frame.slots, np.int32).astype(np.uint8) % 3,
+        np.empty((len(frame.operations), 0), np.int64),
     )
     contexts, entries, _ = (array.tobytes() for array in advance(LAYOUT, updates, store))
     return ContextsFrame(
@@ -48,7 +50,13 @@ def test_a_further_node_has_the_payers_as_its_counterparties_and_can_make_an_eve
 
 def test_three_roles_come_through_the_frames_as_from_one_graph():
     events, shape = payments(20), Partitioning(3, 1)
-    payload = Payload(events, np.full(20, b"", object), np.zeros(20, np.uint8), events["time"])
+    payload = Payload(
+        events,
+        np.full(20, b"", object),
+        np.zeros(20, np.uint8),
+        events["time"],
+        np.empty(20, object),
+    )
     stores, join = [MemoryGraph(LAYOUT) for _ in range(shape.state)], BatchJoin(LAYOUT, shape, 0)
     for _, parts in Batcher(LAYOUT, shape.state, 7, 1 << 20).cut(payload, 0):
         for part, value in enumerate(parts):

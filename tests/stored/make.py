@@ -29,7 +29,7 @@ from sdgad_processors.faust_bridge import table_partition
 from sdgad_processors.faust_bridge.rocksdb_table import _Options
 from sdgad_processors.rings.from_file import rings_in
 from sdgad_processors.scorer.model_loader import ModelLoader
-from sdgad_schemas.messages.registry import Comparison, Decision
+from sdgad_schemas.messages.registry import Comparison, GateDecision
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 from sdgad_schemas.settings.rings import RingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
@@ -83,7 +83,7 @@ def make_models(out, events):
     draft.promote(former)
     draft.promote(live)
     draft.shadow(shadow)
-    decision = Decision(
+    decision = GateDecision(
         outcome="shadowed",
         reason="It is ahead.",
         window_start=datetime(2023, 11, 1, tzinfo=UTC),

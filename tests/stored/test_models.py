@@ -14,7 +14,7 @@ from sdgad_io.registry import Registry, RegistryEdit
 from sdgad_processors.scorer import registry_follower
 from sdgad_processors.scorer.live_models import LoadedModel
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.messages.registry import Comparison, Decision, Pointers
+from sdgad_schemas.messages.registry import Comparison, GateDecision, Pointers
 from tests.stored import topics
 
 TOPIC = "sdgad.models"
@@ -69,7 +69,7 @@ def test_the_registry_keeps_its_pointers_and_its_decisions(cluster, versions):
     assert list(registry.entries) == versions
     assert [entry.source for entry in registry.entries.values()] == ["push", "push", "trainer"]
     assert registry.entries[shadow].decisions == (
-        Decision(
+        GateDecision(
             outcome="shadowed",
             reason="It is ahead.",
             window_start=datetime(2023, 11, 1, tzinfo=UTC),

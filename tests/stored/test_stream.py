@@ -195,7 +195,7 @@ def test_an_account_is_found_by_name_and_holds_its_payment(driver, disks, expect
     payment = expected["payments"][5]  # its payer's only one
     id_, node, peer = hash_words([payment[name] for name in ("id", "src", "dst")]).tolist()
     values = disks[node % 2].get([node.to_bytes(8, "little", signed=True)])
-    (header,), _, (entry,), _ = unpack(driver.position.site.layout, values)
+    (header,), _, (entry,), *_ = unpack(driver.position.site.layout, values)
     assert header["first_seen"] == entry["time"] == payment["time"] * 10**6
     assert (entry["id"], entry["peer"], entry["outgoing"]) == (id_, peer, True)
     numbers = np.array([payment["amount"], payment["fee"]], np.float32)

@@ -34,6 +34,9 @@ def traffic_problems(sequencer: SequencerPosition, scorers: Sequence[InputLevels
     }
     problems = [*_of_topics(topics, mapping), *_unread(sequencer), *_merged(scorers, mapping)]
     problems += _absent_nodes(topics, mapping)
+    if refusal := sequencer.policy.refusal:
+        instead = f"Policy {v}" if (v := sequencer.policy.version) else "The model alone"
+        problems.append(Problem("policy_refused", "policy", f"{refusal} {instead} decides."))
     if newest_first:
         problems += _missing(topics, newest_first[0].relied_on, mapping)
         problems += _of_scorers(newest_first, mapping)

@@ -22,6 +22,7 @@ from sdgad_io.site.stored_settings import connect
 from sdgad_io.site.trainer_heartbeat import trainer_problem
 from sdgad_io.topics.checks import ABSENT, require_inputs, require_topics
 from sdgad_io.topics.names import Topics
+from sdgad_io.values.parsing import LATEST, iso_time
 from sdgad_processors.monitoring import blockages
 from sdgad_processors.monitoring.input_problems import traffic_problems
 from sdgad_processors.monitoring.presence import absences, count_workers
@@ -33,6 +34,7 @@ from sdgad_processors.runtime.positions import (
     SequencerPosition,
 )
 from sdgad_schemas.messages.problems import Problem
+from sdgad_schemas.policy import ACTIONS
 from sdgad_schemas.settings.kafka import KafkaSettings
 
 _AT_ONCE = 8  # partitions, each of which takes a few round trips
@@ -76,6 +78,8 @@ class Status(Struct, frozen=True, kw_only=True):
     problems: list[Problem]
     live_model: str | None
     shadow_model: str | None
+    policy: str | None  # the version in force
+    incomplete_windows: dict[str, str]  # by name: the event time until which each is
     fields: dict[str, list[str]]  # the names that the site stores, by kind
     scored: int
     late: int
@@ -83,6 +87,9 @@ class Status(Struct, frozen=True, kw_only=True):
     restamped: int
     alerts: int
     withheld: int
+    decisions: dict[str, int]
+    served: int
+    disagreements: int  # answers of `serve` that the stream would have decided otherwise
     reports: ReportCounts
     dead_letters: dict[str, int]
     skipped: dict[str, int]
@@ -117,6 +124,8 @@ def read_status(given: KafkaSettings) -> Status:
         problems=sorted(_problems(cluster, reading, has_model=bool(pointers.live))),
         live_model=pointers.live,
         shadow_model=pointers.shadow,
+        policy=sequencer.policy.version if sequencer else None,
+        incomplete_windows=_incomplete_windows(sequencer) if sequencer else {},
         fields={k: list(getattr(sequencer.site.mapping, k)) if sequencer else [] for k in KINDS},
         scored=totals["scored"],
         late=totals["late"],
@@ -124,11 +133,23 @@ def read_status(given: KafkaSettings) -> Status:
         restamped=sequencer.restamped if sequencer else 0,
         alerts=totals["alerts"],
         withheld=totals["withheld"],
+        decisions={action: totals[action] for action in ACTIONS},
+        served=totals["served"],
+        disagreements=totals["disagreements"],
         reports=_report_counts(sequencer, topics) if sequencer else ReportCounts(),
         dead_letters=sequencer.dead_letters if sequencer else {},
         skipped=dict(skipped),
         roles=reading.roles,
     )
+
+
+def _incomplete_windows(sequencer: SequencerPosition) -> dict[str, str]:
+    """A new window starts from the histories, which do not reach back far for a busy node."""
+    return {
+        name: iso_time(min(until, LATEST))
+        for _, name, until, _ in sequencer.policy.windows
+        if name and until is not None and until >= (sequencer.newest or 0)
+    }
 
 
 def _report_counts(sequencer: SequencerPosition, topics: Topics) -> ReportCounts:

@@ -6,8 +6,10 @@ often. `advance` gives the same contexts however its updates are cut.
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from sdgad_core.arrays import Ints
 from sdgad_core.events.batch import drop_unseen
@@ -16,7 +18,7 @@ from sdgad_core.events.updates import REPORT_UPDATE, NodeUpdates
 from sdgad_core.state.advance import NodeContexts
 from sdgad_core.state.records import header
 from sdgad_core.state.reports import NEVER
-from sdgad_processors.wire.frames import NODE, UpdatesFrame, layout_of
+from sdgad_processors.wire.frames import NODE, SLOT, UpdatesFrame, layout_of
 
 _MOST_BYTES = 12 << 20  # of records, if each update has a full one to itself
 
@@ -29,10 +31,16 @@ class FrameRun:
 
     @property
     def updates(self) -> NodeUpdates:
+        def joined(field: str, dtype: DTypeLike) -> NDArray[Any]:
+            return np.frombuffer(b"".join(getattr(frame, field) for frame in self.frames), dtype)
+
+        layout, nodes = self._layout, joined("nodes", NODE)
         return NodeUpdates(
-            np.frombuffer(b"".join(frame.nodes for frame in self.frames), NODE),
-            np.frombuffer(b"".join(frame.entries for frame in self.frames), self._layout.entry),
-            np.frombuffer(b"".join(frame.operations for frame in self.frames), np.uint8),
+            nodes,
+            joined("entries", layout.entry),
+            joined("operations", np.uint8),
+            (joined("slots", SLOT) % len(layout.roles)).astype(np.uint8),
+            joined("parties", NODE).reshape(len(nodes), len(layout.roles) * layout.counts_parties),
         )
 
     @property
@@ -91,4 +99,4 @@ def in_runs(frames: Iterable[UpdatesFrame], first: Layout, room: int) -> list[Fr
 
 
 def _settings(frame: UpdatesFrame) -> tuple[object, ...]:
-    return frame.widths, frame.expiry, frame.repeat_window
+    return frame.widths, frame.expiry, frame.repeat_window, frame.windows

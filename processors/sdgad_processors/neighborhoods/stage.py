@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from sdgad_core.events.operations import IS_REMEMBERED
-from sdgad_core.state import MemoryGraph
 from sdgad_core.state.advance import NodeContexts, advance
+from sdgad_core.state.memory import load_loops
 from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site.definition import Site
 from sdgad_processors.neighborhoods import metrics
@@ -53,9 +51,7 @@ class NeighborhoodsStage(Stage):
         position = self._checkpoints.recover(Position) or Position(batch=0, offset=0)
         self._batch, self._offset = position.batch, position.offset
         self._logged = position.changelog
-        # Loads the compiled loops now, so that no event waits for them.
-        twice, report = np.zeros(2, self._layout.event), np.zeros(1, self._layout.report)
-        MemoryGraph(self._layout, repeated=twice["id"]).observe(twice, reports=report)
+        load_loops(self._layout)
         self._restore(position)
         self._store = PartitionStore(self._table, self._first)
         self._expiry = ExpiryScan(self._table.scan, self._store.last_active)
@@ -127,8 +123,9 @@ class NeighborhoodsStage(Stage):
         if (own := frames.layout_of(frame, self._first)).widths != layout.widths:
             self.checkpoint(now)
             self._store.hold(layout := own)
-        if (frame.expiry, frame.repeat_window) != (layout.expiry, layout.repeat_window):
-            layout = replace(layout, expiry=frame.expiry, repeat_window=frame.repeat_window)
+        settings = {key: getattr(frame, key) for key in ("expiry", "repeat_window", "windows")}
+        if not settings.items() <= vars(layout).items():
+            layout = replace(layout, **settings)
         self._layout = layout
 
     def _advance(self, run: FrameRun) -> None:
@@ -151,6 +148,8 @@ class NeighborhoodsStage(Stage):
             frame.payload,
             found.former.tobytes(),
             self._layout.widths,
+            frame.policy,
+            frame.windows,
         )
         topic, scorer = self._config.topics.contexts, frame.batch % self._scorers
         self._client.send(ProducerRecord(topic, frames.encode(answer), None, scorer))

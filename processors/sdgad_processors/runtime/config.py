@@ -45,6 +45,7 @@ class WorkerConfig:
     scoring: ScoringSettings
     mapping: MappingSettings
     model: Path | None
+    policy: Path | None = None
     embedded: bool = False  # that broker gives no topic ids, and its commit markers no checksums
     pushed: Manifest | None = None  # the registry's live model, while there is no site
     started_at: int = field(default_factory=lambda: time.time_ns() // 1000)

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from numpy.typing import ArrayLike
 
 from sdgad_core.events.operations import SKIPPED_AS
+from sdgad_core.events.windows import Window
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site.definition import Site
 
@@ -118,6 +119,19 @@ class TopicStats(Struct, frozen=True, kw_only=True, omit_defaults=True):
     heard_at: int = 0  # the wall clock, in microseconds
 
 
+class KeptWindow(NamedTuple):
+    window: Window
+    name: str | None  # in the policy
+    incomplete_until: int | None  # the event time before which a busy node's may lack events
+    served_at: int | None  # the wall clock's hour when a `serve --policy` last used it
+
+
+class PolicyPosition(Struct, frozen=True):
+    version: str | None = None  # which the next batch bears
+    refusal: str | None = None  # of the live one
+    windows: tuple[KeptWindow, ...] = ()
+
+
 class SequencerPosition(Struct, frozen=True, kw_only=True):
     site: Site
     batch: int  # the next to be cut
@@ -129,6 +143,8 @@ class SequencerPosition(Struct, frozen=True, kw_only=True):
     stream_time: int | None = None
     horizon: tuple[int, tuple[int, ...]] | None = None  # the reports' `Horizon`
     topic_stats: dict[str, TopicStats] = {}
+    policy: PolicyPosition = PolicyPosition()
+    newest: int | None = None  # the time of the latest event that has entered a history
     # Since the site began.
     restamped: int = 0
     applied_reports: int = 0

@@ -1,6 +1,8 @@
 """Collects the parts of one scorer partition's batches, and hands them on whole and in order."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 from sdgad_core.events.batch import Batch, join
 from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import ENDPOINTS, Layout, Records, Repeat, widened
+from sdgad_core.events.windows import Window
 from sdgad_io.topics.names import Partitioning
 from sdgad_processors.wire.frames import SLOT, ContextsFrame, layout_of
 from sdgad_processors.wire.payload import Payload
@@ -18,6 +21,7 @@ from sdgad_schemas.errors import UserError
 class _Partial:
     offset: int  # of its first part
     layout: Layout
+    policy: str | None
     updates: int = 0
     parts: dict[int, ContextsFrame] = field(default_factory=dict)
 
@@ -46,6 +50,13 @@ class JoinedBatch(Columnar):
         return JoinedBatch(payload, batch, widened(self.former, later.event))
 
 
+class Terms(NamedTuple):
+    """What the sequencer has set for a batch."""
+
+    policy: str | None
+    windows: tuple[Window, ...]
+
+
 class BatchJoin:
     """`first` is the layout that the site was founded with."""
 
@@ -62,20 +73,25 @@ class BatchJoin:
         """A state partition that recovers sends its parts again; copies are dropped."""
         if frame.batch < self.next_batch:
             return
-        new = _Partial(offset, layout_of(frame, self._first))
+        new = _Partial(offset, layout_of(frame, self._first), frame.policy)
         partial = self._partials.setdefault(frame.batch, new)
         if frame.part not in partial.parts:
             partial.parts[frame.part] = frame
             partial.updates += len(frame.operations)
 
-    def take(self, size: int, layout: Layout) -> JoinedBatch | None:
-        """Whole batches, merged up to `size` events. Under load, more of them are ready.
+    @property
+    def terms(self) -> Terms | None:
+        """Those of the next batch, once it is whole."""
+        partial = self._partials.get(self.next_batch)
+        return _terms(partial) if partial and len(partial.parts) == self._shape.state else None
 
-        `layout` has the fields of every frame so far.
+    def take(self, size: int, layout: Layout) -> JoinedBatch:
+        """Whole batches of those `terms`, merged up to `size` events. Under load, more are ready.
+
+        `layout` has their windows, and the fields of every frame so far.
         """
-        ready = self._ready()
-        if not ready:
-            return None
+        terms = self.terms
+        ready = list(takewhile(lambda partial: _terms(partial) == terms, self._ready()))
         events = np.cumsum([partial.updates // len(partial.layout.roles) for partial in ready])
         taken = []
         for _ in range(max(1, int(np.searchsorted(events, size, "right")))):
@@ -115,6 +131,10 @@ class BatchJoin:
             former = _former(payload.events, np.frombuffer(copies, layout.entry), changed, roles)
         batch = Batch(payload.events, contexts.take(order).reshape(-1, roles), join(entries))
         return JoinedBatch(payload, batch, former)
+
+
+def _terms(partial: _Partial) -> Terms:
+    return Terms(partial.policy, partial.layout.windows)
 
 
 def _former(events: Records, copies: Records, slots: NDArray[np.int32], roles: int) -> Records:

@@ -14,6 +14,7 @@ from sdgad_core.events.layout import DST, SECOND
 from sdgad_processors.runtime.metrics import SECONDS, SKIPPED
 from sdgad_processors.runtime.positions import SCORERS_SKIPS
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
+from sdgad_schemas.policy import ACTIONS
 
 
 class BulkHistogram(Collector):
@@ -40,6 +41,7 @@ class BulkHistogram(Collector):
         yield HistogramMetricFamily(self._name, self._meaning, buckets, total)
 
 
+_DECISIONS = Counter("sdgad_decisions", "Scored events, by what was decided.", ["decision"])
 # By their names in a position's totals.
 TOTALS = {
     "scored": Counter("sdgad_events_scored", "Events scored."),
@@ -47,9 +49,16 @@ TOTALS = {
     "degraded": Counter("sdgad_events_degraded", "Events scored on a missing or shifted field."),
     "alerts": Counter("sdgad_alerts", "Alerts published."),
     "withheld": Counter(
-        "sdgad_alerts_withheld", "Flagged events outside --alert-after and --alert-before."
+        "sdgad_alerts_withheld", "Alerts for events outside --alert-after and --alert-before."
     ),
-} | {reason: SKIPPED.labels(reason) for reason in SCORERS_SKIPS}
+    "served": Counter("sdgad_events_served", "Scored events that `serve` had answered."),
+    "disagreements": Counter(
+        "sdgad_served_disagreements", "Answers that the stream would have decided otherwise."
+    ),
+    **{action: _DECISIONS.labels(action) for action in ACTIONS},
+    **{reason: SKIPPED.labels(reason) for reason in SCORERS_SKIPS},
+}
+RULE_MATCHES = Counter("sdgad_rule_matches", "Events that matched a rule in the stream.", ["rule"])
 MODEL_REFUSED = Gauge(
     "sdgad_model_refused", "1 while the registry's choice is unusable.", ["model"]
 )

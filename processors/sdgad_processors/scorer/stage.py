@@ -10,19 +10,24 @@ from operator import le
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.decision import decide
-from sdgad_core.events.layout import Repeat
+from sdgad_core.arrays import Mask
+from sdgad_core.decision import Action
+from sdgad_core.events.layout import Layout, Repeat
 from sdgad_core.events.operations import IS_SCORED, MADE_UP, SKIPPED_AS, Operation
+from sdgad_core.events.windows import Window
 from sdgad_io.kafka.records import Partition, ProducerRecord
 from sdgad_io.site import position_records
 from sdgad_io.site.definition import KINDS, Site, SitePosition
+from sdgad_io.site.served import read_answer
 from sdgad_io.values.hashing import Hashing
+from sdgad_io.values.rows import Objects
 from sdgad_processors.runtime.checkpoint import Checkpoints
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.positions import Position, ProbeResult
 from sdgad_processors.runtime.stage import Slice, Stage, StageClient
 from sdgad_processors.scorer import alerts, metrics
-from sdgad_processors.scorer.alerts import Scored
+from sdgad_processors.scorer.alerts import Judge, Scored
+from sdgad_processors.scorer.deciders import Deciders
 from sdgad_processors.scorer.input_checks import InputChecker
 from sdgad_processors.scorer.join import BatchJoin, JoinedBatch
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
@@ -30,6 +35,7 @@ from sdgad_processors.wire import frames
 from sdgad_processors.wire.frames import ContextsFrame
 from sdgad_processors.wire.widths import Widths
 from sdgad_schemas.errors import UserError
+from sdgad_schemas.policy import ACTIONS
 
 _MOST_PROBES = 100  # in one position
 
@@ -43,6 +49,7 @@ class ScorerStage(Stage):
         site: Site,
         client: StageClient,
         live_models: Callable[[], LiveModels],
+        deciders: Deciders,
         number: int,
     ) -> None:
         self._config = config
@@ -52,12 +59,12 @@ class ScorerStage(Stage):
         self._alerting = config.alerting(self._mapping)
         self._shape = site.shape
         self._may_merge = site.hashing is Hashing.OVERLAPPING
-        self._live_models = live_models
+        self._live_models, self._deciders = live_models, deciders
         self._source = Partition(config.topics.contexts, number)
         positions = Partition(config.topics.scorer_positions, number)
         self._checkpoints = Checkpoints[Position]("scorer", config.worker, client, positions)
         self._output: list[ProducerRecord] = []
-        self._uncounted = Counter[str]()  # until the next checkpoint
+        self._uncounted, self._matches = Counter[str](), Counter[str]()  # until the next checkpoint
         self._probes: list[ProbeResult] = []
         self._sent: list[NDArray[np.int64]] = []  # of the events that were scored
 
@@ -77,16 +84,12 @@ class ScorerStage(Stage):
         self._offset = fetched.end
 
     def step(self, now: float) -> float:
-        models, flagged = self._live_models(), []
+        models = self._live_models()
         for model in filter(None, models):
             self._reach(model.widths)
-        size = self._config.worker.batch_size
-        # One that had only reports is empty, and others may follow it.
-        while (joined := self._join.take(size, self._layout)) is not None:
-            flagged += self._score(models, joined)
-        if flagged:  # together, since explaining one event costs as much as a dozen more
-            topic, scored = self._config.topics.alerts, Scored.concatenate(flagged)
-            self._output += alerts.alerts(topic, scored, models.live, self._mapping, self._layout)
+        while terms := self._join.terms:
+            decider = self._deciders.get(terms.policy, self._site)
+            self._decide(models.shadow, Judge(models.live, decider, self._with(terms.windows)))
         if self._output or self._probes or self._checkpoints.is_due(now, self._join.next_batch):
             self.checkpoint(now)
         return self._checkpoints.due_at
@@ -103,13 +106,17 @@ class ScorerStage(Stage):
         self._checkpoints.commit(now, position, self._output, {self._source: position.offset})
         for name, amount in self._uncounted.items():
             metrics.TOTALS[name].inc(amount)
+        for rule, amount in self._matches.items():
+            metrics.RULE_MATCHES.labels(rule).inc(amount)
         if self._sent:
             metrics.LATENCY.observe_all(time.time() - np.concatenate(self._sent) / 1000)
         self._output, self._probes, self._sent = [], [], []
         self._uncounted.clear()
+        self._matches.clear()
 
     def _adopt(self, site: Site) -> None:
-        self._layout, self._mapping = site.layout, self._config.input_mapping(site)
+        self._site, self._mapping = site, self._config.input_mapping(site)
+        self._layout = site.layout
         for kind in KINDS:
             for name in getattr(site.mapping, kind):
                 metrics.FIELDS.labels(kind, name).set(1)
@@ -127,35 +134,69 @@ class ScorerStage(Stage):
                 "deleted or restored. Rebuild the site under a new --prefix."
             )
 
-    def _score(self, models: LiveModels, joined: JoinedBatch) -> list[Scored]:
-        """Returns the events that call for alerts, if there are any."""
-        (live, shadow), topics = models, self._config.topics
-        joined = self._skip_unscored(live, joined)
-        if not len(batch := joined.batch):
-            return []
-        scored = self._scored(live, self._checker, joined)
+    def _with(self, windows: tuple[Window, ...]) -> Layout:
+        if windows != self._layout.windows:
+            self._layout = replace(self._layout, windows=windows)
+        return self._layout
+
+    def _decide(self, shadow: LoadedModel | None, judge: Judge) -> None:
+        """The batches that are whole, as long as they have the next one's terms."""
+        terms, size, noted = self._join.terms, self._config.worker.batch_size, []
+        while self._join.terms == terms:
+            joined = self._skip_unscored(judge.model, self._join.take(size, judge.layout))
+            if len(joined):  # it may have had only reports
+                noted += self._score(shadow, judge, joined)
+        if noted:  # together, since explaining one event costs as much as a dozen more
+            topics, scored = self._config.topics, Scored.concatenate(noted)
+            self._output += alerts.alerts_and_decisions(topics, scored, judge, self._mapping)
+
+    def _score(self, shadow: LoadedModel | None, judge: Judge, joined: JoinedBatch) -> list[Scored]:
+        """Returns the events that call for an alert or matched a rule, if there are any."""
+        batch, topics = joined.batch, self._config.topics
+        scored = self._scored(judge, self._checker, joined, _answers(joined))
         if self._may_merge:
             self._checker.count_merged(batch)
         if self._config.worker.emit_scores:
-            self._output += alerts.scores(topics.scores, scored, live)
+            self._output += alerts.scores(topics.scores, scored, judge)
         if shadow:
-            shadowed = self._scored(shadow, self._shadow_checker, joined)
-            self._output += alerts.scores(topics.shadow_scores, shadowed, shadow)
+            second, unanswered = judge._replace(model=shadow), np.empty(len(batch), object)
+            shadowed = self._scored(second, self._shadow_checker, joined, unanswered)
+            self._output += alerts.scores(topics.shadow_scores, shadowed, second)
 
         times, alerting = batch.events["time"], self._alerting
-        news = _newly_flagged(live, scored, joined)
-        due = np.flatnonzero(news & (times >= alerting.start) & (times < alerting.stop))
+        news = _news(judge, scored, joined)
+        scored.alerted[:] = news & (times >= alerting.start) & (times < alerting.stop)
         self._sent.append(joined.payload.sent)
-        self._uncounted["scored"] += len(batch)
-        self._uncounted["late"] += int(batch.late.sum())
-        self._uncounted["degraded"] += int(scored.degraded.sum())
-        self._uncounted["alerts"] += len(due)
-        self._uncounted["withheld"] += int(news.sum()) - len(due)
-        return [scored[due]] if len(due) else []
+        self._count(judge, scored, int(news.sum()))
+        noted = np.flatnonzero(scored.alerted | scored.decisions.matched.any(axis=1))
+        return [scored[noted]] if len(noted) else []
 
-    def _scored(self, model: LoadedModel, checker: InputChecker, joined: JoinedBatch) -> Scored:
-        degraded = checker.check(model, joined.batch, self._join.next_batch)
-        return Scored(joined.payload, joined.batch, model.score(joined.batch), degraded)
+    def _scored(
+        self, judge: Judge, checker: InputChecker, joined: JoinedBatch, answers: Objects
+    ) -> Scored:
+        payload, batch = joined.payload, joined.batch
+        degraded = checker.check(judge.model, batch, self._join.next_batch)
+        scores = judge.model.score(batch)
+        decisions = judge.decide(batch, scores, lambda: payload.open(judge.layout))
+        actions, alerted = decisions.actions.copy(), np.zeros(len(batch), bool)
+        for row in answers.nonzero()[0].tolist():
+            actions[row] = ACTIONS.index(answers[row].decision)
+        return Scored(payload, batch, scores, degraded, decisions, answers, actions, alerted)
+
+    def _count(self, judge: Judge, scored: Scored, news: int) -> None:
+        counts, alerted = self._uncounted, np.count_nonzero(scored.alerted)
+        counts["scored"] += len(scored)
+        counts["late"] += int(scored.batch.late.sum())
+        counts["degraded"] += int(scored.degraded.sum())
+        counts["alerts"] += int(alerted)
+        counts["withheld"] += news - int(alerted)
+        counts["served"] += int(np.count_nonzero(scored.answers))
+        counts["disagreements"] += int(np.count_nonzero(scored.actions != scored.decisions.actions))
+        counts.update(dict(zip(ACTIONS, np.bincount(scored.actions).tolist(), strict=False)))
+        matches = scored.decisions.matched.sum(axis=0).tolist()
+        self._matches.update(
+            {rule.name: n for rule, n in zip(judge.decider.rules, matches, strict=True)}
+        )
 
     def _skip_unscored(self, model: LoadedModel, joined: JoinedBatch) -> JoinedBatch:
         """Counts what is to have no published score, answers probes, and returns the rest."""
@@ -175,10 +216,24 @@ class ScorerStage(Stage):
         return joined[wanted]
 
 
-def _newly_flagged(model: LoadedModel, scored: Scored, joined: JoinedBatch) -> NDArray[np.bool_]:
-    """A payment's copies reach different scorers, so its former features are scored again."""
-    news = decide(scored.scores, model.threshold)
+def _answers(joined: JoinedBatch) -> Objects:
+    answers = joined.payload.answers.copy()
+    for row in answers.nonzero()[0].tolist():
+        answers[row] = read_answer(answers[row])
+    return answers
+
+
+def _news(judge: Judge, scored: Scored, joined: JoinedBatch) -> Mask:
+    """Which call for an alert. A repeat does if its decision is graver than its former features'.
+
+    A payment's copies reach different scorers, so those are scored again.
+    """
+    news: Mask = scored.actions != Action.APPROVE
     if len(rows := np.flatnonzero(news & scored.repeat)):
         former = replace(joined.batch[rows], events=joined.former.take(rows))
-        news[rows] = ~decide(model.score_unmonitored(former), model.threshold)
+        text = joined.payload[rows].open(judge.layout)
+        # Only the hash of a former category is known, so one that has changed counts as missing.
+        text.categories[former.events["categorical"] != text.events["categorical"]] = ""
+        before = judge.decide(former, judge.model.score_unmonitored(former), lambda: text)
+        news[rows] = scored.actions[rows] > before.actions
     return news

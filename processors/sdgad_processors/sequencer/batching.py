@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sdgad_core.arrays import Ints
 from sdgad_core.events.layout import NO_NODE, Layout, Records
 from sdgad_core.events.updates import NO_REPORTS, REPORT_UPDATE, split
+from sdgad_io.site.served import MAX_ANSWER_BYTES
 from sdgad_io.values.columns import MAX_PASSTHROUGH_BYTES
 from sdgad_io.values.parsing import MAX_TEXT
 from sdgad_processors.wire import frames
@@ -16,16 +17,23 @@ from sdgad_processors.wire.frames import NODE, SLOT, UpdatesFrame
 from sdgad_processors.wire.payload import Payload
 from sdgad_schemas.errors import UserError
 
-_FRAME_HEADER = 96
+_FRAME_HEADER, _WINDOW_BYTES = 128, 16
 _PAYLOAD_SHARE = 0.15  # of a frame: a first guess, halved away where the text is long
 
 
 class Batcher:
-    def __init__(self, layout: Layout, partitions: int, max_events: int, max_bytes: int) -> None:
-        self._layout = layout
+    def __init__(
+        self,
+        layout: Layout,
+        partitions: int,
+        max_events: int,
+        max_bytes: int,
+        policy: str | None = None,
+    ) -> None:
+        self.layout, self.policy = layout, policy
         self._partitions = partitions
         self._max_events = max_events
-        self._room = max_bytes - _FRAME_HEADER
+        self._room = max_bytes - _FRAME_HEADER - _WINDOW_BYTES * len(layout.windows)
         self._roles = roles = len(layout.roles)
         # The most that an update can cost in a contexts frame: it shares no entry with another,
         # and is a repeat that brings its former features.
@@ -33,8 +41,11 @@ class Batcher:
         self._update_bytes += SLOT.itemsize + 1
         self._no_node_bytes = self._update_bytes - layout.history * layout.entry.itemsize
         self._sent_bytes = layout.entry.itemsize + NODE.itemsize + SLOT.itemsize + 1
+        self._sent_bytes += roles * NODE.itemsize * layout.counts_parties
+        self._update_bytes = max(self._update_bytes, self._sent_bytes)
 
         text = (4 * MAX_TEXT + 3) * (1 + roles + len(layout.categorical)) + MAX_PASSTHROUGH_BYTES
+        text += MAX_ANSWER_BYTES
         needed = roles * self._update_bytes + layout.event.itemsize + text + 2 * _FRAME_HEADER
         if needed > max_bytes:
             raise UserError(
@@ -50,7 +61,9 @@ class Batcher:
         Each of `reports`, which are `REPORT_UPDATE`s, goes with the first event that is later than
         it is due, or in a batch without events just before that one, or after the last.
         """
-        nodes, entries, operations = split(self._layout, payload.events, payload.operations)
+        nodes, entries, operations, _, parties = split(
+            self.layout, payload.events, payload.operations
+        )
         partitions, costs = self._owners(nodes), np.full(len(nodes), self._update_bytes)
         if len(missing := np.flatnonzero(nodes == NO_NODE)):  # any partition knows as little
             partitions[missing] = np.arange(len(missing)) % self._partitions
@@ -82,10 +95,13 @@ class Batcher:
                     nodes=nodes[updates].take(slots).astype(NODE).tobytes(),
                     entries=entries[updates].take(slots).tobytes(),
                     payload=packed if partition == batch % self._partitions else b"",
-                    expiry=self._layout.expiry,
-                    repeat_window=self._layout.repeat_window,
+                    expiry=self.layout.expiry,
+                    repeat_window=self.layout.repeat_window,
                     reports=own.tobytes(),
-                    widths=self._layout.widths,
+                    widths=self.layout.widths,
+                    policy=self.policy,
+                    windows=self.layout.windows,
+                    parties=parties[updates].take(slots, axis=0).astype(NODE).tobytes(),
                 )
                 parts.append(frames.encode(frame))
             yield size, parts

@@ -1,4 +1,4 @@
-"""A slice of input to payload, heeding the headers that mark warming, erasure and probes."""
+"""A slice of input to payload, heeding the headers: warming, erasure, probes and answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from sdgad_core.events.columnar import Columnar
 from sdgad_core.events.layout import SECOND, Layout, Records
 from sdgad_core.events.operations import MADE_UP, Operation
+from sdgad_core.events.windows import Window
 from sdgad_io.kafka.records import WARMING_HEADER, Partition
 from sdgad_io.serializers.event_decoder import EventDecoder
 from sdgad_io.serializers.rejects import Reject
 from sdgad_io.site import control_records
+from sdgad_io.site.served import parse_served
 from sdgad_io.values.columns import Fault
 from sdgad_io.values.rows import Objects
 from sdgad_processors.runtime.stage import Slice
@@ -42,6 +44,7 @@ class InputRecords(Columnar):
     payload: Payload
     metadata: Records  # [N] of METADATA
     values: Objects  # [N] of bytes: the records, since one may yet become a dead letter
+    entities: Objects  # [N, len(Layout.entities)] of str, in full
 
 
 class SliceDecoder:
@@ -53,6 +56,7 @@ class SliceDecoder:
         self._inputs = inputs
         self._places = {partition: place for place, partition in enumerate(inputs)}
         self._own_topic = own_topic
+        self.served_windows: set[Window] = set()  # that `serve` has asked for, until they are taken
 
     def read(self, fetched: Slice) -> tuple[InputRecords | None, list[Reject]]:
         """In the order of their offsets."""
@@ -90,7 +94,7 @@ class SliceDecoder:
         kept = np.fromiter(values, object, len(values))
         if found.rejects:
             kept = kept[np.searchsorted(offsets, found.offsets)]
-        return InputRecords(payload, metadata, kept), found.rejects
+        return InputRecords(payload, metadata, kept, found.rows.entities), found.rejects
 
     def _heed_headers(
         self, fetched: Slice, events: InputRecords, rejects: list[Reject]
@@ -99,6 +103,10 @@ class SliceDecoder:
         warm = {offset for offset, header in headers.items() if header == WARMING_HEADER[1]}
         warming = np.isin(events.metadata["offset"], list(warm))
         events.payload.operations[warming] |= np.uint8(Operation.WARM)
+        for row, offset in enumerate(events.metadata["offset"].tolist()):
+            if served := parse_served(headers.get(offset, b"")):
+                events.payload.answers[row] = served.answer
+                self.served_windows.update(served.windows)
         rejects = [reject._replace(warming=reject.offset in warm) for reject in rejects]
         requests = {
             reject.offset: request
@@ -116,7 +124,9 @@ class SliceDecoder:
         payload.events["time"] = fetched.wall_clock
         if fetched.partition.topic != self._own_topic:
             payload.events["time"] = np.minimum(1000 * payload.sent, fetched.wall_clock)
-        asked = InputRecords(payload, self._metadata(fetched, payload, offsets), payload.texts)
+        unnamed = np.full((len(payload), len(self._layout.entities)), "", object)
+        metadata = self._metadata(fetched, payload, offsets)
+        asked = InputRecords(payload, metadata, payload.texts, unnamed)
         asked.metadata["out_of_band"] = True
         both = InputRecords.concatenate([events, asked])
         others = [reject for reject in rejects if reject.offset not in requests]

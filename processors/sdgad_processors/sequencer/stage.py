@@ -20,10 +20,12 @@ from sdgad_io.serializers.reports import ReportDecoder
 from sdgad_io.site import position_records
 from sdgad_io.site.stream_time import StreamTime
 from sdgad_io.topics.names import Partitioning
+from sdgad_io.values.parsing import EARLIEST
 from sdgad_processors.monitoring.input_problems import traffic_problems
 from sdgad_processors.runtime.checkpoint import Checkpoints
 from sdgad_processors.runtime.config import WorkerConfig
 from sdgad_processors.runtime.metrics import SKIPPED
+from sdgad_processors.runtime.policies import Policies
 from sdgad_processors.runtime.positions import (
     InputLevels,
     Position,
@@ -37,6 +39,7 @@ from sdgad_processors.sequencer.decoding import InputRecords, SliceDecoder
 from sdgad_processors.sequencer.input_stats import InputStats
 from sdgad_processors.sequencer.merge import Buffer, release
 from sdgad_processors.sequencer.offsets import StartOffsets
+from sdgad_processors.sequencer.policy import PolicyChoice
 from sdgad_processors.sequencer.reorder_window import ReorderWindow
 from sdgad_processors.sequencer.reports.horizon import Horizon
 from sdgad_processors.sequencer.reports.queue import ReportQueue
@@ -60,7 +63,9 @@ class SequencerStage(Stage):
         shape: Partitioning,
         client: StageClient,
         inputs: Sequence[Partition],
+        policies: Policies,
     ) -> None:
+        self._policies = policies
         self._config = config
         self._shape = shape
         self._client = client
@@ -102,9 +107,9 @@ class SequencerStage(Stage):
         self._stats = InputStats(stats, layout, partitions)
         decoder = EventDecoder(self._site.mapping, layout, settings, self._site.hashing)
         self._decoder = SliceDecoder(decoder, layout, self._inputs, config.topics.interactions)
-        self._batcher = Batcher(
-            layout, self._shape.state, settings.batch_size, config.kafka.max_frame_bytes
-        )
+        self._policy = PolicyChoice(self._policies, self._site, position.policy)
+        self._newest = position.stream_time if position.newest is None else position.newest
+        self._batcher = self._new_batcher()
 
         resumed = StartOffsets(config, self._client, position, partitions)
         self._positions, self._topic_ids = resumed.positions, resumed.topic_ids
@@ -131,6 +136,7 @@ class SequencerStage(Stage):
 
     def step(self, now: float) -> float:
         self._decode(now)
+        self._follow_policy()
         settings, buffers = self._config.worker, list(self._buffers.values())
         credit, buffered = self._credit(), sum(map(len, buffers))
         due = buffered >= settings.batch_size or now >= self._cut_at
@@ -177,6 +183,8 @@ class SequencerStage(Stage):
             stream_time=self._time.now,
             horizon=reports.horizon,
             topic_stats=self._stats.settle(rejects, self._wall_clock),
+            policy=self._policy.position,
+            newest=self._newest,
             restamped=self._restamped + self._newly_restamped,
             applied_reports=self._applied,
             late_reports=self._late,
@@ -200,6 +208,19 @@ class SequencerStage(Stage):
         """Those that `status` finds in the positions. Any thread may ask."""
         committed = self._checkpoints.committed
         return traffic_problems(committed, list(self._input_levels.values())) if committed else []
+
+    def _follow_policy(self) -> None:
+        policy, asked = self._policy, self._decoder.served_windows
+        if asked:
+            policy.keep_for_serve(sorted(asked), self._wall_clock)
+            asked.clear()
+        policy.follow(self._newest, self._wall_clock)
+        if policy.version != self._batcher.policy or policy.layout is not self._batcher.layout:
+            self._batcher = self._new_batcher()
+
+    def _new_batcher(self) -> Batcher:
+        limits = self._config.worker.batch_size, self._config.kafka.max_frame_bytes
+        return Batcher(self._policy.layout, self._shape.state, *limits, self._policy.version)
 
     def _schedule(self, horizon: Horizon) -> ReportSchedule:
         site, settings, queues = self._site, self._config.worker, {}
@@ -265,10 +286,17 @@ class SequencerStage(Stage):
     ) -> tuple[Payload, Mask]:
         """Those that go on, in the stream's order, and which of them are restamped."""
         taken = self._admit(released, np.argsort(merge_times, kind="stable"))
-        taken = taken[np.argsort(released.metadata["time"][taken], kind="stable")]
+        # Of a payment that is on the user's topic too, the copy with the answer comes first.
+        unanswered, times = ~released.payload.answers.astype(bool), released.metadata["time"]
+        taken = taken[np.lexsort((unanswered[taken], times[taken]))]
         self._stats.add(released, taken)
         self._newly_restamped += int(released.metadata["restamped"].sum())
-        return released.payload[taken], released.metadata["restamped"][taken]
+        payload = released.payload[taken]
+        if len(remembered := payload.events["time"][IS_REMEMBERED[payload.operations]]):
+            self._newest = int(remembered.max(initial=self._newest or EARLIEST))
+        if self._policy.reads_entities:
+            payload = payload.with_entities(released.entities[taken])
+        return payload, released.metadata["restamped"][taken]
 
     def _cut(self, payload: Payload, restamped: Mask, now: float) -> None:
         self._cut_at = now + self._config.worker.batch_wait_ms / 1000
@@ -303,7 +331,9 @@ class SequencerStage(Stage):
 
 
 def _no_events(layout: Layout) -> Payload:
-    return Payload(*(np.empty(0, kind) for kind in (layout.event, object, np.uint8, np.int64)))
+    return Payload(
+        *(np.empty(0, kind) for kind in (layout.event, object, np.uint8, np.int64, object))
+    )
 
 
 def _count(sizes: list[int], rejects: list[Reject]) -> None:

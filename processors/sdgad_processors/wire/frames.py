@@ -16,15 +16,18 @@ from sdgad_core.checksums import sealed, unsealed
 from sdgad_core.events.layout import REPEAT_WINDOW, Layout, Repeat
 from sdgad_core.events.operations import MADE_UP, Operation
 from sdgad_core.events.updates import REPORT_UPDATE
+from sdgad_core.events.windows import Window
 from sdgad_core.migrations.categories import from_format_1
 from sdgad_processors.wire.widths import Widths, resized
 from sdgad_schemas.errors import UserError
 
 FORMAT_VERSION = 2
+MAX_WINDOWS = 64  # a policy's, and those that are kept for `serve --policy`
 SLOT = np.dtype("<i4")
 NODE = np.dtype("<i8")
 
 _Span = Annotated[int, Meta(gt=0, le=2**62)]
+_Windows = Annotated[tuple[Window, ...], Meta(max_length=MAX_WINDOWS)]
 
 
 class UpdatesFrame(Struct, array_like=True):
@@ -39,10 +42,15 @@ class UpdatesFrame(Struct, array_like=True):
     repeat_window: Annotated[int, Meta(ge=0, le=2**62)] = REPEAT_WINDOW
     reports: bytes = b""  # of REPORT_UPDATE. They have no slots, and no scorer hears of them.
     widths: Widths | None = None  # `Layout.widths`, which format 1 does not say
+    policy: str | None = None  # the version that is to decide the batch
+    windows: _Windows = ()
+    parties: bytes = b""  # [M, roles] of NODE, under `Layout.counts_parties`
 
     def fits(self, layout: Layout) -> bool:
         sizes = len(self.operations) * NODE.itemsize, len(self.operations) * layout.entry.itemsize
         whole = not len(self.reports) % REPORT_UPDATE.itemsize
+        whole &= len(self.parties) == len(self.nodes) * len(layout.roles) * layout.counts_parties
+        whole &= all(map(layout.can_measure, self.windows))
         return whole and (len(self.nodes), len(self.entries)) == sizes
 
 
@@ -55,7 +63,10 @@ class ContextsFrame(Struct, array_like=True):
     entries: bytes  # [E] of Layout.entry
     payload: bytes
     former: bytes = b""  # of Layout.entry: for each changed repeat, the copy before it
-    widths: Widths | None = None  # those of the batch's `UpdatesFrame`
+    # As in the batch's `UpdatesFrame`.
+    widths: Widths | None = None
+    policy: str | None = None
+    windows: _Windows = ()
 
     def fits(self, layout: Layout) -> bool:
         """Compiled code follows the contexts into the entries, and checks no bounds."""
@@ -105,7 +116,7 @@ def decode(value: bytes | None, kind: type[Frame], layout: Layout) -> Frame:
 
 def layout_of(frame: UpdatesFrame | ContextsFrame, first: Layout) -> Layout:
     """That of its arrays."""
-    return resized(first, frame.widths or first.widths)
+    return resized(first, frame.widths or first.widths, frame.windows)
 
 
 def _from_format_1(frame: Frame, layout: Layout) -> Frame:
@@ -119,9 +130,10 @@ def _from_format_1(frame: Frame, layout: Layout) -> Frame:
     changes = {"entries": respelt(frame.entries, layout.entry)}
     if frame.payload:
         events, *others = msgspec.msgpack.decode(frame.payload, type=tuple[bytes, Raw, Raw])
-        changes["payload"] = msgspec.msgpack.encode([respelt(events, layout.event), *others])
+        changes["payload"] = msgspec.msgpack.encode([respelt(events, layout.event), *others, {}])
     if isinstance(frame, ContextsFrame):
-        fields = [name for name in layout.context.names or () if name not in ("repeat", "reports")]
+        newer = "repeat", "reports", "windows"
+        fields = [name for name in layout.context.names or () if name not in newer]
         old = np.frombuffer(frame.contexts, [(name, layout.context[name]) for name in fields])
         contexts = np.zeros(len(old), layout.context)
         contexts[fields] = old

@@ -22,6 +22,7 @@ from sdgad_schemas.errors import UserError
 
 _PROBED_NODE = 0
 _SENT = np.dtype("<i8")
+_EMPTY: tuple[bytes, list[bytes], bytes, dict[int, bytes]] = b"", [], b"", {}
 
 
 class _Named(msgspec.Struct, array_like=True, gc=False):
@@ -29,7 +30,7 @@ class _Named(msgspec.Struct, array_like=True, gc=False):
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_payload = msgspec.msgpack.Decoder(tuple[bytes, list[bytes], bytes]).decode
+_decode_payload = msgspec.msgpack.Decoder(tuple[bytes, list[bytes], bytes, dict[int, bytes]]).decode
 _decode_words = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _decode_name = msgspec.msgpack.Decoder(_Named).decode
 
@@ -40,13 +41,16 @@ class Payload(Columnar):
     texts: Objects  # [N] of bytes: MessagePack of the id, passthrough and the words of `Rows`
     operations: Operations  # [N]
     sent: NDArray[np.int64]  # [N]: the input record's timestamp, in milliseconds
+    answers: Objects  # [N]: the bytes of the `Decision` that `serve` gave, or None
 
     @classmethod
     def of(cls, rows: Rows, operations: Operations, sent: NDArray[np.int64]) -> "Payload":
         columns = (rows.ids, rows.passthrough, *rows.endpoints.T, *rows.categories.T)
         columns += tuple(map(last_four, rows.entities.T))
         texts = map(_encode, zip(*(column.tolist() for column in columns), strict=True))
-        return cls(rows.events, np.fromiter(texts, object, len(rows)), operations, sent)
+        return cls(
+            rows.events, np.fromiter(texts, object, len(rows)), operations, sent, _none(len(rows))
+        )
 
     @classmethod
     def of_requests(
@@ -66,10 +70,19 @@ class Payload(Columnar):
         events = np.zeros(len(requests), layout.event)
         events["entities"] = NO_NODE
         operations, events["id"], events["src"], events["dst"] = np.array(rows, np.int64).T
-        return cls(events, np.full(len(events), b"", object), operations.astype(np.uint8), sent)
+        texts = np.full(len(events), b"", object)
+        return cls(events, texts, operations.astype(np.uint8), sent, _none(len(events)))
+
+    def with_entities(self, values: Objects) -> "Payload":
+        """In full, for a policy whose rules read them."""
+        with_text = zip(self.texts.tolist(), values.tolist(), strict=True)
+        texts = (
+            text and _encode(_decode_words(text)[: -len(own)] + own) for text, own in with_text
+        )
+        return replace(self, texts=np.fromiter(texts, object, len(self)))
 
     def open(self, layout: Layout) -> Rows:
-        """Of an entity's value, only the last four characters have come this far."""
+        """An entity has only its last four characters, unless a rule reads it."""
         names = [str] * (len(layout.roles) + len(layout.categorical))
         decode = msgspec.msgpack.Decoder(tuple[str, bytes, *names]).decode  # type: ignore[valid-type]
         with refusing_damage():
@@ -100,18 +113,28 @@ class Payload(Columnar):
     def to_bytes(self, rows: slice) -> bytes:
         """Without the operations, which frames carry for each update."""
         sent = self.sent[rows].astype(_SENT).tobytes()
-        return _encode([self.events[rows].tobytes(), self.texts[rows].tolist(), sent])
+        answers = {row: self.answers[rows][row] for row in self.answers[rows].nonzero()[0].tolist()}
+        return _encode([self.events[rows].tobytes(), self.texts[rows].tolist(), sent, answers])
 
     @classmethod
     def from_bytes(cls, layout: Layout, value: bytes, operations: Operations) -> "Payload":
         with refusing_damage():
-            packed, texts, timestamps = _decode_payload(value) if value else (b"", [], b"")
+            packed, texts, timestamps, given = _decode_payload(value) if value else _EMPTY
             events, sent = np.frombuffer(packed, layout.event), np.frombuffer(timestamps, _SENT)
             if not len(events) == len(texts) == len(operations) == len(sent):
                 raise ValueError("they do not match its contexts")
             if ((events["time"] < EARLIEST) | (events["time"] > LATEST)).any():
                 raise ValueError("a time is out of range")
-        return cls(events, np.fromiter(texts, object), operations, sent)
+            if not all(0 <= row < len(events) for row in given):
+                raise ValueError("an answer is for none of them")
+        answers = _none(len(events))
+        for row, answer in given.items():
+            answers[row] = answer
+        return cls(events, np.fromiter(texts, object), operations, sent, answers)
+
+
+def _none(count: int) -> Objects:
+    return np.empty(count, object)
 
 
 @contextmanager

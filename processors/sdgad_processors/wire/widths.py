@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from sdgad_core.events.layout import Layout
+from sdgad_core.events.windows import Window
 from sdgad_schemas.settings.mapping import MAX_CATEGORICAL, MAX_ENTITIES, MAX_NUMERIC
 
 Widths = tuple[
@@ -17,7 +18,9 @@ Widths = tuple[
 
 
 @lru_cache(maxsize=64)
-def resized(layout: Layout, widths: Widths) -> Layout:
+def resized(layout: Layout, widths: Widths, windows: tuple[Window, ...] = ()) -> Layout:
     """Enough to read rows of these widths. Its fields have no names."""
     numeric, categorical, entities = (("",) * width for width in widths)
-    return replace(layout, numeric=numeric, categorical=categorical, entities=entities)
+    return replace(
+        layout, numeric=numeric, categorical=categorical, entities=entities, windows=windows
+    )

@@ -1,18 +1,21 @@
 """Scores, and alerts with their reasons, as they go out."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from sdgad_schemas.policy import ActionName
+
 ALERT_SCHEMA_VERSION = 1
-_Unit = Annotated[float, Meta(ge=0, le=1)]
+Unit = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Score(Struct, kw_only=True, gc=False):
     """One event's score, keyed by its id."""
 
     id: Annotated[str, Meta(description="The event's id.")]
-    score: Annotated[_Unit, Meta(description="Higher is more anomalous.")]
+    score: Annotated[Unit, Meta(description="Higher is more anomalous.")]
     flagged: Annotated[bool, Meta(description="Whether the score reaches the threshold.")]
     late: Annotated[bool, Meta(description="Whether an endpoint had already seen a later event.")]
     repeat: Annotated[
@@ -23,6 +26,15 @@ class Score(Struct, kw_only=True, gc=False):
         Meta(description="Whether a feature or the time is missing or far off, for this model."),
     ] = False
     model: Annotated[str, Meta(description="The version of the model that scored it.")]
+    decision: Annotated[
+        ActionName, Meta(description="The policy's, or the answer that `serve` gave.")
+    ] = "approve"
+    rules: Annotated[
+        Sequence[str], Meta(description="All that matched, in the policy's order.")
+    ] = ()
+    policy: Annotated[str | None, Meta(description="The policy's version; null without one.")] = (
+        None
+    )
 
 
 class Reason(Struct, kw_only=True, gc=False):
@@ -80,14 +92,19 @@ class Reason(Struct, kw_only=True, gc=False):
         Meta(description="The usual value of whoever it is unusual for, in the units of `value`."),
     ] = None
     score_drop: Annotated[
-        _Unit, Meta(description="How far the score falls when this alone is ordinary.")
+        Unit, Meta(description="How far the score falls when this alone is ordinary.")
     ]
     text: Annotated[str, Meta(description="The same as a sentence, whose wording may change.")]
 
 
 class Alert(Score, kw_only=True):
-    """A flagged event, keyed by its id."""
+    """An event that was not approved, keyed by its id."""
 
+    decision: Annotated[
+        ActionName, Meta(description="The policy's, or the answer that `serve` gave.")
+    ] = "review"
+    rule: Annotated[str | None, Meta(description="The one that decided; null if none did.")] = None
+    served: Annotated[bool, Meta(description="Whether `serve` gave the decision.")] = False
     src: Annotated[str, Meta(description="The payer.")]
     dst: Annotated[str | None, Meta(description="The payee; null if the payment has none.")]
     entities: Annotated[
@@ -95,7 +112,7 @@ class Alert(Score, kw_only=True):
         Meta(description="The last four characters of each stored entity; null if missing."),
     ] = {}
     time: Annotated[str, Meta(description="The event's time, in ISO 8601 and UTC.")]
-    threshold: Annotated[_Unit, Meta(description="The score from which the model flags.")]
+    threshold: Annotated[Unit, Meta(description="The score from which the model flags.")]
     features: Annotated[
         dict[str, float | str | None], Meta(description="The stored features; null if missing.")
     ]

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from sdgad_schemas.messages.alerts import Alert, Score
+from sdgad_schemas.messages.decisions import Decision
 from sdgad_schemas.messages.events import Interaction, Label, Report
 from sdgad_schemas.messages.registry import RegistryRecord
 from sdgad_schemas.messages.rings import Ring
@@ -19,6 +20,7 @@ _TOPICS = {
     "reports": Report,
     "scores": Score,
     "alerts": Alert,
+    "decisions": Decision,
     "rings": Ring,
 }
 

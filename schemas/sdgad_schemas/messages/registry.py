@@ -19,7 +19,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     confidence: float  # the share of resamplings of the anomalies in which the candidate is ahead
 
 
-class Decision(Struct, frozen=True, kw_only=True):
+class GateDecision(Struct, frozen=True, kw_only=True):
     """One visit to the gate."""
 
     outcome: Outcome
@@ -60,7 +60,7 @@ class Entry(_Record, frozen=True, kw_only=True):
     chunks: int
     manifest_bytes: int
     sha256: str
-    decisions: tuple[Decision, ...] = ()  # oldest first
+    decisions: tuple[GateDecision, ...] = ()  # oldest first
     # When it last stopped being live. The first release did not say, so any of its may have been.
     retired_at: datetime | UnsetType | None = UNSET
     archived_by: tuple[str, ...] = ()  # the prefixes of the sites whose archived alerts name it

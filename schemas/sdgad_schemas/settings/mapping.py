@@ -1,5 +1,6 @@
 """The input mapping: which of a user's fields is which, in files and on topics alike."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -84,9 +85,11 @@ class InputMapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             entities=base.entities | self.entities,
         )
 
-    def for_files(self) -> "InputMapping":
-        """Only alerts carry the passthrough fields, so a file to be scored may lack them."""
-        return msgspec.structs.replace(self, passthrough={})
+    def for_files(self, named: Iterable[str] = ()) -> "InputMapping":
+        """A file to be scored may lack the passthrough fields, but for those that rules name."""
+        wanted = {name.casefold() for name in named}
+        kept = {name: f for name, f in self.passthrough.items() if name.casefold() in wanted}
+        return msgspec.structs.replace(self, passthrough=kept)
 
     def to_dict(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
@@ -142,7 +145,8 @@ class MappingSettings(Struct, frozen=True, kw_only=True):
         Meta(description="Devices, cards and the like to follow, each FIELD or NAME=FIELD."),
     ] = None
     passthrough: Annotated[
-        tuple[str, ...] | None, Meta(description="Fields copied into alerts, unseen by the model.")
+        tuple[str, ...] | None,
+        Meta(description="Fields for alerts and rules, unseen by the model."),
     ] = None
 
     @property

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sdgad_io.files.writing import check_output, write_html, write_scores, write_table
+from sdgad_io.files.writing import check_output, write_beside_ids, write_html, write_table
 from sdgad_schemas.errors import UserError
 
 
@@ -16,7 +16,8 @@ def read_csv(path):
 
 def test_scores_keep_every_digit_and_the_threshold_itself_is_flagged(tmp_path):
     ids, scores = [pa.array(["a", "b"]), pa.array(["c"])], np.array([1 / 3, 0.5, 1 - 1e-16])
-    assert write_scores(ids, scores, 0.5, path := tmp_path / "scores.csv") == 2
+    columns = {"score": scores, "flagged": scores >= 0.5}
+    write_beside_ids(ids, columns, path := tmp_path / "scores.csv")
     assert path.read_text().splitlines() == [
         "id,score,flagged",
         "a,0.3333333333333333,false",

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.datasets.replay import replay
 from sdgad_io.datasets.reports import Reported, find_reports
@@ -55,7 +55,7 @@ def explained():
     frame = payments(1)
     rows, source = source_of(frame, STORED)
     scorer, (replayed,) = Scorer(bundle, source.layout), replay(source)
-    flagged = np.flatnonzero(decide(scorer.score(replayed.batch), bundle.manifest.threshold))
+    flagged = np.flatnonzero(is_flagged(scorer.score(replayed.batch), bundle.manifest.threshold))
     why = reasons_for(scorer.explain(replayed.batch[flagged]), rows[flagged], STORED, source.layout)
     return frame, frame.iloc[flagged].assign(reasons=why)
 

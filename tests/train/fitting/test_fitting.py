@@ -35,7 +35,7 @@ def train(events, labels, layout=LAYOUT, steps=10, **changes):
 
 def scores_of(bundle, events, batch_size=SIZE):
     source = ArraySource(bundle.manifest.layout, events, np.zeros(len(events)))
-    return score_events(source, bundle, SCORING, batch_size)
+    return score_events(source, bundle, SCORING, batch_size)["score"]
 
 
 def evaluate(source, bundle, split=None):

@@ -27,7 +27,7 @@ def train(shown, declined=np.nan, steps=120):
 
 
 def on_truth(bundle):
-    scores = score_events(ArraySource(LAYOUT, EVENTS, TRUTH), bundle, SCORING, SIZE)
+    scores = score_events(ArraySource(LAYOUT, EVENTS, TRUTH), bundle, SCORING, SIZE)["score"]
     return measure(scores[TEST], TRUTH[TEST], bundle.manifest.threshold)
 
 

@@ -1,21 +1,27 @@
 """Replays a file as the stream would, to score all of it or its test part."""
 
+import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Floats, Hashes
 from sdgad_core.bundle.bundle import Bundle
+from sdgad_core.decision import is_flagged
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import Layout, Repeat
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.datasets.repeats import find_repeats
 from sdgad_io.datasets.replay import replay
 from sdgad_io.datasets.source import EventSource, read_outcomes
+from sdgad_io.files.event_file import TextStore
+from sdgad_io.policies.decider import Decider
 from sdgad_io.progress import Progress, silent
 from sdgad_schemas.errors import UserError
+from sdgad_schemas.policy import ACTIONS
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.evaluation.split import Split, divide
@@ -103,14 +109,30 @@ def score_events(
     scoring: ScoringSettings,
     batch_size: int,
     progress: Progress = silent,
-) -> NDArray[np.float64]:
-    """Every row's score, in the file's own order. An unchanged repeat has its former copy's."""
-    scorer = scorer_for(bundle, source.layout, scoring)
+    deciding: tuple[Decider, TextStore] | None = None,
+) -> dict[str, NDArray[Any]]:
+    """The columns of `sdgad score` but the id, in the file's own order.
+
+    An unchanged repeat has its former copy's.
+    """
+    scorer, threshold = scorer_for(bundle, source.layout, scoring), bundle.manifest.threshold
     repeats = find_repeats(source)
     advance = progress("Scoring", len(source))
     scores, unchanged = np.empty(len(source)), np.empty(len(source), bool)
-    for _, chunk, batch in replay(source, advance, size=batch_size, repeated=repeats.ids):
-        scores[chunk.rows] = scorer.score(batch)
+    decided = {name: np.empty(len(source), object) for name in ("decision", "rules") if deciding}
+    windows = deciding[0].needs if deciding else ()
+    for _, chunk, batch in replay(
+        source, advance, size=batch_size, repeated=repeats.ids, windows=windows
+    ):
+        scores[chunk.rows] = own = scorer.score(batch)
         unchanged[chunk.rows] = batch.repeats == Repeat.SAME
-    repeats.copy_unchanged(scores, unchanged)
-    return scores
+        if deciding:
+            decider, store = deciding
+            text = partial(store.rows, chunk.events, chunk.rows)
+            decisions = decider.decide(batch, windows, own, threshold, text)
+            decided["decision"][chunk.rows] = np.array(ACTIONS, object)[decisions.actions]
+            names = map(";".join, decider.names(decisions.matched))
+            decided["rules"][chunk.rows] = list(map(sys.intern, names))
+    for column in scores, *decided.values():
+        repeats.copy_unchanged(column, unchanged)
+    return {"score": scores, "flagged": is_flagged(scores, threshold), **decided}

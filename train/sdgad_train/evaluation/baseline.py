@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdgad_core.arrays import Floats, Hashes, Ints
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_schemas.errors import UserError
 from sdgad_train.evaluation.metrics import Labels, ranking_quality
 from sdgad_train.evaluation.payer_precision import PayerDays
@@ -48,7 +48,7 @@ def compare(
     scored = ~np.isnan(theirs)
     left_out = labels[~scored]
     ours, theirs, labels = ours[scored], theirs[scored], labels[scored]
-    positive, flagged = labels == 1, decide(ours, threshold)
+    positive, flagged = labels == 1, is_flagged(ours, threshold)
     counts = AlertCounts.of(flagged, labels)
     if not counts.has_both_classes:
         raise UserError(

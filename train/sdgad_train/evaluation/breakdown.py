@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Floats
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_train.evaluation.metrics import Labels
 from sdgad_train.evaluation.precision_recall import AlertCounts
 
@@ -26,7 +26,7 @@ def break_down(
 ) -> list[KindResult]:
     """`values` has an item for each anomaly. The commonest kind comes first."""
     normal = np.sort(scores[labels == 0])
-    false_alerts = int(np.sum(decide(normal, threshold)))
+    false_alerts = int(np.sum(is_flagged(normal, threshold)))
     groups: dict[str, list[float]] = {}
     for value, score in zip(values, scores[labels == 1], strict=True):
         groups.setdefault(value, []).append(score)
@@ -43,7 +43,7 @@ def _measure(
     """From sorted scores, so that the normal ones are sorted once however many kinds there are."""
     below, not_above = normal.searchsorted(anomalous), normal.searchsorted(anomalous, "right")
     found = len(anomalous) - anomalous.searchsorted(anomalous)
-    caught = int(np.sum(decide(anomalous, threshold)))
+    caught = int(np.sum(is_flagged(anomalous, threshold)))
     events, alerts = len(anomalous) + len(normal), caught + false_alerts
     counts = AlertCounts(events, events, len(anomalous), alerts, alerts, caught)
     return KindResult(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sdgad_core.arrays import Floats, Hashes
 from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.bundle.manifest import Manifest
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_core.events.layout import Records
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.files.dataset import LoadedDataset
@@ -173,7 +173,7 @@ def _top_alerts(
     threshold: float,
 ) -> list[TopAlert]:
     """`file` must have kept its text."""
-    places = replayed.top[decide(replayed.scores[replayed.top], threshold)]
+    places = replayed.top[is_flagged(replayed.scores[replayed.top], threshold)]
     if not len(places):
         return []
     batch = replayed.top_batch[: len(places)]

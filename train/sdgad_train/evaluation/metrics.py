@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Floats, Mask
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_train.evaluation.precision_recall import AlertCounts
 
 Labels = NDArray[np.float32]  # 1, 0, NaN for unknown or, between, an estimated chance of 1
@@ -56,7 +56,7 @@ def measure(
 ) -> Evaluation:
     """Needs both classes. `weights` says how many events each stands for, in a sample."""
     weights = np.ones(len(scores)) if weights is None else weights
-    counts = AlertCounts.of(decide(scores, threshold), labels, lambda rows: weights[rows].sum())
+    counts = AlertCounts.of(is_flagged(scores, threshold), labels, lambda rows: weights[rows].sum())
     return Evaluation(*ranking_quality(scores, labels, weights), **counts.figures(threshold))
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 
 Count = Any  # a number, or an array with one for each threshold or each period
 
@@ -36,7 +36,7 @@ class AlertCounts(NamedTuple):
     def at(
         cls, threshold: float, scores: NDArray[np.float64], labels: NDArray[np.float32]
     ) -> "AlertCounts":
-        return cls.of(decide(scores, threshold), labels)
+        return cls.of(is_flagged(scores, threshold), labels)
 
     @property
     def has_both_classes(self) -> bool:

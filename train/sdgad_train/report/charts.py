@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Floats
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_core.events.layout import DAY, HOUR, SECOND
 from sdgad_io.values.parsing import moment
 from sdgad_train.evaluation.evaluate import ReportData
@@ -98,7 +98,7 @@ class _Timeline:
     """The events, counted in periods of a round length."""
 
     def __init__(self, data: ReportData) -> None:
-        flagged = decide(data.scores, data.manifest.threshold)
+        flagged = is_flagged(data.scores, data.manifest.threshold)
         periods = min(max(flagged.sum() // _ALERTS_PER_PERIOD, _FEWEST_PERIODS), _MOST_PERIODS)
         first, last = int(data.times.min()), int(data.times.max())
         # Periods finer than the events' clock, as with one timestamp a day, would be mostly empty.

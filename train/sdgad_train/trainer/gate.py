@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from sdgad_core.arrays import Floats, Mask
 from sdgad_core.bundle.manifest import Manifest
-from sdgad_core.decision import decide
+from sdgad_core.decision import is_flagged
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.archive.snapshot import Snapshot
 from sdgad_io.progress import Progress, silent
 from sdgad_io.values.parsing import iso_time, moment
-from sdgad_schemas.messages.registry import Comparison, Decision
+from sdgad_schemas.messages.registry import Comparison, GateDecision
 from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_train.evaluation.backtest import newest_batches
 from sdgad_train.evaluation.metrics import Labels, estimated
@@ -106,7 +106,7 @@ class Gate:
 
     def judge(
         self, candidate: ComparedModel, live: ComparedModel | None, start: int, rate_from: int = 0
-    ) -> Decision:
+    ) -> GateDecision:
         """The outcome is `passed` or `rejected`. Alert rates count from position `rate_from`."""
         window = self.window(start, live and live.manifest, candidate.manifest)
         models, labels = [candidate, live] if live else [candidate], window.labels
@@ -115,7 +115,7 @@ class Gate:
             scores[:, places] = [model.scorer.score(batch) for model in models]
 
         thresholds = np.array([[model.manifest.threshold] for model in models])
-        flagged = decide(scores[:, max(rate_from - window.start, 0) :], thresholds)
+        flagged = is_flagged(scores[:, max(rate_from - window.start, 0) :], thresholds)
         rates = flagged.mean(axis=1).tolist()
         ap, comparison = None, None
         if np.nansum(labels) and (labels == 0).any():
@@ -131,7 +131,7 @@ class Gate:
                     confidence=min(confidence(*pair) for pair in rankings),
                 )
         passed, reason = self._rule(ap, rates[0], comparison)
-        return Decision(
+        return GateDecision(
             outcome="passed" if passed else "rejected",
             reason=reason,
             window_start=moment(int(self.data.times[window.start])),

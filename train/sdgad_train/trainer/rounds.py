@@ -19,7 +19,7 @@ from sdgad_io.service.loop import Setup
 from sdgad_io.site.definition import check_model
 from sdgad_io.values.parsing import iso_time, since_epoch
 from sdgad_schemas.errors import UserError
-from sdgad_schemas.messages.registry import Decision, Outcome
+from sdgad_schemas.messages.registry import GateDecision, Outcome
 from sdgad_schemas.settings.training import DEFAULT_ALERT_RATE, TrainingSettings
 from sdgad_train.evaluation.backtest import scorer_for
 from sdgad_train.evaluation.split import SplitRanges
@@ -73,7 +73,7 @@ class Round:
         except (UserError, ModelError) as error:
             raise TrainingFailed(str(error)) from error
 
-    def judge(self, candidate: Bundle, parts: SplitRanges) -> tuple[str, Decision]:
+    def judge(self, candidate: Bundle, parts: SplitRanges) -> tuple[str, GateDecision]:
         """Returns the version, and the decision that the registry now has for it."""
         version, live = candidate.manifest.version, self._live()
         # The same data gives the same model, which must not undo its own rollback.
@@ -93,7 +93,7 @@ class Round:
             lambda draft: draft.add(candidate, "trainer", keep),
         )
 
-    def judge_shadow(self) -> tuple[str, Decision]:
+    def judge_shadow(self) -> tuple[str, GateDecision]:
         """The same gate on all that has come since, with the alert rate of its time as shadow."""
         live, version = self._live(), self.registry.pointers.shadow or ""
         entry = self.registry.entries.get(version)
@@ -124,13 +124,13 @@ class Round:
     def _conclude(
         self,
         version: str,
-        decision: Decision,
+        decision: GateDecision,
         success: Outcome,
         prepare: Callable[[RegistryEdit], None],
-    ) -> tuple[str, Decision]:
+    ) -> tuple[str, GateDecision]:
         judged_under = self.registry.pointers
 
-        def change(draft: RegistryEdit) -> Decision:
+        def change(draft: RegistryEdit) -> GateDecision:
             final = decision
             if decision.outcome == "passed" and draft.pointers != judged_under:
                 reason = f"{decision.reason}, but the models in use were changed meanwhile"
@@ -178,7 +178,7 @@ _OUTCOMES = {
 }
 
 
-def decision_line(version: str, decision: Decision) -> str:
+def decision_line(version: str, decision: GateDecision) -> str:
     start, end = (f"{at:%Y-%m-%d %H:%M}" for at in (decision.window_start, decision.window_end))
     unlabelled = " Unlabelled events counted as normal." * decision.unlabelled_as_normal
     doubts = f" AP is an estimate, as {decision.doubtful:,} may have been declined."

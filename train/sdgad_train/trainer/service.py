@@ -20,7 +20,7 @@ from sdgad_io.service.loop import ServiceLoop, Setup
 from sdgad_io.site.definition import find_site
 from sdgad_io.site.stored_settings import StoredSettings
 from sdgad_io.topics.names import Topics
-from sdgad_schemas.messages.registry import Decision
+from sdgad_schemas.messages.registry import GateDecision
 from sdgad_train.fitting.hyperparameters import hyperparameters_for
 from sdgad_train.trainer import metrics
 from sdgad_train.trainer.archiver import Archiver
@@ -207,7 +207,7 @@ class Trainer:
             raise
         note_round()
 
-    def _announce(self, version: str, decision: Decision) -> None:
+    def _announce(self, version: str, decision: GateDecision) -> None:
         metrics.DECISIONS.labels(decision.outcome).inc()
         self._report(decision_line(version, decision))
 

@@ -1,0 +1,1 @@
+"""Policies: their files, their lists, their place in the registry, and deciding by one."""
