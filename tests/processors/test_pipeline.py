@@ -54,6 +54,9 @@ def test_an_alert_carries_the_users_own_words_and_fits_its_schema():
         "schema_version": 1,
     }
     assert score | {"score": 0} == {
+        "decision": "review",
+        "rules": [],
+        "policy": None,
         "id": "007",
         "score": 0,
         "flagged": True,

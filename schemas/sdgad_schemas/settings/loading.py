@@ -21,6 +21,7 @@ from sdgad_schemas.settings.rings import RingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.security import Secret
 from sdgad_schemas.settings.service import LogSettings
+from sdgad_schemas.settings.serving import ServeSettings
 from sdgad_schemas.settings.training import TrainingSettings
 from sdgad_schemas.settings.worker import WorkerSettings
 
@@ -32,6 +33,7 @@ GROUPS: tuple[type[Struct], ...] = (
     ScoringSettings,
     KafkaSettings,
     WorkerSettings,
+    ServeSettings,
     TrainerSettings,
     RegistrySettings,
     RingSettings,

@@ -8,13 +8,21 @@ from sdgad_schemas.settings.inputs import InputSettings
 
 
 class ServiceSettings(InputSettings, frozen=True, kw_only=True):
-    """What a worker, the trainer and the ring service share."""
+    """What a worker, `serve`, the trainer and the ring service share."""
 
     data_dir: Annotated[str, Meta(description="Local state; one per process.")] = "./sdgad-data"
     http_host: Annotated[str, Meta(description="Address of the HTTP server.")] = "127.0.0.1"
     http_port: Annotated[
         int, Meta(ge=0, le=65535, description="Port of /healthz, /readyz and /metrics; 0 is off.")
     ] = 8080
+
+
+class StatefulSettings(ServiceSettings, frozen=True, kw_only=True):
+    """What a worker and `serve` share."""
+
+    memory_mb: Annotated[
+        int, Meta(ge=768, description="Memory of a worker or `serve`: the state gets all but 640.")
+    ] = 1024
 
 
 class LogSettings(Struct, frozen=True, kw_only=True):

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from sdgad_schemas.settings.kafka import CLEARABLE, NAME_PATTERN
-from sdgad_schemas.settings.service import ServiceSettings
+from sdgad_schemas.settings.service import StatefulSettings
 
 
-class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
+class WorkerSettings(StatefulSettings, frozen=True, kw_only=True):
     role: Annotated[
         Literal["sequencer", "neighborhoods", "scorer"] | None,
         Meta(description="Run one role, not all three."),
@@ -43,9 +43,6 @@ class WorkerSettings(ServiceSettings, frozen=True, kw_only=True):
     checkpoint_interval_ms: Annotated[
         int, Meta(ge=1, description="Longest time that work stays uncommitted.")
     ] = 1000
-    memory_mb: Annotated[
-        int, Meta(ge=768, description="A worker's memory: its state gets all but 640.")
-    ] = 1024
     standbys: Annotated[
         int, Meta(ge=0, le=8, description="Other workers that keep a copy of each state partition.")
     ] = 0
