@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from sdgad_cli.output.policy_backtest import policy_lines, policy_object
 from sdgad_cli.output.text import printable
 from sdgad_io.datasets.label_join import LabelCounts
 from sdgad_train.evaluation.baseline import BaselineComparison
@@ -36,6 +37,8 @@ def as_object(found: EvaluationResult, counts: LabelCounts | None) -> dict[str, 
         result["baseline"] = asdict(data.comparison)
     if found.kinds:
         result["by"] = list(map(asdict, found.kinds))
+    if data.policy:
+        result["policy"] = policy_object(data.policy)
     return result
 
 
@@ -53,6 +56,8 @@ def as_lines(found: EvaluationResult, by: str | None) -> Iterator[str]:
         yield from ("", *_comparison_lines(data.comparison))
     if found.kinds:
         yield from ("", *_kind_lines(by or "", found.kinds))
+    if data.policy:
+        yield from ("", *policy_lines(data.policy))
 
 
 def _payer_lines(data: ReportData) -> Iterator[str]:

@@ -16,6 +16,7 @@ from sdgad_schemas.settings.inputs import FileSettings
 from sdgad_schemas.settings.kafka import CLEARABLE, KafkaSettings, RegistrySettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import MappingSettings
+from sdgad_schemas.settings.money import MoneySettings
 from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_schemas.settings.rings import RingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
@@ -29,6 +30,7 @@ GROUPS: tuple[type[Struct], ...] = (
     MappingSettings,
     FileSettings,
     LabelSettings,
+    MoneySettings,
     TrainingSettings,
     ScoringSettings,
     KafkaSettings,

@@ -13,6 +13,7 @@ from sdgad_core.bundle.bundle import Bundle
 from sdgad_core.decision import is_flagged
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import Layout, Repeat
+from sdgad_core.events.windows import Window
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.datasets.repeats import find_repeats
 from sdgad_io.datasets.replay import replay
@@ -24,6 +25,7 @@ from sdgad_schemas.errors import UserError
 from sdgad_schemas.policy import ACTIONS
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_train.evaluation.metrics import Labels
+from sdgad_train.evaluation.policy import PolicyBacktest
 from sdgad_train.evaluation.split import Split, divide
 
 
@@ -64,15 +66,26 @@ def tested_labels(source: EventSource, split: Split) -> Labels:
 
 
 def backtest(
-    source: EventSource, scorer: Scorer, newest: int, top: int = 0, progress: Progress = silent
+    source: EventSource,
+    scorer: Scorer,
+    newest: int,
+    top: int = 0,
+    progress: Progress = silent,
+    policy: PolicyBacktest | None = None,
 ) -> Backtest:
-    """Older events only enter histories. Contexts are kept for the `top` highest scores alone."""
+    """Older events only enter histories and windows. The `policy` is shown the newest.
+
+    Contexts are kept for the `top` highest scores alone.
+    """
     scores, (times, payers, rows) = np.empty(newest), np.empty((3, newest), np.int64)
     without_reports = np.empty(newest) if scorer.reads_reports and len(source.reports) else None
     highest = np.empty(0, np.intp)
     batches: list[Batch] = []
-    for places, file_rows, batch in newest_batches(source, newest, progress):
+    windows = policy.windows if policy else ()
+    for places, file_rows, batch in newest_batches(source, newest, progress, windows):
         scores[places] = scorer.score(batch)
+        if policy:
+            policy.add(places, file_rows, batch, scores[places])
         if without_reports is not None:
             without_reports[places] = scorer.score(batch.without_reports())
         times[places], payers[places] = batch.events["time"], batch.events["src"]
@@ -85,11 +98,11 @@ def backtest(
 
 
 def newest_batches(
-    source: EventSource, newest: int, progress: Progress = silent
+    source: EventSource, newest: int, progress: Progress = silent, windows: tuple[Window, ...] = ()
 ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.int64], Batch]]:
     """The newest events: their places among those, their rows in the file, and their contexts."""
     first = len(source) - newest
-    for start, chunk, batch in replay(source, progress("Evaluating", len(source))):
+    for start, chunk, batch in replay(source, progress("Evaluating", len(source)), windows=windows):
         if (skip := max(first - start, 0)) < len(batch):
             places = np.arange(skip, len(batch)) + start - first
             yield places, chunk.rows[skip:], batch[skip:] if skip else batch

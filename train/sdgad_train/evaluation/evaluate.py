@@ -17,6 +17,7 @@ from sdgad_core.events.layout import Records
 from sdgad_core.scoring.scorer import Scorer
 from sdgad_io.files.dataset import LoadedDataset
 from sdgad_io.files.event_file import EventFile
+from sdgad_io.policies.decider import Decider
 from sdgad_io.progress import Progress
 from sdgad_io.reason_sentences import reasons_for
 from sdgad_io.values.rows import last_four
@@ -28,6 +29,7 @@ from sdgad_train.evaluation.baseline import BaselineComparison, compare
 from sdgad_train.evaluation.breakdown import KindResult, break_down
 from sdgad_train.evaluation.metrics import Evaluation, Labels, measure, ranking_quality
 from sdgad_train.evaluation.payer_precision import PayerDays
+from sdgad_train.evaluation.policy import PolicyBacktest, PolicyResult
 from sdgad_train.evaluation.precision_recall import AlertCounts
 from sdgad_train.evaluation.split import Split
 
@@ -64,6 +66,7 @@ class ReportData:
     reports: int | None = None  # frauds reported before the last event, if the model reads them
     scores_without_reports: Floats | None = None  # [N], where there are such reports
     comparison: BaselineComparison | None = None
+    policy: PolicyResult | None = None
     declined: int = 0  # payments in the whole file that were stopped, and have no label
     name: str = ""  # of the events' file
 
@@ -125,13 +128,22 @@ def evaluate_model(
     scoring: ScoringSettings,
     split: Split | None,
     progress: Progress,
+    decider: Decider | None = None,
+    amount: str | None = None,
 ) -> EvaluationResult:
-    """The columns that the file has kept decide what is computed: `--baseline`, `--by` and text."""
+    """The columns that the file has kept decide what is computed: `--baseline`, `--by` and text.
+
+    The `decider`'s policy is measured too, with the feature `amount` as the money.
+    """
     manifest, store = bundle.manifest, data.file.text_store
     threshold = manifest.threshold
     scorer = scorer_for(bundle, data.source.layout, scoring)
     labels = tested_labels(data.source, split or manifest.split)
-    replayed = backtest(data.source, scorer, len(labels), TOP_ALERTS if store.text else 0, progress)
+    policy = None
+    if decider and decider.policy:
+        policy = PolicyBacktest(decider, store, threshold, data.source.layout, amount, labels)
+    top = TOP_ALERTS if store.text else 0
+    replayed = backtest(data.source, scorer, len(labels), top, progress, policy)
     scores, rows = replayed.scores, replayed.rows
     reports = _reported(data.source.reports, replayed.times[-1]) if scorer.reads_reports else None
     without = replayed.without_reports if reports else None
@@ -152,6 +164,7 @@ def evaluate_model(
         reports=reports,
         scores_without_reports=without,
         comparison=comparison,
+        policy=policy.result() if policy else None,
         declined=data.counts.declined if data.counts else 0,
         name=data.file.name,
     )

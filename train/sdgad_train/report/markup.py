@@ -1,6 +1,6 @@
 """The page is a tree of elements, so text is escaped when it is written and nowhere else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import isnan
 from xml.etree.ElementTree import Element, tostring
 
@@ -36,6 +36,15 @@ def tag(name: str, *children: Element | str, css: str = "", **attributes: str | 
         else:
             element.text = (element.text or "") + child
     return element
+
+
+def section(title: str, note: str, *content: Element) -> Element:
+    return tag("section", tag("header", tag("h2", title), tag("p", note)), *content)
+
+
+def table(heads: Sequence[str], rows: Iterable[Element], css: str) -> Element:
+    head = tag("thead", tag("tr", *(tag("th", text, scope="col") for text in heads)))
+    return tag("div", tag("table", head, tag("tbody", *rows), css=css), css="scroll")
 
 
 def users(text: str) -> Element:

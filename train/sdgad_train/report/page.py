@@ -7,7 +7,7 @@ from sdgad_io.files.writing import write_html
 from sdgad_io.values.parsing import moment
 from sdgad_train.evaluation.evaluate import NO_REPORTS, ReportData
 from sdgad_train.evaluation.payer_precision import TOP_PAYERS
-from sdgad_train.report import tables
+from sdgad_train.report import policy, tables
 from sdgad_train.report.charts import charts
 from sdgad_train.report.markup import decimal, document, percent, tag, users
 
@@ -16,6 +16,7 @@ def write_report(path: Path, data: ReportData) -> None:
     parts = [
         _heading(data),
         _headlines(data),
+        *(policy.sections(data.policy) if data.policy else ()),
         *tables.comparisons(data),
         tag("div", *charts(data), css="charts"),
         tables.thresholds(data),

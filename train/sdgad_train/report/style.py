@@ -55,6 +55,22 @@ td { border-top: 1px solid var(--rule); }
 .alerts td { padding-block: 7px; }
 .name bdi { display: block; width: max-content; max-width: 170px; white-space: normal; }
 td.why { width: 100%; min-width: 300px; white-space: normal; font-variant-numeric: normal; }
+.policy thead th { position: sticky; top: 0; background: #fff; text-align: right; }
+.policy td { padding-block: 0 5px; border: none; color: var(--faint); }
+.policy td.figure { text-align: right; color: var(--ink); }
+.policy .main td { font-weight: 600; color: var(--ink); }
+.policy tbody th, .policy th ~ td { padding-top: 6px; border-top: 1px solid var(--rule); }
+.policy tbody th { width: 36%; min-width: 200px; white-space: normal; font-size: 13px; }
+.policy b { font-weight: 600; color: var(--ink); }
+.policy code { display: block; font: 11px/1.7 ui-monospace, Menlo, Consolas, monospace; }
+.policy .chip { display: inline-block; }
+@media screen { .scroll:has(.policy) { max-height: 900px; } }
+.chip.approve { background: #1c7c66; }
+.chip.challenge { background: #96650a; }
+.chip.decline { background: #c2431f; }
+.chip.aside { background: var(--rule); color: var(--ink); }
+section > p { margin-top: 8px; font-size: 12px; }
+section > p:has(+ .scroll) { margin: 0 0 8px; font-size: 13px; color: var(--ink); }
 ol { padding-left: 18px; }
 li::marker { color: var(--faint); }
 """

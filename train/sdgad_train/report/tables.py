@@ -1,6 +1,6 @@
 """The report's tables: what the model is compared with, its thresholds, and the top alerts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from sdgad_core.bundle.manifest import Manifest
@@ -10,7 +10,7 @@ from sdgad_train.evaluation.evaluate import TOP_ALERTS, ReportData, TopAlert
 from sdgad_train.evaluation.payer_precision import TOP_PAYERS
 from sdgad_train.evaluation.precision_recall import AlertCounts
 from sdgad_train.evaluation.thresholds import Curve
-from sdgad_train.report.markup import decimal, percent, tag, users
+from sdgad_train.report.markup import decimal, percent, section, table, tag, users
 
 PAYER_PRECISION = f"Daily top {TOP_PAYERS}"
 
@@ -48,19 +48,19 @@ def thresholds(data: ReportData) -> Element:
         rows.append(tag("tr", *row, css="current" if chip else ""))
     heads = ["Rule", "Threshold", "Alerts", "Alert rate", "Caught", "Precision", "Recall", "F1"]
     note = f"Chosen on the {manifest.tuned_on} part, and measured on the test part."
-    return _section("Thresholds", note, _table(heads, rows, "figures"))
+    return section("Thresholds", note, table(heads, rows, "figures"))
 
 
 def top_alerts(data: ReportData) -> Element:
     alerts = sorted(data.alerts, key=lambda alert: -alert.score)[:TOP_ALERTS]
     if not (total := data.counts.alerts):
-        return _section("Top alerts", "No event reaches the threshold.")
+        return section("Top alerts", "No event reaches the threshold.")
     heads = ["Score", "Label", "Time (UTC)", "Event", "From", "To"]
     with_entities = any(alert.entities for alert in alerts)
     heads += ["Entities", "Reasons"] if with_entities else ["Reasons"]
     rows = (_alert(alert, with_entities) for alert in alerts)
     note = f"The highest {len(alerts)} of {total:,}, each with its strongest reason first."
-    return _section("Top alerts", note, _table(heads, rows, "alerts"))
+    return section("Top alerts", note, table(heads, rows, "alerts"))
 
 
 def _reports(reported: ReportData, unreported: ReportData) -> Element:
@@ -75,7 +75,7 @@ def _reports(reported: ReportData, unreported: ReportData) -> Element:
         f"Frauds reported before the last event: {reported.reports:,}. "
         "The model and its threshold are the same."
     )
-    return _section("With and without reports", note, _table(heads, rows, "figures"))
+    return section("With and without reports", note, table(heads, rows, "figures"))
 
 
 def _baseline(found: BaselineComparison) -> Element:
@@ -83,7 +83,7 @@ def _baseline(found: BaselineComparison) -> Element:
     theirs = _ranking(found.auroc, found.ap, found.payer_precision_at_100)
     rows = _row("Model", *ours), _row(users(found.field), *theirs)
     note = f"On the {found.events:,} events that both have scored."
-    return _section("Beside the baseline", note, _table(["", *_RANKING], rows, "figures"))
+    return section("Beside the baseline", note, table(["", *_RANKING], rows, "figures"))
 
 
 def _ranking(auroc: float, ap: float, payer_precision: float) -> list[str]:
@@ -131,12 +131,3 @@ def _alert(alert: TopAlert, with_entities: bool) -> Element:
 
 def _row(*cells: Element | str) -> Element:
     return tag("tr", *(tag("td", cell) for cell in cells))
-
-
-def _table(heads: Sequence[str], rows: Iterable[Element], css: str) -> Element:
-    head = tag("thead", tag("tr", *(tag("th", text, scope="col") for text in heads)))
-    return tag("div", tag("table", head, tag("tbody", *rows), css=css), css="scroll")
-
-
-def _section(title: str, note: str, *content: Element) -> Element:
-    return tag("section", tag("header", tag("h2", title), tag("p", note)), *content)
