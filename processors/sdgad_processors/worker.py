@@ -60,7 +60,7 @@ from sdgad_processors.runtime.stage import OwnershipLost, Stage, StageClient
 from sdgad_processors.runtime.trimming import Trimmer
 from sdgad_processors.scorer.deciders import Deciders
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
-from sdgad_processors.scorer.metrics import DriftMetrics
+from sdgad_processors.scorer.metrics import ModelMetrics
 from sdgad_processors.scorer.model_loader import ModelLoader
 from sdgad_processors.scorer.registry_follower import RegistryFollower
 from sdgad_processors.scorer.stage import ScorerStage
@@ -278,7 +278,7 @@ class Worker:
             follower = RegistryFollower(await asyncio.to_thread(Registry, self._cluster), load)
             await self._wait(role, _NO_MODEL, partial(self._find_model, follower))
             live_models = resources.enter_context(follower.in_background())
-        REGISTRY.register(drift := DriftMetrics(live_models))
+        REGISTRY.register(drift := ModelMetrics(live_models))
         resources.callback(REGISTRY.unregister, drift)
         deciders = Deciders(await self._policies(), self._policy.version if self._policy else None)
         role.open_stage = lambda client, owned: ScorerStage(

@@ -163,6 +163,16 @@ class Cluster:
     def high_watermark(self, partition: Partition) -> int:
         return self._offset(partition, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
 
+    def offset_at(self, partition: Partition, seconds: float) -> int:
+        """Of the first record that was written from this time on, or else the end."""
+        end = self.stable_end(partition)  # first, so that nothing falls between the two
+        asked = {
+            TopicPartition(*partition): OffsetSpec.for_timestamp(max(round(seconds * 1000), 0))
+        }
+        (answer,) = self.admin.list_offsets(asked, request_timeout=_OFFSETS_TIMEOUT).values()
+        offset = int(answer.result().offset)
+        return end if offset < 0 else min(offset, end)
+
     def read(
         self, partition: Partition, start: int, end: int, check: Callable[[], None] = lambda: None
     ) -> Iterator[list[ConsumerRecord]]:

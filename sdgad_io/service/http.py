@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import NamedTuple
 
@@ -21,8 +21,14 @@ class Health(NamedTuple):
 
 @asynccontextmanager
 async def serve_http(
-    settings: ServiceSettings, health: Callable[[], Health]
+    settings: ServiceSettings,
+    health: Callable[[], Health],
+    routes: Iterable[web.RouteDef] = (),
+    max_body_bytes: int = 1024,
+    grace: float = 1,
 ) -> AsyncIterator[None]:
+    """Beside any `routes`. At the end, a request that is under way has `grace` seconds."""
+
     async def healthz(_: web.Request) -> web.Response:
         alive, _ready, states = health()
         return web.json_response(states, status=200 if alive else 503)
@@ -35,9 +41,10 @@ async def serve_http(
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     disable_created_metrics()  # type: ignore[no-untyped-call]
-    app = web.Application()
+    app = web.Application(client_max_size=max_body_bytes + 1)
+    app.add_routes(routes)
     app.add_routes(web.get(f"/{page.__name__}", page) for page in (healthz, readyz, metrics))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=grace)
     await runner.setup()
     try:
         if settings.http_port:
@@ -65,8 +72,8 @@ def serve_http_in_thread(settings: ServiceSettings, health: Callable[[], Health]
 
 async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
     try:
-        await web.TCPSite(runner, host, port).start()
+        await web.TCPSite(runner, host, port, backlog=1024).start()
     except OSError as error:
         raise UserError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Set --http-port; 0 turns it off."
+            f"Cannot listen on {host}:{port}: {error.strerror}. Set another --http-port."
         ) from error

@@ -68,6 +68,28 @@ def neighborhoods_table(app: faust.App, changelog: str, cache_bytes: int) -> roc
     return table.data
 
 
+class LocalTables:
+    """What `TablePartition` needs of Faust's store, for a process that only keeps copies."""
+
+    offset_key = rocksdb.Store.offset_key
+
+    def __init__(self, folder: Path, cache_bytes: int) -> None:
+        self._folder, self._options = folder, _Options(cache_bytes)
+        self._dbs: dict[int, rocksdict.Rdict] = {}
+
+    def partition_path(self, number: int) -> Path:
+        return self._folder / f"{number}.db"
+
+    def tend(self) -> None:
+        for database in list(self._dbs.values()):
+            tend(database)
+
+    def _db_for_partition(self, number: int) -> rocksdict.Rdict:
+        if number not in self._dbs:
+            self._dbs[number] = self._options.open(self.partition_path(number))
+        return self._dbs[number]
+
+
 def tend(database: rocksdict.Rdict) -> None:
     """Where little is written, a deletion would stay in memory, and no file's age be looked at."""
     with suppress(Exception):  # its owner meets the same fault, and knows what to do

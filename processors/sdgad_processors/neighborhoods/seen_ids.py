@@ -7,7 +7,7 @@ for each of their ids, which is slower and has no limit.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
 
 import numpy as np
@@ -84,6 +84,21 @@ class SeenIds:
             )
         return join(found)
 
+    def follow(self, changes: Iterable[Change]) -> None:
+        """For a copy of the table, once it has these of its owner's."""
+        for key, block in changes:
+            if key.startswith(SPILLED) and block:
+                self._spilled.add(time_of(key))
+            elif key.startswith(RECENT) and block:
+                self._index.add(
+                    _digests(seen := seen_blocks.unpack(block)),
+                    self._index.first + len(self._recent),
+                )
+                self._keep(key, len(seen))
+            elif key.startswith(RECENT):
+                while self._recent and number_of(self._recent[0][0]) <= number_of(key):
+                    self._drop_oldest()
+
     def take_changes(self, number: int, now: int | None, lifetime: int, room: int) -> list[Change]:
         """For a checkpoint. New blocks are numbered from `number`, which no other has had.
 
@@ -111,15 +126,17 @@ class SeenIds:
         self, most: int, horizon: float, lifetime: int, room: int
     ) -> Iterator[Change]:
         for _ in range(min(most, len(self._recent))):
-            key, size = self._recent[0]
+            key, _ = self._recent[0]
             if time_of(key) >= horizon:
                 if self._recent_ids * BYTES_PER_ID <= room and len(self._recent) <= _MOST_RECENT:
                     return
                 yield from self._spill(key, max(lifetime, HOUR))
             yield key, None
-            self._recent.popleft()
-            self._recent_ids -= size
-            self._index.first += 1
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        self._recent_ids -= self._recent.popleft()[1]
+        self._index.first += 1
 
     def _spill(self, key: bytes, span: int) -> Iterator[Change]:
         seen = self._read(key)

@@ -29,6 +29,7 @@ class PartitionStore:
         self._seen = SeenIds(table, first.entry)
         self._labels = StandingLabels(table)
         self.recall, self.standing_labels = self._seen.recall, self._labels.get
+        self.follow = self._seen.follow
         self.uncommitted_bytes = 0
 
     def hold(self, layout: Layout) -> None:

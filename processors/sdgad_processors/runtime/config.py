@@ -20,7 +20,7 @@ from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.worker import WorkerSettings
 
-_RESERVED_MB = 640  # for the program itself, and for events on their way
+RESERVED_MB = 640  # for the program itself, and for events on their way
 _CHANGEABLE = (*MappingSettings.__struct_fields__, "expire_after", "repeat_window", "input_topics")
 
 Group = TypeVar("Group", bound=Struct)
@@ -82,7 +82,7 @@ class WorkerConfig:
 
     @property
     def _state_bytes(self) -> int:
-        return (self.worker.memory_mb - _RESERVED_MB) << 20
+        return (self.worker.memory_mb - RESERVED_MB) << 20
 
     @property
     def names_fields(self) -> bool:

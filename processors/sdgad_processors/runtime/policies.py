@@ -44,6 +44,11 @@ class RegistryPolicies:
                 log.error("cannot read a policy", version=version, error=str(problem))
                 return None
 
+    def refresh(self) -> None:
+        if not self._pinned:
+            with self._reading:
+                self._refresh()
+
     def store_pinned(self) -> None:
         """So that scorers can read it, and `sdgad policy pull` can show what a decision names."""
         if pinned := self._pinned:
@@ -66,8 +71,7 @@ class RegistryPolicies:
     def _follow(self, over: threading.Event) -> None:
         while not over.wait(_PAUSE):
             try:
-                with self._reading:
-                    self._refresh()
+                self.refresh()
             except (KafkaException, UserError) as error:
                 log.warning("cannot read the registry; the policy stays", error=str(error))
                 over.wait(2)

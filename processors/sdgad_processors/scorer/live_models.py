@@ -27,6 +27,12 @@ class LoadedModel(NamedTuple):
     expectations: Expectations | None = None
     widths: tuple[int, int, int] = (0, 0, 0)  # of that layout
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether compiled loops score with it, in microseconds and with no device to wait for."""
+        encoder = self.manifest.architecture.encoder if self.manifest else None
+        return (encoder, self.device) == ("compact", "cpu")
+
 
 class LiveModels(NamedTuple):
     """It is replaced whole, so a batch meets one live model and one shadow."""

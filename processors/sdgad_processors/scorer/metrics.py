@@ -83,10 +83,10 @@ _GAUGES = {
 }
 
 
-class DriftMetrics(Collector):
+class ModelMetrics(Collector):
     """The models in use, and their drift. These are worked out when Prometheus asks."""
 
-    def __init__(self, live_models: Callable[[], LiveModels]) -> None:
+    def __init__(self, live_models: Callable[[], LiveModels | None]) -> None:
         self._live_models = live_models
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -94,7 +94,7 @@ class DriftMetrics(Collector):
             name: GaugeMetricFamily(f"sdgad_{name}", meaning, labels=["model", *labels])
             for name, (meaning, *labels) in _GAUGES.items()
         }
-        for part, model in self._live_models()._asdict().items():
+        for part, model in zip(LiveModels._fields, self._live_models() or (), strict=False):
             for name, labels, value in _samples(model) if model else ():
                 gauges[name].add_metric([part, *labels], value)
         yield from gauges.values()

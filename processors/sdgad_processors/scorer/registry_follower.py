@@ -30,7 +30,9 @@ class RegistryFollower:
         registry: Registry,
         load: Callable[[Bundle], LoadedModel],
         clock: Callable[[], float] = time.monotonic,
+        shadowing: bool = True,
     ) -> None:
+        self._shadowing = shadowing
         self._registry = registry
         self._load = load
         self._clock = clock
@@ -52,7 +54,7 @@ class RegistryFollower:
             self._refused = False
             usable = filter(None, map(self._model, self._registry.live_and_previous))
             if live := next(usable, self.models and self.models.live):
-                self._serve(live, self._registry.pointers.shadow)
+                self._serve(live, self._registry.pointers.shadow if self._shadowing else None)
             else:
                 metrics.MODEL_REFUSED.labels("live").set(self.refuses_all)
             self._due_at = self._clock() + self._backoff if self._refused else inf

@@ -50,3 +50,23 @@ class Decision(Answer, kw_only=True):
     threshold: Annotated[Unit | None, Meta(description="The score from which the model flags.")]
     repeat: Annotated[bool, Meta(description="Whether this payment had come before.")] = False
     schema_version: Annotated[int, Meta(description="Fields may be added within a version.")]
+
+    @property
+    def answer(self) -> Answer:
+        return Answer(**{field: getattr(self, field) for field in Answer.__struct_fields__})
+
+
+class LabelReceipt(Struct, kw_only=True):
+    """The label is published."""
+
+    id: Annotated[str, Meta(description="The payment's id.")]
+    label: Annotated[int, Meta(description="1 for fraud, and 0 if not.")]
+    stale: Annotated[bool, Meta(description="Whether Kafka has yet to get it from the spool.")]
+
+
+class Refusal(Struct, kw_only=True):
+    """Why a request has no answer."""
+
+    error: Annotated[str, Meta(description="A sentence, whose wording may change.")]
+    reason: Annotated[str, Meta(description="A fixed word. For a 400, that of a dead letter.")]
+    field: Annotated[str | None, Meta(description="The field at fault, by your name for it.")]

@@ -13,7 +13,8 @@ class ServiceSettings(InputSettings, frozen=True, kw_only=True):
     data_dir: Annotated[str, Meta(description="Local state; one per process.")] = "./sdgad-data"
     http_host: Annotated[str, Meta(description="Address of the HTTP server.")] = "127.0.0.1"
     http_port: Annotated[
-        int, Meta(ge=0, le=65535, description="Port of /healthz, /readyz and /metrics; 0 is off.")
+        int,
+        Meta(ge=0, le=65535, description="Its port, for health, metrics and answers; 0 is off."),
     ] = 8080
 
 

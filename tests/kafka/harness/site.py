@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -16,6 +17,7 @@ import uuid
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 import msgspec
@@ -163,6 +165,37 @@ class Worker:
         )
 
 
+class Serve(Worker):
+    """`sdgad serve`, with a connection for each thread that asks."""
+
+    def __init__(self, site, name, flags, environment):
+        super().__init__(site, name, flags, environment, "serve")
+        self._local = threading.local()
+
+    def wait_until_working(self, seconds=180):
+        wait_until(lambda: self.get("readyz")[0] == 200, "serve", seconds)
+        return self
+
+    def post(self, body, route="decisions", **headers):
+        """The status and the JSON. A dictionary goes as JSON."""
+        if not hasattr(self._local, "connection"):
+            self._local.connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
+        connection = self._local.connection
+        try:
+            data = json.dumps(body) if isinstance(body, dict) else body
+            connection.request("POST", f"/v1/{route}", data, headers)
+            response = connection.getresponse()
+            return response.status, json.loads(response.read())
+        except (OSError, HTTPException):
+            connection.close()
+            raise
+
+    def ask(self, body):
+        status, answer = self.post(body)
+        assert status == 200, answer
+        return answer
+
+
 class Subscriber:
     """Reads a topic from its start, under `read_committed`.
 
@@ -205,7 +238,7 @@ class Site:
             "SDGAD_DEVICE": "cpu",
             "SDGAD_SESSION_TIMEOUT_S": "4",
         }
-        self.workers, self.cleanup = [], ExitStack()
+        self.workers, self.servers, self.cleanup = [], [], ExitStack()
 
     def __enter__(self):
         return self
@@ -215,7 +248,7 @@ class Site:
         return self.subscribe(self.topics.scores)
 
     def __exit__(self, failed, *_):
-        for worker in self.workers:
+        for worker in self.workers + self.servers:
             worker.kill()
             if failed:
                 print(worker.command, worker.log[-6000:], sep="\n")
@@ -236,6 +269,10 @@ class Site:
         trainer = Worker(self, "trainer", ("--archive-interval-s", 0.2, *flags), {}, "trainer")
         self.cleanup.callback(trainer.kill)
         return trainer
+
+    def serve(self, *flags, **environment):
+        self.servers.append(Serve(self, f"serve-{len(self.servers)}", flags, environment))
+        return self.servers[-1]
 
     def train_once(self, *flags, check=True):
         return self.run("trainer", "--once", "--data-dir", "trainer", *flags, check=check)
