@@ -123,7 +123,9 @@ class Model:
             listed = _listed(labels, labelling, dataset)
             with dataset.reported(listed, labelling, EventFile, text=decider.reads_text) as data:
                 preparation = self._bundle.preparation(dataset.layout)
-                data.on_model(preparation.reads_reports, data.source.reports)
+                data.on_model(
+                    preparation.reads_reports, data.source.reports, decider.counts_reports
+                )
                 for doubt in data.warnings:
                     warnings.warn(doubt, stacklevel=4)  # past this, its decorator and the method
                 yield data, preparation, scoring, decider

@@ -66,7 +66,8 @@ def score(
             from sdgad_train.evaluation.backtest import score_events
 
             bundle = Bundle.load(model)
-            data.on_model(bundle.preparation(dataset.layout).reads_reports, data.source.reports)
+            reads_reports = bundle.preparation(dataset.layout).reads_reports
+            data.on_model(reads_reports, data.source.reports, decider.counts_reports)
             deciding = (decider, data.file.text_store) if rules else None
             found = score_events(
                 data.source, bundle, scoring, batch_size, dataset.progress, deciding

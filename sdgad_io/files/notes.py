@@ -109,14 +109,16 @@ class Notes:
             warn=True,
         )
 
-    def on_model(self, reads_reports: bool, reports: Records) -> None:
-        if reads_reports and not len(reports):
+    def on_model(self, reads_reports: bool, reports: Records, counted: bool = False) -> None:
+        """`counted` says that a policy's window counts reports."""
+        if (reads_reports or counted) and not len(reports):
+            who = "model" if reads_reports else "policy"
             self.note(
-                "The model reads reports and got none, so it knows of no earlier fraud. "
+                f"The {who} reads reports and got none, so it knows of no earlier fraud. "
                 f"They come from a label column with {_HOW}.",
                 warn=True,
             )
-        elif len(reports) and not reads_reports:
+        elif len(reports) and not (reads_reports or counted):
             self.note(
                 "The model reads no reports, so they change nothing. One learns to, where they "
                 f"help, if it is trained with {_HOW}.",

@@ -10,7 +10,7 @@ from sdgad_core.arrays import Floats, Mask
 from sdgad_core.decision import NO_RULE, Action, Decisions, Rule, decide, is_flagged
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import DAY, DST, SRC, Layout, Records, Repeat
-from sdgad_core.events.windows import Window
+from sdgad_core.events.windows import Measure, Window
 from sdgad_io.policies.policy import Policy
 from sdgad_io.values.hashing import Hashing, hash_words, mix
 from sdgad_io.values.parsing import iso_time
@@ -60,6 +60,10 @@ class Decider:
         """For `Layout.windows`."""
         return tuple(dict.fromkeys(self.windows.values()))
 
+    @property
+    def counts_reports(self) -> bool:
+        return any(window.measure == Measure.REPORTS for window in self.needs)
+
     def window_values(self, batch: Batch, measured: Sequence[Window]) -> Floats:
         """[N, len(self.windows)], from a batch whose layout has the `measured` windows."""
         values, own = np.full((len(batch), len(self.windows)), np.nan), batch.windows
@@ -83,7 +87,7 @@ class Decider:
         if self._conditions:
             windows = self.window_values(batch, measured)
             matched = self._conditions.match(batch, windows, scores, flagged, text)
-        return decide(flagged, self.rules, matched, self._draws(batch.events), otherwise)
+        return decide(flagged, self.rules, matched, self.draws(batch.events), otherwise)
 
     def needs_reasons(self, decisions: Decisions) -> Mask:
         """Reasons explain a score, so they are for the events that one stood against."""
@@ -136,7 +140,7 @@ class Decider:
             )
         ]
 
-    def _draws(self, events: Records) -> Floats | None:
+    def draws(self, events: Records) -> Floats | None:
         """By the payer and the day, so that trying again does not help."""
         if self._key is None:
             return None

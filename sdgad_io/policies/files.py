@@ -33,6 +33,7 @@ from sdgad_schemas.settings.loading import refuse_unknown
 
 MAX_CHARACTERS = 32_000_000
 _MOST_INLINE = 100  # values, of a list that is written
+_CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff]")
 _NAME = re.compile(r"[^\W\d]\w{0,63}")
 
 Table = TypeVar("Table", bound=msgspec.Struct)
@@ -137,8 +138,8 @@ def _rule(number: int, table: Any) -> RuleSpec:
     name = table.get("name") if isinstance(table, dict) else None
     with naming(f"rule {name[:200]!r}" if name and isinstance(name, str) else f"rule {number}"):
         rule = _table(table, RuleSpec)
-        if not (rule.name.strip() and rule.name.isprintable()):
-            raise PolicyError("its name must be printable text")
+        if not rule.name.strip() or _CONTROL.search(rule.name):
+            raise PolicyError("its name must be one line of text")
         if rule.holdout and rule.then == "approve":
             raise PolicyError("a holdout lets payments through, which an approval does already")
         try:

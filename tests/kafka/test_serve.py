@@ -113,8 +113,10 @@ def test_an_attack_is_stopped_and_the_policy_changes_without_a_restart(site, pay
     assert ["card testing" in answer["rules"] for answer in answers] == [False] * 5 + [True] * 55
     assert {answer["decision"] for answer in answers[5:]} == {"decline"}
     assert serve.ask(attempt(2, time=1_709_000_500)) == answers[2], "a retry has the same answer"
-    changed = serve.ask(attempt(4, amount=2, time=1_709_000_013))
-    assert "card testing" not in changed["rules"], "it does not count its first copy"
+    five = [serve.ask(attempt(number, src="another")) for number in range(70, 75)]
+    capture = serve.ask(attempt(74, src="another", amount=2, time=1_709_000_300))
+    assert capture["score"] != five[-1]["score"], "changed features are decided anew"
+    assert "card testing" not in capture["rules"], "it does not count its first copy"
 
     assert follows("add", "blocked", "mule", "other") == "blocked payer"
     assert follows("remove", "blocked", "mule") != "blocked payer"

@@ -113,7 +113,7 @@ class PolicyBacktest:
 
         outcomes = np.stack([decisions.actions, decisions.flagged, decisions.rule != NO_RULE])
         np.add.at(self._by_outcome, tuple(outcomes), tallies)
-        parts = _parts_of_rules(decider.rules, decisions, decider._draws(batch.events))
+        parts = _parts_of_rules(decider.rules, decisions, decider.draws(batch.events))
         for sums, of_rule in zip(self._by_rule, parts, strict=True):
             sums += [tallies[part].sum(axis=0) for part in of_rule]
 
