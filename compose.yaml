@@ -8,7 +8,7 @@ x-sdgad: &sdgad
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   # Settings for every sdgad service go here.
-  environment:
+  environment: &settings
     SDGAD_BROKERS: kafka:19092
     SDGAD_HTTP_HOST: 0.0.0.0
 
@@ -63,6 +63,17 @@ services:
     ports: ["127.0.0.1:8081:8081"]
     volumes: ["trainer:/var/lib/sdgad"]
 
+  # For `SDGAD_TOKEN=… docker compose up serve`. It does not start without a token of your own.
+  serve:
+    <<: [*sdgad, *long-running]
+    profiles: [serve]
+    command: [serve, --http-port, "8082"]
+    environment:
+      <<: *settings
+      SDGAD_TOKEN: ${SDGAD_TOKEN:-}
+    ports: ["127.0.0.1:8082:8082"]
+    volumes: ["serve:/var/lib/sdgad"]
+
   # For `docker compose run --rm sdgad COMMAND`. The profile keeps `up` from starting it.
   sdgad:
     <<: *sdgad
@@ -73,4 +84,5 @@ volumes:
   kafka:
   worker:
   trainer:
+  serve:
   files:

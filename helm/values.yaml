@@ -7,7 +7,7 @@ settings:
   - kafka:9092
 
 # Settings from existing Secrets, each as `{name, key}`: passwords, client secrets and ids,
-# user names, and the PEM file of each `…_location`.
+# user names, the PEM file of each `…_location`, and `token`, which only `serve` gets.
 secrets: {}
 
 # `split` runs each role in its own pods, and `small` runs all three in `worker`.
@@ -214,6 +214,51 @@ worker:
   # The pods' affinity.
   affinity: {}
 
+# Decides payments over HTTP, behind a Service. It needs `secrets.token`. It has no CPU limit,
+# which would hold up answers.
+serve:
+  # Its pods are ready once there is a live model.
+  enabled: false
+  # Each has all of the state.
+  replicas: 2
+  # How long a pod answers on after the Service drops it.
+  drainSeconds: 5
+  # Each pod's copy of all state, its answers, and the spool of what Kafka lacks.
+  persistence:
+    # It must stay on, since the spool must outlive the pod.
+    enabled: true
+    # Of each new claim. It is fixed at installation.
+    size: 10Gi
+    # Empty for the cluster's default. Likewise fixed.
+    storageClass: ''
+  # One GPU for each pod.
+  gpu:
+    # Also selects the CUDA image, and `device: cuda`.
+    enabled: false
+    # Its name. A taint of that name is tolerated.
+    resource: nvidia.com/gpu
+    # Where the default runtime gives no GPUs.
+    runtimeClassName: ''
+  # Over the site's. Null leaves one ungiven.
+  settings: {}
+  # Over the site's, for a Kafka user of its own.
+  secrets: {}
+  # Thread counts and the state's memory follow the limits, or else the requests.
+  resources:
+    requests:
+      cpu: '1'
+      memory: 2Gi
+    limits:
+      memory: 2Gi
+  # Added to those of all pods.
+  nodeSelector: {}
+  # Added to those of all pods.
+  tolerations: []
+  # Added to those of all pods.
+  podAnnotations: {}
+  # The pods' affinity.
+  affinity: {}
+
 # Learns from labels. A site has one.
 trainer:
   # Without it, models come only from `sdgad model push`.
@@ -367,6 +412,8 @@ networkPolicy:
   enabled: false
   # Peers that may read the metrics. No others may.
   metricsFrom: []
+  # Peers that may also reach `serve`, at any route.
+  callersFrom: []
   # Rules for Kafka, a Schema Registry and a token endpoint. DNS is added. With none, egress is
   # open.
   egress: []
@@ -413,6 +460,18 @@ monitoring:
     featureShift: 0.2
     # Age of the live model's newest data.
     modelAgeDays: 90
+    # How far the share declined may rise over the day's.
+    declineFactor: 3
+    # How full the spool of `serve` may be.
+    spoolShare: 0.25
+    # Of requests, those with one status but 200.
+    serveErrorShare: 0.01
+    # Of answers, those without a score.
+    fallbackShare: 0.01
+    # The p99 of answers that counts as slow.
+    serveSeconds: 0.025
+    # Of answers, those unlike the stream's.
+    disagreementShare: 0.01
   # The Grafana dashboard.
   dashboard:
     # Puts it in a ConfigMap.

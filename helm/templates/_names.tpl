@@ -9,6 +9,11 @@
 {{- eq .Values.profile "small" | ternary "worker" "sequencer neighborhoods scorer" -}}
 {{- end }}
 
+{{/* Not empty if it has. `helm upgrade --reuse-values` brings no `serve` from an older release. */}}
+{{- define "sdgad.hasServe" -}}
+{{- if (.Values.serve).enabled }}yes{{ end -}}
+{{- end }}
+
 {{/* This and the templates below take `root`, and `name` for a component's objects. */}}
 {{- define "sdgad.selector" -}}
 app.kubernetes.io/name: {{ .root.Chart.Name }}

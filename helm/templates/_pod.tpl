@@ -41,7 +41,7 @@ enableServiceLinks: false
 {{- end }}
 {{- end }}
 {{- if .serves }}
-terminationGracePeriodSeconds: {{ $pods.terminationGracePeriodSeconds | int }}
+terminationGracePeriodSeconds: {{ add $pods.terminationGracePeriodSeconds $own.drainSeconds }}
 {{- with $pods.spreadBy }}
 topologySpreadConstraints:
   {{- range . }}
@@ -89,6 +89,13 @@ containers:
       periodSeconds: 20
       timeoutSeconds: 10
       failureThreshold: 6
+    {{- with $own.drainSeconds }}
+    # Requests keep coming until every node has heard that the Service has dropped the pod.
+    lifecycle:
+      preStop:
+        exec:
+          command: [sleep, {{ int . | quote }}]
+    {{- end }}
     {{- end }}
     volumeMounts:
       - {name: tmp, mountPath: /tmp}

@@ -25,6 +25,9 @@ component's. A later layer replaces a key of either kind, and null takes it away
 {{- $_ := set $secrets $key $value }}
 {{- end }}
 {{- end }}
+{{- if ne .name "serve" }}
+{{- $_ := unset $secrets "token" }}
+{{- end }}
 {{- range $layer := list $settings $secrets }}
 {{- range $key, $value := $layer }}
 {{- if kindIs "invalid" $value }}{{ $_ := unset $layer $key }}{{ end }}
@@ -45,7 +48,7 @@ component's. A later layer replaces a key of either kind, and null takes it away
 {{/* For a secret that is mounted as a file, the variable that names it. Other secrets have none. */}}
 {{- define "sdgad.fileVariable" -}}
 {{- if hasSuffix "_location" . }}SDGAD_{{ upper . }}
-{{- else if regexMatch "_(password|secret)$" . }}SDGAD_{{ upper . }}_FILE
+{{- else if regexMatch "(password|secret|token)$" . }}SDGAD_{{ upper . }}_FILE
 {{- end }}
 {{- end }}
 
@@ -68,6 +71,7 @@ component's. A later layer replaces a key of either kind, and null takes it away
 {{- define "sdgad.env" -}}
 {{- $own := get .root.Values .name }}
 {{- $given := include "sdgad.settings" . | fromYaml }}
+{{- $keepsState := has .name (list "neighborhoods" "worker" "serve") }}
 {{- range $key, $value := $given.settings }}
 - name: SDGAD_{{ upper $key }}
   value: {{ include "sdgad.text" $value }}
@@ -87,7 +91,7 @@ component's. A later layer replaces a key of either kind, and null takes it away
 {{- if and (hasKey $own "gpu") (not $given.settings.threads) }}
 {{- include "sdgad.follows" (set $cpu "variable" "SDGAD_THREADS") }}
 {{- end }}
-{{- if and (has .name (list "neighborhoods" "worker")) (not $given.settings.memory_mb) }}
+{{- if and $keepsState (not $given.settings.memory_mb) }}
 {{- include "sdgad.follows" (dict "resources" $own.resources "resource" "memory" "variable" "SDGAD_MEMORY_MB") }}
 {{- end }}
 {{- if $own.staticMembership }}
@@ -99,7 +103,7 @@ component's. A later layer replaces a key of either kind, and null takes it away
 - name: SDGAD_DATA_DIR
   value: /var/lib/sdgad
 {{- end }}
-{{- if and $own.persistence (hasKey $own "staticMembership") }}
+{{- if and $own.persistence $keepsState }}
 # Compiled code outlives the pod, which shortens a restart.
 - name: NUMBA_CACHE_DIR
   value: /var/lib/sdgad/numba

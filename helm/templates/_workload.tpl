@@ -51,3 +51,16 @@ spec:
   template:
     {{- include "sdgad.pod" (dict "root" .root "name" .name "args" .args "serves" true) | nindent 4 }}
 {{- end }}
+
+{{- define "sdgad.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "sdgad.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "sdgad.selector" . | nindent 6 }}
+{{- end }}

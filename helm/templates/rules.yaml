@@ -1,5 +1,6 @@
 {{- if .Values.monitoring.rules.enabled }}
-{{- $rules := .Values.monitoring.rules }}
+{{- /* `helm upgrade --reuse-values` brings no threshold that is newer than the release. */}}
+{{- $rules := mergeOverwrite (.Files.Get "files/rule-defaults.json" | fromJson) .Values.monitoring.rules }}
 {{- /* By default, what a PodMonitor calls its targets. */}}
 {{- $name := $rules.job | default (printf "%s/%s" .Release.Namespace (include "sdgad.fullname" .)) }}
 {{- $job := printf "job=%q" $name }}
@@ -155,8 +156,13 @@ spec:
           annotations:
             summary: {{ `"Input records are refused as {{ $labels.reason }}, and go unscored."` }}
             runbook_url: {{ print $runbook "#dead-letters" | quote }}
-        {{- $flagged := printf "sum by (job) (increase(sdgad_alerts_total{%s}[1h]) + increase(sdgad_alerts_withheld_total{%s}[1h]))" $job $job }}
-        {{- $expected := printf `(sum by (job) (increase(sdgad_events_scored_total{%s}[1h])) * max by (job) (sdgad_drift_alert_ratio{%s, model="live", period="reference"}))` $job $job }}
+        {{- $scored := printf "sum by (job) (increase(sdgad_events_scored_total{%s}[1h]))" $job }}
+        {{- $alerts := printf "sum by (job) (increase(sdgad_alerts_total{%s}[1h]) + increase(sdgad_alerts_withheld_total{%s}[1h]))" $job $job }}
+        {{- $matched := printf "sum by (job) (increase(sdgad_rule_matches_total{%s}[1h])) > 0" $job }}
+        {{- $recent := printf `%s * avg by (job) (sdgad_drift_alert_ratio{%s, model="live", period="recent"})` $scored $job }}
+        {{- $flagged := printf "(%s unless %s or %s)" $alerts $matched $recent }}
+        {{- $expected := printf `(%s * max by (job) (sdgad_drift_alert_ratio{%s, model="live", period="reference"}))` $scored $job }}
+        # A policy's rules add alerts and take some away. The model's own recent share then stands in.
         # Small counts vary by chance, so the larger of the two must reach 30.
         - alert: SdgadAlertRate
           expr: |
@@ -213,6 +219,102 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: {{ `"Scorers cannot use the registry's {{ $labels.model }} model."` }}
+            summary: {{ `"A scorer or serve cannot use the registry's {{ $labels.model }} model."` }}
             runbook_url: {{ print $runbook "#models" | quote }}
+    - name: sdgad-decisions
+      rules:
+        - alert: SdgadPolicyRefused
+          expr: |
+            max by (job) (sdgad_problem{ {{- $job }}, cause="policy_refused"} or sdgad_serve_policy_refused{ {{- $job -}} }) > 0
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: The live policy cannot be used, so its rules and lists are not in force.
+            runbook_url: {{ print $runbook "#a-refused-policy" | quote }}
+        # The stream counts served payments too, but not while Kafka is away.
+        - alert: SdgadDeclinesJumped
+          expr: |
+            {{- range $place, $decisions := list "sdgad_decisions_total" "sdgad_serve_decisions_total" }}
+            {{- $all := printf "%s{%s}" $decisions $job }}
+            {{- $declined := printf `%s{%s, decision="decline"}` $decisions $job }}
+            {{- if $place }}
+            or
+            {{- end }}
+            sum by (job) (increase({{ $declined }}[15m]))
+              > {{ $rules.declineFactor }} * sum by (job) (increase({{ $all }}[15m]))
+                * sum by (job) (increase({{ $declined }}[1d] offset 1h))
+                / sum by (job) (increase({{ $all }}[1d] offset 1h))
+              >= 30
+            {{- end }}
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: A far larger share of payments is declined than in the day before.
+            runbook_url: {{ print $runbook "#declines" | quote }}
+        {{- if and (include "sdgad.hasServe" .) .Values.serve.replicas }}
+        # A replica names its model only once it has caught up.
+        - alert: SdgadServeDown
+          expr: |
+            absent(
+              sdgad_serve_spool_bytes{ {{- $job -}} } < sdgad_serve_spool_limit_bytes{ {{- $job -}} }
+              and on (job, instance) sdgad_model_info{ {{- $live -}} }
+            )
+          for: 1m
+          labels: {severity: critical, job: {{ quote $name }}}
+          annotations:
+            summary: No replica of serve is ready, so callers get no decision.
+            runbook_url: {{ print $runbook "#serve-is-down" | quote }}
+        {{- end }}
+        - alert: SdgadServeStale
+          expr: |
+            sdgad_serve_stale{ {{- $job -}} } == 1
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: A replica of serve answers from old state, or cannot publish its answers.
+            runbook_url: {{ print $runbook "#stale-answers" | quote }}
+        - alert: SdgadServeSpoolFilling
+          expr: |
+            sdgad_serve_spool_bytes{ {{- $job -}} } > {{ $rules.spoolShare }} * sdgad_serve_spool_limit_bytes{ {{- $job -}} }
+          labels: {severity: critical}
+          annotations:
+            summary: A replica of serve will refuse payments once its spool is full.
+            runbook_url: {{ print $runbook "#stale-answers" | quote }}
+        {{- $payments := printf `%s, route="decisions"` $job }}
+        - alert: SdgadServeErrors
+          expr: |
+            sum by (job, code) (rate(sdgad_serve_requests_total{ {{- $payments }}, code!="200"}[5m]))
+              > on (job) group_left {{ $rules.serveErrorShare }} * sum by (job) (rate(sdgad_serve_requests_total{ {{- $payments -}} }[5m]))
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: {{ `"Payments get the status {{ $labels.code }} in place of a decision."` }}
+            runbook_url: {{ print $runbook "#refused-requests" | quote }}
+        - alert: SdgadServeFallbacks
+          expr: |
+            sum by (job) (rate(sdgad_serve_fallbacks_total{ {{- $job -}} }[5m]))
+              > {{ $rules.fallbackShare }} * sum by (job) (rate(sdgad_serve_decisions_total{ {{- $job -}} }[5m]))
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: Payments are decided without a score.
+            runbook_url: {{ print $runbook "#slow-answers" | quote }}
+        - alert: SdgadServeSlow
+          expr: |
+            histogram_quantile(0.99, sum by (job, le) (rate(sdgad_serve_seconds_bucket{ {{- $payments -}} }[5m])))
+              > {{ $rules.serveSeconds }}
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Over one payment in a hundred waits long for its decision.
+            runbook_url: {{ print $runbook "#slow-answers" | quote }}
+        - alert: SdgadServeDisagrees
+          expr: |
+            sum by (job) (increase(sdgad_served_disagreements_total{ {{- $job -}} }[1h]))
+              > {{ $rules.disagreementShare }} * sum by (job) (increase(sdgad_events_served_total{ {{- $job -}} }[1h])) >= 30
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The stream would have decided many payments otherwise than serve did.
+            runbook_url: {{ print $runbook "#disagreements" | quote }}
 {{- end }}

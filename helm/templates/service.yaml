@@ -1,4 +1,4 @@
-# It names the StatefulSets' pods. Nothing is served but health and metrics.
+# It names the StatefulSets' pods. Callers of `serve` have a Service of their own.
 apiVersion: v1
 kind: Service
 metadata:

@@ -4,14 +4,5 @@
 ---
 {{ include "sdgad.workload" $component }}
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  {{- include "sdgad.metadata" $component | nindent 2 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      {{- include "sdgad.selector" $component | nindent 6 }}
+{{ include "sdgad.disruptionBudget" $component }}
 {{- end }}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scripts.chart import rendering
 from scripts.chart.dashboard import DASHBOARD
-from scripts.chart.values import VALUES
+from scripts.chart.values import RULES, VALUES
 
 CHART = Path(__file__).parents[2] / "helm"
 
@@ -16,4 +16,5 @@ def generated() -> dict[str, str]:
         "values.schema.json": json.dumps(rendering.schema_file(VALUES), indent=1) + "\n",
         "README.md": rendering.reference(VALUES),
         "files/dashboard.json": json.dumps(DASHBOARD, indent=1) + "\n",
+        "files/rule-defaults.json": json.dumps(rendering.defaults(RULES.members), indent=1) + "\n",
     }

@@ -14,12 +14,21 @@ def _rate(metric: str, by: str = "") -> str:
     return f"sum by ({by}) (rate(sdgad_{metric}[$__rate_interval]))"
 
 
-def _quantile(share: float, histogram: str, by: str = "") -> str:
-    return f"histogram_quantile({share}, {_rate(f'{histogram}_bucket', f'le, {by}'.strip(', '))})"
+def _share(part: str, whole: str) -> str:
+    return f"{_rate(part)} / {_rate(whole)}"
 
 
-def _quantiles(histogram: str) -> dict[str, str]:
-    return {"median": _quantile(0.5, histogram), "p99": _quantile(0.99, histogram)}
+def _quantile(share: float, buckets: str, by: str = "") -> str:
+    return f"histogram_quantile({share}, {_rate(buckets, f'le, {by}'.strip(', '))})"
+
+
+def _quantiles(histogram: str, only: str = "") -> dict[str, str]:
+    buckets = f"{histogram}_bucket{only}"
+    return {"median": _quantile(0.5, buckets), "p99": _quantile(0.99, buckets)}
+
+
+def _rates(metric: str, by: str) -> dict[str, str]:
+    return {f"{{{{{by}}}}}": _rate(metric, by)}
 
 
 def _recent(share: str, by: str = "feature") -> dict[str, str]:
@@ -33,8 +42,8 @@ def _daily(metric: str, by: str) -> dict[str, str]:
 _SWEPT_UNTIL = "max(sdgad_rings_window_end_timestamp_seconds)"
 _FLOW = {"in": _rate("events_sequenced_total"), "scored": _rate("events_scored_total")}
 _ALERT_RATE = {
-    "published": f"{_rate('alerts_total')} / {_rate('events_scored_total')}",
-    "expected": 'max(sdgad_drift_alert_ratio{model="live", period="reference"})',
+    "published, by rules too": _share("alerts_total", "events_scored_total"),
+    "expected of the model": 'max(sdgad_drift_alert_ratio{model="live", period="reference"})',
 }
 _PROBLEMS = {
     "{{cause}} {{subject}}": "max by (cause, subject) (sdgad_problem) > 0",
@@ -46,6 +55,14 @@ _TRAINER_DUE = {
     "behind": "sdgad_trainer_catch_up_due_timestamp_seconds - time()",
 }
 _REPORTS = {"applied": _rate("reports_applied_total"), "late": _rate("reports_late_total")}
+_CHECKPOINTS = {"{{role}}": _quantile(0.99, "checkpoint_seconds_bucket", "role")}
+_DECLINED = 'decisions_total{decision="decline"}'
+_REQUESTS = {"{{route}} {{code}}": _rate("serve_requests_total", "route, code")}
+_POLICIES = {
+    "{{version}}": "sum by (version) (sdgad_serve_policy_info)",
+    "refused": "sum(sdgad_serve_policy_refused)",
+}
+_SPOOL = {"{{pod}}": "sdgad_serve_spool_bytes / sdgad_serve_spool_limit_bytes"}
 _ROWS: dict[str, list[Panel]] = {
     "Problems": [
         ("Problems", "short", _PROBLEMS),
@@ -63,9 +80,30 @@ _ROWS: dict[str, list[Panel]] = {
         ("Lag, in offsets", "short", {"{{role}}": "sum by (role) (sdgad_lag_offsets)"}),
         ("Alerts", "ops", {"published": _rate("alerts_total")}),
         ("Dead letters", "ops", {"{{reason}}": _rate("dead_letters_total", "reason") + " > 0"}),
-        ("Skipped records", "ops", {"{{reason}}": _rate("records_skipped_total", "reason")}),
+        ("Skipped records", "ops", _rates("records_skipped_total", "reason")),
         ("Late events", "ops", {"late": _rate("events_late_total")}),
         ("The sequencer's lead, in batches", "short", {"lead": "max(sdgad_batches_ahead)"}),
+    ],
+    "Decisions": [
+        ("Decisions", "ops", _rates("decisions_total", "decision")),
+        ("Share declined", "percentunit", {"declined": _share(_DECLINED, "decisions_total")}),
+        ("Matches of rules", "ops", _rates("rule_matches_total", "rule")),
+        (
+            "Answers unlike the stream's",
+            "percentunit",
+            {"unlike": _share("served_disagreements_total", "events_served_total")},
+        ),
+    ],
+    "Serve": [
+        ("Requests", "reqps", _REQUESTS),
+        ("Time to a decision", "s", _quantiles("serve_seconds", '{route="decisions"}')),
+        ("Answers", "ops", _rates("serve_decisions_total", "decision")),
+        ("Matches of rules, in answers", "ops", _rates("serve_rule_matches_total", "rule")),
+        ("Answers without a score", "ops", {"fallbacks": _rate("serve_fallbacks_total")}),
+        ("Stale replicas", "short", {"{{pod}}": "sdgad_serve_stale"}),
+        ("Spool in use", "percentunit", _SPOOL),
+        ("Nodes ahead of the state", "short", {"{{pod}}": "sdgad_serve_pending_nodes"}),
+        ("Replicas by policy", "short", _POLICIES),
     ],
     "Model": [
         (
@@ -101,10 +139,10 @@ _ROWS: dict[str, list[Panel]] = {
         ("Partitions owned", "short", {"{{pod}} {{role}}": "sdgad_partitions_owned"}),
         ("Events in a batch", "short", _quantiles("batch_events")),
         ("A call to the model", "s", _quantiles("model_seconds")),
-        ("A checkpoint, p99", "s", {"{{role}}": _quantile(0.99, "checkpoint_seconds", "role")}),
+        ("A checkpoint, p99", "s", _CHECKPOINTS),
         ("State on disk", "bytes", {"{{pod}}": "sdgad_state_bytes > 0"}),
         ("Left to restore, in offsets", "short", {"{{pod}}": "sdgad_restore_remaining_offsets"}),
-        ("Returns to a checkpoint", "ops", {"{{role}}": _rate("restarts_total", "role")}),
+        ("Returns to a checkpoint", "ops", _rates("restarts_total", "role")),
         ("Memory", "bytes", {"{{pod}}": "process_resident_memory_bytes"}),
     ],
 }

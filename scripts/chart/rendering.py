@@ -29,6 +29,13 @@ def _lines(members: Members) -> Iterator[str]:
             yield from yaml.safe_dump({key: member.default}, sort_keys=False).splitlines()
 
 
+def defaults(members: Members) -> dict[str, object]:
+    return {
+        key: defaults(member.members) if isinstance(member, Section) else member.default
+        for key, member in members.items()
+    }
+
+
 def schema_file(members: Members) -> schemas.Schema:
     root = _schema(members)
     root["properties"]["global"] = {"type": "object"}  # Helm gives it to a subchart

@@ -17,13 +17,15 @@ class Section(NamedTuple):
     members: dict[str, "Value | Section"]
 
 
-def _component(meaning: str, cpu: str, memory: str, **own: Value | Section) -> Section:
+def _component(
+    meaning: str, cpu: str, memory: str, throttled: bool = True, **own: Value | Section
+) -> Section:
     amounts = {"cpu": cpu, "memory": memory}
     shared: dict[str, Value | Section] = {
         "settings": Value({}, defined("settings"), "Over the site's. Null leaves one ungiven."),
         "secrets": Value({}, defined("secrets"), "Over the site's, for a Kafka user of its own."),
         "resources": Value(
-            {"requests": amounts, "limits": dict(amounts)},
+            {"requests": amounts, "limits": dict(amounts) if throttled else {"memory": memory}},
             defined("resources"),
             "Thread counts and the state's memory follow the limits, or else the requests.",
         ),
@@ -39,11 +41,11 @@ def _replicas(count: int, meaning: str) -> Value:
     return Value(count, whole(0), meaning)
 
 
-def _volume(meaning: str) -> Section:
+def _volume(meaning: str, without: str = "Without a claim, the data goes with the pod.") -> Section:
     return Section(
         meaning,
         {
-            "enabled": Value(True, SWITCH, "Without a claim, the data goes with the pod."),
+            "enabled": Value(True, SWITCH, without),
             "size": Value("10Gi", schemas.SIZE, "Of each new claim. It is fixed at installation."),
             "storageClass": Value("", TEXT, "Empty for the cluster's default. Likewise fixed."),
         },
@@ -126,6 +128,7 @@ _NETWORK_POLICY = Section(
     {
         "enabled": Value(False, SWITCH, "Creates a NetworkPolicy."),
         "metricsFrom": Value([], schemas.PEERS, "Peers that may read the metrics. No others may."),
+        "callersFrom": Value([], schemas.PEERS, "Peers that may also reach `serve`, at any route."),
         "egress": Value(
             [],
             schemas.EGRESS,
@@ -135,7 +138,7 @@ _NETWORK_POLICY = Section(
     },
 )
 
-_RULES = Section(
+RULES = Section(
     "Alerting rules.",
     {
         "enabled": Value(False, SWITCH, "Creates a PrometheusRule."),
@@ -155,6 +158,12 @@ _RULES = Section(
         "scorePsi": Value(0.25, POSITIVE, "The scores' population stability index."),
         "featureShift": Value(0.2, POSITIVE, "Rise in a field's missing or unseen share."),
         "modelAgeDays": Value(90, POSITIVE, "Age of the live model's newest data."),
+        "declineFactor": Value(3, POSITIVE, "How far the share declined may rise over the day's."),
+        "spoolShare": Value(0.25, POSITIVE, "How full the spool of `serve` may be."),
+        "serveErrorShare": Value(0.01, POSITIVE, "Of requests, those with one status but 200."),
+        "fallbackShare": Value(0.01, POSITIVE, "Of answers, those without a score."),
+        "serveSeconds": Value(0.025, POSITIVE, "The p99 of answers that counts as slow."),
+        "disagreementShare": Value(0.01, POSITIVE, "Of answers, those unlike the stream's."),
     },
 )
 
@@ -169,7 +178,7 @@ _MONITORING = Section(
                 "interval": Value("30s", TEXT | {"pattern": r"^\d+[sm]$"}, "Between scrapes."),
             },
         ),
-        "rules": _RULES,
+        "rules": RULES,
         "dashboard": Section(
             "The Grafana dashboard.",
             {
@@ -192,7 +201,7 @@ VALUES: dict[str, Value | Section] = {
         {},
         defined("secrets"),
         "Settings from existing Secrets, each as `{name, key}`: passwords, client secrets and ids, "
-        "user names, and the PEM file of each `…_location`.",
+        "user names, the PEM file of each `…_location`, and `token`, which only `serve` gets.",
     ),
     "profile": Value(
         "split",
@@ -236,6 +245,21 @@ VALUES: dict[str, Value | Section] = {
         replicas=_replicas(1, "They share the partitions."),
         staticMembership=_STATIC,
         persistence=_STATE,
+        gpu=_GPU,
+    ),
+    "serve": _component(
+        "Decides payments over HTTP, behind a Service. It needs `secrets.token`. It has no CPU "
+        "limit, which would hold up answers.",
+        "1",
+        "2Gi",
+        throttled=False,
+        enabled=Value(False, SWITCH, "Its pods are ready once there is a live model."),
+        replicas=_replicas(2, "Each has all of the state."),
+        drainSeconds=Value(5, whole(0), "How long a pod answers on after the Service drops it."),
+        persistence=_volume(
+            "Each pod's copy of all state, its answers, and the spool of what Kafka lacks.",
+            without="It must stay on, since the spool must outlive the pod.",
+        ),
         gpu=_GPU,
     ),
     "trainer": _component(

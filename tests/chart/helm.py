@@ -12,6 +12,7 @@ EVERYTHING = {
     "monitoring": {part: {"enabled": True} for part in ("podMonitor", "rules", "dashboard")},
     "networkPolicy": {"enabled": True},
 }
+SERVE = {"serve": {"enabled": True, "secrets": {"token": {"name": "serve-token", "key": "token"}}}}
 
 
 def run(*command, stdin=None, check=True):

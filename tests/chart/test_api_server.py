@@ -50,7 +50,7 @@ def test_an_example_installs_upgrades_and_rolls_back(example, tmp_path):
     first = change("install", "fraud", CHART, example=example)
     second = change("upgrade", "fraud", CHART, example=example, values=changed)
     third = change("upgrade", "fraud", newer, example=example, values=changed)
-    assert len(first) == (3 if example == "small" else 4)
+    assert len(first) == {"small": 3, "serve": 5}.get(example, 4)
     assert all(first[name] != second[name] != third[name] for name in first)
     assert change("rollback", "fraud", 1) == first
 
