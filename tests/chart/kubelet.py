@@ -1,11 +1,14 @@
 """Runs a rendered pod as a local process, with its own command, variables and files."""
 
+import json
 import math
 import os
 import re
 import signal
 import subprocess
 import urllib.request
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from random import SystemRandom
 
@@ -85,7 +88,7 @@ class Pod:
     def get(self, path, port="http"):
         """The body, if the answer is a success."""
         assert self.process.poll() is None, self.log
-        (number,) = (p["containerPort"] for p in self._container["ports"] if p["name"] == port)
+        number = self._port(port)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
             with opener.open(f"http://{self.address}:{number}{path}", timeout=30) as response:
@@ -93,11 +96,22 @@ class Pod:
         except OSError:
             return None
 
+    def post(self, path, port, record, **headers):
+        """The status and the JSON."""
+        with closing(HTTPConnection(self.address, self._port(port), timeout=60)) as connection:
+            connection.request("POST", path, json.dumps(record), headers)
+            response = connection.getresponse()
+            return response.status, json.load(response)
+
     def wait_until_ready(self):
         for probe in "startupProbe", "readinessProbe":
             request = self._container[probe]["httpGet"]
             wait_until(lambda r=request: self.get(**r), f"the {probe} of {self.name}")
         assert self.get(**self._container["livenessProbe"]["httpGet"])
+
+    def _port(self, name):
+        (number,) = (p["containerPort"] for p in self._container["ports"] if p["name"] == name)
+        return number
 
     def _inside(self, text):
         mounted = any(text == path or text.startswith(f"{path}/") for path in self._mounts)

@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from sdgad_train.synthetic import FaultRates
-from tests.chart.helm import EVERYTHING, pods_of, render, run
+from tests.chart.helm import EVERYTHING, SERVE, pods_of, render, run
 from tests.chart.kubelet import Pod
 from tests.checkout import ROOT
 from tests.faults.known import known_file
@@ -17,6 +17,13 @@ from tests.kafka.harness.secured import PASSWORD, secured_kafka
 from tests.kafka.harness.site import Site, sdgad, wait_until
 
 WORKLOADS = {"Deployment", "StatefulSet"}
+TOKEN = "t0ken-of-the-callers"
+POLICY = """
+[[rules]]
+name = "vast"
+when = "amount > 1e9"
+then = "approve"
+"""
 RENAMED = {"src": "payer", "dst": "payee", "time": "created_at"}  # as the examples have them
 
 
@@ -52,9 +59,16 @@ class Release:
 
     def install(self):
         assert "created" in self._pod("topics", "topics").complete()
+        self.add({})
+
+    def add(self, values):
+        """Starts the components that it lacks."""
+        self._values |= values
+        self.objects, running = render(self._example, self._values), dict(self.pods)
         for (kind, component), found in self.objects.items():
-            for n in range(found["spec"]["replicas"] if kind in WORKLOADS else 0):
-                self.pods.append((component, self._pod(f"{component}-{n}", component).start()))
+            if kind in WORKLOADS and component not in running:
+                for n in range(found["spec"]["replicas"]):
+                    self.pods.append((component, self._pod(f"{component}-{n}", component).start()))
         for _, pod in self.pods:
             pod.wait_until_ready()
 
@@ -120,7 +134,10 @@ def test_a_site_under_mutual_tls_alerts_and_upgrades_without_a_loss(kafka, known
 def test_a_small_site_exports_what_rules_and_panels_name_and_feeds_a_subscriber(
     kafka, known, tmp_path
 ):
-    secrets = {"kafka": {"user": "root", "password": PASSWORD}}
+    secrets = {
+        "kafka": {"user": "root", "password": PASSWORD},
+        "serve-token": {"token": f"{TOKEN}\n"},
+    }
     login = {"security_protocol": "SASL_PLAINTEXT", "sasl_mechanism": "PLAIN"}
     values = {
         "settings": {"brokers": [kafka.addresses["CLEAR"]], "min_positives": 10**6} | login,
@@ -135,6 +152,7 @@ def test_a_small_site_exports_what_rules_and_panels_name_and_feeds_a_subscriber(
         site.send(release.events, [*known.records, b"junk"])
         site.run("model", "push", known.model)
         assert "gave the probe" in release.test()
+        serve_a_payment(release, known.records[-1] | {"id": "served", "amount": 2e9})
 
         watching = [
             release.objects["PrometheusRule", ""],
@@ -143,7 +161,8 @@ def test_a_small_site_exports_what_rules_and_panels_name_and_feeds_a_subscriber(
         named = set(re.findall(r"\b(?:sdgad|process)_[a-z_]+", json.dumps(watching)))
         assert len(named) > 25
         wait_until(lambda: named <= {sample.name for sample in release.samples()}, "the metrics")
-        assert release.total("sdgad_latency_seconds_count") == len(known.records)
+        wait_until(lambda: release.total("sdgad_events_served_total") == 1, "the served payment")
+        assert release.total("sdgad_latency_seconds_count") == len(known.records) + 1
         assert release.total("sdgad_dead_letters_total", reason="not_json") == 1
         assert release.total("sdgad_state_bytes") > 0
         for _, pod in release.pods:
@@ -152,6 +171,23 @@ def test_a_small_site_exports_what_rules_and_panels_name_and_feeds_a_subscriber(
         flagged = {id_ for id_, (_, flagged) in known.expected.items() if flagged}
         assert len(flagged) > 20
         assert subscribe_as_documented(site, len(flagged)) == flagged
+
+
+def serve_a_payment(release, payment):
+    (release.site.folder / "policy.toml").write_text(POLICY)
+    release.site.run("policy", "push", "policy.toml")
+    release.add({"serve": SERVE["serve"] | {"replicas": 1}})
+    pod, (port,) = dict(release.pods)["serve"], release.objects["Service", "serve"]["spec"]["ports"]
+    request = "/v1/decisions", port["targetPort"], payment
+    assert pod.post(*request)[0] == 401
+    status, answer = pod.post(*request, Authorization=f"Bearer {TOKEN}")
+    assert (status, answer["rules"]) == (200, ["vast"])
+    assert TOKEN not in pod.log
+    assert list((pod.root / "var/lib/sdgad/serve").glob("*-spool"))
+    # Rules read these of every pod, and would take a 0 for a fault.
+    assert not re.search("^sdgad_(kafka_up|trainer_)", pod.get("/metrics"), re.M)
+    others = (other for _, other in release.pods if other is not pod)
+    assert not any("sdgad_serve_" in other.get("/metrics") for other in others)
 
 
 def subscribe_as_documented(site, count):

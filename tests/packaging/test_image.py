@@ -9,8 +9,10 @@ import pytest
 import yaml
 
 from sdgad_cli.main import main
+from sdgad_schemas.errors import UserError
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.loading import GROUPS, SettingsLoader
+from sdgad_schemas.settings.serving import ServeSettings
 from sdgad_schemas.settings.worker import WorkerSettings
 from tests.checkout import ROOT
 from tests.packaging.source import BUILD_CONTEXT, METADATA
@@ -96,6 +98,15 @@ def test_a_service_has_real_settings_and_reaches_the_broker(name):
     http = loaded[WorkerSettings]
     for port in service.get("ports", []):
         assert (http.http_host, http.http_port) == ("0.0.0.0", int(port.rpartition(":")[2]))
+
+
+def test_serve_starts_only_when_asked_and_only_with_the_users_token():
+    serve = SERVICES["serve"]
+    assert serve["profiles"]
+    assert serve["environment"]["SDGAD_TOKEN"] == "${SDGAD_TOKEN:-}"
+    unset = serve["environment"] | {"SDGAD_TOKEN": ""}
+    with pytest.raises(UserError, match="SDGAD_TOKEN"):
+        settings(serve["command"], unset)[ServeSettings].check_exposure()
 
 
 def test_the_pages_commands_and_tags_are_real():

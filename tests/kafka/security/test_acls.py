@@ -36,6 +36,17 @@ from tests.kafka.security.clients import (
 )
 from tests.processors.driver import payment, payments
 
+POLICY = """
+[lists.blocked]
+field = "src"
+values = []
+
+[[rules]]
+name = "blocked payer"
+when = "blocked"
+then = "decline"
+"""
+
 
 class Principals:
     """A user for each role and command, who has what the docs list and nothing else."""
@@ -45,11 +56,13 @@ class Principals:
         self.granted = {}  # the user of each, and their ACLs
 
     def settings(self, who, without=None):
-        user = next(self._kafka.users)
-        acls = {acl.at(self._site) for acl in documented()[who] - {without}}
+        user, table = next(self._kafka.users), documented()
+        role, flag, _ = who.partition(" --")
+        inherited = table[role] if flag else set()
+        acls = {acl.at(self._site) for acl in table[who] - inherited - {without}}
         if without and without.resource == "topic":  # or it would look absent
             acls.add(without.at(self._site)._replace(operation="Describe"))
-        grant(self._kafka, user, acls)
+        grant(self._kafka, user, acls | {acl.at(self._site) for acl in inherited})
         self.granted[who] = user, acls
         return clear(self._kafka, user, prefix=self._site.prefix)
 
@@ -61,7 +74,7 @@ class Principals:
 
     def start(self, role, *flags, without=None):
         command, flags = (
-            (role, flags) if role == "trainer" else ("worker", ("--role", role, *flags))
+            (role, flags) if role == "trainer" else ("worker", ("--role", *role.split(), *flags))
         )
         worker = Worker(self._site, role, flags, self.environment(role, without), command)
         self._site.workers.append(worker)
@@ -91,6 +104,35 @@ def forget_on_the_old(site):
     deliver(site.cluster, topic, [control_records.request(topic, Operation.FORGET, 1)])
 
 
+def decide_by_policies(site, principals, event):
+    """Every `policy` command, `serve`, and a sequencer with a policy of its own."""
+    run, file = principals.run, site.folder / "policy.toml"
+    file.write_text(POLICY)
+    assert "not checked" not in run("policy check", file).stderr
+    run("policy push", file)
+    run("policy add", "blocked", event["src"])
+    run("policy remove", "blocked", event["src"])
+    run("policy rollback")
+    run("policy pull", "--out", site.folder / "pulled.toml")
+    assert "live" in run("policy list").stdout
+
+    serve = site.serve("--kafka-wait-ms", 60_000, **principals.environment("serve"))
+    answer = serve.wait_until_working().ask(event)
+    assert (answer["decision"], answer["stale"]) == ("decline", False)
+    assert serve.post({"id": event["id"], "label": 1}, "labels")[1]["stale"] is False
+    site.send(site.topics.interactions, [event | {"id": "streamed"}])
+    wait_until(lambda: b"streamed" in b"".join(site.committed(site.topics.decisions)), "the rule")
+    assert serve.terminate() == 0
+
+    file.write_text(POLICY.replace("decline", "review"))
+    principals.start("sequencer --policy", file)
+    wait_until(
+        lambda: b"review" in b"".join(filter(None, site.committed(site.topics.policies))),
+        "the pinned policy",
+    )
+    assert site.workers.pop().wait_until_working().terminate() == 0
+
+
 def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     site = as_a_rebuild(with_inputs(new_site()))
     folder, topics, principals = site.folder, site.topics, Principals(kafka, site)
@@ -107,6 +149,7 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     site.send(topics.reports, [b"junk"])
     site.send(topics.labels, [{"id": "1", "label": 1}])
     site.send(topics.alerts, [b"{}"])
+    site.send(topics.decisions, [b"{}"])
     sequencer.wait_until_working()
     easy = ("--steps", 1, "--min-positives", 10, "--gate-min-positives", 1, "--alert-rate", 0.02)
     easy += ("--label-fields", "id=id")
@@ -130,6 +173,7 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     with subprocess.Popen(follow, env=environment, stdout=subprocess.PIPE) as alerts:
         assert alerts.stdout.readline()
         alerts.terminate()
+    decide_by_policies(site, principals, events[-1] | {"id": "served"})
 
     for consumed in Partition(topics.frames, 0), Partition(topics.contexts, 0):
         wait_until(lambda p=consumed: site.cluster.start(p), f"{consumed} to be trimmed")
