@@ -12,12 +12,15 @@ from benchmarks.speed.files import scoring
 from benchmarks.speed.latency import latency
 from benchmarks.speed.messy import DELAYS, Retried, lateness
 from benchmarks.speed.ours import ours
+from benchmarks.speed.policy import write_policy
 from benchmarks.speed.restoring import Takeovers
 from benchmarks.speed.rivals import quix_python, rival
+from benchmarks.speed.serving import between_replicas, served
 from benchmarks.speed.workloads import Workloads
 
 _FAUST_EVENTS = 50_000
 _WARMING_SECONDS = 180  # of traffic, for which a new broker is still compiling its own code
+_WARMING_REQUESTS_FOR = 40  # seconds, likewise
 _MILLION = 1_200_000, 2_200_000  # events, and accounts to draw from: over a million take part
 _TEN_MILLION = 10_000_000, 1_000_000
 
@@ -134,6 +137,64 @@ def feedback(
         cases[PLAIN]()  # a new broker is slow, which would count against the first case
         turns = kept_turns(results, cases, runs)
     summarise(f"The Handbook's first {len(table):,} events", list(map(against_plain, turns)))
+
+
+@main.command()
+@click.option("--results", type=_PATH, required=True, help="A JSON file, from which to resume.")
+@beside_option
+@runs_option
+@click.pass_obj
+def policy(workloads: Workloads, results: Path, beside: Path | None, runs: int) -> None:
+    """The same events with 20 rules, 5 windows and a list of a million, and with no policy."""
+    workload, file = workloads.simulated(400_000, 10_000, hot=True), write_policy(workloads.folder)
+    with bench() as on:
+        cases = {
+            PLAIN + name: partial(ours, at, workload) for name, at in _versions(on, beside).items()
+        }
+        cases["with the policy"] = partial(ours, on, workload, policy=file)
+        cases[PLAIN]()  # a new broker is slow, which would count against the first case
+        turns = kept_turns(results, cases, runs)
+    summarise(workload.name, list(map(against_plain, turns)))
+
+
+@main.command()
+@click.option(
+    "--rate", "rates", multiple=True, default=[500], help="Requests a second; repeatable."
+)
+@click.option("--seconds", default=15, show_default=True)
+@click.option("--small", is_flag=True, help="10,000 accounts, and not a million.")
+@runs_option
+@click.pass_obj
+def serve(
+    workloads: Workloads, rates: tuple[int, ...], seconds: int, small: bool, runs: int
+) -> None:
+    """From when a request is due until its answer is read, beside the same server's empty route."""
+    asked = 1000 * (_WARMING_REQUESTS_FOR + 2) + runs * sum(rates) * (seconds + 2)
+    events, accounts = (0, 10_000) if small else _MILLION
+    workload = workloads.simulated(events + 400_000, accounts)
+    with bench() as on, served(on, workload, write_policy(workloads.folder), asked) as server:
+        server.decisions(1000, _WARMING_REQUESTS_FOR)
+        cases = {
+            f"the empty route, {rates[0]:,} a second": partial(
+                server.empty_route, rates[0], seconds
+            )
+        }
+        cases |= {f"{rate:,} a second": partial(server.decisions, rate, seconds) for rate in rates}
+        alternate(workload.name, cases, runs)
+
+
+@main.command()
+@click.pass_obj
+def replicas(workloads: Workloads) -> None:
+    """What a burst loses by going to two replicas of `serve`."""
+    workload, file = workloads.simulated(400_000, 10_000, hot=True), write_policy(workloads.folder)
+    with bench() as on:
+        run = partial(between_replicas, on, workload, file)
+        cases = {f"every {gap} ms": partial(run, gap) for gap in (10, 50, 100)}
+        cases["every 10 ms, with a reorder window of 10 s"] = partial(
+            run, 10, "--reorder-window-ms", "10000"
+        )
+        alternate("Bursts of 30 attempts", cases, 1)
 
 
 @main.command()

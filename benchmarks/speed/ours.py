@@ -1,6 +1,7 @@
 """Workers with default settings meet a workload as a backlog."""
 
 import time
+from pathlib import Path
 
 import psutil
 
@@ -73,10 +74,15 @@ def ours(
     partitions: int = 4,
     apart: bool = False,
     free: bool = False,
+    policy: Path | None = None,
 ) -> Figures:
     """With `free`, the workers are not held to one core."""
     with bench.site(partitions) as site:
+        if policy:
+            site.run("policy", "push", policy)
         workers = start(site, workload, apart)
+        if policy:  # a scorer loads it for the first batch, and never again
+            site.run("probe")
         figures = drain(bench, site, workers, workload, set(CORES) if free else OWN_CORE)
         assert all(worker.terminate() == 0 for worker in workers.values())
         state = sum(folder_bytes(worker.data_dir) for worker in workers.values())

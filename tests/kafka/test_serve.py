@@ -107,7 +107,11 @@ def test_an_attack_is_stopped_and_the_policy_changes_without_a_restart(site, pay
 
         return wait_until(ask, f"policy {live}")[0]
 
+    def incomplete():
+        return list(objects(site, "status")[0]["incomplete_windows"])
+
     assert serve.ask(attempt(-1000))["policy"] is None
+    site.scores.wait_for(1)
     assert follows("push", EXAMPLE) != "blocked payer"
     answers = [serve.ask(attempt(number)) for number in range(60)]
     assert ["card testing" in answer["rules"] for answer in answers] == [False] * 5 + [True] * 55
@@ -134,7 +138,7 @@ def test_an_attack_is_stopped_and_the_policy_changes_without_a_restart(site, pay
     )
     assert objects(site, "policy", "list") == versions
     assert "blocked has lost 2" in command(site, "policy", "push", EXAMPLE).stderr
-    wait_until(lambda: len(objects(site, "status")[0]["incomplete_windows"]) == 3, "the status")
+    wait_until(lambda: incomplete() == ["payee_payments"], "the short windows to be complete")
 
 
 def test_requests_are_checked_and_described(site, payments):
