@@ -39,6 +39,10 @@ class Decisions(Columnar):
     held_from: NDArray[np.uint8]  # [N]: the gravest Action that a holdout spared it, or APPROVE
     holdout: Floats  # [N]: its chance of that
 
+    @property
+    def stopped(self) -> Mask:
+        return self.actions.astype(bool)
+
 
 def is_flagged(scores: Floats, threshold: float | Floats) -> Mask:
     """A score that equals the threshold is."""
@@ -59,9 +63,9 @@ def decide(
     """
     count = len(flagged)
     matched = np.zeros((count, 0), bool) if matched is None else matched
-    actions = np.where(flagged, np.uint8(Action.REVIEW), np.uint8(otherwise))
+    actions = np.frombuffer(bytes([otherwise, Action.REVIEW]), np.uint8).take(flagged)
     first, held_from, chance = np.full(count, NO_RULE), np.zeros(count, np.uint8), np.ones(count)
-    for place in np.flatnonzero(matched.any(axis=0)).tolist():
+    for place in matched.any(axis=0).nonzero()[0].tolist():
         _, then, shadow, holdout = rules[place]
         if shadow:
             continue

@@ -92,7 +92,7 @@ def served(bench: Bench, workload: Workload, policy: Path, asked: int) -> Iterat
         wait_for_scores(worker, len(values) - asked)
         serve = site.serve("--model", workload.model).wait_until_working()
         hold_to(psutil.Process(serve.process.pid), OWN_CORE)
-        # The worker would have a machine of its own, so here it yields to the broker and the caller.
+        # The worker would have its own machine, so here it yields to the broker and the caller.
         hold_to(process := psutil.Process(worker.process.pid), _OTHER_CORES)
         for thread in process.threads():
             os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))

@@ -37,9 +37,12 @@ def serve(
 
     import asyncio
 
+    from threadpoolctl import threadpool_limits
+
     from sdgad_processors.serving.server import Server
 
     server = Server(settings, kafka, scoring, mapping, model, policy)
+    threadpool_limits(scoring.threads, "blas")  # once, and not around each request
 
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGINT):

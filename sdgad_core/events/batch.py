@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sdgad_core.arrays import Ints
+from sdgad_core.compiling import compiled
 from sdgad_core.events.layout import DST, KNOWN_REPORTS, SRC, Layout, Records
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
@@ -81,24 +83,40 @@ class Batch:
 def join(arrays: Sequence[Records]) -> Records:
     """`np.concatenate` for records of one type, as bytes: NumPy copies field by field."""
     dtype = arrays[0].dtype
-    joined = np.concatenate([array.view(f"V{dtype.itemsize}") for array in arrays])
-    return joined.view(dtype)
+    opaque = _opaque(dtype.itemsize)
+    return np.concatenate([array.view(opaque) for array in arrays]).view(dtype)
 
 
 def as_bytes(rows: NDArray[Any]) -> list[bytes]:
     """Each row of a contiguous array."""
     width = rows.itemsize * prod(rows.shape[1:])
-    values: list[bytes] = rows.view(f"V{width}").ravel().tolist()
+    values: list[bytes] = rows.view(_opaque(width)).ravel().tolist()
     return values
 
 
 def drop_unseen(contexts: Records) -> NDArray[np.intp]:
     """The entries that some context sees. Re-points `contexts`, in place, at just those."""
-    order = contexts["stop"].argsort()
-    stop, size = contexts["stop"][order], contexts["size"][order]
-    # Between one stop and the next, what is seen begins where the earliest later window does.
-    start = np.minimum.accumulate((stop - size)[::-1])[::-1]
-    added = stop - np.maximum(start, np.append(0, stop[:-1]))
-    contexts["stop"][order] = ends = added.cumsum()
-    seen: NDArray[np.intp] = np.repeat(stop - ends, added) + np.arange(added.sum())
+    stop = contexts["stop"].astype(np.int64)
+    seen = _seen(stop, stop - contexts["size"], stop.argsort())
+    contexts["stop"] = stop
     return seen
+
+
+@compiled
+def _seen(stop: Ints, start: Ints, order: Ints) -> Ints:
+    # Between one stop and the next, what is seen begins where the earliest later window does.
+    for place in range(len(order) - 2, -1, -1):
+        start[order[place]] = min(start[order[place]], start[order[place + 1]])
+    seen = np.empty(min((stop - start).sum(), stop.max()) if len(stop) else 0, np.int64)
+    count = reached = 0
+    for context in order:
+        for entry in range(max(start[context], reached), stop[context]):
+            seen[count] = entry
+            count += 1
+        reached, stop[context] = stop[context], count
+    return seen[:count]
+
+
+@cache
+def _opaque(width: int) -> np.dtype[np.void]:
+    return np.dtype((np.void, width))

@@ -6,7 +6,6 @@ types are packed and little-endian, because their bytes are what frames and Rock
 """
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import cached_property
 from math import inf, nan
 
@@ -47,8 +46,11 @@ KNOWN_REPORTS = np.dtype(
 )
 
 
-class Repeat(IntEnum):
-    """Whether an event is one, and how its features compare with those of the copy before it."""
+class Repeat:
+    """Whether an event is one, and how its features compare with those of the copy before it.
+
+    It is no enum, with which NumPy takes ten times as long to compare a small array.
+    """
 
     NONE = 0
     SAME = 1

@@ -8,6 +8,7 @@ the same scores. Events run along the last axis.
 
 import math
 import threading
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -79,11 +80,16 @@ class CompiledModel:
         self._blas = ThreadpoolController().select(user_api="blas")
 
     def score(self, batch: Batch) -> NDArray[np.float64]:
-        with _TURN, self._blas.limit(limits=self._threads):
+        with _TURN, self._limit_threads():
             blocks = (block.reshape(-1, block.shape[-1]) for block in self._summaries(batch))
             log_likelihood = np.concatenate([self._flow(self._encode(rows)) for rows in blocks])
         scores: NDArray[np.float64] = np.arctan2(self._scale, log_likelihood - self._boundary)
         return scores / math.pi
+
+    def _limit_threads(self) -> AbstractContextManager[object]:
+        """Setting and restoring a limit costs as much as scoring a few events."""
+        limited = all(blas.num_threads == self._threads for blas in self._blas.lib_controllers)
+        return nullcontext() if limited else self._blas.limit(limits=self._threads)
 
     def _encode(self, rows: Singles) -> Singles:
         """`CompactEncoder` and the projection: to [members, dimensions, N]."""
@@ -100,9 +106,9 @@ class CompiledModel:
         members, dimensions, _ = points.shape
         half = dimensions // 2
         fixed, moved = points[:, :half], points[:, half:]
-        log_scales = np.zeros_like(fixed)
+        log_scales = np.zeros(fixed.shape, fixed.dtype)
         for hidden, hidden_bias, output, output_bias in self._couplings:
-            affine = output @ (hidden @ fixed + hidden_bias).clip(0, np.inf) + output_bias
+            affine = output @ np.maximum(hidden @ fixed + hidden_bias, 0) + output_bias
             log_scale = MAX_LOG_SCALE * np.tanh(affine[:, :half])
             fixed, moved = affine[:, half:] + moved * np.exp(log_scale), fixed
             log_scales += log_scale

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from sdgad_core.arrays import Ints
 from sdgad_core.events.batch import drop_unseen, join
 from sdgad_core.events.layout import NO_NODE, Layout, Records, Repeat
 from sdgad_core.events.operations import ERASES, IS_REMEMBERED
@@ -53,9 +54,9 @@ def advance(
     `rescoring`. `reports`, of `REPORT_UPDATE`, fall in among the updates by their times. The store
     is loaded once and saved once.
     """
-    order = np.argsort(updates.nodes, kind="stable")
-    nodes, places = np.unique(np.append(updates.nodes, reports["node"]), return_inverse=True)
-    keys, places = nodes.tolist(), places[: len(order)]
+    order = updates.nodes.argsort(kind="stable")
+    nodes = _distinct(np.concatenate([updates.nodes, reports["node"]]))
+    keys, places = nodes.tolist(), nodes.searchsorted(updates.nodes)
     counts = np.bincount(places, minlength=len(nodes))
     headers, sizes, stored, ledgers, _ = records = unpack(layout, store.load(keys))
     last_seen = records.last_seen if ledgers or len(reports) or layout.windows else nodes[:0]
@@ -85,8 +86,8 @@ def advance(
         contexts[field] = getattr(filled, field)
     contexts["repeat"] = found.repeats
     # Nothing is scored for these, so they are late only if they should have been the first copy.
-    same = np.flatnonzero(found.repeats == Repeat.SAME)
-    contexts["late"][same] = columns.time[same] < columns.time[found.firsts[same]]
+    if len(same := (found.repeats == Repeat.SAME).nonzero()[0]):
+        contexts["late"][same] = columns.time[same] < columns.time[found.firsts[same]]
     entries = pool.take(walked.log[drop_unseen(contexts)])
 
     values, buckets = np.empty((len(order), 0)), None
@@ -129,3 +130,9 @@ def advance(
     seen = join([seen_ids(nodes[evicted[:, 0]], pool.take(evicted[:, 1])), found.seen])
     store.save(changed, seen, labels)
     return NodeContexts(contexts, entries, found.former)
+
+
+def _distinct(values: Ints) -> Ints:
+    """`np.unique`, at a third of its fixed cost. It sorts them in place."""
+    values.sort()
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])

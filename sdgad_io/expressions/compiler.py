@@ -2,35 +2,35 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import reduce
 from math import isfinite
-from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 import sqlglot
 from sqlglot import exp
 
-from sdgad_io.expressions.functions import FUNCTIONS, NUMBER, PARTS, TEXT, TIME, TRUTH, Function
-from sdgad_io.expressions.terms import TYPES, BadExpression, Kind, Term, applied, cast
+from sdgad_core.events.layout import DAY
+from sdgad_io.expressions.functions import COMPARISONS, FUNCTIONS, PARTS, Function, rounded
+from sdgad_io.expressions.terms import (
+    NUMBER,
+    TEXT,
+    TIME,
+    TRUTH,
+    BadExpression,
+    Kind,
+    Term,
+    Values,
+    applied,
+    by_row,
+    cast,
+    lacks,
+    truth,
+)
 from sdgad_schemas.settings.mapping import InputMapping
 
 MAX_CHARACTERS = 10_000
 _MAX_DEPTH = 100
 _DIALECT = "duckdb"
-_COMPARISONS: dict[type[exp.Expr], str] = {
-    exp.EQ: "equal",
-    exp.NEQ: "not_equal",
-    exp.LT: "less",
-    exp.LTE: "less_equal",
-    exp.GT: "greater",
-    exp.GTE: "greater_equal",
-}
-_CHOICES: dict[type[exp.Expr], str] = {
-    exp.Coalesce: "coalesce",
-    exp.Least: "min_element_wise",
-    exp.Greatest: "max_element_wise",
-}
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)  # what it warns of is refused here
 
@@ -77,15 +77,15 @@ class Compiler:
             case exp.Null():
                 return Term.of(Kind.NULL, None)
             case exp.Boolean():
-                return Term.of(TRUTH, node.this)
+                return Term.of(TRUTH, 1 if node.this else -1)
             case exp.Literal() if node.is_string:
                 return Term.of(TEXT, node.this)
             case exp.Literal() if isfinite(number := _number(node.this)):
                 return Term.of(NUMBER, number)
             case exp.Between() if not node.args.get("symmetric"):
-                low = self._compared("greater_equal", node.this, node.args["low"])
-                high = self._compared("less_equal", node.this, node.args["high"])
-                return applied(TRUTH, "and_kleene", low, high)
+                low = self._compared(exp.GTE, node.this, node.args["low"])
+                high = self._compared(exp.LTE, node.this, node.args["high"])
+                return applied(TRUTH, np.minimum, low, high)
             case exp.In() if node.expressions:
                 return self._among(node.this, node.expressions)
             case exp.Is() | exp.NullSafeEQ() | exp.NullSafeNEQ():
@@ -95,102 +95,93 @@ class Compiler:
                 return self._case(node)
             case exp.Nullif():
                 term, equal = self._term(node.this), self._same(node.this, node.expression)
-                return applied(term.kind, "if_else", equal, Term.of(term.kind, None), term)
+                return applied(term.kind, _if, equal, Term.of(term.kind, None), term)
+            case exp.Coalesce():
+                terms = self._alike([node.this, *node.expressions])
+                return applied(terms[0].kind, _first_known, *terms)
+            case exp.Least() | exp.Greatest():
+                choose = np.fmin if isinstance(node, exp.Least) else np.fmax
+                numbers = (self.compile(each, NUMBER) for each in (node.this, *node.expressions))
+                return applied(NUMBER, lambda *values: reduce(choose, values), *numbers)
             case exp.Cast():
                 return self._cast(node)
             case exp.Extract() if node.name.lower() in PARTS:
                 return self._term(PARTS[node.name.lower()](this=node.expression))
             case exp.Concat():
                 parts = (self._converted(TEXT, part) for part in node.expressions)
-                join = partial(pc.binary_join_element_wise, null_handling="replace")
-                return applied(TEXT, join, *parts, Term.of(TEXT, ""))
-        if kernel := _COMPARISONS.get(type(node)):
-            return self._compared(kernel, node.this, node.expression)
-        if kernel := _CHOICES.get(type(node)):
-            terms = self._alike([node.this, *node.expressions])
-            return self._tried(node, terms[0].kind, kernel, terms)
+                return applied(TEXT, _concat, *parts)
+            case exp.RegexpLike():
+                return self._regexp(node)
+            case exp.Alias():
+                raise BadExpression(f"lacks an operator before {node.alias!r}")
+        if type(node) in COMPARISONS:
+            return self._compared(type(node), node.this, node.expression)
         if function := FUNCTIONS.get(type(node)):
             return _negated(self._called(node, function), node.args.get("negate"))
-        if isinstance(node, exp.Alias):
-            raise BadExpression(f"lacks an operator before {node.alias!r}")
         raise _unsupported(node)
 
     def _called(self, node: exp.Expr, function: Function) -> Term:
-        given = {key: value for key, value in node.args.items() if not isinstance(value, bool)}
-        given = {key: value for key, value in given.items() if value}
-        if (
-            not function.arguments.keys()
-            <= given.keys()
-            <= {*function.arguments, *function.constants}
-        ):
+        given = {key for key, value in node.args.items() if value and value is not True}
+        keys = list(function.arguments)[: len(given)]
+        if given != set(keys) or len(keys) < len(function.arguments) - function.optional:
             raise _unsupported(node)
-        terms = [self.compile(given[key], kind) for key, kind in function.arguments.items()]
-        constants = []
-        for key, kind in function.constants.items():
-            if key in given:
-                constant = self.compile(given[key], kind).constant
-                if constant is None or not constant.is_valid:
-                    raise BadExpression(f"needs a constant in place of {_sql(given[key])}")
-                constants.append(constant.as_py())
-        run: Any = function.run
-        bound = (lambda values: run(values, *constants)) if function.constants else run
-        return self._tried(node, function.returns, bound, terms)
+        terms = (self.compile(node.args[key], function.arguments[key]) for key in keys)
+        return applied(function.returns, function.run, *terms)
 
-    def _tried(self, node: exp.Expr, kind: Kind, run: Any, terms: Sequence[Term]) -> Term:
-        """A trial on one row finds a bad pattern, and a kernel that lacks these types."""
-        samples = {NUMBER: 1, TRUTH: True, TIME: 0, Kind.NULL: None}
+    def _regexp(self, node: exp.RegexpLike) -> Term:
+        function, pattern = FUNCTIONS[exp.RegexpLike], self.compile(node.expression, TEXT)
+        if not pattern.is_known:
+            raise BadExpression(f"needs a constant in place of {_sql(node.expression)}")
         try:
-            applied(kind, run, *(Term.of(t.kind, samples.get(t.kind, "a")) for t in terms))
-            return applied(kind, run, *terms)
-        except (pa.ArrowException, TypeError, OverflowError, ValueError) as error:
-            reason = f": {error}" if isinstance(error, pa.ArrowInvalid) else ""
-            raise BadExpression(f"cannot work out {_sql(node)}{reason}") from None
+            applied(TRUTH, function.run, Term.of(TEXT, ""), pattern)
+        except ValueError as problem:
+            raise BadExpression(f"cannot work out {_sql(node)}: {problem}") from None
+        return self._called(node, function)
 
-    def _compared(self, kernel: str, *nodes: exp.Expr) -> Term:
-        ordered = kernel not in ("equal", "not_equal")
-        return applied(TRUTH, kernel, *self._comparable(nodes, NUMBER if ordered else TEXT))
+    def _compared(self, operator: type[exp.Expr], *nodes: exp.Expr) -> Term:
+        terms = self._comparable(nodes, TEXT if operator in (exp.EQ, exp.NEQ) else NUMBER)
+        return applied(TRUTH, COMPARISONS[operator].of(terms[0].kind), *terms)
 
     def _among(self, node: exp.Expr, choices: list[exp.Expr]) -> Term:
         term, *terms = self._comparable([node, *choices], TEXT)
-        if not all(each.constant is not None and each.constant.is_valid for each in terms):
-            if len(terms) > _MAX_DEPTH:
-                raise BadExpression(f"has over {_MAX_DEPTH} choices that are not constants")
-            equals = (applied(TRUTH, "equal", term, each) for each in terms)
-            return reduce(partial(applied, TRUTH, "or_kleene"), equals)
-        options = pc.SetLookupOptions(pa.array([each.constant for each in terms], TYPES[term.kind]))
-        found = applied(TRUTH, partial(pc.is_in, options=options), term)
-        known = applied(TRUTH, "is_valid", term)
-        return applied(TRUTH, "if_else", known, found, Term.of(TRUTH, None))
+        if term.kind is not TRUTH and all(each.is_known for each in terms):
+            values = {each.run({}).item() for each in terms}
+            return applied(TRUTH, by_row(TRUTH, values.__contains__), term)
+        equal = COMPARISONS[exp.EQ].of(term.kind)
+        equals = (applied(TRUTH, equal, term, each) for each in terms)
+        return applied(TRUTH, lambda *found: reduce(np.maximum, found), *equals)
 
     def _same(self, *nodes: exp.Expr) -> Term:
         """Equality in which a missing value equals only another."""
         terms = self._comparable(nodes, TEXT)
         if isinstance(nodes[1], exp.Null):
-            return applied(TRUTH, "is_null", terms[0])
-        neither = applied(TRUTH, "and", *(applied(TRUTH, "is_null", term) for term in terms))
-        return applied(TRUTH, "coalesce", applied(TRUTH, "equal", *terms), neither)
+            return applied(TRUTH, lambda values: truth(lacks(values)), terms[0])
+        equal = COMPARISONS[exp.EQ].of(terms[0].kind)
+        return applied(TRUTH, lambda a, b: truth((equal(a, b) > 0) | lacks(a) & lacks(b)), *terms)
 
     def _case(self, node: exp.Case | exp.If) -> Term:
         branches = node.args["ifs"] if isinstance(node, exp.Case) else [node]
         subject = node.this if isinstance(node, exp.Case) else None
+        if len(branches) > _MAX_DEPTH:
+            raise BadExpression(f"has a CASE of more than {_MAX_DEPTH} branches")
         otherwise = node.args.get("default") or node.args.get("false") or exp.Null()
         *results, term = self._alike([*(branch.args["true"] for branch in branches), otherwise])
-        conditions = [
-            self._compared("equal", subject, b.this) if subject else self.compile(b.this, TRUTH)
-            for b in branches
-        ]
-        return applied(
-            term.kind, "case_when", applied(TRUTH, pc.make_struct, *conditions), *results, term
-        )
+        for branch, result in zip(branches[::-1], results[::-1], strict=True):
+            if subject:
+                condition = self._compared(exp.EQ, subject, branch.this)
+            else:
+                condition = self.compile(branch.this, TRUTH)
+            term = applied(term.kind, _if, condition, result, term)
+        return term
 
     def _cast(self, node: exp.Cast) -> Term:
         to, types = node.to.this, exp.DataType
         if to in types.INTEGER_TYPES:
-            whole = partial(pc.round, round_mode="half_towards_infinity")
-            return applied(NUMBER, whole, self._converted(NUMBER, node.this))
+            return applied(NUMBER, rounded, self._converted(NUMBER, node.this))
         if to == exp.DType.DATE:
-            midnight = partial(pc.floor_temporal, unit="day")
-            return applied(TIME, midnight, self._converted(TIME, node.this))
+            return applied(
+                TIME, lambda times: times - times % DAY, self._converted(TIME, node.this)
+            )
         for kind, names in (
             (NUMBER, types.REAL_TYPES),
             (TEXT, types.TEXT_TYPES),
@@ -205,10 +196,10 @@ class Compiler:
         terms = self._alike(nodes, otherwise)
         least, node = min(zip((t.exact_to for t in terms), nodes, strict=True), key=lambda p: p[0])
         for term in terms:
-            if term.kind is NUMBER and term.constant and (term.constant.as_py() or 0) > least:
+            if term.kind is NUMBER and term.constant is not None and term.constant[0] > least:
                 raise BadExpression(
-                    f"compares {_sql(node)} with {term.constant.as_py():g}, but it counts only "
-                    f"up to {least:g}"
+                    f"compares {_sql(node)} with {term.constant[0]:g}, but it counts only up to "
+                    f"{least:g}"
                 )
         return terms
 
@@ -230,16 +221,26 @@ class Compiler:
     def _converted(self, kind: Kind, node: exp.Expr, term: Term | None = None) -> Term:
         term = term or self._term(node)
         result = cast(term, kind, self._mapping)
-        given = term.constant is not None and term.constant.is_valid
-        if result is None or (
-            given and result.constant is not None and not result.constant.is_valid
-        ):
+        if result is None or (term.is_known and not result.is_known):
             raise BadExpression(f"cannot read {_sql(node)} as {kind.value}")
         return result
 
 
 def _negated(term: Term, negate: object) -> Term:
-    return applied(TRUTH, "invert", term) if negate else term
+    return applied(TRUTH, np.negative, term) if negate else term
+
+
+def _if(condition: Values, then: Values, otherwise: Values) -> Values:
+    return np.where(condition > 0, then, otherwise)
+
+
+def _first_known(*choices: Values) -> Values:
+    return reduce(lambda first, other: np.where(lacks(first), other, first), choices)
+
+
+def _concat(*parts: Values) -> Values:
+    """Unlike `||`, it passes over what is missing."""
+    return reduce(np.add, (np.where(lacks(part), "", part) for part in parts))
 
 
 def _number(text: str) -> float:

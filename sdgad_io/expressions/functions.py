@@ -1,127 +1,151 @@
 """The operators and functions whose arguments have fixed types."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from types import MappingProxyType
-from typing import Any, NamedTuple
+import fnmatch
+import operator
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 from sqlglot import exp
 
-from sdgad_io.expressions.terms import Kind, Value
+from sdgad_core.events.layout import DAY, HOUR, SECOND
+from sdgad_io.expressions.terms import NUMBER, TEXT, TIME, TRUTH, Kind, Values, by_row, truth
+from sdgad_io.values.parsing import moment
 
-NUMBER, TEXT, TRUTH, TIME = Kind.NUMBER, Kind.TEXT, Kind.TRUTH, Kind.TIME
-
-_NO_NUMBER = pa.scalar(None, pa.float64())
-_LONGEST = 1 << 20  # characters
+_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 
 
 class Function(NamedTuple):
-    """Arguments go by sqlglot's names, and any but the first of `constants` may be left out."""
-
     returns: Kind
-    run: str | Callable[..., Value]
-    arguments: dict[str, Kind]
-    constants: Mapping[str, Kind] = MappingProxyType({})  # `run` gets them last, as plain values
+    run: Callable[..., Values]
+    arguments: dict[str, Kind]  # by sqlglot's names
+    optional: int = 0  # how many of the last may be left out
 
 
-def _finite(function: Callable[..., Value]) -> Callable[..., Value]:
+class Comparison(NamedTuple):
+    holds: Callable[..., Values]
+    fails: Callable[..., Values]  # neither is true of NaN
+
+    def of(self, kind: Kind) -> Callable[[Values, Values], Values]:
+        holds, fails = self
+        if kind in (NUMBER, TIME):
+            return lambda a, b: truth(holds(a, b), fails(a, b))
+        if kind is TRUTH:
+            return lambda a, b: truth(holds(a, b)) * np.abs(a * b)
+        return by_row(TRUTH, holds)
+
+
+def _differ(a: Values, b: Values) -> Values:
+    return (a < b) | (a > b)  # type: ignore[no-any-return]
+
+
+COMPARISONS: dict[type[exp.Expr], Comparison] = {
+    exp.EQ: Comparison(operator.eq, _differ),
+    exp.NEQ: Comparison(_differ, operator.eq),
+    exp.LT: Comparison(operator.lt, operator.ge),
+    exp.LTE: Comparison(operator.le, operator.gt),
+    exp.GT: Comparison(operator.gt, operator.le),
+    exp.GTE: Comparison(operator.ge, operator.lt),
+}
+
+
+def rounded(numbers: Values, digits: Values | int = 0) -> Values:
+    """A half goes away from zero."""
+    scale = 10.0 ** np.trunc(digits)
+    return np.copysign(np.floor(np.abs(numbers) * scale + 0.5), numbers) / scale  # type: ignore[no-any-return]
+
+
+def _finite(function: Callable[..., Values]) -> Callable[..., Values]:
     """A division by zero, and its like, is missing."""
-
-    def run(*numbers: Value) -> Value:
-        result = function(*numbers)
-        return pc.if_else(pc.is_finite(result), result, _NO_NUMBER)
-
-    return run
+    return lambda *numbers: (result := function(*numbers)) + 0 * result
 
 
-def _quotient(a: Value, b: Value) -> Value:
-    return pc.trunc(pc.divide(a, b))
+@lru_cache(maxsize=1024)
+def _pattern(like: str, flags: int = 0) -> re.Pattern[str]:
+    """`fnmatch` makes one that never backtracks far."""
+    return re.compile(fnmatch.translate(like.translate(_GLOB)), flags)
 
 
-def _remainder(a: Value, b: Value) -> Value:
-    return pc.subtract(a, pc.multiply(_quotient(a, b), b))
+def _regexp_matches(words: Values, patterns: Values) -> Values:
+    """Arrow has RE2, whose time is linear whatever the text."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    found = pc.match_substring_regex(pa.array(words, pa.string()), patterns[0])
+    return np.array([0 if each is None else 2 * each - 1 for each in found.to_pylist()], np.int8)
 
 
-def _round(numbers: Value, digits: float = 0) -> Value:
-    return pc.round(numbers, int(digits), "half_towards_infinity")
-
-
-def _counting(kernel: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    return lambda values: kernel(values).cast(pa.float64())
-
-
-def _slice(words: Value, start: float, stop: float = _LONGEST) -> Value:
-    bounds = (int(min(max(bound, -_LONGEST), _LONGEST)) for bound in (start, stop))
-    return pc.utf8_slice_codeunits(words, *bounds)
-
-
-def _substring(words: Value, start: float, length: float = 2 * _LONGEST) -> Value:
+def _substring(word: str, start: float, length: float | None = None) -> str:
     """From 1, or from the end if `start` is negative."""
-    if start < 0:
-        return _slice(_slice(words, start), 0, max(length, 0))
-    return _slice(words, max(start - 1, 0), max(start - 1 + length, 0))
+    first = len(word) + int(start) if start < 0 else int(start) - 1
+    return word[max(first, 0) : None if length is None else max(first + int(length), 0)]
 
 
-def _replace(words: Value, old: str, new: str = "") -> Value:
-    return pc.replace_substring(words, old, new) if old else words
+def _numeric(run: Callable[..., Values], count: int = 1) -> Function:
+    return Function(NUMBER, run, dict.fromkeys(("this", "expression")[:count], NUMBER))
 
 
-def _of(kind: Kind, count: int = 1) -> dict[str, Kind]:
-    return dict.fromkeys(("this", "expression")[:count], kind)
+def _of_text(
+    returns: Kind, run: Callable[..., object], optional: int = 0, **others: Kind
+) -> Function:
+    return Function(returns, by_row(returns, run), {"this": TEXT, **others}, optional)
 
 
-def _matching(kernel: Callable[..., Value], **options: Any) -> Function:
-    return Function(TRUTH, partial(kernel, **options), _of(TEXT), {"expression": TEXT})
+def _of_time(run: Callable[[Values], Values]) -> Function:
+    return Function(NUMBER, run, {"this": TIME})
 
 
-def _part(kernel: Callable[..., Value], **options: Any) -> Function:
-    return Function(NUMBER, _counting(partial(kernel, **options)), _of(TIME))
+def _of_date(part: str) -> Function:
+    return _of_time(by_row(NUMBER, lambda at: getattr(moment(int(at)), part)))
 
 
 FUNCTIONS: dict[type[exp.Expr], Function] = {
-    exp.And: Function(TRUTH, "and_kleene", _of(TRUTH, 2)),
-    exp.Or: Function(TRUTH, "or_kleene", _of(TRUTH, 2)),
-    exp.Not: Function(TRUTH, "invert", _of(TRUTH)),
-    exp.Add: Function(NUMBER, "add", _of(NUMBER, 2)),
-    exp.Sub: Function(NUMBER, "subtract", _of(NUMBER, 2)),
-    exp.Mul: Function(NUMBER, "multiply", _of(NUMBER, 2)),
-    exp.Div: Function(NUMBER, _finite(pc.divide), _of(NUMBER, 2)),
-    exp.IntDiv: Function(NUMBER, _finite(_quotient), _of(NUMBER, 2)),
-    exp.Mod: Function(NUMBER, _finite(_remainder), _of(NUMBER, 2)),
-    exp.Pow: Function(NUMBER, _finite(pc.power), _of(NUMBER, 2)),
-    exp.Neg: Function(NUMBER, "negate", _of(NUMBER)),
-    exp.Abs: Function(NUMBER, "abs", _of(NUMBER)),
-    exp.Floor: Function(NUMBER, "floor", _of(NUMBER)),
-    exp.Ceil: Function(NUMBER, "ceil", _of(NUMBER)),
-    exp.Round: Function(NUMBER, _round, _of(NUMBER), {"decimals": NUMBER}),
-    exp.Ln: Function(NUMBER, _finite(pc.ln), _of(NUMBER)),
-    exp.Sqrt: Function(NUMBER, _finite(pc.sqrt), _of(NUMBER)),
-    exp.Like: _matching(pc.match_like),
-    exp.ILike: _matching(pc.match_like, ignore_case=True),
-    exp.RegexpLike: _matching(pc.match_substring_regex),  # RE2, whose time is linear
-    exp.StartsWith: _matching(pc.starts_with),
-    exp.EndsWith: _matching(pc.ends_with),
-    exp.Contains: _matching(pc.match_substring),
-    exp.Lower: Function(TEXT, "utf8_lower", _of(TEXT)),
-    exp.Upper: Function(TEXT, "utf8_upper", _of(TEXT)),
-    exp.Trim: Function(TEXT, "utf8_trim_whitespace", _of(TEXT)),
-    exp.Length: Function(NUMBER, _counting(pc.utf8_length), _of(TEXT)),
-    exp.Substring: Function(TEXT, _substring, _of(TEXT), {"start": NUMBER, "length": NUMBER}),
-    exp.Left: Function(TEXT, lambda w, n: _slice(w, 0, n), _of(TEXT), {"expression": NUMBER}),
-    exp.Right: Function(
-        TEXT, lambda w, n: _slice(w, -n or _LONGEST), _of(TEXT), {"expression": NUMBER}
+    exp.And: Function(TRUTH, np.minimum, {"this": TRUTH, "expression": TRUTH}),
+    exp.Or: Function(TRUTH, np.maximum, {"this": TRUTH, "expression": TRUTH}),
+    exp.Not: Function(TRUTH, np.negative, {"this": TRUTH}),
+    exp.Add: _numeric(np.add, 2),
+    exp.Sub: _numeric(np.subtract, 2),
+    exp.Mul: _numeric(np.multiply, 2),
+    exp.Div: _numeric(_finite(np.divide), 2),
+    exp.IntDiv: _numeric(_finite(lambda a, b: np.trunc(a / b)), 2),
+    exp.Mod: _numeric(np.fmod, 2),
+    exp.Pow: _numeric(_finite(np.power), 2),
+    exp.Neg: _numeric(np.negative),
+    exp.Abs: _numeric(np.abs),
+    exp.Floor: _numeric(np.floor),
+    exp.Ceil: _numeric(np.ceil),
+    exp.Ln: _numeric(_finite(np.log)),
+    exp.Sqrt: _numeric(np.sqrt),
+    exp.Round: Function(NUMBER, rounded, {"this": NUMBER, "decimals": NUMBER}, optional=1),
+    exp.Like: _of_text(TRUTH, lambda w, like: _pattern(like).match(w), expression=TEXT),
+    exp.ILike: _of_text(TRUTH, lambda w, like: _pattern(like, re.I).match(w), expression=TEXT),
+    exp.RegexpLike: Function(TRUTH, _regexp_matches, {"this": TEXT, "expression": TEXT}),
+    exp.StartsWith: _of_text(TRUTH, str.startswith, expression=TEXT),
+    exp.EndsWith: _of_text(TRUTH, str.endswith, expression=TEXT),
+    exp.Contains: _of_text(TRUTH, operator.contains, expression=TEXT),
+    exp.Lower: _of_text(TEXT, str.lower),
+    exp.Upper: _of_text(TEXT, str.upper),
+    exp.Trim: _of_text(TEXT, str.strip),
+    exp.Length: _of_text(NUMBER, len),
+    exp.Substring: _of_text(TEXT, _substring, optional=1, start=NUMBER, length=NUMBER),
+    exp.Left: _of_text(TEXT, lambda w, n: w[: int(n)], expression=NUMBER),
+    exp.Right: _of_text(TEXT, lambda w, n: w[-int(n) or len(w) :], expression=NUMBER),
+    exp.Replace: _of_text(
+        TEXT,
+        lambda w, old, new: w.replace(old, new) if old else w,
+        expression=TEXT,
+        replacement=TEXT,
     ),
-    exp.Replace: Function(TEXT, _replace, _of(TEXT), {"expression": TEXT, "replacement": TEXT}),
-    exp.DPipe: Function(TEXT, lambda a, b: pc.binary_join_element_wise(a, b, ""), _of(TEXT, 2)),
-    exp.Year: _part(pc.year),
-    exp.Month: _part(pc.month),
-    exp.Day: _part(pc.day),
-    exp.Hour: _part(pc.hour),
-    exp.Minute: _part(pc.minute),
-    exp.DayOfWeek: _part(pc.day_of_week, week_start=7),
-    exp.DayOfWeekIso: _part(pc.day_of_week, count_from_zero=False),
+    exp.DPipe: _of_text(TEXT, operator.add, expression=TEXT),
+    exp.Year: _of_date("year"),
+    exp.Month: _of_date("month"),
+    exp.Day: _of_date("day"),
+    exp.Hour: _of_time(lambda times: np.floor(times / HOUR) % 24),
+    exp.Minute: _of_time(lambda times: np.floor(times / (60 * SECOND)) % 60),
+    exp.DayOfWeek: _of_time(lambda times: (np.floor(times / DAY) + 4) % 7),  # Sunday is 0
+    exp.DayOfWeekIso: _of_time(lambda times: (np.floor(times / DAY) + 3) % 7 + 1),
 }
 
 # What EXTRACT takes.

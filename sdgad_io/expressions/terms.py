@@ -1,19 +1,23 @@
-"""A typed part of an expression, and how one type becomes another. A missing value is null."""
+"""A typed part of an expression, and how one type becomes another.
+
+A missing number or time is NaN, and missing text is None. A condition is 1, -1, or 0 where it is
+unknown, which makes SQL's AND a minimum, its OR a maximum and its NOT a change of sign.
+"""
 
 from collections.abc import Callable, Mapping
 from enum import Enum
-from math import inf
+from math import inf, nan
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from sdgad_io.values.columns import ColumnReader
+from sdgad_core.arrays import Mask
+from sdgad_io.values import parsing
 from sdgad_schemas.settings.mapping import InputMapping
 
-Columns = Mapping[str, pa.Array]
-Value = Any  # an Arrow array, or a scalar that stands for every row
+Values = NDArray[Any]  # [N], or [1] for every row
+Columns = Mapping[str, Values]
 
 
 class BadExpression(ValueError):
@@ -24,66 +28,97 @@ class Kind(Enum):
     NUMBER = "a number"
     TEXT = "text"
     TRUTH = "true or false"
-    TIME = "a time"
+    TIME = "a time"  # in microseconds
     UNTYPED = "a copied field"  # text, which is cast to whatever its place calls for
     NULL = "NULL"
 
 
-TYPES = {
-    Kind.NUMBER: pa.float64(),
-    Kind.TEXT: pa.string(),
-    Kind.TRUTH: pa.bool_(),
-    Kind.TIME: pa.timestamp("us"),
-    Kind.UNTYPED: pa.string(),
-    Kind.NULL: pa.null(),
-}
+NUMBER, TEXT, TRUTH, TIME = Kind.NUMBER, Kind.TEXT, Kind.TRUTH, Kind.TIME
+_MISSING = {NUMBER: np.array([nan]), TIME: np.array([nan]), TRUTH: np.zeros(1, np.int8)}
 
 
 class Term(NamedTuple):
     kind: Kind
-    run: Callable[[Columns], Value]
-    constant: pa.Scalar | None = None
+    run: Callable[[Columns], Values]
+    constant: Values | None = None
     exact_to: float = inf  # it stops counting beyond this
 
     @classmethod
     def of(cls, kind: Kind, value: object) -> "Term":
-        scalar = value if isinstance(value, pa.Scalar) else pa.scalar(value, TYPES[kind])
-        return cls(kind, lambda _: scalar, scalar)
+        """`value` is None for a missing one."""
+        values = missing(kind) if value is None else np.array([value], missing(kind).dtype)
+        return cls(kind, lambda _: values, values)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it is a constant, and not a missing one."""
+        return self.constant is not None and not lacks(self.constant)[0]
 
 
-def applied(kind: Kind, function: str | Callable[..., Value], *terms: Term) -> Term:
-    """A function, or an Arrow kernel by its name. Of constants, it is worked out at once."""
-    if isinstance(function, str):
-        kernel = pc.get_function(function).call
-        term = Term(kind, lambda columns: kernel([term.run(columns) for term in terms]))
-    else:
-        term = Term(kind, lambda columns: function(*[term.run(columns) for term in terms]))
-    constant = all(each.constant is not None for each in terms)
-    return Term.of(kind, term.run({})) if constant else term
+def missing(kind: Kind) -> Values:
+    return _MISSING.get(kind, np.empty(1, object))
+
+
+def lacks(values: Values) -> Mask:
+    if values.dtype == object:
+        return np.equal(values, None)  # type: ignore[call-overload,no-any-return]
+    return np.isnan(values) if values.dtype == float else values == 0
+
+
+def truth(yes: Mask, no: Mask | None = None) -> Values:
+    return np.subtract(yes, ~yes if no is None else no, dtype=np.int8)  # type: ignore[no-any-return]
+
+
+def applied(kind: Kind, function: Callable[..., Values], *terms: Term) -> Term:
+    """Of constants, it is worked out at once."""
+    runs = [term.run for term in terms]
+    if all(term.constant is not None for term in terms):
+        with np.errstate(all="ignore"):
+            values = function(*[run({}) for run in runs])
+        return Term(kind, lambda _: values, values)
+    if len(runs) == 2:  # most are, and a list for each would double the cost of a small batch
+        left, right = runs
+        return Term(kind, lambda columns: function(left(columns), right(columns)))
+    return Term(kind, lambda columns: function(*[run(columns) for run in runs]))
+
+
+def by_row(kind: Kind, function: Callable[..., object]) -> Callable[..., Values]:
+    """From a function of plain values. It is missing where any of them is, or where that raises."""
+    dtype, absent = missing(kind).dtype, missing(kind).item()
+
+    def one(*values: Any) -> object:
+        for value in values:
+            if value is None or value != value:
+                return absent
+        try:
+            result = function(*values)
+        except (ValueError, OverflowError):
+            return absent
+        return (1 if result else -1) if kind is TRUTH else result
+
+    return lambda *columns: np.frompyfunc(one, len(columns), 1)(*columns).astype(dtype, copy=False)
 
 
 def cast(term: Term, kind: Kind, mapping: InputMapping) -> Term | None:
     """None where no value of the one type is of the other. Text is read as the mapping reads it."""
-    if term.kind is Kind.NULL:
+    source, target = (TEXT if each is Kind.UNTYPED else each for each in (term.kind, kind))
+    if source is Kind.NULL:
         return Term.of(kind, None)
-    if TYPES[term.kind] == TYPES[kind]:
+    if source is target:
         return term._replace(kind=kind)
-    if term.kind in (Kind.TEXT, Kind.UNTYPED):
-        return applied(kind, lambda words: _read(words, kind, mapping), term)
-    if kind is Kind.TEXT or Kind.TIME not in (kind, term.kind):
-        return applied(kind, lambda values: values.cast(TYPES[kind]), term)
-    if (term.kind, kind) == (Kind.NUMBER, Kind.TIME):
-        return applied(kind, lambda numbers: _read(numbers, kind, mapping), term)
-    return None
 
+    def time(value: object) -> int:
+        return parsing.time(value, mapping.time_unit, mapping.date_order)
 
-def _read(values: Value, kind: Kind, mapping: InputMapping) -> Value:
-    """What cannot be read is missing."""
-    if isinstance(values, pa.Scalar):
-        return _read(pa.repeat(values, 1), kind, mapping)[0]
-    reader = ColumnReader({"": values.to_pylist()})
-    if kind is Kind.TIME:
-        times, faulty = reader.times("", mapping.time_unit, mapping.date_order), reader.faults
-        return pa.array(times, TYPES[kind], mask=np.isin(np.arange(len(times)), list(faulty)))
-    numbers = reader.numbers("") if kind is Kind.NUMBER else reader.labels("")
-    return pa.array(numbers, from_pandas=True).cast(TYPES[kind])
+    casts: dict[tuple[Kind, Kind], Callable[[Values], Values]] = {
+        (TEXT, NUMBER): by_row(NUMBER, parsing.number),
+        (TEXT, TRUTH): lambda words: casts[NUMBER, TRUTH](by_row(NUMBER, parsing.label)(words)),
+        (TEXT, TIME): by_row(TIME, time),
+        (NUMBER, TEXT): by_row(TEXT, lambda number: parsing.category(repr(number))),
+        (NUMBER, TRUTH): lambda numbers: truth(np.abs(numbers) > 0, numbers == 0),
+        (NUMBER, TIME): by_row(TIME, time),
+        (TRUTH, TEXT): np.array([None, "true", "false"]).take,
+        (TRUTH, NUMBER): np.array([nan, 1, 0]).take,
+        (TIME, TEXT): by_row(TEXT, lambda at: parsing.iso_time(int(at))),
+    }
+    return applied(kind, casts[source, target], term) if (source, target) in casts else None

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
 
 from sdgad_core.arrays import Floats, Mask
 from sdgad_core.events.batch import Batch
@@ -16,8 +15,6 @@ from sdgad_io.policies.policy import Policy, PolicyError, naming
 from sdgad_io.values.hashing import Hashing
 from sdgad_io.values.rows import Rows
 from sdgad_schemas.settings.mapping import InputMapping
-
-_NO = pa.scalar(False)
 
 
 class Conditions:
@@ -57,13 +54,10 @@ class Conditions:
         self, batch: Batch, windows: Floats, scores: Floats, flagged: Mask, text: Callable[[], Rows]
     ) -> Mask:
         """[N, rules]. A condition that is unknown, for a missing value, does not match."""
-        if not (self._terms and len(batch)):
-            return np.zeros((len(batch), len(self._terms)), bool)
         facts = Facts(batch, windows, scores, flagged, text)
         columns = {name: field.read(facts) for name, field in self._read.items()}
-        results = [
-            term.run(columns) if term.constant is None else pa.repeat(term.constant, len(batch))
-            for term in self._terms
-        ]
-        matched: Mask = pa.concat_arrays(results).fill_null(_NO).to_numpy(zero_copy_only=False)
-        return matched.reshape(len(results), -1).T
+        results = np.empty((len(self._terms), len(batch)), np.int8)
+        with np.errstate(all="ignore"):
+            for place, term in enumerate(self._terms):
+                results[place] = term.run(columns)
+        return (results > 0).T

@@ -45,7 +45,7 @@ class Decider:
         self.reads_text = self.reads_entities = False
         self._reads_score = np.ones(1, bool)  # by rule, and last for none
         if policy:
-            from sdgad_io.policies import conditions  # which loads Arrow and the SQL parser
+            from sdgad_io.policies import conditions  # which loads the SQL parser
 
             hashing = hashing or Hashing.of(mapping.bipartite)
             self._conditions = found = conditions.Conditions(policy, mapping, layout, hashing)
@@ -66,6 +66,8 @@ class Decider:
 
     def window_values(self, batch: Batch, measured: Sequence[Window]) -> Floats:
         """[N, len(self.windows)], from a batch whose layout has the `measured` windows."""
+        if tuple(self.windows.values()) == measured:
+            return batch.windows
         values, own = np.full((len(batch), len(self.windows)), np.nan), batch.windows
         for place, window in enumerate(self.windows.values()):
             if window in measured:
@@ -92,13 +94,13 @@ class Decider:
     def needs_reasons(self, decisions: Decisions) -> Mask:
         """Reasons explain a score, so they are for the events that one stood against."""
         by_score = self._reads_score[decisions.rule] | decisions.flagged
-        wanted: Mask = by_score & (decisions.actions != Action.APPROVE)
+        wanted: Mask = by_score & decisions.stopped
         return wanted
 
     def names(self, matched: Mask) -> list[tuple[str, ...]]:
         """Of each event's rules."""
         names: list[tuple[str, ...]] = [()] * len(matched)
-        for row, place in np.argwhere(matched).tolist():
+        for row, place in zip(*(index.tolist() for index in matched.nonzero()), strict=True):
             names[row] += (self.rules[place].name,)
         return names
 

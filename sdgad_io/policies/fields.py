@@ -11,14 +11,13 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 from msgspec.structs import replace
 
 from sdgad_core.arrays import Floats, Hashes, Mask
 from sdgad_core.events.batch import Batch
 from sdgad_core.events.layout import DST, ENDPOINTS, SRC, Layout, Records
 from sdgad_core.events.windows import MOST_COMPARED, Measure, Window
-from sdgad_io.expressions.terms import TYPES, BadExpression, Kind
+from sdgad_io.expressions.terms import BadExpression, Kind, Values, truth
 from sdgad_io.policies.lists import Pieces, values_in
 from sdgad_io.policies.policy import Policy, PolicyError
 from sdgad_io.values import parsing
@@ -55,7 +54,7 @@ class Facts:
 class Field(NamedTuple):
     what: str  # for a message
     kind: Kind
-    read: Callable[[Facts], pa.Array]
+    read: Callable[[Facts], Values]
     exact_to: float = inf
 
 
@@ -105,14 +104,14 @@ class Fields:
         hashes = np.sort(np.concatenate([np.empty(0, np.int64), *parts]))
         until, after = _Times(spec.until, hashing), _Times(spec.after, hashing)
 
-        def read(facts: Facts) -> pa.Array:
+        def read(facts: Facts) -> Values:
             values = column(events := facts.batch.events)
             found = _places(hashes, values)[1]
             if spec.until or spec.after:
                 (ends, end), (starts, start) = until.of(values), after.of(values)
                 times = events["time"]
                 found |= (ends | starts) & (~ends | (times < end)) & (~starts | (times >= start))
-            return pa.array(found)
+            return truth(found)
 
         self._add(name, Field("a list", Kind.TRUTH, read))
 
@@ -121,9 +120,7 @@ class Fields:
         if self._layout.expiry and window.over > self._layout.expiry:
             raise PolicyError("it is longer than --expire-after, when an idle account starts anew")
         most = MOST_COMPARED if window.measure.is_capped else inf
-        self._add(
-            name, Field("a window", Kind.NUMBER, lambda f: _numbers(f.windows[:, place]), most)
-        )
+        self._add(name, Field("a window", Kind.NUMBER, lambda f: f.windows[:, place], most))
         return window
 
     @property
@@ -244,16 +241,12 @@ def _not_among(key: str, found: str, choices: Sequence[str]) -> PolicyError:
     return PolicyError(f"{key} must be one of: {', '.join(choices) or 'none'}; found {found!r}")
 
 
-def _numbers(values: Floats) -> pa.Array:
-    return pa.array(values, from_pandas=True)  # which takes NaN for null
-
-
-def _words(values: Objects) -> pa.Array:
-    return pa.array(values, pa.string(), mask=values == "")
+def _words(values: Objects) -> Values:
+    return np.where(values == "", None, values)  # type: ignore[call-overload,no-any-return]
 
 
 def _numeric(place: int) -> Field:
-    return Field("a feature", Kind.NUMBER, lambda f: _numbers(f.batch.events["numeric"][:, place]))
+    return Field("a feature", Kind.NUMBER, lambda f: f.batch.events["numeric"][:, place])
 
 
 def _categorical(place: int) -> Field:
@@ -276,22 +269,20 @@ def _copied(name: str) -> Field:
         text = "" if isinstance(value, dict | list | None) else str(value).strip()
         return None if not text or text in parsing.NULLS else parsing.category(text)
 
-    def read(facts: Facts) -> pa.Array:
-        return pa.array([word(fields.get(name)) for fields in facts.copied], pa.string())
+    def read(facts: Facts) -> Values:
+        return np.array([word(fields.get(name)) for fields in facts.copied], object)
 
     return Field(COPIED, Kind.UNTYPED, read)
 
 
 _OF_EVERY_EVENT = {
-    "score": Field("the model's score", Kind.NUMBER, lambda f: _numbers(f.scores)),
+    "score": Field("the model's score", Kind.NUMBER, lambda f: f.scores),
     "flagged": Field(
-        "the model's verdict", Kind.TRUTH, lambda f: pa.array(f.flagged, mask=np.isnan(f.scores))
+        "the model's verdict", Kind.TRUTH, lambda f: truth(f.flagged) * ~np.isnan(f.scores)
     ),
-    "late": Field("whether the event is late", Kind.TRUTH, lambda f: pa.array(f.batch.late)),
+    "late": Field("whether the event is late", Kind.TRUTH, lambda f: truth(f.batch.late)),
     "id": Field("the id", Kind.TEXT, lambda f: _words(f.rows.ids)),
     "src": Field("the payer", Kind.TEXT, lambda f: _words(f.rows.endpoints[:, SRC])),
     "dst": Field("the payee", Kind.TEXT, lambda f: _words(f.rows.endpoints[:, DST])),
-    "time": Field(
-        "the time", Kind.TIME, lambda f: pa.array(f.batch.events["time"], TYPES[Kind.TIME])
-    ),
+    "time": Field("the time", Kind.TIME, lambda f: f.batch.events["time"].astype(float)),
 }

@@ -70,13 +70,14 @@ class EventDecoder:
         columns = json_records.to_columns(records, self.mapping.fields)
         rows, faults = to_rows(columns, self.mapping, self._layout, make_up_id, self.hashing)
         lead = rows.events["time"] - wall_clock
-        too_early = np.flatnonzero(lead > self._max_skew).tolist()
+        too_early = (lead > self._max_skew).nonzero()[0].tolist()
         faults = dict.fromkeys(too_early, self._too_early) | faults | unreadable
         restamped = lead > FURTHEST_AHEAD
         rows.events["time"][restamped] = wall_clock
 
-        good = np.delete(np.arange(len(values)), [*faults, *skips])
+        good = np.arange(len(values))
         if faults or skips:
+            good = np.delete(good, [*faults, *skips])
             rows, records = rows[good], [records[row] for row in good.tolist()]
         sizes = np.array([len(value) if value else 0 for value in values], np.int64)
         rejects = rejects_of(partition, offsets, values, faults, skips)

@@ -20,6 +20,7 @@ MAX_PASSTHROUGH_BYTES = 65_536
 
 Value = TypeVar("Value")
 Column = Sequence[Any]
+_Numbers = list[float | None]
 
 
 # Of events. docs/reference/topic-formats.md explains each.
@@ -176,9 +177,8 @@ class ColumnReader:
     ) -> NDArray[np.int64]:
         column, scale = self._columns[field], parsing.UNITS[unit]
         numbers = None if unit == "ns" else _floats(column)  # a float cannot hold nanoseconds
-        if numbers is not None and np.all(
-            (numbers >= parsing.EARLIEST / scale) & (numbers <= parsing.LATEST / scale)
-        ):
+        earliest, latest = parsing.EARLIEST / scale, parsing.LATEST / scale
+        if numbers is not None and ((numbers >= earliest) & (numbers <= latest)).all():
             return np.rint(numbers * scale).astype(np.int64)
         with suppress(ValueError):
             return np.array(parsing.iso_times(column), np.int64)
@@ -224,7 +224,7 @@ class ColumnReader:
 def _floats(column: Column) -> NDArray[np.float64] | None:
     """A column of numbers, or of their plainest spellings. Adding zero makes -0 and 0 one value."""
     try:
-        numbers = msgspec.convert(column, list[float | None], strict=False)
+        numbers = msgspec.convert(column, _Numbers, strict=False)
     except (ValueError, OverflowError):
         return None
     return np.array(numbers, np.float64) + 0.0

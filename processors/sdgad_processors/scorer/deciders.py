@@ -9,6 +9,7 @@ from confluent_kafka import KafkaException
 
 from sdgad_io.kafka.cluster import Unreachable
 from sdgad_io.policies.decider import Decider
+from sdgad_io.policies.fields import assuming_fields
 from sdgad_io.policies.policy import PolicyError
 from sdgad_io.site.definition import Site
 from sdgad_processors.runtime.policies import Policies
@@ -47,8 +48,6 @@ class Deciders:
         if version and not policy and (live := self._policies.live_and_previous[:1]):
             policy = self._policies.policy(live[0].version)
         if policy:
-            from sdgad_io.policies.fields import assuming_fields  # which loads Arrow
-
             # The sequencer has checked it, against settings that may be newer than these.
             mapping, layout = (
                 assuming_fields(policy, site.mapping),

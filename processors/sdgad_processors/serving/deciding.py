@@ -185,7 +185,7 @@ class Deciding:
 def _judge(setup: Setup, model: LoadedModel, batch: Batch, rows: Rows) -> _Judged:
     scores, decider, layout = model.score_unmonitored(batch), setup.decider, setup.layout
     decisions = decider.decide(batch, layout.windows, scores, model.threshold, lambda: rows)
-    if not len(explained := np.flatnonzero(decider.needs_reasons(decisions))):
+    if not len(explained := decider.needs_reasons(decisions).nonzero()[0]):
         return _Judged(decisions, scores)
     causes = model.explain(batch[explained])
     reasons = reasons_for(causes, rows[explained], setup.site.mapping, layout)

@@ -4,6 +4,7 @@ import random
 from datetime import datetime
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -23,6 +24,10 @@ TABLE = pa.table(
     }
 )
 KINDS = {"s": Kind.TEXT, "b": Kind.TRUTH, "t": Kind.TIME, "copied": Kind.UNTYPED}
+COLUMNS = {name: TABLE[name].to_numpy() for name in TABLE.column_names} | {
+    "b": np.array([1, -1, 0, 1, 0, -1], np.int8),
+    "t": TABLE["t"].cast(pa.int64()).to_numpy(),
+}
 
 
 def look_up(name):
@@ -33,11 +38,16 @@ def look_up(name):
 
 def run(text):
     term = Compiler(look_up, InputMapping()).compile(parse(text), Kind.TRUTH)
-    value = term.run({name: TABLE[name].chunk(0) for name in TABLE.column_names})
-    return value.to_pylist() if term.constant is None else [value.as_py()] * len(TABLE)
+    with np.errstate(all="ignore"):
+        values = np.broadcast_to(term.run(COLUMNS), len(TABLE))
+    assert values.dtype == np.int8
+    return [{1: True, -1: False, 0: None}[value] for value in values.tolist()]
 
 
 LIKE_DUCKDB = """
+    s LIKE s; s LIKE '%[%'; b = (n > 1); b <> true; b IN (true); s <> 'Abc'
+    CAST(n AS BOOLEAN); coalesce(b, n > 1); coalesce(s, 'none') = 'none'; nullif(b, true)
+    CAST(b AS TEXT) = 'true'
     n >= m; n <> m; n == 7 OR b; NOT (n < 1 AND b); b IS TRUE; b IS NOT FALSE; n IS NULL
     s IS NOT NULL; n IS DISTINCT FROM m; n IS NOT DISTINCT FROM m; n BETWEEN -1 AND m
     n NOT BETWEEN 0 AND 7; n IN (1.5, -2.5); s NOT IN ('Abc', '5411'); n IN (m, 7)
@@ -90,7 +100,7 @@ def test_a_copied_field_takes_the_type_of_its_place():
         ("n > 1 b", "lacks an operator before 'b'"),
         ("b; DROP TABLE x", "more than one expression"),
         (" -- nothing", "is empty"),
-        ("s LIKE s", "needs a constant"),
+        ("regexp_matches(s, s)", "needs a constant"),
         ("regexp_matches(s, '(')", "cannot work out"),
         ("(" * 4000 + "b" + ")" * 4000, "not valid SQL"),
         ("b" + " OR b" * 200, "more than 100 deep"),
