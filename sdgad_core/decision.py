@@ -65,7 +65,7 @@ def decide(
     matched = np.zeros((count, 0), bool) if matched is None else matched
     actions = np.frombuffer(bytes([otherwise, Action.REVIEW]), np.uint8).take(flagged)
     first, held_from, chance = np.full(count, NO_RULE), np.zeros(count, np.uint8), np.ones(count)
-    for place in matched.any(axis=0).nonzero()[0].tolist():
+    for place in np.nonzero(matched.any(axis=0))[0].tolist():
         _, then, shadow, holdout = rules[place]
         if shadow:
             continue

@@ -90,7 +90,7 @@ def join(arrays: Sequence[Records]) -> Records:
 def as_bytes(rows: NDArray[Any]) -> list[bytes]:
     """Each row of a contiguous array."""
     width = rows.itemsize * prod(rows.shape[1:])
-    values: list[bytes] = rows.view(_opaque(width)).ravel().tolist()
+    values: list[Any] = rows.view(_opaque(width)).ravel().tolist()
     return values
 
 

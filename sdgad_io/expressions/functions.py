@@ -38,7 +38,7 @@ class Comparison(NamedTuple):
 
 
 def _differ(a: Values, b: Values) -> Values:
-    return (a < b) | (a > b)  # type: ignore[no-any-return]
+    return (a < b) | (a > b)
 
 
 COMPARISONS: dict[type[exp.Expr], Comparison] = {
@@ -54,7 +54,7 @@ COMPARISONS: dict[type[exp.Expr], Comparison] = {
 def rounded(numbers: Values, digits: Values | int = 0) -> Values:
     """A half goes away from zero."""
     scale = 10.0 ** np.trunc(digits)
-    return np.copysign(np.floor(np.abs(numbers) * scale + 0.5), numbers) / scale  # type: ignore[no-any-return]
+    return np.copysign(np.floor(np.abs(numbers) * scale + 0.5), numbers) / scale
 
 
 def _finite(function: Callable[..., Values]) -> Callable[..., Values]:

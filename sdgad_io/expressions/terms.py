@@ -66,7 +66,7 @@ def lacks(values: Values) -> Mask:
 
 
 def truth(yes: Mask, no: Mask | None = None) -> Values:
-    return np.subtract(yes, ~yes if no is None else no, dtype=np.int8)  # type: ignore[no-any-return]
+    return np.subtract(yes, ~yes if no is None else no, dtype=np.int8)
 
 
 def applied(kind: Kind, function: Callable[..., Values], *terms: Term) -> Term:
