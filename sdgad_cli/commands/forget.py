@@ -39,7 +39,7 @@ def forget(
     what = f"{entity} value" if entity else "account"
     click.echo(
         f"Asked the workers to erase {count:,} {what}{'s' * (count > 1)}, after the events that "
-        "are already waiting. The inputs, alerts and dead letters keep their copies until "
-        f"retention removes them. So does {Topics(kafka).reports}, for any reported payment, and "
-        f"by default that takes {REPORTS_KEPT_DAYS} days: see docs/guides/change-a-site.md."
+        "are already waiting. The inputs, alerts, decisions and dead letters keep their copies "
+        f"until retention removes them. So does {Topics(kafka).reports}, for any reported payment, "
+        f"and by default that takes {REPORTS_KEPT_DAYS} days: see docs/guides/change-a-site.md."
     )

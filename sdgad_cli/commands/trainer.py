@@ -31,7 +31,7 @@ def trainer(
     training: TrainingSettings,
     scoring: ScoringSettings,
 ) -> None:
-    """Archive events and labels, retrain, and let a better model take over."""
+    """Archive events, labels and decisions, retrain, and let a better model take over."""
     if not once:
         exit_on_signal()
 

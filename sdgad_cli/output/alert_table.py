@@ -18,6 +18,14 @@ def decode_alert(value: bytes) -> Alert:
         raise UserError(f"The topic holds a record that is no alert: {error}.") from error
 
 
+def _decision(alert: Alert) -> list[str]:
+    """Without a policy, every alert is a review."""
+    if alert.policy is None:
+        return []
+    rule = f' by "{alert.rule}"' if alert.rule else ""
+    return [f"{alert.decision.upper()}{rule}"] + ["(served)"] * alert.served
+
+
 class AlertTable:
     def __init__(self) -> None:
         self._headed = False
@@ -41,7 +49,7 @@ class AlertTable:
             alert.src,
             alert.dst or "-",
             f"{alert.score:.4f}",
-            " ".join([*details, *tags, remark]),
+            " ".join([*_decision(alert), *details, *tags, remark]),
         )
         click.echo(printable(line).rstrip())
         for reason in alert.reasons:

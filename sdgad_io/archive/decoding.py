@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from sdgad_io.archive import tables
+from sdgad_io.archive import decisions, tables
 from sdgad_io.kafka.cluster import Cluster, header, to_record
 from sdgad_io.kafka.records import KIND_HEADER, ConsumerRecord, Partition
 from sdgad_io.serializers.event_decoder import EventDecoder
@@ -16,6 +16,7 @@ from sdgad_io.serializers.label_decoder import LabelDecoder
 from sdgad_io.serializers.rejects import Reject, rejects_of
 from sdgad_io.serializers.reports import ReportDecoder
 from sdgad_io.site import control_records
+from sdgad_io.site.served import parse_served, read_answer
 from sdgad_io.values import json_records
 from sdgad_io.values.columns import ColumnReader, layout_of
 from sdgad_schemas.settings.inputs import InputSettings
@@ -68,19 +69,22 @@ class Decoders:
             if labelling
         }
 
-    def interactions(self, partition: Partition, records: Sequence[ConsumerRecord]) -> DecodedRows:
+    def interactions(
+        self, partition: Partition, records: Sequence[ConsumerRecord], kinds: Kinds | None = None
+    ) -> DecodedRows:
         offsets, _, values, _ = zip(*records, strict=True)
         found = self._events.decode(partition, offsets, values, time.time_ns() // 1000)
         labels = declined = np.full(len(found.rows), np.nan, np.float32)
-        bad_outcomes = 0
+        bad_outcomes, answers = 0, list[str | None]()
         if self._labels:
             # The sequencer reads no outcome, so a bad one costs the event only that.
             reader = ColumnReader(json_records.to_columns(found.records, self._mapping.outcomes))
             labels, declined = reader.outcomes(self._mapping)
             bad_outcomes = len(reader.faults)
-        rows = tables.interactions(
-            found.rows, labels, declined, found.made_up, self._layout, partition, found.offsets
-        )
+            if kinds:
+                answers = [_answer(kinds.get(offset, b"")) for offset in found.offsets.tolist()]
+        known = found.rows, labels, declined, found.made_up
+        rows = tables.interactions(*known, self._layout, partition, found.offsets, answers)
         return DecodedRows(rows, found.rejects, np.flatnonzero(found.restamped), bad_outcomes)
 
     def labels(
@@ -95,16 +99,20 @@ class Decoders:
         found = self._reports.decode(partition, offsets, values, np.array(timestamps))
         return DecodedRows(tables.reports(found, self._layout, partition), found.rejects)
 
-    def alerts(self, partition: Partition, records: Sequence[ConsumerRecord]) -> DecodedRows:
+    def decisions(self, partition: Partition, records: Sequence[ConsumerRecord]) -> DecodedRows:
+        """Alerts too."""
         offsets, _, values, _ = zip(*records, strict=True)
         parsed, unreadable = json_records.parse([value or b"" for value in values])
         reader = ColumnReader(json_records.to_columns(parsed, ["id", "time"]))
         ids, times = reader.text("id", "bad_id"), reader.times("time", "s")
-        # An alert counts even if these cannot be read.
-        details = ColumnReader(json_records.to_columns(parsed, ["model", "score"]))
-        models, scores = details.text("model", "bad_model"), details.numbers("score")
-        rows = tables.alerts(ids, times, models, scores, partition, offsets)
+        rows = tables.decisions(ids, times, decisions.columns(parsed), partition, offsets)
         faults = reader.faults | unreadable
         good = np.delete(np.arange(len(records)), list(faults))
         skips = {row: "tombstone" for row in faults if values[row] is None}
         return DecodedRows(rows.take(good), rejects_of(partition, offsets, values, faults, skips))
+
+
+def _answer(kind: bytes) -> str | None:
+    """What `serve` decided, if the record with this header is one that it published."""
+    answer = (header := parse_served(kind)) and read_answer(header.answer)
+    return answer.decision if answer else None

@@ -3,6 +3,7 @@
 A request covers the account's events that were sent before it. Both the requests and the events'
 ids are kept as hashes, for good, and are durable before any row goes: so a crash only delays it.
 An entity's events stay, as they do in their accounts' histories, and lose its value.
+Their decisions lose the reasons that are about it.
 """
 
 from collections.abc import Sequence
@@ -14,8 +15,10 @@ import structlog
 
 from sdgad_core.arrays import Ints, Mask
 from sdgad_core.events.batch import pairs
+from sdgad_io.archive.decisions import gives_reason_on, without_reasons_on
 from sdgad_io.archive.decoding import Kinds
-from sdgad_io.archive.index import TOPIC_TABLES, TableName
+from sdgad_io.archive.id_index import IdIndex
+from sdgad_io.archive.index import DECISION_TABLES, TOPIC_TABLES, TableName
 from sdgad_io.archive.shared_ids import match_events
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import TIME, entity_columns, hashes, microseconds, values, with_origin
@@ -26,12 +29,7 @@ from sdgad_io.values.hashing import Account, Hashing, hash_entities
 _ORIGIN = [("offset", pa.int64()), ("sent_at", TIME)]
 _REQUESTS = pa.schema([("node", pa.int64()), ("log", pa.string()), *_ORIGIN])
 _ERASED = pa.schema([("event", pa.int64()), ("time", TIME), *_ORIGIN])
-_COLUMNS_READ = {
-    "interactions": ["id", "src", "dst", "time", "log", "offset", "sent_at"],
-    "labels": ["id", "sent_at"],
-    "reports": ["id", "src", "dst", "time", "log", "offset", "sent_at"],
-    "alerts": ["id", "time"],
-}
+_OF_PAYMENT = ["id", "src", "dst", "time", "log", "offset", "sent_at"]
 
 log = structlog.get_logger()
 
@@ -85,6 +83,8 @@ class Erasures:
         for name, blank in blanks.items():
             kept = pc.if_else(blank, None, rows[name])
             rows = rows.set_column(rows.column_names.index(name), name, kept)
+        for entity, ids in self._lost_entities(rows).items():
+            rows = without_reasons_on(entity, ids, rows)
         return rows.filter(~erase)
 
     def apply(self) -> None:
@@ -94,11 +94,13 @@ class Erasures:
             return
         removed = dict.fromkeys(TOPIC_TABLES, 0)
         for table in TOPIC_TABLES:
-            columns = _COLUMNS_READ[table]
-            columns = columns + entity_columns(archive.index.mapping) * ("src" in columns)
+            more = (
+                ["reasons"] if table in DECISION_TABLES else entity_columns(archive.index.mapping)
+            )
+            columns = ["id", "sent_at"] if table == "labels" else _OF_PAYMENT + more
             for segment in archive.segments(table):
                 erase = self._to_erase(table, rows := archive.read(segment, columns))
-                if erase.any() or self._to_blank(rows):
+                if erase.any() or self._to_blank(rows) or self._lost_entities(rows):
                     archive.rewrite(segment, self.filter(table, archive.read(segment)))
                 removed[table] += int(erase.sum())
         archive.commit(carried_out=len(self._requests) + len(self._erased))
@@ -106,7 +108,7 @@ class Erasures:
 
     def _to_erase(self, table: TableName, rows: pa.Table) -> Mask:
         """It remembers the events among them."""
-        if table in ("labels", "alerts"):
+        if table == "labels":
             return self._of_erased_events(table, rows)
         nodes = np.append(hashes(rows["src"]), self._hashing.payees(values(rows["dst"]).tolist()))
         ends = np.flatnonzero(np.isin(nodes, self._requests["node"].to_numpy()))
@@ -117,7 +119,7 @@ class Erasures:
             if table == "interactions":
                 gone = self._remember(rows.take(named), gone)
             erase[named[gone]] = True
-        return erase | self._of_erased_events(table, rows) if table == "reports" else erase
+        return erase if table == "interactions" else erase | self._of_erased_events(table, rows)
 
     def _remember(self, events: pa.Table, gone: Mask) -> Mask:
         """An event that is read again goes again, whatever its producer's clock said."""
@@ -139,6 +141,17 @@ class Erasures:
                 blanks[column] = blank
         return {column: blank for column, blank in blanks.items() if blank.any()}
 
+    def _lost_entities(self, rows: pa.Table) -> dict[str, set[str]]:
+        """By entity, the ids of the decisions with a reason about it, whose events now lack it."""
+        lost, mapping = {}, self._archive.index.mapping
+        for name, column in zip(mapping.entities, entity_columns(mapping), strict=True):
+            if "reasons" in rows.column_names and (about := rows.filter(gives_reason_on(name))):
+                ids = np.unique(hashes(about["id"]))
+                events = IdIndex(self._archive).find("interactions", ids, ["id", column])
+                lacking = (part.filter(pc.field(column).is_null())["id"] for part in events)
+                lost[name] = {id_ for part in lacking for id_ in part.to_pylist()}
+        return {name: ids for name, ids in lost.items() if ids}
+
     def _precede(self, events: pa.Table, nodes: Ints) -> Mask:
         """By offset within a request's own partition, and by Kafka's timestamps in the others.
 
@@ -158,7 +171,7 @@ class Erasures:
         return np.isin(np.arange(len(events)), met["row"].filter(earlier).to_numpy())
 
     def _of_erased_events(self, table: TableName, rows: pa.Table) -> Mask:
-        """For labels, reports or alerts. An event that stays may have the same id."""
+        """For labels, reports, alerts or decisions. An event that stays may have the same id."""
         ids, erased = hashes(rows["id"]), self._erased["event"].to_numpy()
         erase = np.isin(ids, erased)
         if erase.any():

@@ -13,15 +13,18 @@ import pyarrow as pa
 
 from sdgad_core.arrays import Ints, Mask
 from sdgad_core.durable import write_durably
-from sdgad_io.archive.index import Segment, TableName
+from sdgad_io.archive.index import TOPIC_TABLES, Segment, TableName
+from sdgad_io.archive.reader import ArchiveReader
 from sdgad_io.archive.store import Archive
 from sdgad_io.archive.tables import among, hashes
 
+_WORTH_A_FILE = 10_000  # rows. A smaller segment's ids are read in a few milliseconds.
+
 
 class IdIndex:
-    """The `ids` that it is asked about are hashes, ascending."""
+    """The `ids` that it is asked about are hashes, ascending. Only an `Archive` gets new files."""
 
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: ArchiveReader) -> None:
         self._archive, self._folder = archive, archive.folder / "ids"
 
     def ids(self, segment: Segment) -> Ints:
@@ -38,7 +41,7 @@ class IdIndex:
             found |= self.holds(segment, ids)
         return found
 
-    def find(self, table: TableName, ids: Ints, columns: list[str]) -> list[pa.Table]:
+    def find(self, table: TableName, ids: Ints, columns: list[str] | None) -> list[pa.Table]:
         """The rows with these ids, in the order of their arrival."""
         parts = []
         for segment in self._archive.segments(table) if len(ids) else ():
@@ -48,12 +51,17 @@ class IdIndex:
                 parts.append(self._archive.read(segment, columns).take(rows))
         return parts
 
-    def prune(self) -> None:
-        """Removes the files of segments that are gone."""
-        kept = set(map(self._path, self._archive.index.segments))
+    def update(self) -> None:
+        """Removes the files of segments that are gone, and makes those that readers will want."""
+        assert isinstance(self._archive, Archive)
+        segments, found = self._archive.index.segments, set(self._folder.glob("*"))
         with self._archive.writing():
-            for path in set(self._folder.glob("*")) - kept:
+            for path in found - set(map(self._path, segments)):
                 path.unlink()
+        for segment in segments:
+            large = segment.table in TOPIC_TABLES and segment.rows >= _WORTH_A_FILE
+            if large and self._path(segment) not in found:
+                self._load(segment)
 
     def _load(self, segment: Segment) -> Ints:
         """[2, rows]."""
@@ -62,10 +70,12 @@ class IdIndex:
             return np.asarray(np.load(path, mmap_mode="r"))
         ids = hashes(self._archive.read(segment, ["id"])["id"])
         rows = np.argsort(ids)
-        np.save(content := BytesIO(), ranked := np.stack([ids[rows], rows]))
-        with self._archive.writing():
-            self._folder.mkdir(exist_ok=True)
-            write_durably(path, content.getbuffer())
+        ranked = np.stack([ids[rows], rows])
+        if isinstance(self._archive, Archive):
+            np.save(content := BytesIO(), ranked)
+            with self._archive.writing():
+                self._folder.mkdir(exist_ok=True)
+                write_durably(path, content.getbuffer())
         return ranked
 
     def _path(self, segment: Segment) -> Path:

@@ -19,8 +19,11 @@ INDEX_FILE = "index.json"
 RESTORE = "Restore the whole folder from a backup, or move it away to start from what Kafka holds."
 
 Offsets = dict[Partition, int]
-TableName = Literal["interactions", "labels", "reports", "alerts", "requests", "erased"]
-TOPIC_TABLES: tuple[TableName, ...] = ("interactions", "labels", "reports", "alerts")
+TableName = Literal[
+    "interactions", "labels", "reports", "alerts", "decisions", "requests", "erased"
+]
+DECISION_TABLES: tuple[TableName, ...] = ("alerts", "decisions")
+TOPIC_TABLES: tuple[TableName, ...] = ("interactions", "labels", "reports", *DECISION_TABLES)
 # The last two record erasures.
 TABLES: tuple[TableName, ...] = (*TOPIC_TABLES, "requests", "erased")
 
@@ -124,6 +127,11 @@ class Index(_IndexVersion, frozen=True, kw_only=True):
         first = first_log_name(partition)
         names = (f"{first}:{n}" if n else first for n in count())
         return PartitionLog(next(n for n in names if n not in self.offsets), topic_id, overlap=end)
+
+
+def archive_folder(data_dir: str, prefix: str) -> Path:
+    """The trainer's."""
+    return Path(data_dir, f"{prefix}-archive")
 
 
 def first_log_name(partition: Partition) -> str:

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from sdgad_io.archive import tables
 from sdgad_io.archive.clocks import PartitionClocks
+from sdgad_io.archive.decisions import WORTH_KEEPING
 from sdgad_io.archive.decoding import TRAINERS_KIND, DecodedRows, Decoders, fetch
 from sdgad_io.archive.erasure import Erasures
 from sdgad_io.archive.index import Offsets, TableName
 from sdgad_io.archive.store import SEGMENT_ROWS, Archive
 from sdgad_io.archive.upgrade import recall_requests
 from sdgad_io.kafka.cluster import Cluster
-from sdgad_io.kafka.records import ConsumerRecord, Partition
+from sdgad_io.kafka.records import Partition
 from sdgad_io.serializers.rejects import Reject
 from sdgad_io.service.liveness import Liveness
 from sdgad_io.site import control_records
@@ -87,7 +88,7 @@ class Intake:
         topics, ends = self._topics, {}
         # Outcomes are bounded first, so that no event of theirs is left on its topic.
         if self._labelling:
-            outputs = *topics.report_inputs, topics.alerts
+            outputs = *topics.report_inputs, topics.alerts, topics.decisions
             ends = self._end_offsets(topics.label_inputs, "--label-topics", *outputs)
         return ends | self._end_offsets(topics.inputs, "--input-topics", topics.erasures)
 
@@ -97,20 +98,23 @@ class Intake:
         """Archives all before `ends`, and yields each batch once it is durable.
 
         Bad labels are given from the offsets in `dead_lettered`, even where the good ones are
-        archived already. With `reread`, all but the alerts that Kafka holds is archived anew.
+        archived already. With `reread`, the inputs that Kafka holds are archived anew.
         """
         archive, decoders = self._archive, self._decoders
         labels = {p: end for p, end in ends.items() if p.topic in self._topics.label_inputs}
         alerts = {p: end for p, end in ends.items() if p.topic == self._topics.alerts}
+        decisions = {p: end for p, end in ends.items() if p.topic == self._topics.decisions}
         reports = {p: end for p, end in ends.items() if p.topic in self._topics.report_inputs}
-        events = {p: end for p, end in ends.items() if p not in labels | reports | alerts}
+        outcomes = labels | reports | alerts | decisions
+        events = {p: end for p, end in ends.items() if p not in outcomes}
         if reread:
             archive.rewind({p: self._cluster.start(p) for p in labels | reports | events})
         yield from self._copy_events(events)
         decode_labels = partial(decoders.labels, as_of=archive.newest)
         yield from self._copy("labels", labels, decode_labels, dead_lettered)
         yield from self._copy("reports", reports, decoders.reports)
-        yield from self._copy("alerts", alerts, decoders.alerts)
+        yield from self._copy("alerts", alerts, decoders.decisions)
+        yield from self._copy("decisions", decisions, decoders.decisions)
         self.liveness.caught_up()
 
     def _end_offsets(self, inputs: Sequence[str], flag: str, *ours: str) -> Offsets:
@@ -151,7 +155,7 @@ class Intake:
         self,
         table: TableName,
         ends: Offsets,
-        decode: Callable[[Partition, Sequence[ConsumerRecord]], DecodedRows],
+        decode: Callable[..., DecodedRows],
         dead_lettered: Offsets | None = None,
     ) -> Iterator[IntakeBatch]:
         archive = self._archive
@@ -164,7 +168,10 @@ class Intake:
             batch.missed += self._missed(partition)
             mirrored, log_name = self._mirrored(table, partition), archive.index.log(partition).name
             for records, kinds in fetch(self._cluster, partition, start, end, table == "reports"):
-                decoded = self.liveness.when_schemas_come(partial(decode, partition, records))
+                given = (
+                    (partition, records, kinds) if table == "interactions" else (partition, records)
+                )
+                decoded = self.liveness.when_schemas_come(partial(decode, *given))
                 rows, rejects = decoded.rows, decoded.rejects
                 if table == "interactions":
                     rows, rejects = clocks.reject_old(partition, decoded, kinds)
@@ -174,6 +181,8 @@ class Intake:
                     rows = rows.append_column("ours", [np.isin(rows["offset"], ours)])
                     inherited = pa.repeat(partition.topic != self._topics.reports, len(rows))
                     rows = rows.append_column("inherited", inherited)
+                elif table == "decisions":
+                    rows = rows.filter(WORTH_KEEPING)
                 if records[0].offset < rows_from:
                     rows = rows.filter(pc.field("offset") >= rows_from)
                 if len(mirrored):

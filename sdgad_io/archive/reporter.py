@@ -33,7 +33,7 @@ class Reporter:
 
     def step(self, publish: Callable[[NamedReports], None]) -> None:
         """The archive must have caught up with the topics since the last."""
-        self._index.prune()
+        self._index.update()
         for segment in self._unreported():
             if segment.table == "labels" and segment.rows - segment.reported > _BACKFILL:
                 self._spread(segment)

@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Ints, Mask
@@ -18,11 +17,12 @@ from sdgad_io.archive.index import TableName
 from sdgad_io.archive.reader import ArchiveReader
 from sdgad_io.archive.reports import reports_seen
 from sdgad_io.archive.shared_ids import events_sharing_ids, match_events
+from sdgad_io.archive.verdicts import Flags, Ruled, read_verdicts
 from sdgad_io.datasets.label_join import NO_LABELS, LabelledEvents, LatestLabels
 from sdgad_io.datasets.repeats import Deduplicated
 from sdgad_io.datasets.reports import Reported
 from sdgad_io.datasets.sorting import SortedEvents
-from sdgad_io.datasets.source import EventChunk
+from sdgad_io.datasets.source import EventChunk, EventSource, enumerate_chunks
 
 _CHUNK = 65_536
 _LABELLED_BY: dict[TableName, str] = {"labels": "sent_at", "reports": "time"}
@@ -33,52 +33,57 @@ class Field(NamedTuple):
     name: str
 
 
-class Alerts(NamedTuple):
-    """The payments that a worker published an alert for, each with its first."""
-
-    positions: NDArray[np.intp]  # [A]: in the snapshot, ascending and distinct
-    scores: NDArray[np.float64]  # [A], NaN where unknown
-    models: NDArray[np.str_]  # [A]: versions, empty where unknown
-
-
 class Snapshot(NamedTuple):
     source: LabelledEvents
     times: NDArray[np.int64]  # [N], ascending
     labels: NDArray[np.float32]  # [N], after maturity; NaN where unknown
     declined: NDArray[np.float32]  # [N]: 1 if stopped, 0 if let through, NaN where nothing says
-    alerts: Alerts
+    flags: Flags
     since: Mapping[Field, int] = {}  # the position of each field's first value, or N
+    ruled: Ruled = Ruled()
+    left_out: NDArray[np.intp] = np.empty(0, np.intp)  # ascending: those that can teach nothing
 
     @property
-    def alerted(self) -> NDArray[np.bool_]:
-        """[N]: a worker published an alert for it."""
-        alerted = np.zeros(len(self.times), bool)
-        alerted[self.alerts.positions] = True
-        return alerted
+    def flagged(self) -> NDArray[np.bool_]:
+        """[N]: a live model flagged it, though a rule may have approved it."""
+        flagged = np.zeros(len(self.times), bool)
+        flagged[self.flags.positions] = True
+        return flagged
 
 
 @contextmanager
 def snapshot(archive: ArchiveReader, layout: Layout, maturity: int | None) -> Iterator[Snapshot]:
     """The archive must hold an event."""
     with TemporaryDirectory(dir=archive.scratch) as folder:
-        source = _payments(archive, layout, maturity, Path(folder))
-        alert_ids = archive.column("alerts", "id")
-        alerted = LatestLabels(ids := np.unique(alert_ids), np.ones(len(ids), np.float32), 0)
+        payments, by_id = _payments(archive, layout, Path(folder))
+        flags, ruled, answered = read_verdicts(archive, payments)
+        source = LabelledEvents(_Answered(payments, answered), by_id, maturity)
         times, labels, declined = (np.empty(len(source), kind) for kind in ("i8", "f4", "f4"))
         since = dict[Field, int]()
-        suspects = []  # the positions and ids of the payments whose id an alert has
-        for start, chunk in zip(range(0, len(source), _CHUNK), source.chunks(_CHUNK), strict=True):
+        for start, chunk in enumerate_chunks(source, size=_CHUNK):
             rows = slice(start, start + _CHUNK)
             times[rows], labels[rows] = chunk.events["time"], chunk.labels
             declined[rows] = chunk.declined
             for field, given in _given(layout, chunk.events):
                 first = start + int(given.argmax()) if given.any() else len(source)
                 since[field] = min(since.get(field, first), first)
-            listed = np.sort(alerted.find(chunk.events["id"])[0])
-            suspects.append((start + listed, chunk.events["id"][listed]))
-        positions, ids = map(np.concatenate, zip(*suspects, strict=True))
-        alerts = _first_alerts(archive, alert_ids, positions, ids, times[positions])
-        yield Snapshot(source, times, labels, declined, alerts, since)
+        yield Snapshot(source, times, labels, declined, flags, since, ruled)
+
+
+class _Answered:
+    """A source whose payments are declined if either their own field or `serve` says so."""
+
+    def __init__(self, source: EventSource, declined: NDArray[np.float32]) -> None:
+        self.layout, self.reports = source.layout, source.reports
+        self._source, self._declined = source, declined
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def chunks(self, size: int) -> Iterator[EventChunk]:
+        for start, chunk in enumerate_chunks(self._source, size=size):
+            answered = self._declined[start : start + len(chunk.events)]
+            yield chunk._replace(declined=np.fmax(chunk.declined, answered))
 
 
 def _given(layout: Layout, events: Records) -> Iterator[tuple[Field, Mask]]:
@@ -90,24 +95,9 @@ def _given(layout: Layout, events: Records) -> Iterator[tuple[Field, Mask]]:
         yield from zip((Field(kind, name) for name in names), given.T, strict=True)
 
 
-def _first_alerts(
-    archive: ArchiveReader, alert_ids: Ints, positions: NDArray[np.intp], ids: Ints, times: Ints
-) -> Alerts:
-    """Of the payments with these positions, ids and times."""
-    alert_times = archive.column("alerts", "time")
-    about = match_events(alert_ids, alert_times, ids, times)
-    rows = np.flatnonzero(about != NONE)
-    rows = rows[np.argsort(alert_times[rows], kind="stable")]
-    positions, first = np.unique(positions[about[rows]], return_index=True)
-    if not len(rows):
-        return Alerts(positions, np.empty(0), np.empty(0, str))
-    table = pa.concat_tables(archive.scan("alerts", ["model", "score"])).take(rows[first])
-    return Alerts(positions, table["score"].to_numpy(), tables.values(table["model"]).astype(str))
-
-
 def _payments(
-    archive: ArchiveReader, layout: Layout, maturity: int | None, folder: Path
-) -> LabelledEvents:
+    archive: ArchiveReader, layout: Layout, folder: Path
+) -> tuple[Reported, LatestLabels]:
     """A label is for every event with its id, unless we made that id up. Then it is for one."""
     shared = events_sharing_ids(archive)
     # Copies at one time are sorted by their rows, so they trade those into the order of sending.
@@ -118,8 +108,7 @@ def _payments(
     by_id, by_row = _latest_labels(archive, shared)
     del shared
     events = SortedEvents(layout, _events(archive, layout, rows, by_row), folder)
-    payments = Reported(Deduplicated(events, made_up), reports_seen(archive, layout))
-    return LabelledEvents(payments, by_id, maturity)
+    return Reported(Deduplicated(events, made_up), reports_seen(archive, layout)), by_id
 
 
 def _events(

@@ -26,6 +26,7 @@ RETENTION_COLUMNS: dict[TableName, str] = {
     "labels": "as_of",
     "reports": "time",
     "alerts": "time",
+    "decisions": "time",
     "requests": "sent_at",
     "erased": "sent_at",
 }
@@ -53,7 +54,9 @@ def interactions(
     layout: Layout,
     partition: Partition,
     offsets: ArrayLike,
+    answers: Sequence[str | None] = (),
 ) -> pa.Table:
+    """`answers` are the decisions that `serve` gave, if it sent any of these."""
     columns = {
         "id": _text(rows.ids),
         "src": _text(rows.endpoints[:, 0]),
@@ -68,7 +71,10 @@ def interactions(
         columns[f"categorical.{name}"] = _optional(words)
     table = _from(partition, offsets, columns | _entities(layout, rows.entities))
     table = table.append_column("declined", _numbers(declined).cast(pa.bool_()))
-    return table.append_column("made_up", pa.array(made_up, pa.bool_()))
+    table = table.append_column("made_up", pa.array(made_up, pa.bool_()))
+    return table.append_column(
+        "answer", _text(answers) if answers else pa.nulls(len(table), pa.string())
+    )
 
 
 def labels(found: DecodedLabels, as_of: int | None, partition: Partition) -> pa.Table:
@@ -94,17 +100,14 @@ def reports(found: DecodedReports, layout: Layout, partition: Partition) -> pa.T
     return _from(partition, found.offsets, columns | _entities(layout, entities))
 
 
-def alerts(
+def decisions(
     ids: Sequence[str],
     times: ArrayLike,
-    models: Sequence[str],
-    scores: ArrayLike,
+    details: dict[str, pa.Array],
     partition: Partition,
     offsets: ArrayLike,
 ) -> pa.Table:
-    table = _from(partition, offsets, {"id": _text(ids), "time": pa.array(times, TIME)})
-    versions = pa.array([model or None for model in models], pa.string())
-    return table.append_column("model", versions).append_column("score", _numbers(scores))
+    return _from(partition, offsets, {"id": _text(ids), "time": pa.array(times, TIME), **details})
 
 
 def with_origin(table: pa.Table, log: str, records: Sequence[ConsumerRecord]) -> pa.Table:
@@ -215,7 +218,7 @@ def _from(partition: Partition, offsets: ArrayLike, columns: dict[str, pa.Array]
     return pa.table(columns | origin)
 
 
-def _text(words: ArrayLike) -> pa.Array:
+def _text(words: ArrayLike | Sequence[str | None]) -> pa.Array:
     return pa.array(words, pa.string())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sdgad_io.archive import tables
+from sdgad_io.archive import decisions, tables
 from sdgad_io.archive.decoding import fetch
 from sdgad_io.archive.erasure import Erasures
 from sdgad_io.archive.index import Offsets, TableName, first_log_name
@@ -26,7 +26,7 @@ def open_archive(folder: Path, mapping: InputMapping) -> Archive:
     if archive.index.outdated:
         for segment in archive.index.segments:
             if "sent_at" not in (rows := archive.read(segment)).column_names:
-                archive.rewrite(segment, _completed(segment.table, rows))
+                archive.rewrite(segment, completed(segment.table, rows))
         # Without topic ids, one offset stood for every topic. They are read again for the gaps.
         offsets = {k: at for k, at in archive.index.offsets.items() if NO_TOPIC_ID not in k}
         tails = _tails(archive) if offsets == archive.index.offsets else {}
@@ -55,7 +55,7 @@ def recall_requests(
     archive.commit(requests_unread=False)
 
 
-def _completed(table: TableName, rows: pa.Table) -> pa.Table:
+def completed(table: TableName, rows: pa.Table) -> pa.Table:
     """A row's own time stands in for its record's timestamp, and no id is known to be made up."""
     number = rows["partition"].cast(pa.string())
     logs = pc.binary_join_element_wise(rows["topic"], number, ":")  # as `first_log_name` names them
@@ -65,9 +65,10 @@ def _completed(table: TableName, rows: pa.Table) -> pa.Table:
     if table == "interactions":
         rows = rows.append_column("declined", pa.nulls(len(rows), pa.bool_()))
         rows = rows.append_column("made_up", pa.repeat(False, len(rows)))
+        rows = rows.append_column("answer", pa.nulls(len(rows), pa.string()))
     if table == "alerts":
-        rows = rows.append_column("model", pa.nulls(len(rows), pa.string()))
-        rows = rows.append_column("score", pa.nulls(len(rows), pa.float64()))
+        for place, column in enumerate(decisions.columns([{}] * len(rows)).items(), 2):
+            rows = rows.add_column(place, *column)
     times = tables.microseconds(rows["labeled_at" if table == "labels" else "time"])
     sent_at = pa.array(np.minimum(times, time.time_ns() // 1000), tables.TIME)
     return rows.append_column("log", logs).append_column("sent_at", sent_at)

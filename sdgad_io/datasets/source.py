@@ -79,7 +79,8 @@ class Outcomes(NamedTuple):
 
     labels: NDArray[np.float32]
     declined: NDArray[np.bool_]  # or may have been, so its lack of a label says nothing
-    alerted: NDArray[np.bool_] | None = None  # by the models that were live
+    flagged: NDArray[np.bool_] | None = None  # by the models that were live
+    weights: NDArray[np.float64] | None = None  # how many payments each stands for, if not one
 
 
 def read_outcomes(source: EventSource, stop: int) -> Outcomes:

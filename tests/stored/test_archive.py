@@ -42,9 +42,9 @@ def test_training_reads_it_together_with_new_rows(stored, expected):
     with driver.snapshot() as data:
         (chunk,) = data.source.chunks(99)
         assert chunk.events.tobytes() == events.tobytes()
-        assert data.alerted.nonzero()[0].tolist() == [3]
-        assert data.alerts.models.tolist() == [""]
-        assert np.isnan([*data.alerts.scores, *data.declined]).all()
+        assert data.flagged.nonzero()[0].tolist() == [3]
+        assert data.flags.models.tolist() == [""]
+        assert np.isnan([*data.flags.scores, *data.declined]).all()
     # A label overrules p0's own, and the later of p9's two stands.
     own = "".join(str(payment["label"]) for payment in payments[1:8])
     assert driver.standing() == f"1{own}-0--1"

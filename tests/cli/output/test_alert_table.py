@@ -30,3 +30,12 @@ def test_the_alert_table_shows_entities_and_keeps_its_columns_without_a_payee(ca
     AlertTable().show(replace(ALERT, dst=None, entities={"device": "4f2a", "ip": None}))
     _, row = capsys.readouterr().out.splitlines()
     assert row.split()[4:] == ["-", "0.5000", "device=4f2a", "amount=1.5", "(late)"]
+
+
+def test_under_a_policy_the_alert_table_shows_the_decision_and_its_rule(capsys):
+    table = AlertTable()
+    table.show(replace(ALERT, policy="p", decision="decline", rule="burst\x1b", served=True))
+    table.show(replace(ALERT, policy="p"))
+    _, declined, flagged = capsys.readouterr().out.splitlines()
+    assert 'DECLINE by "burst\\x1b" (served) amount=1.5' in declined
+    assert flagged.split()[6:8] == ["REVIEW", "amount=1.5"]

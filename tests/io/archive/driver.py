@@ -7,6 +7,7 @@ from functools import partial
 import pyarrow.parquet as pq
 
 from sdgad_core.events.layout import DAY
+from sdgad_io.archive import decisions
 from sdgad_io.archive.decoding import Decoders
 from sdgad_io.archive.intake import IntakeBatch
 from sdgad_io.archive.snapshot import snapshot
@@ -46,7 +47,7 @@ class ArchiveDriver:
         return self._file("labels", decode, stored(records, timestamp))
 
     def alerts(self, *records):
-        return self._file("alerts", self.decoders.alerts, stored(records))
+        return self._file("alerts", self.decoders.decisions, stored(records))
 
     def ids(self, table):
         return [id_ for part in self.archive.scan(table) for id_ in part["id"].to_pylist()]
@@ -76,7 +77,9 @@ def as_format_1(folder, ids):
     for file in folder.glob("*/*.parquet"):
         rows = pq.read_table(file)
         logs = [f"{ids[row['topic']]}:{row['partition']}" for row in rows.to_pylist()]
-        newer = ("declined", "made_up", "model", "score", "log", "sent_at")
+        newer = ("declined", "made_up", "answer", "log", "sent_at")
+        if file.parent.name == "alerts":
+            newer += tuple(decisions.columns([]))
         rows = rows.select([c for c in rows.column_names if c not in newer])
         pq.write_table(rows.append_column("log", [logs]), file)
     offsets = {}

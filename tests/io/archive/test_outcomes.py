@@ -25,10 +25,10 @@ def test_the_field_can_be_given_to_an_archive_at_any_time(tmp_path):
 def test_a_payment_has_the_model_and_score_of_its_first_alert(driver):
     driver.events(*(event(id_, day) for day, id_ in enumerate("abcd")))
     with driver.snapshot() as data:
-        assert [len(column) for column in data.alerts] == [0, 0, 0]
+        assert [len(column) for column in data.flags] == [0, 0, 0]
     driver.alerts(alert("d", 4) | {"model": "later", "score": 0.5}, alert("z", 1))
     driver.alerts(alert("d", 3) | {"model": "v1", "score": 0.9}, alert("b", 1) | {"score": []})
     with driver.snapshot() as data:
-        assert data.alerts.positions.tolist() == [1, 3]
-        assert data.alerts.models.tolist() == ["", "v1"]
-        assert_array_equal(data.alerts.scores, [np.nan, 0.9])
+        assert data.flags.positions.tolist() == [1, 3]
+        assert data.flags.models.tolist() == ["", "v1"]
+        assert_array_equal(data.flags.scores, [np.nan, 0.9])

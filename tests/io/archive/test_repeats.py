@@ -9,7 +9,7 @@ from tests.io.archive.driver import ArchiveDriver, event
 def seen(driver):
     with driver.snapshot() as data:
         (chunk,) = data.source.chunks(9999)
-        return chunk.events, data.labels, data.alerted
+        return chunk.events, data.labels, data.flagged
 
 
 def alert(id_, day):

@@ -22,7 +22,7 @@ from sdgad_schemas.settings.labels import LabelSettings
 
 OURS, THEIRS = Partition("sdgad.interactions", 0), Partition("payments", 0)
 LABELS, ALERTS = Partition("sdgad.labels", 0), Partition("sdgad.alerts", 0)
-REPORTS = Partition("sdgad.reports", 0)
+REPORTS, DECISIONS = Partition("sdgad.reports", 0), Partition("sdgad.decisions", 0)
 
 
 class Topics:
@@ -31,7 +31,8 @@ class Topics:
     settings = KafkaSettings(input_topics=(THEIRS.topic,))
 
     def __init__(self):
-        self.logs = defaultdict(list, {p: [] for p in (OURS, THEIRS, LABELS, REPORTS, ALERTS)})
+        partitions = OURS, THEIRS, LABELS, REPORTS, ALERTS, DECISIONS
+        self.logs = defaultdict(list, {p: [] for p in partitions})
         self.ids = {partition.topic: f"id-of-{partition.topic}" for partition in self.logs}
         self.starts = defaultdict(int)
         self._clock = count(1_750_000_000_000)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from sdgad_core.events.layout import DAY, HOUR, Layout
-from sdgad_io.archive.snapshot import Alerts, Snapshot
+from sdgad_io.archive.snapshot import Snapshot
+from sdgad_io.archive.verdicts import Flags
 from sdgad_io.datasets.label_join import NO_LABELS, LabelledEvents
 from sdgad_io.datasets.source import ArraySource
 from sdgad_train.evaluation.metrics import estimated
@@ -39,8 +40,8 @@ def site(stopped, said=np.nan, maturity=MATURITY, flagged=FLAGGED, scores=SCORES
     chargebacks = ArraySource(LAYOUT, events, np.where(FRAUD & ~stopped, 1, np.nan), said)
     source = LabelledEvents(chargebacks, NO_LABELS, maturity)
     chunk, positions = next(source.chunks(SIZE)), np.flatnonzero(flagged)
-    alerts = Alerts(positions, scores[positions], np.full(len(positions), "v"))
-    return Snapshot(source, events["time"], chunk.labels, chunk.declined, alerts)
+    flags = Flags(positions, scores[positions], np.full(len(positions), "v"))
+    return Snapshot(source, events["time"], chunk.labels, chunk.declined, flags)
 
 
 def read(data, model=RATED, maturity=MATURITY):

@@ -115,7 +115,7 @@ def test_a_candidate_that_forgets_what_is_declined_is_rejected(chance, declined)
 def test_only_a_live_model_that_learnt_from_fraud_has_its_unrated_alerts_presumed_right(
     anomalies, outcome
 ):
-    data = hourly(np.where(CAUGHT, np.nan, NEW), FORGETFUL, LIVE, alerted=CAUGHT, declined=CAUGHT)
+    data = hourly(np.where(CAUGHT, np.nan, NEW), FORGETFUL, LIVE, flagged=CAUGHT, declined=CAUGHT)
     live = model(1, 0, anomalies=anomalies)
     assert Gate(data, TrainerSettings(), 0).judge(model(0, 1000), live, 0).outcome == outcome
 

@@ -10,7 +10,7 @@ from tests.train.trainer.snapshots import hourly
 def test_live_quality_leaves_out_what_precedes_the_first_alert_and_what_is_too_young():
     labels = [1, 1, 1, 0, 0, 1, 1, np.nan, 1, 0, np.nan]
     alerts = [0, 0, 1, 1, 0, 0, 0, 1, 1, 0, 1]
-    data = hourly(labels, alerted=np.array(alerts, bool))
+    data = hourly(labels, flagged=np.array(alerts, bool))
 
     def quality(data, span=DAY, maturity=4 * HOUR):
         return live_quality(data, np.zeros(len(data.labels), bool), span, maturity)
@@ -19,7 +19,7 @@ def test_live_quality_leaves_out_what_precedes_the_first_alert_and_what_is_too_y
     assert quality(data, span=2 * HOUR).recall.value == 0
     assert quality(data, maturity=None).precision == (2 / 4, 3 / 4)
     assert quality(hourly(labels)) is None
-    chargebacks = hourly([1, np.nan, 1], alerted=np.array([1, 1, 0], bool))
+    chargebacks = hourly([1, np.nan, 1], flagged=np.array([1, 1, 0], bool))
     assert "precision unknown (at least 50.0%), recall 50.0%" in str(
         quality(chargebacks, maturity=None)
     )

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdgad_core.arrays import Floats
+from sdgad_core.arrays import Floats, Ints
 from sdgad_core.errors import ModelError
 from sdgad_core.events.batch import Batch
 from sdgad_core.inputs.preparation import Inputs, Preparation
@@ -68,6 +68,11 @@ class TrainingSet(NamedTuple):
     corrupted: Positions
     log_odds: Tensor | None = None  # a teacher's, for every place
     without_reports: "TrainingSet | None" = None  # so that the model works when they stop
+    copies: Ints | None = None  # how many times each place counts, where not all count once
+
+    def repeated(self, places: Positions) -> Positions:
+        """Each as often as it counts, to draw from."""
+        return places if self.copies is None else np.repeat(places, self.copies[places])
 
     @classmethod
     def of(
@@ -90,11 +95,16 @@ class TrainingSet(NamedTuple):
         )
         inputs = InputDataset(preparation, batch, rows, device).cached()
         self = cls._in_order(inputs, len(normal), len(anomalous))
+        if np.any(examples.training.own_weights != 1):
+            counts = (_rounded(examples.training.frequencies(of)) for of in (normal, anomalous))
+            self = self._replace(copies=np.concatenate([*counts, np.ones_like(self.corrupted)]))
         if not preparation.reads_reports:
             return self
         some = self.normal[:: len(normal) // _BLANKED_NORMALS + 1]
-        blanked = inputs.without_reports(np.r_[some, self.anomalous, self.corrupted])
-        return self._replace(without_reports=cls._in_order(blanked, len(some), len(anomalous)))
+        places = np.r_[some, self.anomalous, self.corrupted]
+        blanked = cls._in_order(inputs.without_reports(places), len(some), len(anomalous))
+        copies = None if self.copies is None else self.copies[places]
+        return self._replace(without_reports=blanked._replace(copies=copies))
 
     @classmethod
     def _in_order(cls, inputs: InputDataset, normals: int, anomalies: int) -> "TrainingSet":
@@ -114,12 +124,12 @@ class ValidationSet(NamedTuple):
     def of(cls, examples: Examples, labels: Labels, like: InputDataset) -> "ValidationSet | None":
         """It is scored at every checkpoint, so it has only some of the normal events."""
         labels = labels[examples.validation_rows]
-        normal, kept = np.flatnonzero(labels == 0), labels > 0
-        if not (len(normal) and kept.any()):
+        if not (np.any(labels == 0) and np.any(labels > 0)):
             return None
-        stride = len(normal) // _VALIDATION_NORMALS + 1
-        kept[normal[::stride]] = True
-        weights = examples.validation.weights * np.where(labels == 0, stride, 1)
+        thinned = (labels == 0) & (examples.validation.own_weights <= 1)
+        stride, kept = thinned.sum() // _VALIDATION_NORMALS + 1, (labels >= 0) & ~thinned
+        kept[np.flatnonzero(thinned)[::stride]] = True
+        weights = examples.validation.weights * np.where(thinned, stride, 1)
         rows = examples.validation_rows.start + np.flatnonzero(kept)
         self = cls(replace(like, rows=rows, cache=None).cached(), labels[kept], weights[kept])
         if not like.preparation.reads_reports:
@@ -132,6 +142,11 @@ class ValidationSet(NamedTuple):
         found = torch.cat([each.log_likelihood.mean(0) for each in outputs])
         auroc, ap = ranking_quality(-finite(found).cpu().numpy(), self.labels, self.weights)
         return ValidationScore(auroc, ap, anomalies=int(self.labels.sum()))
+
+
+def _rounded(frequencies: Floats) -> Ints:
+    """To whole numbers with the same running total, so that one in four quarters counts."""
+    return np.diff(np.ceil(np.cumsum(frequencies)), prepend=0).astype(np.int64)
 
 
 def finite(values: Tensor) -> Tensor:

@@ -27,6 +27,14 @@ class Sample(NamedTuple):
     labels: Labels
     declined: Mask  # and without a label
     weights: Floats  # how many of the part's events of its class each stands for
+    own_weights: Floats  # the same before any sampling: over 1 for a holdout
+
+    def frequencies(self, rows: Positions) -> Floats:
+        """How often training is to see each of one class, where an ordinary event has 1."""
+        own = self.own_weights[rows]
+        if (held := own > 1).any() and not held.all():
+            own[held] = self.weights[rows][held] / np.mean(self.weights[rows][~held] / own[~held])
+        return own
 
     @property
     def unlabelled(self) -> Mask:
@@ -78,19 +86,21 @@ def read_events(source: EventSource, positions: Positions) -> Records:
 
 
 def draw(outcomes: Outcomes, part: range, limit: int, random: np.random.Generator) -> Sample:
-    """The classes share the limit equally, as far as they need."""
+    """The classes share the limit equally, as far as they need. Holdouts are one of their own."""
     rows = slice(part.start, part.stop)
     found, stopped = outcomes.labels[rows], outcomes.declined[rows]
+    own = np.ones(len(found)) if outcomes.weights is None else outcomes.weights[rows]
     declined, unlabelled = np.isnan(found) & stopped, np.isnan(found) & ~stopped
     masks = found == 1, found == 0, unlabelled, declined | estimated(found)
-    classes = [np.flatnonzero(mask) for mask in masks]
+    ordinary = (own > 0) & (own <= 1)
+    classes = [*(np.flatnonzero(mask & ordinary) for mask in masks), np.flatnonzero(own > 1)]
     weights = np.zeros(len(found))
     for served, members in enumerate(sorted(classes, key=len)):
         kept = random.permutation(members)[: limit // (len(classes) - served)]
-        weights[kept] = len(members) / max(len(kept), 1)
+        weights[kept] = own[kept] * len(members) / max(len(kept), 1)
         limit -= len(kept)
     kept = np.flatnonzero(weights)
-    return Sample(part.start + kept, found[kept], declined[kept], weights[kept])
+    return Sample(part.start + kept, found[kept], declined[kept], weights[kept], own[kept])
 
 
 def collect(

@@ -135,8 +135,8 @@ def fit(
     absent = np.average(absent_nodes(trained_on), 0, training.weights)
     reference = replace(reference, lacking=_lacking(trained_on, training.weights), absent=absent)
     until = int(events["time"].max())
-    alerted = None if outcomes.alerted is None else outcomes.alerted[sample.positions]
-    tuning = ScoredPart(part, scores, labels, sample.weights, until, reference, alerted)
+    flagged = None if outcomes.flagged is None else outcomes.flagged[sample.positions]
+    tuning = ScoredPart(part, scores, labels, sample.weights, until, reference, flagged)
     return make_bundle(model, tuning, mapping, settings, notes)
 
 

@@ -95,7 +95,7 @@ class Teacher:
 
 def taught(training: TrainingSet) -> TrainingSet:
     """With the odds that each event is an anomaly, up to a constant. Torch's seed decides."""
-    inputs, classes = training.inputs, (training.normal, training.anomalous)
+    inputs, classes = training.inputs, map(training.repeated, (training.normal, training.anomalous))
     drawn = Classes(*(rows[torch.randperm(len(rows))[:_PER_CLASS].numpy()] for rows in classes))
     teacher = Teacher(inputs, int(torch.randint(2**31, ())), drawn, validation=None)
     log_odds = torch.from_numpy(teacher.log_odds(np.arange(len(inputs.rows)))).to(inputs.device)

@@ -67,11 +67,15 @@ def train(
     quotas = schedule.normals, schedule.anomalies - corrupted, corrupted
     best = TrainedModel(average, schedule.steps, schedule.corruption, None)
     checkpoints = schedule.checkpoints
+    turns = [
+        (data, [data.repeated(of) for of in (data.normal, data.anomalous, data.corrupted)])
+        for data in (training.without_reports or training, training)
+    ]
 
     for step in range(1, schedule.steps + 1):
         # A step ranks its events against each other, so all of them have their reports or none.
-        data = training if step % 2 else training.without_reports or training
-        classes = zip((data.normal, data.anomalous, data.corrupted), quotas, strict=True)
+        data, urns = turns[step % 2]
+        classes = zip(urns, quotas, strict=True)
         rows = np.concatenate([of[torch.randint(len(of), (n,)).numpy()] for of, n in classes if n])
         outputs = model(data.inputs[rows], schedule.noise)
         loss = objective(

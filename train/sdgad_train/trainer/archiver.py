@@ -139,8 +139,9 @@ class Archiver:
 
     def _archive_topics(self, reread: bool) -> None:
         topics = Topics(self._cluster.settings)
-        ours = [topics.interactions, topics.labels, topics.reports, topics.alerts, topics.models]
-        require_topics(self._cluster, [*ours, topics.dead_letters, topics.sequencer_positions])
+        read = [topics.interactions, topics.labels, topics.reports, topics.alerts, topics.decisions]
+        others = [topics.models, topics.dead_letters, topics.sequencer_positions]
+        require_topics(self._cluster, [*read, *others])
         follow_growth(self._cluster, self._archive)
         for batch in self._group.catch_up(self._intake, reread):
             metrics.count(batch)

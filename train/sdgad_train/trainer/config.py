@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sdgad_io.archive.index import Index
+from sdgad_io.archive.index import Index, archive_folder
 from sdgad_io.registry import Registry
 from sdgad_io.service.loop import Setup
 from sdgad_io.site import layouts
@@ -41,7 +41,7 @@ class TrainerConfig:
 
     @property
     def folder(self) -> Path:
-        return Path(self.trainer.data_dir, f"{self.kafka.prefix}-archive")
+        return archive_folder(self.trainer.data_dir, self.kafka.prefix)
 
     def find_setup(self, registry: Registry) -> Setup | None:
         """The settings over the site's or, before there is one, over what would found it."""

@@ -18,6 +18,7 @@ from sdgad_schemas.settings.retraining import TrainerSettings
 from sdgad_train.evaluation.backtest import newest_batches
 from sdgad_train.evaluation.metrics import Labels, estimated
 from sdgad_train.evaluation.summary import percent
+from sdgad_train.trainer.holdouts import weights_in
 from sdgad_train.trainer.window import NotReady, mature_until, with_unlabelled
 
 CONFIDENCE = 0.95
@@ -30,11 +31,12 @@ class ComparedModel(NamedTuple):
     scorer: Scorer
 
 
-class HoldoutWindow(NamedTuple):
+class GateWindow(NamedTuple):
     """The events from position `start` to the newest."""
 
     start: int
     labels: Labels  # NaN where an event does not count
+    weights: Floats  # how many payments each stands for
     undecided: Mask  # declined, with no chance of fraud to go by; their labels say honest
     doubtful: int  # payments that may have been declined
     unlabelled_as_normal: bool
@@ -56,7 +58,7 @@ class Gate:
 
     def window(
         self, start: int, live: Manifest | None, candidate: Manifest | None = None
-    ) -> HoldoutWindow:
+    ) -> GateWindow:
         """From `start`, or from later if either model was fitted on events beyond it."""
         times = self.data.times
         for manifest in (live, candidate):
@@ -77,9 +79,7 @@ class Gate:
             raise NotReady(f"events after {since}, to measure a candidate's alert rate on")
         return window
 
-    def _label(
-        self, start: int, live: Manifest | None, candidate: Manifest | None
-    ) -> HoldoutWindow:
+    def _label(self, start: int, live: Manifest | None, candidate: Manifest | None) -> GateWindow:
         labels = self.data.labels[start:].copy()
         unlabelled = np.isnan(labels)
         undecided = unlabelled & (self.data.declined[start:] == 1)
@@ -100,9 +100,14 @@ class Gate:
 
         # 3. If the live model has never seen fraud, no candidate must match its alerts to pass.
         if live and live.training.get("anomalies") == 0:
-            undecided &= ~self.data.alerted[start:]
+            undecided &= ~self.data.flagged[start:]
         labels[undecided] = 0
-        return HoldoutWindow(start, labels, undecided, int(doubtful.sum()), bool(as_normal.any()))
+
+        # 4. A holdout speaks for the declined payments like it.
+        weights = weights_in(self.data, range(start, len(self.data.labels)), self.maturity)
+        labels[weights == 0], undecided[weights == 0] = np.nan, False
+        doubts = int(doubtful.sum())
+        return GateWindow(start, labels, weights, undecided, doubts, bool(as_normal.any()))
 
     def judge(
         self, candidate: ComparedModel, live: ComparedModel | None, start: int, rate_from: int = 0
@@ -120,7 +125,7 @@ class Gate:
         ap, comparison = None, None
         if np.nansum(labels) and (labels == 0).any():
             scenarios = (_unbiased(scenario, scores[0]) for scenario in window.scenarios)
-            rankings = [[Ranking(each, scenario) for each in scores] for scenario in scenarios]
+            rankings = [[Ranking(each, s, window.weights) for each in scores] for s in scenarios]
             hardest = min(rankings, key=lambda pair: pair[0].ap() - pair[-1].ap())
             ap = hardest[0].ap()
             if live:
@@ -180,14 +185,16 @@ def _unbiased(labels: Labels, candidate: Floats) -> Labels:
 class Ranking:
     """Where a model puts each anomaly, which is all that AP depends on."""
 
-    def __init__(self, scores: Floats, labels: Labels) -> None:
+    def __init__(self, scores: Floats, labels: Labels, weights: Floats | None = None) -> None:
         """An estimated label counts in both classes, by its chance."""
+        weights = np.ones(len(labels)) if weights is None else weights
         anomalous, normal = np.flatnonzero(labels > 0), np.flatnonzero(labels < 1)
         self._order = np.argsort(-scores[anomalous])
-        ranked, self._weights = -scores[anomalous[self._order]], labels[anomalous[self._order]]
+        anomalous = anomalous[self._order]
+        ranked, self._weights = -scores[anomalous], (weights * labels)[anomalous]
         self._last_tied = np.searchsorted(ranked, ranked, "right") - 1
         normal = normal[np.argsort(-scores[normal])]
-        above = np.append(0, np.cumsum(1 - labels[normal], dtype=np.float64))
+        above = np.append(0, np.cumsum(weights[normal] * (1 - labels[normal])))
         self._normals_above = above[np.searchsorted(-scores[normal], ranked, "right")]
 
     def __len__(self) -> int:

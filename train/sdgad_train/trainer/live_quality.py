@@ -1,4 +1,4 @@
-"""How the alerts that were really published have fared, now that labels have come."""
+"""How the live models' flags have fared, now that labels have come. Rules have no part in it."""
 
 from typing import NamedTuple
 
@@ -61,26 +61,26 @@ def live_quality(
 ) -> LiveQuality | None:
     """Over the newest `span` that has matured: after it, fraud has its label sooner than the rest.
 
-    Nothing before the first alert counts, since no model may have been scoring then.
+    Nothing before the first flag counts, since no model may have been scoring then.
     """
-    stop, alerted = mature_until(data, maturity), data.alerted
+    stop, flagged = mature_until(data, maturity), data.flagged
     if maturity is not None:  # young events count for as long as each has its label
         stop += int(np.append(np.isnan(data.labels[stop:]) & ~doubtful[stop:], True).argmax())
-    if not alerted[:stop].any():
+    if not flagged[:stop].any():
         return None
     until = int(data.times[stop - 1])
-    start = max(int(np.searchsorted(data.times, until - span)), int(alerted.argmax()))
-    alerted, doubtful = alerted[start:stop], doubtful[start:stop]
+    start = max(int(np.searchsorted(data.times, until - span)), int(flagged.argmax()))
+    flagged, doubtful = flagged[start:stop], doubtful[start:stop]
     labels = np.where(doubtful, np.nan, data.labels[start:stop])
     return LiveQuality(
         int(data.times[start]),
         until,
-        caught=int(np.sum(alerted & (labels == 1))),
-        false_alarms=int(np.sum(alerted & (labels == 0))),
-        alerts=int(alerted.sum()),
-        missed=int(np.sum(~alerted & (labels == 1))),
-        doubtful_alerts=int(np.sum(alerted & doubtful)),
-        doubtful_others=int(np.sum(~alerted & doubtful)),
+        caught=int(np.sum(flagged & (labels == 1))),
+        false_alarms=int(np.sum(flagged & (labels == 0))),
+        alerts=int(flagged.sum()),
+        missed=int(np.sum(~flagged & (labels == 1))),
+        doubtful_alerts=int(np.sum(flagged & doubtful)),
+        doubtful_others=int(np.sum(~flagged & doubtful)),
     )
 
 

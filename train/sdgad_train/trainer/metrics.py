@@ -16,7 +16,7 @@ ARCHIVE_ROWS = Gauge("sdgad_trainer_archive_rows", "Rows that the archive holds.
 UNKNOWN_IDS = Gauge("sdgad_trainer_unknown_label_ids", "Labelled ids that no archived event has.")
 REPORTS = Counter("sdgad_trainer_reports_published", "Reports that labels have led to.")
 QUALITY = Gauge(
-    "sdgad_trainer_live_quality", "Of published alerts, on matured events.", ["measure"]
+    "sdgad_trainer_live_quality", "Of the live model's flags, on matured events.", ["measure"]
 )
 DECISIONS = Counter("sdgad_trainer_decisions", "Candidates judged at the gate.", ["outcome"])
 FAILURES = Counter("sdgad_trainer_failures", "Trainings that gave no candidate.")

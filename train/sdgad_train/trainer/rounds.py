@@ -26,6 +26,7 @@ from sdgad_train.evaluation.split import SplitRanges
 from sdgad_train.fitting.fit import fit
 from sdgad_train.trainer.config import TrainerConfig
 from sdgad_train.trainer.gate import ComparedModel, Gate
+from sdgad_train.trainer.holdouts import training_weights
 from sdgad_train.trainer.new_fields import WithoutFields
 from sdgad_train.trainer.window import NotReady, divide_window
 
@@ -65,7 +66,8 @@ class Round:
             log.warning("too few labelled events have these fields yet to train on", fields=names)
         source = WithoutFields(self.data.source, self.setup.mapping, unseen)
         mapping, config = source.mapping, self.config
-        outcomes = Outcomes(self.data.labels, self.data.declined == 1, self.data.alerted)
+        data, weights = self.data, training_weights(self.data, parts, self._gate.maturity)
+        outcomes = Outcomes(data.labels, data.declined == 1, data.flagged, weights)
         live = self._live()
         settings = _keeping_budget(config.training, live.manifest) if live else config.training
         try:

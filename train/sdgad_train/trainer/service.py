@@ -9,7 +9,7 @@ import structlog
 
 from sdgad_core.arrays import Mask
 from sdgad_core.scoring.devices import resolve_device
-from sdgad_io.archive.index import Segment
+from sdgad_io.archive.index import DECISION_TABLES, Segment
 from sdgad_io.archive.retention import expire
 from sdgad_io.archive.snapshot import Snapshot, snapshot
 from sdgad_io.archive.store import Archive
@@ -53,7 +53,7 @@ class Trainer:
         self._liveness = Liveness("trainer", config.trainer.archive_interval_s, report)
         self._loop = ServiceLoop(config.kafka, config.trainer, self._liveness, once)
         self._cluster = self._loop.cluster
-        self._alert_models: dict[Segment, set[str]] = {}  # a segment never changes
+        self._named_models: dict[Segment, set[str]] = {}  # a segment never changes
         self._reviewed: object = None
         self._rest_until = 0.0
 
@@ -112,13 +112,14 @@ class Trainer:
             archiver.close(stopped)
 
     def _retain_models(self, archive: Archive) -> None:
-        """The registry keeps each that an archived alert names. It is told only of a change."""
-        known, registry = self._alert_models, self._registry
-        self._alert_models = {
+        """The registry keeps each that an archived decision names. It is told only of a change."""
+        known, registry = self._named_models, self._registry
+        self._named_models = {
             segment: known[segment] if segment in known else _models_in(archive, segment)
-            for segment in archive.segments("alerts")
+            for segment in archive.index.segments
+            if segment.table in DECISION_TABLES
         }
-        named, site = set[str]().union(*self._alert_models.values()), self._cluster.settings.prefix
+        named, site = set[str]().union(*self._named_models.values()), self._cluster.settings.prefix
         registry.refresh()
         if any((v in named) != (site in e.archived_by) for v, e in registry.entries.items()):
             edit(registry, lambda draft: draft.hold(named))
@@ -212,5 +213,5 @@ class Trainer:
         self._report(decision_line(version, decision))
 
 
-def _models_in(archive: Archive, alerts: Segment) -> set[str]:
-    return set(archive.read(alerts, ["model"])["model"].drop_null().unique().to_pylist())
+def _models_in(archive: Archive, decisions: Segment) -> set[str]:
+    return set(archive.read(decisions, ["model"])["model"].drop_null().unique().to_pylist())
