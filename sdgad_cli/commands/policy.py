@@ -74,15 +74,16 @@ def push(file: Path, kafka: KafkaSettings) -> None:
 
     def change(draft: "PolicyEdit") -> str | None:
         former = draft.pointers.live
-        draft.add(new, "push", whole=former == new.version)
+        draft.add(new, "push")
         draft.make_live(new.version)
         return former
 
     former = registry.edit(change)
     say([f"Pushed policy {new.version}, which is live: {_contents(new)}."])
     if former and registry.entry(former).change != "push" and former != new.version:
-        for line in _losses(registry.policy(former), new):
-            click.echo(line, err=True)
+        with suppress(UserError):  # this push may be what replaces a damaged one
+            for line in _losses(registry.policy(former), new):
+                click.echo(line, err=True)
 
 
 @policy.command("list")

@@ -10,8 +10,8 @@ from sdgad_io.policies.lists import check_size, cleaned
 from sdgad_schemas.errors import UserError
 
 _SEPARATORS = ",;\t"
-_NEEDS_CARE = re.compile(r'[,;\t"#]|\dE\+')
-_ROUNDED = re.compile(r"\d(?:\.\d+)?E\+\d+")
+_NEEDS_CARE = re.compile(r'[,;\t"#\ufeff]|\dE\+')
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
 
 
 def read_values(path: Path) -> set[str]:

@@ -36,7 +36,7 @@ def cleaned(values: Iterable[object]) -> set[str]:
     words = set(map(str.strip, map(str, values))) - {""}
     if max(map(len, words), default=0) > MAX_TEXT:
         raise UserError(f"a value is longer than {MAX_TEXT} characters, which no field can be.")
-    if broken := re.search("[\r\n\ud800-\udfff]", "".join(words)):
+    if broken := re.search("[\0\r\n\ud800-\udfff]", "".join(words)):
         raise UserError(f"a value holds {broken[0]!r}, which is a line break or no character.")
     return words
 

@@ -82,6 +82,7 @@ class PolicyRegistry:
             for offset, key, value, _ in records:
                 if key and key.startswith(_PIECE):
                     self._offsets[name := key[len(_PIECE) :].decode(errors="replace")] = offset
+                    self._pieces.pop(name, None)
                     if value is None:
                         del self._offsets[name]
                 elif key:
@@ -109,13 +110,7 @@ class PolicyRegistry:
 
     def policy(self, version: str) -> Policy:
         entry = self.entry(version)
-        wanted = {name for names in entry.pieces.values() for name in names}
-        found = {name: self._pieces[name] for name in wanted & self._pieces.keys()}
-        offsets = {self._offsets[name] for name in (wanted - found.keys()) & self._offsets.keys()}
-        start, last = min(offsets, default=0), max(offsets, default=-1)
-        for records in self.cluster.read(self.partition, start, last + 1):
-            found |= {digest(r.value): r.value for r in records if r.offset in offsets and r.value}
-        self._pieces = found
+        found = self.pieces({name for names in entry.pieces.values() for name in names})
         pieces = {
             key: tuple(found.get(n, b"") for n in names) for key, names in entry.pieces.items()
         }
@@ -123,8 +118,16 @@ class PolicyRegistry:
             raise PolicyError(f"Policy {version} in {self.partition} is damaged. Push it again.")
         return policy
 
-    def holds(self, piece: str) -> bool:
-        return piece in self._offsets
+    def pieces(self, wanted: set[str]) -> dict[str, bytes]:
+        """By their digests. One that is damaged or gone is not under its own."""
+        wanted = wanted & self._offsets.keys()
+        found = {name: self._pieces[name] for name in wanted & self._pieces.keys()}
+        offsets = {self._offsets[name] for name in wanted - found.keys()}
+        start, last = min(offsets, default=0), max(offsets, default=-1)
+        for records in self.cluster.read(self.partition, start, last + 1):
+            found |= {digest(r.value): r.value for r in records if r.offset in offsets and r.value}
+        self._pieces = found
+        return found
 
     def edit(self, change: Callable[["PolicyEdit"], Result]) -> Result:
         return transact(self, lambda: PolicyEdit(self), change)
@@ -139,11 +142,12 @@ class PolicyEdit:
         self._entries = registry.entries
         self._written: dict[bytes, bytes] = {}
 
-    def add(self, policy: Policy, change: str, whole: bool = False) -> None:
-        """With `whole`, even the pieces that are there are written, which mends damaged ones."""
+    def add(self, policy: Policy, change: str) -> None:
+        """It shares the pieces that are there, and mends those that are damaged."""
+        sound = self._registry.pieces(set[str]().union(*policy.digests.values()))
         for name, pieces in policy.pieces.items():
             for key, piece in zip(policy.digests[name], pieces, strict=True):
-                if whole or not self._registry.holds(key):
+                if key not in sound:
                     self._written[_PIECE + key.encode()] = piece
         entry = PolicyEntry(FORMAT_VERSION, datetime.now(UTC), change, policy.spec, policy.digests)
         self._entries.pop(policy.version, None)
