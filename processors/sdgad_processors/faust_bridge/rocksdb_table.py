@@ -84,6 +84,10 @@ class LocalTables:
         for database in list(self._dbs.values()):
             tend(database)
 
+    def close(self) -> None:
+        while self._dbs:
+            self._dbs.popitem()[1].close()
+
     def _db_for_partition(self, number: int) -> rocksdict.Rdict:
         if number not in self._dbs:
             self._dbs[number] = self._options.open(self.partition_path(number))

@@ -61,14 +61,13 @@ class Answers:
     def __init__(self, table: StateTable, lifetime: int) -> None:
         self._table, self.lifetime = table, lifetime
         self._dropped = 0
-
-    @property
-    def span(self) -> int:
-        return max(self.lifetime, HOUR)
+        # Generations of another span would not be found, so each span has its own offsets.
+        self.span = max(lifetime, HOUR)
+        self._offsets = _OFFSET + self.span.to_bytes(8)
 
     def offset(self, partition: int) -> int | None:
         """The next to read."""
-        (value,) = self._table.get([_OFFSET + partition.to_bytes(4)])
+        (value,) = self._table.get([self._offsets + partition.to_bytes(4)])
         return int(value) if value else None
 
     def find(self, keys: Sequence[bytes], times: Sequence[int], now: int) -> list[Given | None]:
@@ -85,7 +84,7 @@ class Answers:
 
     def add(self, given: Mapping[bytes, Given], now: int, offsets: Mapping[int, int] = {}) -> None:
         changes = [(self._generation(now) + key, _encode(each)) for key, each in given.items()]
-        changes += [(_OFFSET + number.to_bytes(4), b"%d" % at) for number, at in offsets.items()]
+        changes += [(self._offsets + n.to_bytes(4), b"%d" % at) for n, at in offsets.items()]
         cleared = []
         if now - self._dropped > self.span // 8:
             self._dropped, cleared = now, [(_ANSWER, self._generation(now - self.span))]

@@ -4,12 +4,12 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
-from confluent_kafka import KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from sdgad_io.kafka.cluster import Cluster, header
 from sdgad_io.kafka.records import Partition
@@ -19,7 +19,7 @@ from sdgad_processors.serving.answers import REQUEST_HEADER, Request, decode_req
 from sdgad_schemas.messages.decisions import Decision
 
 _FETCH_EVERY = 25  # milliseconds. A fetch for each record would cost more than answering it.
-_MOST_HELD = 20_000  # records of a state partition that wait for the end of their checkpoint
+_MOST_HELD = 20_000  # records of a state partition, after which the next checkpoint's end will do
 
 _decode = msgspec.json.Decoder(Decision).decode
 
@@ -54,23 +54,33 @@ class Follower:
         self._replica, self._take = replica, take
         self.offsets = dict(starts)
         self._held = defaultdict[int, list[Change]](list)
+        self._expected: dict[int, int] = {}  # by state partition: the offset after those held
 
     def run(self, over: threading.Event) -> None:
-        consumer = self._cluster.consumer(
-            enable_partition_eof=True, fetch_wait_max_ms=_FETCH_EVERY, fetch_min_bytes=1 << 18
-        )
-        try:
-            consumer.assign([TopicPartition(*at, start) for at, start in self.offsets.items()])
+        """Answers are in no transaction, and a dead scorer's open one must not hide them."""
+        decisions = {at for at in self.offsets if at.topic == self._topics.decisions}
+        with (
+            closing(self._consumer(self.offsets.keys() - decisions, "read_committed")) as state,
+            closing(self._consumer(decisions, "read_uncommitted")) as answers,
+        ):
             news, taken_at = News(), 0.0
             while not over.is_set():
-                for message in consumer.consume(2000, _FETCH_EVERY / 1000):
+                for message in state.consume(2000, _FETCH_EVERY / 1000) + answers.consume(2000, 0):
                     self._read(message, news)
                 if news.changes or news.answered or time.monotonic() > taken_at + 0.25:
                     self._take(news)
                     self.offsets |= news.offsets
                     news, taken_at = News(), time.monotonic()
-        finally:
-            consumer.close()
+
+    def _consumer(self, partitions: set[Partition], isolation: str) -> Consumer:
+        consumer = self._cluster.consumer(
+            enable_partition_eof=True,
+            fetch_wait_max_ms=_FETCH_EVERY,
+            fetch_min_bytes=1 << 18,
+            isolation_level=isolation,
+        )
+        consumer.assign([TopicPartition(*at, self.offsets[at]) for at in partitions])
+        return consumer
 
     def _read(self, message: Message, news: News) -> None:
         error = message.error()
@@ -78,17 +88,9 @@ class Follower:
             return  # the client retries, and answers are stale meanwhile
         partition = Partition(message.topic() or "", message.partition() or 0)
         if partition.topic == self._topics.changelog:
-            held = self._held[partition.number]
-            if not error and (key := message.key()):
-                held.append((key, message.value()))
-            # A committed partition ends where a checkpoint does.
-            if not (error or len(held) >= _MOST_HELD):
-                return
-            if held:
-                news.changes.setdefault(partition.number, []).extend(
-                    self._held.pop(partition.number)
-                )
-        elif error:
+            self._hold(partition, message, news)
+            return
+        if error:
             pass
         elif partition.topic == self._topics.sequencer_positions:
             news.position = message.value()
@@ -98,3 +100,17 @@ class Follower:
                 decision = _decode(message.value() or b"")
                 news.answered.append(Answered(decode_request(asked), decision, age))
         news.offsets[partition] = (message.offset() or 0) + (not error)
+
+    def _hold(self, partition: Partition, message: Message, news: News) -> None:
+        """Until a checkpoint's end: a record without its seen ids would count a payment twice.
+
+        One is where the committed partition ends, or where a marker has taken up an offset.
+        """
+        number, offset, at_end = partition.number, message.offset() or 0, message.error()
+        if at_end or (len(self._held[number]) >= _MOST_HELD and offset > self._expected[number]):
+            if held := self._held.pop(number, None):
+                news.changes.setdefault(number, []).extend(held)
+            news.offsets[partition] = offset
+        if not at_end and (key := message.key()):
+            self._held[number].append((key, message.value()))
+            self._expected[number] = offset + 1

@@ -40,16 +40,12 @@ class Outbox:
         self._loop = asyncio.get_running_loop()
         self._work = threading.Event()
         self._waiting = deque[tuple[int, asyncio.Future[None]]]()  # each for an end of the spool
-        self._late_until = spool.end  # Kafka is behind until it has this much
+        self.behind = bool(spool.bytes)  # while it is, no answer waits for Kafka
         self._producer: SafeProducer | None = None
 
     @property
     def full(self) -> bool:
         return self._spool.bytes >= self._limit
-
-    @property
-    def behind(self) -> bool:
-        return self._spool.start < self._late_until
 
     def check_room(self) -> None:
         if self.full:
@@ -69,7 +65,7 @@ class Outbox:
             timer.cancel()
         if self._spool.start >= end:
             return True
-        self._late_until = max(self._late_until, end)
+        self.behind = True
         self._spool.sync()
         return False
 
@@ -86,10 +82,18 @@ class Outbox:
             if spool.start == spool.end:
                 self._work.wait(0.5)
                 continue
+            began = time.monotonic()
             with spool.oldest(_AT_ONCE) as records:
                 while records := self._send(records):
                     time.sleep(_PAUSE)
-            self._loop.call_soon_threadsafe(self._release, spool.start)
+            self._loop.call_soon_threadsafe(self._delivered, time.monotonic() - began)
+
+    def _delivered(self, seconds: float) -> None:
+        """Under steady traffic the spool is never empty, so a small and prompt lot must do."""
+        left = self._spool.bytes
+        if not left or (left < _AT_ONCE and seconds < self._patience):
+            self.behind = False
+        self._release(self._spool.start)
 
     def _release(self, end: int) -> None:
         while self._waiting and self._waiting[0][0] <= end:

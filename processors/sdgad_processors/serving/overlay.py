@@ -3,10 +3,13 @@
 The stream takes a second or so to make a payment state, and a burst must see itself before that.
 So a node with *pending* payments has a record here: the copy's, advanced through them. When the
 copy's changes, those that it now holds are pending no more, and the rest are applied anew.
+
+Some never show: their account was erased meanwhile, or the stream refused them. Such a one goes
+once its state partition has shown a payment that was answered well after it.
 """
 
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +21,7 @@ from sdgad_core.events.operations import Operation
 from sdgad_core.events.updates import NodeUpdates, split
 from sdgad_core.state.advance import advance
 from sdgad_core.state.deduplication import KEY_BYTES, seen_ids
-from sdgad_core.state.records import last_active
+from sdgad_core.state.records import unpack
 from sdgad_core.state.reports import LabelChanges
 from sdgad_processors.serving.state import StateCopy
 
@@ -33,6 +36,8 @@ class _Pending(NamedTuple):
     event: Records  # [1]
     role: int
     identity: bytes
+    answered_at: float
+    own: bool  # it may still be in this replica's spool, whatever the others' have shown
 
 
 class Overlay:
@@ -42,7 +47,9 @@ class Overlay:
         self._state, self._clock = state, clock
         self._records: dict[int, bytes] = {}
         self._pending: dict[int, list[_Pending]] = {}  # by node, oldest first
-        self._ages = deque[tuple[int, int, float]]()  # each one's number, node and time of laying
+        self._ages = deque[tuple[int, int]]()  # each one's number and node
+        # By state partition, and whether only own payments count: the latest shown one's time.
+        self._reached = defaultdict[tuple[int, bool], float](lambda: -np.inf)
         self._laid = 0
         self._seen = TTLCache[bytes, Records](_MOST_PENDING, AGE_LIMIT, clock)
         self._loaded: list[int] = []
@@ -61,20 +68,19 @@ class Overlay:
     @property
     def behind(self) -> bool:
         """Whether the stream is slow to take payments in. Asking also drops those past a limit."""
-        now, ages = self._clock(), self._ages
-        while ages:
-            number, node, laid_at = ages[0]
-            if (pending := self._pending.get(node)) and pending[0].number == number:
-                if now - laid_at < AGE_LIMIT and len(ages) <= _MOST_PENDING:
-                    break
-                self._keep(node, pending[1:])
-                self._lost_at = now
-            ages.popleft()
-        return now - self._lost_at < _BEHIND_AFTER or bool(
-            ages and now - ages[0][2] > _BEHIND_AFTER
-        )
+        now = self._clock()
+        return now - self._prune(now) > _BEHIND_AFTER or now - self._lost_at < _BEHIND_AFTER
 
-    def observe(self, events: Records) -> Batch:
+    def learn(self, events: Records, ages: Sequence[float]) -> None:
+        """Of payments that were answered so many seconds ago, and were new then."""
+        now, batch = self._clock(), self.observe(events, ages)
+        nodes = _split(self.layout, events).nodes.reshape(len(events), -1)
+        for row, role in np.argwhere(batch.contexts["repeat"] != Repeat.NONE).tolist():
+            if (node := int(nodes[row, role])) not in self._pending:
+                self._reach(node, now - ages[row], own=False)
+        self._prune(now)
+
+    def observe(self, events: Records, ages: Sequence[float] = ()) -> Batch:
         """Their contexts. A payment that is known already is seen without itself."""
         layout, now = self.layout, self._clock()
         updates = _split(layout, events)
@@ -87,27 +93,23 @@ class Overlay:
         )
         for place in np.flatnonzero(new).tolist():
             node, (row, role) = nodes[place], divmod(place, roles)
-            pending = _Pending(
-                self._laid, events[row : row + 1], role, identities[place][:_IDENTITY]
-            )
+            identity, at = identities[place][:_IDENTITY], now - ages[row] if ages else now
+            pending = _Pending(self._laid, events[row : row + 1], role, identity, at, not ages)
             self._pending.setdefault(node, []).append(pending)
-            self._ages.append((self._laid, node, now))
+            self._ages.append((self._laid, node))
             self._records[node] = self._saved[node]
             self._laid += 1
         return Batch(events, contexts.reshape(-1, roles), entries)
 
     def rebase(self, changed: Mapping[int, bytes | None]) -> None:
         """The copy has these new records. One that is None was erased, with all its payments."""
-        unsure = []
-        for node in changed.keys() & self._pending.keys():
-            record = changed[node]
-            self._keep(
-                node, [p for p in self._pending[node] if record and p.identity not in record]
-            )
-            if self._records.pop(node, None):
-                unsure.append(node)
-        if unsure:
-            self._apply_anew(unsure)
+        for node in (nodes := changed.keys() & self._pending.keys()):
+            if record := changed[node]:
+                self._settle(node, [p for p in self._pending[node] if p.identity not in record])
+            else:
+                self._keep(node, [])
+        self._apply_anew(nodes)
+        self._prune(self._clock())
 
     def load(self, nodes: list[int]) -> list[bytes | None]:
         self._loaded, own = nodes, self._records
@@ -127,15 +129,39 @@ class Overlay:
         for place, row in enumerate(as_bytes(seen)):
             self._seen[row[:KEY_BYTES]] = seen[place : place + 1]
 
-    def _apply_anew(self, nodes: list[int]) -> None:
+    def _prune(self, now: float) -> float:
+        """Drops those that never show or are past a limit. Returns the oldest other's time."""
+        ages, oldest, passed = self._ages, now, set()
+        while ages:
+            number, node = ages[0]
+            if (pending := self._pending.get(node)) and pending[0].number == number:
+                at = pending[0].answered_at
+                if self._overtaken_by(node, pending[0]) > _BEHIND_AFTER:
+                    passed.add(node)
+                elif now - at < AGE_LIMIT and len(ages) <= _MOST_PENDING:
+                    oldest = at
+                    break
+                else:
+                    self._lost_at = now
+                self._keep(node, pending[1:])
+            ages.popleft()
+        self._apply_anew(passed)
+        return oldest
+
+    def _apply_anew(self, changed: Iterable[int]) -> None:
         """A busy node's history may have lost a payment already, which is then found a repeat."""
-        layout, stored = self.layout, self._state.load(nodes)
-        # No trace need be left of one that is this old.
-        horizons = last_active(layout, [stored[node] or b"" for node in nodes]) - layout.id_lifetime
+        if not (nodes := [node for node in changed if self._records.pop(node, None)]):
+            return
+        layout, loaded = self.layout, self._state.load(nodes)
+        stored = unpack(layout, [loaded[node] for node in nodes])
         pending = [each for node in nodes for each in self._pending[node]]
-        horizons = horizons.repeat([len(self._pending[node]) for node in nodes])
+        owners = np.arange(len(nodes)).repeat([len(self._pending[node]) for node in nodes])
         events = join([widened(each.event, layout.event) for each in pending])
-        (recent,) = (events["time"] >= horizons).nonzero()
+        # No trace need be left of one that is this old, or from before its node was erased.
+        gone = events["time"] < stored.last_seen[owners] - layout.id_lifetime
+        for at in np.flatnonzero(events["time"] < stored.headers["first_seen"][owners]).tolist():
+            gone[at] |= self._overtaken_by(nodes[owners[at]], pending[at]) > 0
+        (recent,) = (~gone).nonzero()
         places = recent * len(layout.roles) + np.array([each.role for each in pending])[recent]
         updates = NodeUpdates._make(
             column.take(places, axis=0) for column in _split(layout, events)
@@ -145,9 +171,26 @@ class Overlay:
         lacking = recent[advance(layout, updates, self).contexts["repeat"] == Repeat.NONE]
         numbers = {pending[place].number for place in lacking.tolist()}
         for node in nodes:
-            self._keep(node, [each for each in self._pending[node] if each.number in numbers])
+            self._settle(node, [each for each in self._pending[node] if each.number in numbers])
             if node in self._pending:
                 self._records[node] = self._saved[node]
+
+    def _settle(self, node: int, lacking: list[_Pending]) -> None:
+        """The copy holds the node's other payments."""
+        left = {each.number for each in lacking}
+        for each in self._pending[node]:
+            if each.number not in left:
+                self._reach(node, each.answered_at, each.own)
+        self._keep(node, lacking)
+
+    def _overtaken_by(self, node: int, pending: _Pending) -> float:
+        """In seconds: how much later a payment was answered that its partition has shown."""
+        return self._reached[self._state.partition_of(node), pending.own] - pending.answered_at
+
+    def _reach(self, node: int, answered_at: float, own: bool) -> None:
+        number = self._state.partition_of(node)
+        for key in (number, False), (number, own):
+            self._reached[key] = max(self._reached[key], answered_at)
 
     def _keep(self, node: int, pending: list[_Pending]) -> None:
         if pending:

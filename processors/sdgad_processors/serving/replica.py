@@ -5,15 +5,17 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from math import inf
+from operator import itemgetter, le
 from pathlib import Path
 
-import numpy as np
 import structlog
 from confluent_kafka import KafkaException
 
 from sdgad_core.events.batch import join
 from sdgad_core.state.memory import load_loops
+from sdgad_core.state.records import header
 from sdgad_io.kafka.cluster import Cluster
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site import position_records
@@ -27,6 +29,7 @@ from sdgad_processors.serving.answers import Answers, Given
 from sdgad_processors.serving.following import Answered, Follower, News
 from sdgad_processors.serving.overlay import AGE_LIMIT, Overlay
 from sdgad_processors.serving.state import StateCopy
+from sdgad_processors.wire.frames import NODE
 from sdgad_schemas.errors import UserError
 
 _CAUGHT_UP_WITHIN, _STALE_AFTER = 2.0, 10.0  # seconds
@@ -43,7 +46,18 @@ class Replica:
         self._cluster, self._topics = cluster, Topics(cluster.settings)
         self.site, self.stream_time = position.site, position.stream_time
         self.tables = LocalTables(folder, cache_bytes)
-        count = self.site.shape.state
+        self._follower: Follower | None = None
+        self._shapes: set[bytes] = set()  # of the records that it has followed
+        self._goal: tuple[float, dict[Partition, int]] | None = None
+        self.fresh_at = -inf  # it has all that Kafka had then
+        try:
+            self._open()
+        except Exception:
+            self.tables.close()  # or the next try would find them locked
+            raise
+
+    def _open(self) -> None:
+        cluster, count = self._cluster, self.site.shape.state
         *tables, answers = (TablePartition(self.tables, number) for number in range(count + 1))
         load_loops(self.site.layout)
         changelogs = [Partition(self._topics.changelog, number) for number in range(count)]
@@ -52,13 +66,11 @@ class Replica:
         self.overlay = Overlay(self._state, self.site.layout, time.monotonic)
         answers.applied()  # which drops a copy that is damaged
         self.answers = Answers(answers, self.site.layout.id_lifetime)
-        self._starts |= self._decisions_starts()
+        self._starts |= (decisions := self._decisions_starts())
+        self._answered_until = {at: cluster.high_watermark(at) for at in decisions}
         positions = Partition(self._topics.sequencer_positions, 0)
         self._starts[positions] = cluster.stable_end(positions)
-        self._adopt(sequencers_position(cluster) or position)
-        self._follower: Follower | None = None
-        self._goal: tuple[float, dict[Partition, int]] | None = None
-        self.fresh_at = -inf  # it has all that Kafka had then
+        self._adopt(sequencers_position(cluster))
 
     @property
     def behind(self) -> bool:
@@ -70,7 +82,7 @@ class Replica:
         """On a thread of its own. What it reads is taken in on the `loop`, between two requests."""
 
         def take(news: News) -> None:
-            asyncio.run_coroutine_threadsafe(self._take(news), loop).result()
+            asyncio.run_coroutine_threadsafe(self._take(news, self._site_for(news)), loop).result()
 
         self._follower = Follower(self._cluster, self._starts, replica, take)
         self._follower.run(over)
@@ -82,12 +94,25 @@ class Replica:
             self.fresh_at, self._goal = self._goal[0], None
         if not self._goal or time.monotonic() - self._goal[0] > 30 * _STALE_AFTER:
             with suppress(KafkaException):
-                self._goal = time.monotonic(), self._cluster.stable_ends(list(self._starts))
+                now, ends = time.monotonic(), self._cluster.stable_ends(list(self._starts))
+                # At the start, also the answers that lie beyond an open transaction.
+                self._goal = now, ends | (self._answered_until if self.fresh_at == -inf else {})
         return time.monotonic() - self.fresh_at < _CAUGHT_UP_WITHIN
 
-    async def _take(self, news: News) -> None:
-        if news.position:
-            self._adopt(position_records.decode(news.position, SitePosition))
+    def _site_for(self, news: News) -> SitePosition | None:
+        """Records with a further field can arrive before the position that names it."""
+        size = header(self.site.layout)["shape"].itemsize
+        changes = chain(*news.changes.values())
+        shapes = {value[:size] for key, value in changes if value and len(key) == NODE.itemsize}
+        if not shapes <= self._shapes:
+            with suppress(KafkaException):
+                position = sequencers_position(self._cluster)
+                self._shapes |= shapes
+                return position
+        return position_records.decode(news.position, SitePosition) if news.position else None
+
+    async def _take(self, news: News, position: SitePosition | None) -> None:
+        self._adopt(position)
         for number, changes in news.changes.items():
             applied = news.offsets[Partition(self._topics.changelog, number)] - 1
             self.overlay.rebase(self._state.apply(number, changes, applied))
@@ -98,11 +123,16 @@ class Replica:
         if read:
             self._learn(news.answered, read)
 
-    def _adopt(self, position: SitePosition) -> None:
+    def _adopt(self, position: SitePosition | None) -> None:
+        if not position:
+            return
         if position.site.id != self.site.id:
             raise UserError("The site has been founded anew. Start `serve` again.")
         self.stream_time = position.stream_time
-        if position.site != self.site:
+        # One that was asked for may have overtaken it.
+        if position.site != self.site and all(
+            map(le, self.site.layout.widths, position.site.layout.widths)
+        ):
             self.site, self.answers.lifetime = position.site, position.site.layout.id_lifetime
             self.overlay.hold(replace(self.site.layout, windows=self.overlay.layout.windows))
 
@@ -121,9 +151,14 @@ class Replica:
         self.answers.add(given, now, offsets)
         # The state need have no trace of one that is older than its ids are kept.
         horizon = -inf if self.stream_time is None else self.stream_time - layout.id_lifetime
-        if recent := [e for each, e in pairs if each.age < AGE_LIMIT and e["time"][0] >= horizon]:
-            events = join(recent)
-            self.overlay.observe(events.take(np.argsort(events["time"], kind="stable")))
+        recent = [
+            (at, each.age, event)
+            for (each, event), at in zip(pairs, times, strict=True)
+            if each.age < AGE_LIMIT and at >= horizon and not each.decision.repeat
+        ]
+        if recent:
+            _, ages, events = zip(*sorted(recent, key=itemgetter(0)), strict=True)
+            self.overlay.learn(join(events), ages)
 
     def _restore(self, changelog: Partition, table: TablePartition) -> int:
         """Returns the offset to go on from."""

@@ -72,7 +72,8 @@ class Spool:
         yield records
         with self._using():
             self._database.write(removal)
-        self.start, self._removed = stop, self._removed + size
+        self._removed += size
+        self.start = stop
 
     def close(self) -> None:
         self._database.close()

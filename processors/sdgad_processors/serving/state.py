@@ -42,8 +42,11 @@ class StateCopy:
         stores = (self._stores[number] for number in self._by_partition(nodes))
         return join([wanted[:0], *(store.recall(wanted, lifetime) for store in stores)])
 
+    def partition_of(self, node: int) -> int:
+        return node % 2**64 % len(self._stores)
+
     def _by_partition(self, nodes: Iterable[int]) -> dict[int, list[int]]:
         groups = defaultdict(list)
         for node in nodes:
-            groups[node % 2**64 % len(self._stores)].append(node)
+            groups[self.partition_of(node)].append(node)
         return groups
