@@ -1,5 +1,7 @@
 """Streams a file with reports and entities on Apache Kafka through a seeded schedule of faults.
 
+Meanwhile the policy changes, and `serve` is asked.
+
 python -m benchmarks.faults --faults 140 --brokers 3
 """
 
@@ -41,13 +43,13 @@ def main(faults, brokers, seed, standbys, static, only, keep):
         ):
             endure(fleet, drawn, seed, report)
             assert only or was_compacted(fleet.site)
-    alerts = sum(flagged for _, flagged in known.expected.values())
     for name, count in sorted(Counter(name for name, _ in drawn).items()):
         click.echo(f"{count:4} {name}")
     click.echo(
         f"{len(drawn)} faults in {(time.monotonic() - began) / 60:.0f} minutes: {events:,} scores "
-        f"and {alerts:,} alerts under {len(known.reports):,} reports, each once and as in the "
-        "backtest, and the same final state."
+        f"and {len(fleet.caller.answers):,} answers under {len(known.reports):,} reports and "
+        f"{len(fleet.policies.history) - 1} changes of policy, each once and as in the backtest, "
+        "and the same final state."
     )
 
 

@@ -182,6 +182,7 @@ def kill_broker(fleet, random):
         fleet.settle()
     else:
         time.sleep(fleet.transaction_timeout + 2)
+        assert fleet.caller.wait_for_answers()["stale"]
     broker.start()
     _wait_for_replicas(fleet)
 
@@ -214,9 +215,36 @@ def starve_replicas(fleet, random):
     _wait_for_replicas(fleet)
 
 
+def kill_serve(fleet, random):
+    time.sleep(random.random() / 10)
+    fleet.caller.serve.crash_and_restart(lose_disk=False)
+
+
+def lose_serve(fleet, random):
+    """With its disk, unless that is all that holds an answer."""
+    caller = fleet.caller
+
+    def is_current():
+        answer = caller.wait_for_answers()
+        return not answer["stale"] and answer["policy"] == fleet.policies.history[-1]
+
+    wait_until(is_current, "a fresh answer", fleet.timeout)
+    time.sleep(random.random() / 10)
+    caller.serve.kill()
+    with caller.turn:
+        caller.serve.crash_and_restart(lose_disk=not caller.answers[-1]["stale"])
+
+
+def stall_serve(fleet, random):
+    fleet.caller.serve.process.send_signal(signal.SIGSTOP)
+    fleet.wait_for_scores()
+    fleet.caller.serve.process.send_signal(signal.SIGCONT)
+
+
 def catalogue(brokers):
     faults = [kill, stall, delete_disk, stale_disk, damage_disk, scale, roll]
     faults += [abort_changes, expire_group_offsets, stop_scorer, kill_broker, reject_produces]
+    faults += [kill_serve, lose_serve, stall_serve]
     faults += [fill_disk] * _can_mount() + [starve_replicas] * (brokers > 1)
     named = {fault.__name__: fault for fault in faults}
     return named | {f"kill {step}": partial(kill_at, step) for step in STEPS}

@@ -43,6 +43,7 @@ class Fleet:
         self.workers = site.workers
         self.workers += [self._start(role, role) for role in ROLES]
         self.spare = None
+        self.policies = self.caller = None  # where it decides, and `serve` is asked
 
     def _start(self, name, role):
         return Mortal(self.site, name, role, (*self.flags, *["--instance-id", name] * self._static))
@@ -68,6 +69,8 @@ class Fleet:
         for worker in self.workers:
             worker.wait_until_working(self.timeout)
         self.wait_for_scores()
+        if self.caller:
+            self.caller.wait_for_answers()
 
     def wait_for_scores(self):
         self.site.scores.wait_for(self.site.scores.count() + RATE, self.timeout)

@@ -3,17 +3,21 @@
 import json
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 from random import Random
 
 import numpy as np
 import rocksdict
 
 from sdgad_core.state import MemoryGraph, records
+from sdgad_core.state.windows import _specs
 from sdgad_io.files.event_file import EventFile
 from sdgad_io.kafka.records import Partition
 from sdgad_io.site.definition import find_site
 from sdgad_processors.neighborhoods.standing_labels import LABELS
+from tests.faults.caller import Caller
 from tests.faults.catalogue import catalogue, set_config
+from tests.faults.decisions import Policies, assert_recorded
 from tests.faults.fleet import Fleet
 from tests.kafka.harness.brokers import brokers
 from tests.kafka.harness.commands import objects
@@ -50,7 +54,8 @@ def fleet_on(
 ):
     """The file is a backlog under random keys, with junk among it. Leaving checks the outcome.
 
-    The reports are all written first, so every fault finds some that wait.
+    The reports are all written first, so every fault finds some that wait. Traffic with reports
+    is also decided by a policy, and has a `serve` beside it.
     """
     address, nodes = cluster
     junk, values = [], list(known.records)
@@ -68,26 +73,46 @@ def fleet_on(
         site.scatter(values, site.add_inputs(3))
         site.environment |= {
             "SDGAD_MAX_BATCHES_AHEAD": "16",
+            "SDGAD_REPEAT_WINDOW": "30d",  # a week can pass here while `serve` restarts
             "FAULTS_TRANSACTION_TIMEOUT_S": str(transaction_timeout),
             **environment,
         }
+        policies = Policies(site, known) if known.reports else None
         fleet = Fleet(site, nodes, ("--model", known.model), transaction_timeout, timeout, static)
+        if policies:
+            fleet.policies, fleet.caller = policies, Caller(site, known, timeout)
         fleet.settle()
         yield fleet
+        files, answers = [known.file], {}
+        if fleet.caller:
+            assert site.scores.count() < len(known.expected), "the file has run out"
+            known, answers = fleet.caller.finish(served := folder / "served.csv")
+            files.append(served)
         fleet.hurry()
-        site.assert_equals(known.expected, timeout + len(values) / 1000)
+        site.scores.wait_for(len(known.expected), timeout + len(values) / 1000)
+        graph, observed = _backtest(site, known, files, policies.windows() if policies else ())
+        if policies:
+            decided = policies.assert_followed(observed, known, answers)
+            alerted = {i: (known.expected[i][0], each != "approve") for i, each in decided.items()}
+            site.assert_equals(alerted)
+            assert_recorded(site, answers)
+        else:
+            site.assert_equals(known.expected)
         assert sorted(site.committed(topics.dead_letters)) == sorted(junk + known.too_old)
         _assert_totals(site, known, len(junk))
-        _assert_state(site, known)
+        _assert_state(site, known, graph, policies.lasting() if policies else ())
 
 
 def endure(fleet, faults, seed, report=print):
+    """The policy changes just before every other fault, and takes effect in the midst of it."""
     random = Random(seed)
     for number, (name, fault) in enumerate(faults, 1):
         report(f"fault {number}: {name}, after {fleet.site.scores.count():,} scores")
         try:
+            if number % 2:
+                fleet.policies.change()
             fault(fleet, random)
-            fleet.settle()  # which also fails if the file has run out
+            fleet.settle()
         except BaseException:
             fleet.log_stacks()
             raise
@@ -114,16 +139,23 @@ def _assert_totals(site, known, junk):
     assert status["reports"] == {"applied": due, "late": 0, "waiting": len(known.reports) - due}
 
 
-def _assert_state(site, known):
-    """The changelog holds what a backtest ends with, and each partition's last disk the same."""
+def _backtest(site, known, files, windows):
+    """The graph, and the batches. The files share no node."""
     found = find_site(site.cluster)
-    graph, logged = MemoryGraph(found.layout), {}
+    graph, observed = MemoryGraph(replace(found.layout, windows=windows)), []
     reports = decoded(found, known.reports)
-    with EventFile(known.file, found.mapping, found.layout) as source:
-        for chunk in source.chunks(10_000):
-            due = reports["due"] < chunk.events["time"][-1]
-            graph.observe(chunk.events, reports=reports[due])
-            reports = reports[~due]
+    for file in files:
+        with EventFile(file, found.mapping, found.layout) as source:
+            for chunk in source.chunks(10_000):
+                due = reports["due"] < chunk.events["time"][-1]
+                observed.append(graph.observe(chunk.events, reports=reports[due]))
+                reports = reports[~due]
+    return graph, observed
+
+
+def _assert_state(site, known, graph, windows):
+    """The changelog holds what a backtest ends with, and each partition's last disk the same."""
+    found, logged = find_site(site.cluster), {}
     for number in range(found.shape.state):
         state, last = _compacted(site, site.topics.changelog, number)
         disks = [_disk(path) for path in site.folder.glob(f"*/{site.prefix}-*/*-{number}.db")]
@@ -144,10 +176,19 @@ def _assert_state(site, known):
     )
     assert ours.entries.tobytes() == theirs.entries.tobytes(), "histories are changed"
     assert ours.ledgers == theirs.ledgers, "ledgers are changed"
+    for key in _specs(windows)["key"]:
+        assert _buckets(ours, key) == _buckets(theirs, key), "buckets are changed"
+    assert not windows or len(set(ours.buckets.rows["window"].tolist())) >= 5
     assert np.array_equal(ours.headers["first_seen"], theirs.headers["first_seen"])
     for summary in "older", "instant":  # sums within an instant are added in another order
         same = np.allclose(ours.headers[summary], theirs.headers[summary], 1e-9, 1e-12)
         assert same, "summaries are changed"
+
+
+def _buckets(state, window):
+    sizes, rows = state.buckets
+    own = rows["window"] == window
+    return sorted(zip(np.arange(len(sizes)).repeat(sizes)[own], rows[own].tolist(), strict=True))
 
 
 def _compacted(site, topic, number):
