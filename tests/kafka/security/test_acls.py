@@ -197,6 +197,8 @@ def test_the_documented_acls_are_enough_and_each_is_used(kafka, new_site):
     site.send(site.environment["SDGAD_INPUT_TOPICS"], [b"junk"])
     site.send(f"{site.prefix}-old.reports", [b"junk"])
     assert json.loads(run("status", "--json").stdout)["roles"]["sequencer"]["lag"] >= 5
+    run("label", "served", "--honest")
+    assert "blocked payer" in run("explain", "served", "--data-dir", folder / "no archive").stdout
     for worker in site.workers:
         worker.start()
     for worker in site.workers:
