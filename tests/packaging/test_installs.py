@@ -150,7 +150,7 @@ def test_the_wheels_demo_shows_alerts_sums_up_and_leaves_nothing_behind(installs
 def test_the_git_urls_demo_runs_to_its_end(installs):
     """On fewer events, since the whole demo takes a minute and the wheel has the same modules."""
     shortened = (
-        "import runpy, sys, sdgad_cli.demo as demo\n"
+        "import runpy, sys, sdgad_cli.demo.steps as demo\n"
         "demo._TRAINING_EVENTS, demo._LIVE_EVENTS, demo._RING_EVENTS = 4000, 1000, 4000\n"
         "del sys.argv[0]\n"
         "runpy.run_path(sys.argv[0], run_name='__main__')"

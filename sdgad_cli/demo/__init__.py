@@ -1,0 +1,1 @@
+"""`sdgad demo`: the real roles and `serve`, on an embedded broker."""
