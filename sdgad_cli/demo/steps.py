@@ -63,7 +63,7 @@ def run_demo() -> None:
         with dataset.reported(chargebacks, LabelSettings(), MessageFile, text=True) as data:
             batches = list(data.file.with_reports(data.found, _BATCH))
         with embedded_broker(KafkaSettings()) as kafka:
-            stream = _go_live(kafka, scratch, batches, end=max(live["time"].to_pylist()))
+            stream = _go_live(kafka, scratch, batches)
 
         _say(f"4/6 Looking for the {_RINGS} rings that hide in {_RING_EVENTS:,} more payments.")
         _find_rings(scratch)
@@ -92,7 +92,7 @@ def _train(scratch: Path) -> None:
 
 
 def _go_live(
-    kafka: KafkaSettings, scratch: Path, batches: Sequence[tuple[Messages, Messages]], end: int
+    kafka: KafkaSettings, scratch: Path, batches: Sequence[tuple[Messages, Messages]]
 ) -> Stream:
     # The embedded broker serves one batch a fetch, so batches must be few.
     settings = WorkerSettings(
@@ -110,7 +110,7 @@ def _go_live(
             stream.send_and_watch()
             if not stream.done.is_set():
                 _say("3/6 Testing a stolen card against `sdgad serve`, which has this policy.")
-                say(attack(server, start=end + 60))
+                say(attack(server))
 
         asyncio.run(stream.run(work))
     return stream

@@ -39,6 +39,14 @@ class Bank:
     def the_second_site_catches_up(self):
         self.the_site_catches_up("cards")
 
+    def the_shop_catches_up(self):
+        self.the_site_catches_up("shop")
+
+    def serve_follows_the_policy(self):
+        versions = objects(self._site, "policy", "list", "--prefix", "shop")
+        (live,) = (each["version"] for each in versions if each["status"] == "live")
+        wait_until(lambda: live in self._terminal.fetch("8081/metrics"), "the new policy")
+
     def its_alerts_are_the_backtests(self):
         lines = (self._folder / "simulated.csv").read_text().splitlines(keepends=True)
         header = (self._folder / "payments.csv").read_text().splitlines(keepends=True)[0]

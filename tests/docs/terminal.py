@@ -10,6 +10,7 @@ from tests.docs.transcripts import matches
 from tests.kafka.harness.site import SDGAD, free_port, wait_until
 
 _LOG_LINE = re.compile(r'^\{.*"level": .*\n', re.M)
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Terminal:
@@ -46,6 +47,11 @@ class Terminal:
         service.terminate()
         assert service.wait(60) == 0
         self._services.remove(service)
+
+    def fetch(self, page):
+        """It is given as PORT/PATH."""
+        with _OPENER.open(f"http://127.0.0.1:{self._localised(page)}", timeout=60) as response:
+            return response.read().decode()
 
     def close(self):
         for service in self._services:
@@ -92,14 +98,11 @@ class Terminal:
     def _serve(self, line):
         self._services.append(service := self._start(f"exec {line}"))
         given = re.search(r"--http-port (\d+)", line)
-        page = f"http://127.0.0.1:{given[1] if given else self._ports['8080']}/readyz"
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
         def ready():
             assert service.poll() is None, [log.read_text() for log in self.folder.glob("*.log")]
             try:
-                with opener.open(page, timeout=60):
-                    return True
+                return bool(self.fetch(f"{given[1] if given else 8080}/readyz"))
             except OSError:
                 return False
 

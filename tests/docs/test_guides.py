@@ -13,7 +13,7 @@ from sdgad_schemas.settings.loading import GROUPS, describe
 from tests.checkout import ROOT
 from tests.docs.bank import Bank
 from tests.docs.terminal import Terminal
-from tests.docs.transcripts import Command, matches, steps
+from tests.docs.transcripts import Command, File, matches, steps
 from tests.kafka.harness.java import require_java
 from tests.kafka.harness.secured import PASSWORD, secured_kafka
 
@@ -21,12 +21,15 @@ GUIDES = ROOT / "docs/guides"
 # Each guide goes on from the folder and the site that those before it have left.
 ON_FILES = ["backtest", "inject-anomalies"]
 ON_A_SITE = ["go-live", "watch-a-site", "retrain", "find-rings", "change-a-site"]
+ON_THEIR_OWN = ["feed-back-fraud", "decide-payments"]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 
 
 def follow(guide, terminal, bank=None):
     for step in steps(GUIDES / f"{guide}.md"):
-        if not isinstance(step, Command):
+        if isinstance(step, File):
+            (terminal.folder / step.name).write_text(step.text)
+        elif not isinstance(step, Command):
             getattr(bank, step.replace("'", "").replace(" ", "_"))()
         elif step.runs:
             terminal.run(step)
@@ -76,10 +79,11 @@ def test_a_guide_to_a_site_goes_as_shown(read_up_to, guide):
     read_up_to(guide)
 
 
-def test_fraud_is_fed_back_as_shown(kafka, tmp_path):
+@pytest.mark.parametrize("guide", ON_THEIR_OWN)
+def test_a_guide_with_a_site_of_its_own_goes_as_shown(kafka, tmp_path, guide):
     broker = kafka.addresses["PLAINTEXT"]
-    with closing(Terminal(tmp_path, {}, SDGAD_BROKERS=broker)) as terminal:
-        follow("feed-back-fraud", terminal, Bank(broker, terminal))
+    with closing(Terminal(tmp_path, {"kafka:9092": broker}, SDGAD_BROKERS=broker)) as terminal:
+        follow(guide, terminal, Bank(broker, terminal))
 
 
 def test_a_secured_kafka_is_reached_as_shown(kafka, tmp_path):
@@ -99,7 +103,7 @@ def test_a_secured_kafka_is_reached_as_shown(kafka, tmp_path):
 def test_no_guide_has_a_command_that_is_neither_run_nor_marked():
     commands = {page.stem: list(steps(page)) for page in GUIDES.glob("*.md")}
     to_run = {name for name in commands if any(getattr(c, "runs", 0) for c in commands[name])}
-    assert to_run == {*ON_FILES, *ON_A_SITE, "feed-back-fraud", "connect-kafka"}
+    assert to_run == {*ON_FILES, *ON_A_SITE, *ON_THEIR_OWN, "connect-kafka"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

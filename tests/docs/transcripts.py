@@ -6,6 +6,7 @@ any text or any lines. An `sh` block has commands alone. Comments, which readers
     <!-- not run: WHY -->      the next block needs what a test lacks
     <!-- until Ctrl-C -->      the next block's command does not end by itself
     <!-- meanwhile: STEP -->   what happens here outside the reader's terminal
+    <!-- file: NAME -->        the reader saves the next block under this name
 """
 
 import re
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 
 _PARTS = re.compile(
     r"<!-- meanwhile: (?P<step>[^\n]+?) -->"
+    r"|<!-- file: (?P<file>\S+) -->\n```\w+\n(?P<text>.*?)^```"
     r"|(?:<!-- (?P<mark>not run|until Ctrl-C)[^\n]*-->\s*?)?"
     r"^ *```(?P<language>sh|console)\n(?P<block>.*?)^ *```",
     re.M | re.S,
@@ -39,11 +41,20 @@ class Command:
     ends: bool = True
 
 
+@dataclass(frozen=True)
+class File:
+    name: str
+    text: str
+
+
 def steps(page):
-    """In the page's order: each command, and as text each step that happens meanwhile."""
+    """In the page's order: each command and file, and as text each step that happens meanwhile."""
     for part in _PARTS.finditer(page.read_text()):
         if part["step"]:
             yield part["step"]
+            continue
+        if part["file"]:
+            yield File(part["file"], part["text"])
             continue
         block = re.sub(r"\\\n\s*", "", textwrap.dedent(part["block"]))
         marks = {"runs": part["mark"] != "not run", "ends": part["mark"] != "until Ctrl-C"}

@@ -1,5 +1,6 @@
 """The package as a user installs it. Only its dependencies are borrowed from this environment."""
 
+import json
 import os
 import re
 import shutil
@@ -143,6 +144,10 @@ def test_the_wheels_demo_shows_alerts_sums_up_and_leaves_nothing_behind(installs
     story = r"chargeback .* terminal (\w+) .*\n.* alert +(\w+) at \1 .*\n +- .* frauds? reported"
     terminal, alert = re.search(story, shown.stdout).groups()
     assert re.search(rf"{alert} +\w+ +{terminal} .*amount=", shown.stdout)
+    assert re.search(r"^  1 to 5 +approve\n  6 to 60 +decline$", shown.stdout, re.MULTILINE)
+    request, answer = re.search(r"^\$ curl .* -d '(.*)'\n(.*)", shown.stdout, re.MULTILINE).groups()
+    assert request in (ROOT / "README.md").read_text()
+    assert json.loads(answer).items() >= {"id": "p6", "rules": ["card testing"]}.items()
     assert "sdgad simulate" in shown.stdout
     assert "{" not in shown.stderr
 
