@@ -8,6 +8,7 @@ import site
 import subprocess
 import sysconfig
 import venv
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,15 @@ def run(*command, cwd, **variables):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def command_lines():
+    """Of the processes that are running."""
+    lines = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            lines.append(file.read_text(errors="replace"))
+    return "\n".join(lines)
 
 
 class Install:
@@ -66,6 +76,7 @@ class Install:
         self.borrow_loops()
         shown = run(*launcher, self.command, "demo", cwd=self.empty, TMPDIR=str(self.empty))
         assert list(self.empty.iterdir()) == []
+        assert f"--data-dir={self.empty}" not in command_lines()
         return shown
 
 
