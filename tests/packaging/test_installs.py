@@ -8,9 +8,9 @@ import site
 import subprocess
 import sysconfig
 import venv
-from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.checkout import ROOT
@@ -33,15 +33,6 @@ def run(*command, cwd, **variables):
     )
     assert done.returncode == 0, done.stderr
     return done
-
-
-def command_lines():
-    """Of the processes that are running."""
-    lines = []
-    for file in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            lines.append(file.read_text(errors="replace"))
-    return "\n".join(lines)
 
 
 class Install:
@@ -76,7 +67,8 @@ class Install:
         self.borrow_loops()
         shown = run(*launcher, self.command, "demo", cwd=self.empty, TMPDIR=str(self.empty))
         assert list(self.empty.iterdir()) == []
-        assert f"--data-dir={self.empty}" not in command_lines()
+        running = [process.info["cmdline"] for process in psutil.process_iter(["cmdline"])]
+        assert f"--data-dir={self.empty}" not in str(running)
         return shown
 
 
