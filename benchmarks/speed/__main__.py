@@ -20,7 +20,7 @@ from benchmarks.speed.workloads import Workloads
 
 _FAUST_EVENTS = 50_000
 _WARMING_SECONDS = 180  # of traffic, for which a new broker is still compiling its own code
-_WARMING_REQUESTS_FOR = 40  # seconds, likewise
+_WARMING_REQUESTS_FOR = 30  # seconds, likewise
 _MILLION = 1_200_000, 2_200_000  # events, and accounts to draw from: over a million take part
 _TEN_MILLION = 10_000_000, 1_000_000
 
