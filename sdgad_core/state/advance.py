@@ -95,7 +95,8 @@ def advance(
         roles, parties = updates.roles.copy(), updates.parties.copy()
         by_node = nodes, last_seen, counts, order
         masks = erasing, read_only, hidden
-        taken = windows.Updates(*by_node, roles, parties, *masks, filled.stop, filled.size)
+        seen_by = filled.stop, filled.size, filled.first_seen
+        taken = windows.Updates(*by_node, roles, parties, *masks, *seen_by)
         folded = np.arange(len(pool)) >= len(order) + len(stored)
         known = windows.Pool(columns, pool["categorical"].copy(), folded)
         values, buckets = windows.measure(

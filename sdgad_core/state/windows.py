@@ -1,7 +1,8 @@
 """Measures each update's windows. A window never omits an earlier event.
 
 Most of a window is in the node's history. What leaves the history too soon is *folded* into
-buckets, which the node's record keeps for twice the window's length, for late events' sake.
+buckets in the node's record. They outlast the window by its length, or an hour if that is more,
+for late events' sake. Where an event is so late that part of its window is gone, that is missing.
 
 A bucket of a count or a sum holds a 32nd of the window, and counts whole if any of it is inside.
 One of distinct values holds one value. The newest instant has buckets of its own until a later one
@@ -17,7 +18,7 @@ from xxhash import xxh3_64_intdigest
 
 from sdgad_core.arrays import Floats, Ints, Mask
 from sdgad_core.compiling import compiled
-from sdgad_core.events.layout import DST, NO_NODE, SRC, Records
+from sdgad_core.events.layout import DST, HOUR, NO_NODE, SRC, Records
 from sdgad_core.events.repeats import NONE
 from sdgad_core.events.windows import CAP, Measure, Window
 from sdgad_core.state.kernel import EntryColumns, Walked
@@ -35,7 +36,8 @@ BUCKET = np.dtype(
 
 _STRETCHES = 32
 _ROOM = 2 * CAP + 2  # for one window of one node: older values, the newest instant's, and `_OTHERS`
-_OTHERS = NO_NODE  # the key of the values that `CAP` newer ones have pushed out
+_MOST_STRETCHES = 3 * _STRETCHES
+_OTHERS = NO_NODE  # the key of the buckets that newer ones have pushed out
 _SPEC = np.dtype([(name, np.int64) for name in ("key", *Window._fields)])
 
 
@@ -58,6 +60,7 @@ class Updates(NamedTuple):
     hidden: Ints
     stop: NDArray[np.int32]  # of its context, in the log
     size: NDArray[np.int32]
+    first_seen: Ints
 
 
 class Pool(NamedTuple):
@@ -153,7 +156,7 @@ def _walk(
                 if spec["role"] == role and not anew:
                     history = walked.log[oldest if in_history else stop : stop]
                     values[update, w] = _value(
-                        spec, node, buckets[: used[w]], history, pool, updates, update, seen
+                        spec, node, buckets[: used[w]], history, pool, updates, update, newest, seen
                     )
                 for entry in leaving[:0] if moves_on else leaving:
                     key = _key(spec, node, pool, entry, updates.parties, update)
@@ -211,10 +214,15 @@ def _value(
     pool: Pool,
     updates: Updates,
     update: int,
+    newest: int,
     seen: Ints,
 ) -> float:
     time, distinct = pool.entries.time, spec["measure"] > Measure.SUM
     now, since = time[update], time[update] - spec["over"]
+    known_from = time[history[0]] if len(history) else now
+    first_seen = updates.first_seen[update]
+    if max(since, first_seen) < _horizon(spec, newest) and first_seen < known_from >= since:
+        return np.nan
     # A changed repeat sees neither itself nor its first copy, which its history already lacks.
     first, without = updates.hidden[update], NO_NODE
     if first == NONE and spec["role"] == DST and pool.entries.peer[update] == node:
@@ -225,8 +233,8 @@ def _value(
     total, found = 0.0, 0
     for bucket in buckets:
         if bucket["first"] < now and bucket["last"] >= since:
-            if distinct and bucket["key"] == _OTHERS:
-                return CAP
+            if bucket["key"] == _OTHERS:  # so `CAP` values have come since the window began
+                return CAP if distinct and now >= newest - spec["over"] else np.nan
             amount = bucket["amount"]
             if bucket["key"] == without and bucket["first"] <= time[first] <= bucket["last"]:
                 amount -= _amount(spec, pool, first)
@@ -247,6 +255,12 @@ def _value(
 
 
 @compiled
+def _horizon(spec: np.void, newest: int) -> int:
+    """What is older is in no bucket."""
+    return int(newest - spec["over"] - max(spec["over"], HOUR))
+
+
+@compiled
 def _note(seen: Ints, found: int, value: int) -> int:
     if found == CAP:
         return found
@@ -263,7 +277,7 @@ def _fold(
 ) -> int:
     """This and the following return how many buckets there are then."""
     time = pool.entries.time[entry]
-    if key == NO_NODE or time < newest - 2 * spec["over"]:
+    if key == NO_NODE or time < _horizon(spec, newest):
         return used
     new = buckets[used]
     new["window"], new["key"], new["first"], new["last"] = spec["key"], key, time, time
@@ -288,7 +302,7 @@ def _place(spec: np.void, buckets: Records, used: int, newest: int) -> int:
         if bucket["key"] != _OTHERS:
             alike += 1
             oldest = at if bucket["last"] < buckets[oldest]["last"] else oldest
-    if spec["measure"] <= Measure.SUM or alike < CAP or new["key"] == _OTHERS:
+    if alike < (CAP if spec["measure"] > Measure.SUM else _MOST_STRETCHES) or new["key"] == _OTHERS:
         return min(used + 1, _ROOM - 1)
     if instant:  # whoever would see it sees `CAP` others
         return used
@@ -305,7 +319,7 @@ def _place(spec: np.void, buckets: Records, used: int, newest: int) -> int:
 @compiled
 def _move_on(spec: np.void, buckets: Records, used: int, newest: int, now: int) -> int:
     """The buckets of what was the newest instant join the others, and the stale ones go."""
-    kept, horizon, merging = 0, now - 2 * spec["over"], False
+    kept, horizon, merging = 0, _horizon(spec, now), False
     for at in range(used):
         merging |= buckets[at]["first"] == newest
         if buckets[at]["last"] >= horizon:

@@ -98,7 +98,8 @@ class Compiler:
                 return applied(term.kind, _if, equal, Term.of(term.kind, None), term)
             case exp.Coalesce():
                 terms = self._alike([node.this, *node.expressions])
-                return applied(terms[0].kind, _first_known, *terms)
+                term = applied(terms[0].kind, _first_known, *terms)
+                return term._replace(exact_to=terms[0].exact_to)
             case exp.Least() | exp.Greatest():
                 choose = np.fmin if isinstance(node, exp.Least) else np.fmax
                 numbers = (self.compile(each, NUMBER) for each in (node.this, *node.expressions))
@@ -107,9 +108,12 @@ class Compiler:
                 return self._cast(node)
             case exp.Extract() if node.name.lower() in PARTS:
                 return self._term(PARTS[node.name.lower()](this=node.expression))
+            case exp.ConcatWs():
+                between, *parts = (self._converted(TEXT, part) for part in node.expressions)
+                return applied(TEXT, _joined, between, *parts)
             case exp.Concat():
-                parts = (self._converted(TEXT, part) for part in node.expressions)
-                return applied(TEXT, _concat, *parts)
+                parts = [self._converted(TEXT, part) for part in node.expressions]
+                return applied(TEXT, _joined, Term.of(TEXT, ""), *parts)
             case exp.RegexpLike():
                 return self._regexp(node)
             case exp.Alias():
@@ -178,6 +182,9 @@ class Compiler:
         to, types = node.to.this, exp.DataType
         if to in types.INTEGER_TYPES:
             return applied(NUMBER, rounded, self._converted(NUMBER, node.this))
+        if to == exp.DType.DECIMAL and (scale := node.to.expressions[1:2]):
+            digits = self.compile(scale[0].this, NUMBER)
+            return applied(NUMBER, rounded, self._converted(NUMBER, node.this), digits)
         if to == exp.DType.DATE:
             return applied(
                 TIME, lambda times: times - times % DAY, self._converted(TIME, node.this)
@@ -238,9 +245,14 @@ def _first_known(*choices: Values) -> Values:
     return reduce(lambda first, other: np.where(lacks(first), other, first), choices)
 
 
-def _concat(*parts: Values) -> Values:
+def _joined(between: Values, *parts: Values) -> Values:
     """Unlike `||`, it passes over what is missing."""
-    return reduce(np.add, (np.where(lacks(part), "", part) for part in parts))
+
+    def join(between: str | None, *words: str | None) -> str | None:
+        return None if between is None else between.join([w for w in words if w is not None])
+
+    rows = zip(*(column.tolist() for column in np.broadcast_arrays(between, *parts)), strict=True)
+    return np.array([join(*row) for row in rows], object)
 
 
 def _number(text: str) -> float:

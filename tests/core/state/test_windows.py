@@ -124,6 +124,25 @@ def test_an_event_that_is_late_by_up_to_the_window_misses_nothing(seed):
             assert_between(recount(events, window), column, most, window)
 
 
+@pytest.mark.parametrize("most_late", [600 * SECOND, 5 * HOUR])
+def test_an_event_that_is_later_still_finds_its_window_whole_or_missing(most_late):
+    events, random = traffic(1), np.random.default_rng(0)
+    delays = random.integers(0, most_late, len(events)) * (random.random(len(events)) < 0.2)
+    events = events[np.argsort(events["time"] + delays, kind="stable")]
+    found = measured(events, size=50)
+    exact = np.column_stack([recount(events, window) for window in WINDOWS])
+    assert not (found < exact).any()
+    assert 0 < np.mean(np.isnan(found) & ~np.isnan(exact)) < 0.2
+
+
+def test_a_lagging_producer_s_burst_sees_itself():
+    events = np.concatenate([burst(1, 1500), burst(60)])
+    events["src"], events["entities"][:, 0] = 100 + events["id"], 1000 + events["id"]
+    measures = [(Measure.COUNT,), (Measure.DISTINCT_PEERS,), (Measure.DISTINCT_NODES, DEVICE)]
+    layout = replace(LAYOUT, windows=tuple(Window(DST, OVER, *each) for each in measures))
+    assert measured(events, layout)[-1].tolist() == [59, 59, 59]
+
+
 def burst(count, start=0):
     events = np.zeros(count, LAYOUT.event)
     events["id"], events["src"], events["dst"] = np.arange(start, start + count), 1, 2
@@ -156,7 +175,7 @@ def test_a_new_window_starts_from_the_history_and_a_dropped_one_leaves_nothing()
 
 def test_a_quiet_account_keeps_no_buckets():
     events = burst(50)
-    events["time"] *= 3600
+    events["time"] *= 2 * 3600
     with_windows, without = MemoryGraph(COUNT), MemoryGraph(replace(COUNT, windows=()))
     with_windows.observe(events), without.observe(events)
     assert with_windows.records == without.records

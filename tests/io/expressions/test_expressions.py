@@ -45,6 +45,7 @@ def run(text):
 
 
 LIKE_DUCKDB = """
+    concat_ws('-', s, s) = 'Abc-Abc'; concat_ws(s, 'x', NULL) = 'x'; CAST(n AS DECIMAL(9, 0)) = 2
     s LIKE s; s LIKE '%[%'; b = (n > 1); b <> true; b IN (true); s <> 'Abc'
     CAST(n AS BOOLEAN); coalesce(b, n > 1); coalesce(s, 'none') = 'none'; nullif(b, true)
     CAST(b AS TEXT) = 'true'
