@@ -19,6 +19,7 @@ from sdgad_io.site.definition import visible_site
 from sdgad_io.site.stored_settings import StoredSettings
 from sdgad_io.topics.checks import require_topics
 from sdgad_io.topics.names import Topics
+from sdgad_io.values import parsing
 from sdgad_io.values.hashing import Hashing
 from sdgad_processors.runtime.positions import Position, SequencerPosition
 from sdgad_schemas.errors import UserError
@@ -26,6 +27,7 @@ from sdgad_schemas.settings.inputs import InputSettings
 from sdgad_schemas.settings.kafka import KafkaSettings
 from sdgad_schemas.settings.labels import LabelSettings
 from sdgad_schemas.settings.mapping import InputMapping, MappingSettings
+from sdgad_schemas.settings.worker import WorkerSettings
 
 _POSITIONS = 1000  # offsets of the sequencer's, among which to find what the scorers have reached
 
@@ -62,6 +64,8 @@ def _search_topics(
     cluster.settings = site.fill(stored.fill(kafka)) if site else stored.fill(kafka)
     if site and not archived:
         mapping = stored.fill(MappingSettings()).resolve(site.mapping)
+    if after := stored.fill(WorkerSettings()).alert_after:
+        evidence.alerting_from = parsing.time(after, mapping.time_unit)
     decoders = Decoders(mapping, inputs, stored.fill(LabelSettings()), Topics(kafka).labels)
     hashing = Hashing.of(mapping.bipartite)
     TopicSearch(cluster, evidence, archived, newest).run(decoders, hashing)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sdgad_io.archive import decisions, tables
 from sdgad_io.kafka.cluster import Cluster, header, to_record
-from sdgad_io.kafka.records import KIND_HEADER, ConsumerRecord, Partition
+from sdgad_io.kafka.records import KIND_HEADER, WARMING_HEADER, ConsumerRecord, Partition
 from sdgad_io.serializers.event_decoder import EventDecoder
 from sdgad_io.serializers.label_decoder import LabelDecoder
 from sdgad_io.serializers.rejects import Reject, rejects_of
@@ -84,7 +84,9 @@ class Decoders:
             if kinds:
                 answers = [_answer(kinds.get(offset, b"")) for offset in found.offsets.tolist()]
         known = found.rows, labels, declined, found.made_up
-        rows = tables.interactions(*known, self._layout, partition, found.offsets, answers)
+        warm = [offset for offset, kind in (kinds or {}).items() if kind == WARMING_HEADER[1]]
+        marks = answers, np.isin(found.offsets, warm)
+        rows = tables.interactions(*known, self._layout, partition, found.offsets, *marks)
         return DecodedRows(rows, found.rejects, np.flatnonzero(found.restamped), bad_outcomes)
 
     def labels(

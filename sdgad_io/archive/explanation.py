@@ -95,6 +95,7 @@ def explain(evidence: Evidence, hashing: Hashing, decided: Decided) -> Explanati
     if not decisions or (len(payments) > 1 and all(one.repeat for one in decisions)):
         first = events[0]
         searched = since_epoch(first["sent_at"]) >= evidence.complete_since
+        searched &= since_epoch(first["time"]) >= evidence.alerting_from and not first["warming"]
         if searched and decided(Partition(first["topic"], first["partition"]), first["offset"]):
             decisions.insert(0, Verdict(decision="approve", time=first["time"]))
     lost = {name for one in payments for name, ending in one.entities.items() if ending is None}

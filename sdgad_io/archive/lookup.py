@@ -29,6 +29,7 @@ class Evidence:
     rows: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))  # by table
     not_searched: list[str] = field(default_factory=list)
     complete_since: int = EARLIEST  # a decision that was sent earlier may not have been found
+    alerting_from: int = EARLIEST  # an earlier event's alert was withheld, and left no record
     erased: bool = False  # a payment with this id has been
     forgotten: dict[int, int] = field(default_factory=dict)  # by node, when that was last asked
 

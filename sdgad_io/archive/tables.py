@@ -55,6 +55,7 @@ def interactions(
     partition: Partition,
     offsets: ArrayLike,
     answers: Sequence[str | None] = (),
+    warming: ArrayLike = False,
 ) -> pa.Table:
     """`answers` are the decisions that `serve` gave, if it sent any of these."""
     columns = {
@@ -72,6 +73,7 @@ def interactions(
     table = _from(partition, offsets, columns | _entities(layout, rows.entities))
     table = table.append_column("declined", _numbers(declined).cast(pa.bool_()))
     table = table.append_column("made_up", pa.array(made_up, pa.bool_()))
+    table = table.append_column("warming", pa.array(np.full(len(table), warming, bool)))
     return table.append_column(
         "answer", _text(answers) if answers else pa.nulls(len(table), pa.string())
     )

@@ -99,8 +99,9 @@ class TopicSearch:
             self._evidence.not_searched.append(
                 f"{skipped:,} older offsets of {partition}, beyond --search {self._newest}"
             )
-            if table in DECISION_TABLES:
-                self._note_start(partition, start, end)
+        # Retention may have removed some too, before they were archived.
+        if table in DECISION_TABLES and start > self._archived_until(partition):
+            self._note_start(partition, start, end)
         return _Reading(table, partition, start, end, wanted)
 
     def _note_start(self, partition: Partition, start: int, end: int) -> None:

@@ -65,6 +65,7 @@ def completed(table: TableName, rows: pa.Table) -> pa.Table:
     if table == "interactions":
         rows = rows.append_column("declined", pa.nulls(len(rows), pa.bool_()))
         rows = rows.append_column("made_up", pa.repeat(False, len(rows)))
+        rows = rows.append_column("warming", pa.nulls(len(rows), pa.bool_()))
         rows = rows.append_column("answer", pa.nulls(len(rows), pa.string()))
     if table == "alerts":
         for place, column in enumerate(decisions.columns([{}] * len(rows)).items(), 2):

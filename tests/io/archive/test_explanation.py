@@ -78,6 +78,7 @@ def test_every_copy_is_shown_and_an_answer_stands_over_the_streams_decision(topi
 
 def test_an_approval_is_claimed_only_for_a_payment_that_is_known_and_was_decided(topics, driver):
     topics.send(OURS, event("a", 1), event("gone", 1, src="zoe"))
+    topics.send(OURS, event("history", 1), kind="warm")
     topics.send(LABELS, {"id": "early", "label": 1})
     topics.forget("zoe")
     catch_up(topics, driver)
@@ -86,6 +87,10 @@ def test_an_approval_is_claimed_only_for_a_payment_that_is_known_and_was_decided
     waiting = explained(folder, "a", decided=False)
     assert json.loads(waiting.to_json())["decision"] is None
     assert next(explanation_lines(waiting)) == "a: no decision found"
+    assert explained(folder, "history").standing is None
+    withheld = search_archive(folder, "a")[0]
+    withheld.alerting_from = LATEST
+    assert explain(withheld, Hashing.JOINED, lambda *_: True).standing is None
     partial = search_archive(folder, "a")[0]
     partial.complete_since = LATEST
     assert explain(partial, Hashing.JOINED, lambda *_: True).standing is None

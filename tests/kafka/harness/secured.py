@@ -18,7 +18,7 @@ from tests.kafka.harness.site import free_port
 
 PASSWORD = "pass s3cret=,é"
 # PLAIN's users, for whom only ACLs speak. The plaintext listener and `root` may do anything.
-_USERS = [f"user-{n}" for n in range(40)]
+_USERS = [f"user-{n}" for n in range(50)]
 
 _PROTOCOLS = {
     "TLS": "SSL",
