@@ -77,7 +77,7 @@ def as_format_1(folder, ids):
     for file in folder.glob("*/*.parquet"):
         rows = pq.read_table(file)
         logs = [f"{ids[row['topic']]}:{row['partition']}" for row in rows.to_pylist()]
-        newer = ("declined", "made_up", "answer", "log", "sent_at")
+        newer = ("declined", "made_up", "warming", "answer", "log", "sent_at")
         if file.parent.name == "alerts":
             newer += tuple(decisions.columns([]))
         rows = rows.select([c for c in rows.column_names if c not in newer])
