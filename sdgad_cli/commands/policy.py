@@ -68,19 +68,20 @@ def push(file: Path, kafka: KafkaSettings) -> None:
     """Store the policy in FILE, and make it live."""
     from sdgad_io.policies.files import read_policy
     from sdgad_io.registry.fitting import Fit, find_fit
+    from sdgad_io.registry.policies import PUSH
 
     new, registry = read_policy(file), _open(kafka)
     (find_fit(registry.cluster) or Fit.assumed(new)).check(new, file)
 
     def change(draft: "PolicyEdit") -> str | None:
         former = draft.pointers.live
-        draft.add(new, "push")
+        draft.add(new, PUSH)
         draft.make_live(new.version)
         return former
 
     former = registry.edit(change)
     say([f"Pushed policy {new.version}, which is live: {_contents(new)}."])
-    if former and registry.entry(former).change != "push" and former != new.version:
+    if former and registry.entry(former).change != PUSH and former != new.version:
         with suppress(UserError):  # this push may be what replaces a damaged one
             for line in _losses(registry.policy(former), new):
                 click.echo(line, err=True)

@@ -21,7 +21,9 @@ from sdgad_io.topics.names import Topics
 from sdgad_schemas.policy import PolicySpec
 
 FORMAT_VERSION = 1
+PUSH = "push"
 KEPT = 100  # the newest versions, beside the live one and the one before it
+_KEPT_PUSHES = 20  # also, so that changes to lists do not push out the history of the rules
 
 _POINTERS, _ENTRY, _PIECE = b"pointers", b"entry/", b"piece/"
 
@@ -174,6 +176,7 @@ class PolicyEdit:
         """In an order in which a reader never meets a pointer to what it lacks."""
         pointers = self.pointers
         kept = {pointers.live, *pointers.previous[:1], *list(self._entries)[-KEPT:]}
+        kept |= set([v for v, e in self._entries.items() if e.change == PUSH][-_KEPT_PUSHES:])
         previous = tuple(version for version in pointers.previous if version in kept)
         yield from self._written.items()
         yield _POINTERS, msgspec.json.encode(replace(pointers, previous=previous))

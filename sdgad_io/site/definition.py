@@ -114,6 +114,11 @@ class _Input(Struct):
     topic: str
 
 
+class _Policy(Struct, frozen=True):
+    version: str | None = None
+    pinned: bool = False
+
+
 class SitePosition(Struct):
     """The part of the sequencer's last position that other processes read."""
 
@@ -121,6 +126,12 @@ class SitePosition(Struct):
     site: Site
     inputs: list[_Input] = []
     stream_time: int | None = None
+    policy: _Policy = _Policy()
+
+    @property
+    def pinned_policy(self) -> str | None:
+        """The version of the sequencer's --policy."""
+        return self.policy.version if self.policy.pinned else None
 
 
 def find_site(cluster: Cluster) -> Site | None:

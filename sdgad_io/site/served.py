@@ -18,7 +18,7 @@ _decode = msgspec.json.Decoder(Decision).decode
 
 class ServedHeader(NamedTuple):
     answer: bytes  # a `Decision`
-    windows: tuple[Window, ...]  # those that a `serve --policy` needs the state to keep
+    windows: tuple[Window, ...]  # its policy's, which the state is to keep
 
 
 def served_header(decision: Decision, windows: tuple[Window, ...] = ()) -> bytes:

@@ -187,10 +187,8 @@ def test_requests_are_checked_and_described(site, payments):
 
 
 def test_no_answer_is_lost_to_a_crash_under_load(site, payments):
-    site.worker("--model", payments.model)
-    serve = site.serve(
-        "--model", payments.model, "--policy", EXAMPLE, "--max-requests", 3, *PATIENT
-    )
+    site.worker("--model", payments.model, "--policy", EXAMPLE)
+    serve = site.serve("--model", payments.model, "--max-requests", 3, *PATIENT)
     records, answers, statuses = payments.records[:1600], {}, set()
 
     def ask(own):
@@ -214,6 +212,7 @@ def test_no_answer_is_lost_to_a_crash_under_load(site, payments):
     for caller in callers:
         caller.join(180)
     assert len(answers) == len(records)
+    assert all(answer["policy"] for answer in answers.values()), "it follows the worker's"
     assert statuses == {200, 429, 503}
     assert all(serve.ask(record) == answers[json.loads(record)["id"]] for record in records[::40])
     recorded = {

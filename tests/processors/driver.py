@@ -85,6 +85,8 @@ def payments(count, random, accounts=12):
 class MemoryPolicies:
     """The registry."""
 
+    is_pinned = False
+
     def __init__(self):
         self.live_and_previous, self.stored = (), {}
 

@@ -19,6 +19,8 @@ log = structlog.get_logger()
 
 
 class Policies(Protocol):
+    is_pinned: bool
+
     @property
     def live_and_previous(self) -> tuple[Outline, ...]:
         """Without waiting: the live version, and those that stand in if it does not fit."""
@@ -30,6 +32,7 @@ class Policies(Protocol):
 class RegistryPolicies:
     def __init__(self, registry: PolicyRegistry, pinned: Policy | None = None) -> None:
         self._registry, self._pinned = registry, pinned
+        self.is_pinned = pinned is not None
         self._reading = threading.Lock()
         self.live_and_previous = self._outlines()
 

@@ -123,13 +123,14 @@ class KeptWindow(NamedTuple):
     window: Window
     name: str | None  # in the policy
     incomplete_until: int | None  # the event time before which a busy node's may lack events
-    served_at: int | None  # the wall clock's hour when a `serve --policy` last used it
+    served_at: int | None  # the wall clock's hour when `serve` last used it
 
 
 class PolicyPosition(Struct, frozen=True):
     version: str | None = None  # which the next batch bears
     refusal: str | None = None  # of the live one
     windows: tuple[KeptWindow, ...] = ()
+    pinned: bool = False  # by the sequencer's --policy
 
 
 class SequencerPosition(Struct, frozen=True, kw_only=True):

@@ -34,10 +34,11 @@ class PolicyChoice:
 
     @property
     def position(self) -> PolicyPosition:
-        return PolicyPosition(self.version, self._refusal, tuple(self._kept.values()))
+        windows = tuple(self._kept.values())
+        return PolicyPosition(self.version, self._refusal, windows, self._policies.is_pinned)
 
     def keep_for_serve(self, windows: Iterable[Window], wall_clock: int) -> None:
-        """A `serve --policy` reads this site's state, and would find a busy node's cut short."""
+        """`serve` may have another policy, and would find a busy node's windows cut short."""
         fitting = filter(self._site.layout.can_measure, windows)
         self._served |= dict.fromkeys(fitting, wall_clock // HOUR * HOUR)
 
@@ -49,7 +50,8 @@ class PolicyChoice:
         if not (self._named or self._served or self._kept):
             return
         self._served = {w: at for w, at in self._served.items() if wall_clock < at + w.over + DAY}
-        wanted = list(self._named | dict.fromkeys(self._served))[:MAX_WINDOWS]
+        served = sorted(self._served, key=self._served.__getitem__, reverse=True)
+        wanted = list(self._named | dict.fromkeys(served))[:MAX_WINDOWS]
         former, self._kept = self._kept, {}
         for window in wanted:
             until = None if newest is None else newest + window.over

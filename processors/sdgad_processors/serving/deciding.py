@@ -66,8 +66,6 @@ class _Judged(NamedTuple):
 
 
 class Deciding:
-    """With `pinned`, the policy is not the registry's, so the stream is told of its windows."""
-
     def __init__(
         self,
         topics: Topics,
@@ -75,10 +73,9 @@ class Deciding:
         answers: Answers,
         outbox: Outbox,
         stale: Callable[[], bool],
-        pinned: bool,
     ) -> None:
         self._topics, self._overlay, self._answers, self._outbox = topics, overlay, answers, outbox
-        self._stale, self._pinned = stale, pinned
+        self._stale = stale
         self._thread = ThreadPoolExecutor(1, "model")
         self.replica = secrets.token_bytes(8)
 
@@ -166,7 +163,7 @@ class Deciding:
     def _records(
         self, setup: Setup, decision: Decision, body: bytes, request: Request
     ) -> list[ProducerRecord]:
-        served = served_header(decision, setup.layout.windows if self._pinned else ())
+        served = served_header(decision, setup.layout.windows)
         topic, asked = self._topics.decisions, encode_request(request)
         return [
             self._payment(decision.id, body, served),

@@ -45,6 +45,7 @@ class Replica:
     ) -> None:
         self._cluster, self._topics = cluster, Topics(cluster.settings)
         self.site, self.stream_time = position.site, position.stream_time
+        self.pinned_policy = position.pinned_policy
         self.tables = LocalTables(folder, cache_bytes)
         self._follower: Follower | None = None
         self._shapes: set[bytes] = set()  # of the records that it has followed
@@ -128,7 +129,7 @@ class Replica:
             return
         if position.site.id != self.site.id:
             raise UserError("The site has been founded anew. Start `serve` again.")
-        self.stream_time = position.stream_time
+        self.stream_time, self.pinned_policy = position.stream_time, position.pinned_policy
         # One that was asked for may have overtaken it.
         if position.site != self.site and all(
             map(le, self.site.layout.widths, position.site.layout.widths)

@@ -36,7 +36,7 @@ from sdgad_processors.serving.deciding import Deciding, Outcome, Setup
 from sdgad_processors.serving.outbox import Outbox
 from sdgad_processors.serving.replica import Replica
 from sdgad_processors.serving.setups import Setups
-from sdgad_processors.serving.spool import Spool
+from sdgad_processors.serving.spool import Spool, SpoolError
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.messages.decisions import Answer, LabelReceipt
 from sdgad_schemas.settings.kafka import KafkaSettings
@@ -44,6 +44,7 @@ from sdgad_schemas.settings.mapping import MappingSettings
 from sdgad_schemas.settings.scoring import ScoringSettings
 from sdgad_schemas.settings.serving import ServeSettings
 
+_HEAD_START = 0.003  # seconds
 _DRAIN_WITHIN = 10.0  # seconds, at the end
 _REGISTRY_EVERY, _FRESHNESS_EVERY, _TEND_EVERY = 0.5, 1.0, 3600.0  # seconds
 
@@ -68,13 +69,14 @@ class Server:
         model: Path | None,
         policy: Path | None,
     ) -> None:
-        self._settings, self._mapping, self._pinned = settings, mapping, policy is not None
+        self._settings, self._mapping = settings, mapping
         self._setups = Setups(scoring, model, policy, settings.max_clock_skew_s)
         self._cluster = connect(kafka, inputs=False)
         self._topics = Topics(self._cluster.settings)
         check_topics(self._cluster, self._topics.used_by("serve"))
         self._waiting_for: str | None = "its start"
         self._queue: list[_Waiting] = []
+        self._giving: set[asyncio.Task[None]] = set()  # the loop holds a task only weakly
         self._arrived, self.stop, self._over = asyncio.Event(), asyncio.Event(), threading.Event()
         self._failure: BaseException | None = None
 
@@ -107,10 +109,7 @@ class Server:
         found: Outcome = await outcome
         if isinstance(found, Exception):
             raise found
-        if isinstance(found, Fault):
-            return found
-        delivered = await self._outbox.secured()
-        return replace(found, stale=not delivered or self._stale())
+        return found
 
     async def label(self, body: bytes) -> LabelReceipt | Fault:
         self._check_started()
@@ -137,9 +136,24 @@ class Server:
             except Exception:  # it costs these requests a 500, and not the next ones too
                 log.exception("cannot answer")
                 outcomes = [web.HTTPInternalServerError() for _ in waiting]
-            for each, outcome in zip(waiting, outcomes, strict=True):
-                if not each.outcome.done():
-                    each.outcome.set_result(outcome)
+            giving = asyncio.create_task(self._give(waiting, outcomes))
+            self._giving.add(giving)
+            giving.add_done_callback(self._giving.discard)
+            # On one core, a next batch would hold up this one's way to Kafka and back.
+            await asyncio.wait([giving], timeout=_HEAD_START)
+
+    async def _give(self, waiting: list[_Waiting], outcomes: list[Outcome]) -> None:
+        stale: bool | SpoolError = False
+        if any(isinstance(outcome, Answer) for outcome in outcomes):
+            try:
+                stale = not await self._outbox.secured() or self._stale()
+            except SpoolError as error:
+                stale = error
+        for each, outcome in zip(waiting, outcomes, strict=True):
+            if isinstance(outcome, Answer):
+                outcome = stale if isinstance(stale, SpoolError) else replace(outcome, stale=stale)
+            if not each.outcome.done():
+                each.outcome.set_result(outcome)
 
     async def _start(self, folder: Path, resources: ExitStack) -> None:
         cluster, setups = self._cluster, self._setups
@@ -149,14 +163,14 @@ class Server:
             "the sequencer's first start", partial(sequencers_position, cluster)
         )
         await self._until(
-            "a model and a policy", partial(setups.start, cluster, position.site, self._mapping)
+            "a model and a policy", partial(setups.start, cluster, position, self._mapping)
         )
         place = folder / f"{cluster.settings.prefix}-{position.site.id}"
         cache_bytes = (self._settings.memory_mb - RESERVED_MB) << 20
         restore = partial(Replica, cluster, position, place, cache_bytes)
         self._replica = replica = await self._until("its state to be restored", restore)
         self._deciding = Deciding(
-            self._topics, replica.overlay, replica.answers, self._outbox, self._stale, self._pinned
+            self._topics, replica.overlay, replica.answers, self._outbox, self._stale
         )
         self._setup()
         loop = asyncio.get_running_loop()
@@ -164,7 +178,9 @@ class Server:
             "follower", partial(replica.follow, self._deciding.replica, loop, self._over)
         )
         await self._until("the latest changes", replica.check_freshness)
-        self._repeat("registry", _REGISTRY_EVERY, lambda: setups.refresh(replica.site))
+        self._repeat(
+            "registry", _REGISTRY_EVERY, lambda: setups.refresh(replica.site, replica.pinned_policy)
+        )
         self._repeat("freshness", _FRESHNESS_EVERY, replica.check_freshness)
         self._repeat("tending", _TEND_EVERY, replica.tables.tend)
         REGISTRY.register(models := ModelMetrics(setups.live_models))

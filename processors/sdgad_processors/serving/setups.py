@@ -15,8 +15,8 @@ from sdgad_io.policies.decider import Decider
 from sdgad_io.policies.files import read_policy
 from sdgad_io.policies.policy import PolicyError, naming
 from sdgad_io.registry import Registry
-from sdgad_io.registry.policies import Outline, PolicyRegistry
-from sdgad_io.site.definition import Site
+from sdgad_io.registry.policies import PolicyRegistry
+from sdgad_io.site.definition import Site, SitePosition
 from sdgad_io.site.stored_settings import StoredSettings
 from sdgad_processors.runtime.policies import RegistryPolicies
 from sdgad_processors.scorer.live_models import LiveModels, LoadedModel
@@ -42,10 +42,11 @@ class Setups:
         self._loader, self._max_skew_s = ModelLoader(scoring), max_skew_s
         self._bundle = Bundle.load(model) if model else None
         self._policy, self._policy_file = read_policy(policy) if policy else None, policy
-        self._outlines: tuple[Outline, ...] | None = None
+        self._versions: list[str] = []
 
-    def start(self, cluster: Cluster, site: Site, given: MappingSettings) -> Setup:
+    def start(self, cluster: Cluster, position: SitePosition, given: MappingSettings) -> Setup:
         """Refuses what was given, if it does not fit the site."""
+        site, self._workers_own = position.site, position.pinned_policy
         wanted, stored = site.resolve(given).to_dict(), site.mapping.to_dict()
         if differing := [key for key in stored if wanted[key] != stored[key]]:
             flag, value = "--" + differing[0].replace("_", "-"), stored[differing[0]]
@@ -70,12 +71,12 @@ class Setups:
         self.current = self._set_up(site, self._decider(site), self._model())
         return self.current
 
-    def refresh(self, site: Site) -> None:
+    def refresh(self, site: Site, pinned_policy: str | None) -> None:
         """It may wait for Kafka, and raise what that does."""
         setup, changed = self.current, site != self.current.site
-        self._site = site
+        self._site, self._workers_own = site, pinned_policy
         self._policies.refresh()
-        if changed or self._policies.live_and_previous != self._outlines:
+        if changed or self._candidates() != self._versions:
             self.current = setup = self._set_up(site, self._decider(site), setup.model)
         self.current = setup._replace(model=self._model())
 
@@ -94,21 +95,23 @@ class Setups:
             return self._pinned
         return models.live if (models := self._models.refresh()) else None
 
+    def _candidates(self) -> list[str]:
+        """With no policy here or in the registry, an answer must not overrule `worker --policy`."""
+        versions = [outline.version for outline in self._policies.live_and_previous]
+        return versions or list(filter(None, [self._workers_own]))
+
     def _decider(self, site: Site) -> Decider:
         """As for the sequencer, a version that does not fit leaves its place to the one before."""
-        outlines, decider = (
-            self._policies.live_and_previous,
-            Decider(None, site.mapping, site.layout),
-        )
-        for outline in outlines:
+        versions, decider = self._candidates(), Decider(None, site.mapping, site.layout)
+        for version in versions:
             try:
-                if policy := self._policies.policy(outline.version):
+                if policy := self._policies.policy(version):
                     decider = Decider(policy, site.mapping, site.layout, site.hashing)
                     break
             except PolicyError as problem:
-                log.error("refused a policy", version=outline.version, error=str(problem))
-        self._outlines = outlines
-        metrics.POLICY_REFUSED.set(bool(outlines) and decider.version != outlines[0].version)
+                log.error("refused a policy", version=version, error=str(problem))
+        self._versions = versions
+        metrics.POLICY_REFUSED.set(bool(versions) and decider.version != versions[0])
         metrics.POLICY.clear()
         if decider.version:
             metrics.POLICY.labels(decider.version).set(1)

@@ -22,7 +22,7 @@ from sdgad_processors.wire.widths import Widths, resized
 from sdgad_schemas.errors import UserError
 
 FORMAT_VERSION = 2
-MAX_WINDOWS = 64  # a policy's, and those that are kept for `serve --policy`
+MAX_WINDOWS = 64  # a policy's, and those that are kept for `serve`
 SLOT = np.dtype("<i4")
 NODE = np.dtype("<i8")
 
