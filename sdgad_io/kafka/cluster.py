@@ -154,10 +154,12 @@ class Cluster:
         """The offset at which the oldest open transaction begins, if there is one."""
         return self._offset(partition, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
 
-    def stable_ends(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
-        """In one brief try, which fails while a broker is away."""
-        for topic in {partition.topic for partition in partitions}:
-            self.admin.list_topics(topic, timeout=_OFFSETS_TIMEOUT)  # renews the leaders
+    def stable_ends(
+        self, partitions: Sequence[Partition], renew: bool = True
+    ) -> dict[Partition, int]:
+        """In one brief try, which fails while a broker is away. `renew` asks who leads."""
+        for topic in {partition.topic for partition in partitions} if renew else ():
+            self.admin.list_topics(topic, timeout=_OFFSETS_TIMEOUT)
         return self._ask_offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
 
     def high_watermark(self, partition: Partition) -> int:

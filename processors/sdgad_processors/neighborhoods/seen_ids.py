@@ -82,7 +82,7 @@ class SeenIds:
             found.append(
                 seen.compress(asked.take(asked.searchsorted(digests), mode="clip") == digests)
             )
-        return join(found)
+        return join(found) if found[1:] else found[0]
 
     def follow(self, changes: Iterable[Change]) -> None:
         """For a copy of the table, once it has these of its owner's."""

@@ -10,10 +10,10 @@ once its state partition has shown a payment that was answered well after it.
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import TTLCache
 
 from sdgad_core.events.batch import Batch, as_bytes, join
 from sdgad_core.events.layout import NO_NODE, Layout, Records, Repeat, widened
@@ -28,12 +28,13 @@ from sdgad_processors.serving.state import StateCopy
 AGE_LIMIT = 900.0  # seconds
 _MOST_PENDING = 100_000
 _BEHIND_AFTER = 30.0  # seconds: well beyond the longest reorder window and a checkpoint
+_SPARE_SEEN = 256
 _IDENTITY = 25  # an entry starts with its id, counterparty, time and direction
 
 
 class _Pending(NamedTuple):
     number: int
-    event: Records  # [1]
+    event: bytes  # of the overlay's layout
     role: int
     identity: bytes
     answered_at: float
@@ -51,19 +52,27 @@ class Overlay:
         # By state partition, and whether only own payments count: the latest shown one's time.
         self._reached = defaultdict[tuple[int, bool], float](lambda: -np.inf)
         self._laid = 0
-        self._seen = TTLCache[bytes, Records](_MOST_PENDING, AGE_LIMIT, clock)
+        self._seen: dict[bytes, bytes] = {}  # by key, oldest first
         self._loaded: list[int] = []
         self._saved: dict[int, bytes] = {}
         self._lost_at = -np.inf
-        self.hold(layout)
+        self.layout = layout
+        state.hold(layout)
 
     def __len__(self) -> int:
         return len(self._pending)
 
     def hold(self, layout: Layout) -> None:
         """From now on, events have this one. It has all the fields of the one before."""
-        self.layout = layout
+        former, self.layout = self.layout, layout
         self._state.hold(layout)
+        if former.widths == layout.widths:
+            return
+        for pending in self._pending.values():
+            events = _widened([each.event for each in pending], former.event, layout.event)
+            pending[:] = [each._replace(event=e) for each, e in zip(pending, events, strict=True)]
+        seen = _widened(self._seen.values(), former.entry, layout.entry)
+        self._seen = dict(zip(self._seen, seen, strict=True))
 
     @property
     def behind(self) -> bool:
@@ -86,15 +95,12 @@ class Overlay:
         updates = _split(layout, events)
         contexts, entries, _ = advance(layout, updates, self, rescoring=True)
         new = (contexts["repeat"] == Repeat.NONE) & (updates.nodes != NO_NODE) & ~updates.self_loops
-        nodes, identities, roles = (
-            updates.nodes.tolist(),
-            as_bytes(updates.entries),
-            len(layout.roles),
-        )
-        for place in np.flatnonzero(new).tolist():
+        nodes, roles = updates.nodes.tolist(), len(layout.roles)
+        identities, packed = as_bytes(updates.entries), as_bytes(events)
+        for place in new.nonzero()[0].tolist():
             node, (row, role) = nodes[place], divmod(place, roles)
             identity, at = identities[place][:_IDENTITY], now - ages[row] if ages else now
-            pending = _Pending(self._laid, events[row : row + 1], role, identity, at, not ages)
+            pending = _Pending(self._laid, packed[row], role, identity, at, not ages)
             self._pending.setdefault(node, []).append(pending)
             self._ages.append((self._laid, node))
             self._records[node] = self._saved[node]
@@ -117,17 +123,17 @@ class Overlay:
         return [own[node] if node in own else stored[node] for node in nodes]
 
     def recall(self, wanted: Records, lifetime: int) -> Records:
-        own = (self._seen.get(row[:KEY_BYTES]) for row in as_bytes(wanted))
-        found = [widened(seen, wanted.dtype) for seen in own if seen is not None]
-        return join([self._state.recall(self._loaded, wanted, lifetime), *found])
+        own = b"".join([self._seen.get(row[:KEY_BYTES], b"") for row in as_bytes(wanted)])
+        stored = self._state.recall(self._loaded, wanted, lifetime)
+        return join([stored, np.frombuffer(own, wanted.dtype)]) if own else stored
 
     def standing_labels(self, keys: list[bytes]) -> Sequence[bytes | None]:
         return [None] * len(keys)  # only reports ask
 
     def save(self, records: dict[int, bytes], seen: Records, labels: LabelChanges) -> None:
         self._saved = records
-        for place, row in enumerate(as_bytes(seen)):
-            self._seen[row[:KEY_BYTES]] = seen[place : place + 1]
+        if len(seen):
+            self._seen |= {row[:KEY_BYTES]: row for row in as_bytes(seen)}
 
     def _prune(self, now: float) -> float:
         """Drops those that never show or are past a limit. Returns the oldest other's time."""
@@ -146,6 +152,10 @@ class Overlay:
                 self._keep(node, pending[1:])
             ages.popleft()
         self._apply_anew(passed)
+        if not ages:  # the copy has all that the pending payments had pushed out
+            self._seen.clear()
+        elif len(self._seen) > 2 * len(ages) + _SPARE_SEEN:
+            self._seen = dict(islice(self._seen.items(), len(self._seen) - len(ages), None))
         return oldest
 
     def _apply_anew(self, changed: Iterable[int]) -> None:
@@ -156,7 +166,7 @@ class Overlay:
         stored = unpack(layout, [loaded[node] for node in nodes])
         pending = [each for node in nodes for each in self._pending[node]]
         owners = np.arange(len(nodes)).repeat([len(self._pending[node]) for node in nodes])
-        events = join([widened(each.event, layout.event) for each in pending])
+        events = np.frombuffer(b"".join([each.event for each in pending]), layout.event)
         # No trace need be left of one that is this old, or from before its node was erased.
         gone = events["time"] < stored.last_seen[owners] - layout.id_lifetime
         for at in np.flatnonzero(events["time"] < stored.headers["first_seen"][owners]).tolist():
@@ -178,9 +188,9 @@ class Overlay:
     def _settle(self, node: int, lacking: list[_Pending]) -> None:
         """The copy holds the node's other payments."""
         left = {each.number for each in lacking}
-        for each in self._pending[node]:
-            if each.number not in left:
-                self._reach(node, each.answered_at, each.own)
+        shown = [each for each in self._pending[node] if each.number not in left]
+        for own in {each.own for each in shown}:
+            self._reach(node, max(each.answered_at for each in shown if each.own == own), own)
         self._keep(node, lacking)
 
     def _overtaken_by(self, node: int, pending: _Pending) -> float:
@@ -202,3 +212,9 @@ class Overlay:
 
 def _split(layout: Layout, events: Records) -> NodeUpdates:
     return split(layout, events, np.full(len(events), Operation.SCORE, np.uint8))
+
+
+def _widened(
+    rows: Iterable[bytes], own: np.dtype[np.void], later: np.dtype[np.void]
+) -> list[bytes]:
+    return as_bytes(widened(np.frombuffer(b"".join(rows), own), later))

@@ -32,6 +32,8 @@ from sdgad_processors.serving.state import StateCopy
 from sdgad_processors.wire.frames import NODE
 from sdgad_schemas.errors import UserError
 
+# A checkpoint is taken in by turns, between which requests are answered.
+_AT_ONCE, _MOST_TURNS, _BETWEEN_TURNS = 64, 4, 0.001
 _CAUGHT_UP_WITHIN, _STALE_AFTER = 2.0, 10.0  # seconds
 
 log = structlog.get_logger()
@@ -50,6 +52,7 @@ class Replica:
         self._follower: Follower | None = None
         self._shapes: set[bytes] = set()  # of the records that it has followed
         self._goal: tuple[float, dict[Partition, int]] | None = None
+        self._in_doubt = True  # of who leads the partitions
         self.fresh_at = -inf  # it has all that Kafka had then
         try:
             self._open()
@@ -95,7 +98,10 @@ class Replica:
             self.fresh_at, self._goal = self._goal[0], None
         if not self._goal or time.monotonic() - self._goal[0] > 30 * _STALE_AFTER:
             with suppress(KafkaException):
-                now, ends = time.monotonic(), self._cluster.stable_ends(list(self._starts))
+                now, in_doubt = time.monotonic(), self._in_doubt
+                self._in_doubt = True
+                ends = self._cluster.stable_ends(list(self._starts), renew=in_doubt)
+                self._in_doubt = False
                 # At the start, also the answers that lie beyond an open transaction.
                 self._goal = now, ends | (self._answered_until if self.fresh_at == -inf else {})
         return time.monotonic() - self.fresh_at < _CAUGHT_UP_WITHIN
@@ -116,8 +122,13 @@ class Replica:
         self._adopt(position)
         for number, changes in news.changes.items():
             applied = news.offsets[Partition(self._topics.changelog, number)] - 1
-            self.overlay.rebase(self._state.apply(number, changes, applied))
-            await asyncio.sleep(0)
+            changed = list(self._state.apply(number, changes, applied).items())
+            # Until its turn, a node's record in the overlay is merely a checkpoint older.
+            size = max(_AT_ONCE, len(changed) // _MOST_TURNS)
+            for start in range(0, len(changed), size):
+                await asyncio.sleep(_BETWEEN_TURNS)
+                self.overlay.rebase(dict(changed[start : start + size]))
+            await asyncio.sleep(_BETWEEN_TURNS)
         read = {
             at.number: end for at, end in news.offsets.items() if at.topic == self._topics.decisions
         }

@@ -39,8 +39,8 @@ class StateCopy:
 
     def recall(self, nodes: Iterable[int], wanted: Records, lifetime: int) -> Records:
         """The seen ids of these nodes."""
-        stores = (self._stores[number] for number in self._by_partition(nodes))
-        return join([wanted[:0], *(store.recall(wanted, lifetime) for store in stores)])
+        found = (self._stores[n].recall(wanted, lifetime) for n in self._by_partition(nodes))
+        return join(some) if (some := list(filter(len, found))) else wanted[:0]
 
     def partition_of(self, node: int) -> int:
         return node % 2**64 % len(self._stores)

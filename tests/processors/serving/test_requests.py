@@ -81,7 +81,7 @@ class Service:
         self._setup = Setup(site, layout, RequestReader(site, 300, LabelSettings()), decider, None)
         overlay = Overlay(StateCopy([MemoryTable()], layout), layout, time.monotonic)
         answers = Answers(MemoryTable(), layout.id_lifetime)
-        self._deciding = Deciding(driver.topics, overlay, answers, outbox, bool, False)
+        self._deciding = Deciding(driver.topics, overlay, answers, outbox, bool)
 
     async def decide(self, body):
         found = await self._deciding.answer(self._setup, [*self._last, body], NOW * 10**6, 0)
