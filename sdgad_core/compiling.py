@@ -33,6 +33,11 @@ def vectorised(function: Function) -> Function:
     return _jit(function, fastmath={"reassoc"})
 
 
+def borrowing(function: Function) -> Function:
+    """`compiled`, for one that makes no array. Counting references can be most of its time."""
+    return _jit(function, _nrt=False)
+
+
 def _jit(function: Function, **options: Any) -> Function:
     if not function.__module__.startswith(f"{__package__}."):
         raise ValueError(f"{function.__name__} must be in {__package__}, or its cache goes stale.")

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdgad_core.arrays import Floats, Ints, Mask
-from sdgad_core.compiling import compiled
+from sdgad_core.compiling import borrowing, compiled
 from sdgad_core.events.layout import HORIZONS, USUAL_HORIZON, Records
 from sdgad_core.events.repeats import NONE
 
@@ -199,12 +199,12 @@ def walk(
     return Walked(log[:high], starts, kept[:written], evicted[:gone])
 
 
-@compiled
+@borrowing
 def _list(evicted: NDArray[np.int32], node: int, entry: int, update: int, recent: bool) -> None:
     evicted[0], evicted[1], evicted[2], evicted[3] = node, entry, update, recent
 
 
-@compiled
+@borrowing
 def _move(log: NDArray[np.int32], low: int, high: int, to: int) -> int:
     """Copies a stretch of the log to a later place. Returns how far that is."""
     for place in range(low, high):
@@ -212,7 +212,7 @@ def _move(log: NDArray[np.int32], low: int, high: int, to: int) -> int:
     return to - low
 
 
-@compiled
+@borrowing
 def _copy_without(log: NDArray[np.int32], low: int, high: int, to: int, entry: int) -> int:
     """Returns where the copy ends."""
     for place in range(low, high):
@@ -222,20 +222,20 @@ def _copy_without(log: NDArray[np.int32], low: int, high: int, to: int, entry: i
     return to
 
 
-@compiled
+@borrowing
 def _copy(source: Floats, target: Floats) -> None:
     target[:] = 0
     _merge(source, target)
 
 
-@compiled
+@borrowing
 def _merge(source: Floats, target: Floats) -> None:
     for direction in range(2):
         for place in range(source.shape[1]):
             target[direction, place] += source[direction, place]
 
 
-@compiled
+@borrowing
 def _decay(summary: Floats, elapsed: int) -> None:
     for horizon in range(_MOMENTS):
         factor = np.exp(-elapsed * _RATES[horizon])
@@ -246,7 +246,7 @@ def _decay(summary: Floats, elapsed: int) -> None:
                     summary[direction, place] *= factor
 
 
-@compiled
+@borrowing
 def _add(summary: Floats, pool: EntryColumns, entry: int, age: int, sign: float) -> None:
     """Adds an entry of this age to a summary, or with a `sign` of -1 takes it out."""
     direction = int(pool.outgoing[entry])
@@ -274,7 +274,7 @@ def _take_out(summary: Floats, pool: EntryColumns, entry: int, age: int) -> None
             summary[direction, place] = 0
 
 
-@compiled
+@borrowing
 def _describe(
     contexts: ContextColumns, update: int, summary: Floats, age: int, whole: Floats, direction: int
 ) -> None:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from sdgad_core.arrays import Floats, Ints, Mask
-from sdgad_core.compiling import compiled
+from sdgad_core.compiling import borrowing
 from sdgad_core.events.layout import DST, HOUR, NO_NODE, SRC, Records
 from sdgad_core.events.repeats import NONE
 from sdgad_core.events.windows import CAP, Measure, Window
@@ -88,8 +88,8 @@ def measure(
     values = np.zeros((len(updates.order), len(specs)))
     most = len(buckets.rows) + len(specs) * (len(walked.evicted) + len(updates.order))
     kept = Buckets(np.zeros_like(buckets.sizes), np.empty(most, BUCKET))
-    scratch = np.empty((len(specs), _ROOM), BUCKET)
-    written = _walk(specs, expiry, updates, pool, walked, buckets, scratch, values, kept)
+    scratch = np.empty((len(specs), _ROOM), BUCKET), np.empty(len(specs), int), np.empty(CAP, int)
+    written = _walk(specs, expiry, updates, pool, walked, buckets, *scratch, values, kept)
     return values, Buckets(kept.sizes, kept.rows[:written])
 
 
@@ -99,7 +99,7 @@ def _specs(windows: tuple[Window, ...]) -> Records:
     return np.array([(key, *window) for key, window in zip(keys, windows, strict=True)], _SPEC)
 
 
-@compiled
+@borrowing
 def _walk(
     specs: Records,
     expiry: int,
@@ -108,12 +108,13 @@ def _walk(
     walked: Walked,
     stored: Buckets,
     scratch: Records,
+    used: Ints,
+    seen: Ints,
     values: Floats,
     kept: Buckets,
 ) -> int:
     """`scratch` has the buckets of the node at hand, by window, and `used` how many they are."""
     time, evicted = pool.entries.time, walked.evicted
-    used, seen = np.zeros(len(specs), np.int64), np.empty(CAP, np.int64)
     taken = loaded = gone = written = 0
     for place, node in enumerate(updates.nodes):
         newest, used[:] = updates.last_seen[place], 0
@@ -176,7 +177,7 @@ def _walk(
     return written
 
 
-@compiled
+@borrowing
 def _key(spec: np.void, node: int, pool: Pool, entry: int, parties: Ints, update: int) -> int:
     """Its bucket's. `NO_NODE` leaves the entry out: it is of another role, or lacks the value."""
     entries, kind = pool.entries, spec["measure"]
@@ -193,7 +194,7 @@ def _key(spec: np.void, node: int, pool: Pool, entry: int, parties: Ints, update
     return entries.time[entry] // max(spec["over"] // _STRETCHES, 1)  # type: ignore[no-any-return]
 
 
-@compiled
+@borrowing
 def _amount(spec: np.void, pool: Pool, entry: int) -> float:
     """Whole cents add up exactly, and in any order, though an entry holds only a float32."""
     if spec["measure"] != Measure.SUM:
@@ -205,7 +206,7 @@ def _amount(spec: np.void, pool: Pool, entry: int) -> float:
     return float(np.rint(cents) if np.float32(np.rint(cents) / 100) == number else cents)
 
 
-@compiled
+@borrowing
 def _value(
     spec: np.void,
     node: int,
@@ -254,13 +255,13 @@ def _value(
     return total / 100 if spec["measure"] == Measure.SUM else total
 
 
-@compiled
+@borrowing
 def _horizon(spec: np.void, newest: int) -> int:
     """What is older is in no bucket."""
     return int(newest - spec["over"] - max(spec["over"], HOUR))
 
 
-@compiled
+@borrowing
 def _note(seen: Ints, found: int, value: int) -> int:
     if found == CAP:
         return found
@@ -271,7 +272,7 @@ def _note(seen: Ints, found: int, value: int) -> int:
     return found + 1
 
 
-@compiled
+@borrowing
 def _fold(
     spec: np.void, buckets: Records, used: int, pool: Pool, entry: int, key: int, newest: int
 ) -> int:
@@ -285,7 +286,7 @@ def _fold(
     return _place(spec, buckets, used, newest)
 
 
-@compiled
+@borrowing
 def _place(spec: np.void, buckets: Records, used: int, newest: int) -> int:
     """Takes in the bucket that lies just after those in use."""
     new, alike, oldest = buckets[used], 0, used
@@ -316,7 +317,7 @@ def _place(spec: np.void, buckets: Records, used: int, newest: int) -> int:
     return min(used + 1, _ROOM - 1)
 
 
-@compiled
+@borrowing
 def _move_on(spec: np.void, buckets: Records, used: int, newest: int, now: int) -> int:
     """The buckets of what was the newest instant join the others, and the stale ones go."""
     kept, horizon, merging = 0, _horizon(spec, now), False

@@ -96,7 +96,15 @@ def by_row(kind: Kind, function: Callable[..., object]) -> Callable[..., Values]
             return absent
         return (1 if result else -1) if kind is TRUTH else result
 
-    return lambda *columns: np.frompyfunc(one, len(columns), 1)(*columns).astype(dtype, copy=False)
+    def run(first: Values, *others: Values) -> Values:
+        if first.dtype != object or any(len(other) != 1 for other in others):
+            return np.frompyfunc(one, 1 + len(others), 1)(first, *others).astype(dtype)  # type: ignore[no-any-return]
+        # Most text is a category, of which a batch has few.
+        words, constants = first.tolist(), [other.item() for other in others]
+        results = {word: one(word, *constants) for word in set(words)}
+        return np.fromiter(map(results.__getitem__, words), dtype, len(words))
+
+    return run
 
 
 def cast(term: Term, kind: Kind, mapping: InputMapping) -> Term | None:

@@ -219,7 +219,8 @@ def _places(ascending: Hashes, values: Hashes) -> tuple[Hashes, Mask]:
     """Where each value is, and whether it is there at all."""
     if not len(ascending):
         return np.zeros_like(values), np.zeros(len(values), bool)
-    places = ascending.searchsorted(values)
+    order, places = values.argsort(), np.empty_like(values)  # in order, a long list stays in cache
+    places[order] = ascending.searchsorted(values[order])
     return places, ascending.take(places, mode="clip") == values
 
 
