@@ -174,6 +174,10 @@ def _change_list(
     registry, now = _open(kafka), datetime.now(UTC)
     fit = find_fit(registry.cluster)
     end = None if until is None else _time(until, now, fit.read_time if fit else None)
+    if end and fit and fit.now and end < fit.now:
+        click.echo(
+            f"The payments are past {end:%FT%TZ} already, so this changes no decision.", err=True
+        )
     what = f"{len(values):,} value{'s' * (len(values) > 1)}"
     summary = f"add {what} to {name}" if listed else f"remove {what} from {name}"
     summary += f" until {end:%FT%TZ}" if end else ""

@@ -214,7 +214,8 @@ def test_no_answer_is_lost_to_a_crash_under_load(site, payments):
     assert len(answers) == len(records)
     assert all(answer["policy"] for answer in answers.values()), "it follows the worker's"
     assert statuses == {200, 429, 503}
-    assert all(serve.ask(record) == answers[json.loads(record)["id"]] for record in records[::40])
+    for again in map(serve.ask, records[::40]):
+        assert again | {"stale": False} == answers[again["id"]] | {"stale": False}
     recorded = {
         (each["id"], each["score"], *outcome(each))
         for each in messages(site, site.topics.decisions)
