@@ -10,7 +10,7 @@ from hashlib import sha256
 import msgspec
 from msgspec.structs import replace
 
-from sdgad_io.policies.lists import Pieces, cleaned, in_pieces, values_in
+from sdgad_io.policies.lists import ListEdit, Pieces, cleaned, values_in
 from sdgad_schemas.errors import UserError
 from sdgad_schemas.policy import PolicySpec
 
@@ -96,9 +96,9 @@ class Policy:
             known = ", ".join(self.spec.lists) or "none"
             raise PolicyError(f"Policy {self.version} has no list {name!r}. Its lists: {known}.")
         with naming(f"List {name}"):
-            lasting = set(values_in(self.pieces[name]))
-            before, after = dict(spec.until), dict(spec.after)
-            for value in cleaned(values):
+            edit = ListEdit(self.pieces[name], values := cleaned(values))
+            lasting, before, after = edit.opened, dict(spec.until), dict(spec.after)
+            for value in values:
                 if until is None:
                     (lasting.add if listed else lasting.discard)(value)
                     before.pop(value, None)
@@ -112,5 +112,5 @@ class Policy:
                     lasting.discard(value)
                     after[value] = max(until, after.get(value, until))
             spec = replace(spec, until=before, after=after)
-            pieces = self.pieces | {name: in_pieces(lasting)}
+            pieces = self.pieces | {name: edit.pieces}
         return Policy(replace(self.spec, lists=self.spec.lists | {name: spec}), pieces)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from sdgad_io.policies.lists import in_pieces
 from sdgad_io.policies.policy import PolicyError
 from tests.io.policies.deciding import decided
 from tests.policies import policy
@@ -91,3 +92,14 @@ def test_a_change_stores_one_piece_anew_and_undoing_it_gives_the_same_version():
 def test_a_value_that_no_field_can_have_is_refused(value, cause):
     with pytest.raises(PolicyError, match=f"List listed: .*{cause}"):
         listing().with_listed("listed", [value], True)
+
+
+def test_an_edit_gives_the_pieces_of_the_whole_list_also_where_their_count_changes():
+    values = [f"{number:014}ñ" for number in range(8194)]  # 8,192 of these fill two pieces
+    edited, counts = policy(lists={"blocked": {"field": "src", "values": values[:8190]}}), set()
+    for size in 8191, 8194, 8193, 8191, 1, 0, 2:
+        edited = edited.with_listed("blocked", values[size:], False)
+        edited = edited.with_listed("blocked", values[max(size - 3, 0) : size], True)
+        assert edited.pieces["blocked"] == in_pieces(values[:size])
+        counts.add(len(edited.pieces["blocked"]))
+    assert counts == {0, 1, 2, 4}
