@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdgad_core.arrays import Ints
-from sdgad_core.compiling import compiled
 from sdgad_core.events.layout import DST, KNOWN_REPORTS, SRC, Layout, Records
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
@@ -96,25 +94,12 @@ def as_bytes(rows: NDArray[Any]) -> list[bytes]:
 
 def drop_unseen(contexts: Records) -> NDArray[np.intp]:
     """The entries that some context sees. Re-points `contexts`, in place, at just those."""
+    from sdgad_core.events.visibility import seen_entries  # most commands need no numba
+
     stop = contexts["stop"].astype(np.int64)
-    seen = _seen(stop, stop - contexts["size"], stop.argsort())
+    seen = seen_entries(stop, stop - contexts["size"], stop.argsort())
     contexts["stop"] = stop
     return seen
-
-
-@compiled
-def _seen(stop: Ints, start: Ints, order: Ints) -> Ints:
-    # Between one stop and the next, what is seen begins where the earliest later window does.
-    for place in range(len(order) - 2, -1, -1):
-        start[order[place]] = min(start[order[place]], start[order[place + 1]])
-    seen = np.empty(min((stop - start).sum(), stop.max()) if len(stop) else 0, np.int64)
-    count = reached = 0
-    for context in order:
-        for entry in range(max(start[context], reached), stop[context]):
-            seen[count] = entry
-            count += 1
-        reached, stop[context] = stop[context], count
-    return seen[:count]
 
 
 @cache

@@ -75,5 +75,5 @@ async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
         await web.TCPSite(runner, host, port, backlog=1024).start()
     except OSError as error:
         raise UserError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Set another --http-port."
+            f"Cannot listen on {host}:{port}: {error.strerror}. Set --http-port to a free one."
         ) from error

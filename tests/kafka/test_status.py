@@ -53,6 +53,11 @@ def test_before_the_first_start_the_input_is_the_lag_and_torch_is_not_loaded(sit
     status = json.loads(done.stdout)
     assert named(status) == {("no_model", "scorer"), *DOWN}
     assert status == {
+        "policy": None,
+        "incomplete_windows": {},
+        "decisions": {"approve": 0, "challenge": 0, "review": 0, "decline": 0},
+        "served": 0,
+        "disagreements": 0,
         "started": False,
         "problems": status["problems"],
         "live_model": None,

@@ -92,6 +92,7 @@ def test_every_mismatch_is_in_one_message(bare):
 
 def test_a_role_needs_only_its_own_topics_and_a_broker_s_defaults_do_for_alerts(bare):
     make_well(bare, "contexts", "scorer-positions", "sequencer-positions", "settings")
+    make_well(bare, "decisions", "policies")
     make(bare, NewTopic(bare.topics.alerts, 7, 1))
     with capture_logs() as logs:
         assert check_worker_topics(bare.cluster, "scorer", emit_scores=False, pinned=True) == (0, 2)
